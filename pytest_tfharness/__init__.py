@@ -1,0 +1,1 @@
+"""Integration tests for Terraform and OpenTofu that leak nothing."""

@@ -1,0 +1,1 @@
+"""Finding, installing and launching Terraform and OpenTofu."""

@@ -1,0 +1,81 @@
+"""The private per-user folders, and how files in them are written."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tfharness.model.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Home:
+    """`runs` holds the journal and the workspaces. Anything in `cache` can be made again."""
+
+    runs: Path
+    cache: Path
+
+    @classmethod
+    def locate(cls) -> Home:
+        if override := os.environ.get("TFH_HOME"):
+            root = Path(override).expanduser().resolve()
+            return cls(root / "runs", root / "cache")
+        import platformdirs
+
+        return cls(
+            platformdirs.user_state_path("tfharness").resolve() / "runs",
+            platformdirs.user_cache_path("tfharness").resolve(),
+        )
+
+    @property
+    def installed_engines(self) -> Path:
+        """Holds `<terraform|opentofu>/<version>/bin/<terraform|tofu>`."""
+        return self.cache / "toolchain" / "engines"
+
+    @property
+    def installed_providers(self) -> Path:
+        """An unpacked filesystem mirror."""
+        return self.cache / "toolchain" / "providers"
+
+
+def private_folder(path: Path) -> Path:
+    """Make `path`, and any missing parent, for this user alone."""
+    try:
+        if not path.parent.exists():
+            private_folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise UsageError(
+            f"cannot make the folder {path}: {error.strerror}.\n  Set TFH_HOME to a folder you can write to."
+        ) from None
+    return path
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """Replace `path` with a private file, whole or not at all. `durable` survives a power cut too."""
+    descriptor, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(descriptor)
+        os.replace(scratch, path)
+    except BaseException:
+        Path(scratch).unlink(missing_ok=True)
+        raise
+
+
+def remove_tree(path: Path) -> None:
+    """Delete a folder, read-only subfolders included, without following links."""
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path, ignore_errors=True)

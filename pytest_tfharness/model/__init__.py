@@ -1,0 +1,1 @@
+"""Addresses, plans, states, events and diagnostics. Pure: nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""The relay between the engine and real providers, reattachment and crash reports."""

@@ -1,0 +1,1 @@
+"""Many stacks at once: references, races and shared stacks."""

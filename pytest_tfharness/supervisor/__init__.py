@@ -1,0 +1,1 @@
+"""The process that runs commands, keeps the journal and cleans up. It outlives pytest."""

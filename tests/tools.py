@@ -1,0 +1,16 @@
+"""The real engines and providers that the tests run, as `tfharness install` leaves them."""
+
+import os
+
+from pytest_tfharness.engine.home import Home
+
+HOME = Home.locate()
+MIRROR = HOME.installed_providers
+TERRAFORM = HOME.installed_engines / "terraform/1.15.5/bin/terraform"
+TOFU = HOME.installed_engines / "opentofu/1.11.5/bin/tofu"
+
+
+def plain_environment(**extra):
+    """An environment in which an engine run without the harness reaches nothing beyond loopback."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+    return {**kept, "CHECKPOINT_DISABLE": "1", "AWS_EC2_METADATA_DISABLED": "true", **extra}
