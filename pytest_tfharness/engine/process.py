@@ -1,0 +1,115 @@
+"""A local process in a group of its own, and how to find it again from another process."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import psutil
+
+
+class Process(Protocol):
+    """A running engine, local or in a container."""
+
+    pid: int
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What the journal needs in order to stop it after we are gone."""
+
+    def interrupt(self) -> None: ...
+
+    def kill(self) -> None: ...
+
+    def wait(self) -> int:
+        """Block until it exits, end whatever it left running, and return its exit code."""
+
+
+class LocalProcess:
+    """Writes to files, because an engine whose reader has died gets SIGPIPE instead of saving its state."""
+
+    def __init__(
+        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Path, stderr: Path
+    ) -> None:
+        with stdout.open("ab") as out, stderr.open("ab") as err:
+            self._child = subprocess.Popen(
+                argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, process_group=0
+            )
+        self.pid = self._child.pid
+        self.identity = identify(self.pid)
+        self._reaping = threading.Lock()
+
+    def interrupt(self) -> None:
+        # To the pid alone: a provider that got the signal would drop the call in flight.
+        with self._reaping, contextlib.suppress(ProcessLookupError):
+            if self._child.returncode is None:
+                os.kill(self.pid, signal.SIGINT)
+
+    def kill(self) -> None:
+        with self._reaping:
+            if self._child.returncode is None:
+                kill_group(self.pid)
+
+    def wait(self) -> int:
+        if hasattr(os, "waitid"):
+            # Until it is reaped, no other process can take its id, so the group is certainly ours.
+            os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
+        else:
+            self._child.wait()
+        with self._reaping:
+            kill_group(self.pid)
+            return self._child.wait()
+
+
+def kill_group(group: int) -> None:
+    # macOS answers EPERM for a group of zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def identify(pid: int) -> dict[str, Any]:
+    """Enough to tell a child of ours from a later process with the same pid."""
+    try:
+        started = psutil.Process(pid).create_time()
+    except psutil.Error:
+        started = 0.0
+    return {"pid": pid, "started": started, "session": os.getsid(0)}
+
+
+def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -> None:
+    """Stop a process, and its group, that a supervisor started before it died."""
+    pid = identity["pid"]
+    with contextlib.suppress(psutil.Error):
+        leader = psutil.Process(pid)
+        # The start time is derived from the boot time, which moves a little when the clock is set.
+        if abs(leader.create_time() - identity["started"]) > 1.5:
+            return
+        if interrupt:
+            leader.send_signal(signal.SIGINT)
+        _await_exit([leader], grace)
+    members = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            ours = os.getpgid(process.pid) == pid and os.getsid(process.pid) == identity["session"]
+            if ours and process.create_time() >= identity["started"] - 1.5:
+                process.kill()
+                members.append(process)
+    _await_exit(members, 5)
+
+
+def _await_exit(processes: Sequence[psutil.Process], seconds: float) -> None:
+    # psutil's own wait never returns for a zombie, and a container's PID 1 may never reap it.
+    limit = time.monotonic() + seconds
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() >= limit:
+                    return
+                time.sleep(0.02)

@@ -1,0 +1,56 @@
+"""Resource addresses, in the engine's own spelling."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
+_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
+
+
+def quote(text: str) -> str:
+    """`text` as an HCL string, which differs from JSON in its escapes and its template markers."""
+    escaped = "".join(_escape(character) for character in text)
+    return '"' + escaped.replace("${", "$${").replace("%{", "%%{") + '"'
+
+
+def _escape(character: str) -> str:
+    code = ord(character)
+    if character in _ESCAPES:
+        return _ESCAPES[character]
+    # The engine's Unicode tables can be newer than Python's, and new emoji are where that shows.
+    if character.isprintable() or (0x1F600 <= code <= 0x1FAF8 and unicodedata.category(character) == "Cn"):
+        return character
+    return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
+
+
+def with_key(address: str, key: str | int | None) -> str:
+    if key is None:
+        return address
+    return f"{address}[{quote(key) if isinstance(key, str) else key}]"
+
+
+def without_keys(address: str) -> str:
+    """The address of the block that declares an instance: `module.a[0].b.c["x"]` gives `module.a.b.c`."""
+    return _KEY.sub("", address)
+
+
+def covers(outer: str, address: str) -> bool:
+    """Whether `address` is `outer`, or an instance of it. Keys that `outer` leaves out match any."""
+    steps = re.findall(rf"{_KEY.pattern}|\.?[^.\[]+", outer)
+    pattern = f"(?:{_KEY.pattern})?".join(re.escape(step) for step in steps)
+    return re.fullmatch(f"{pattern}(?:{_KEY.pattern})?", address) is not None
+
+
+def glob(pattern: str) -> re.Pattern[str]:
+    """`*` matches any text. Brackets and all else stand for themselves."""
+    return re.compile(".*".join(re.escape(part) for part in pattern.split("*")), re.DOTALL)
+
+
+def attribute_path(steps: tuple[str | int, ...]) -> str:
+    path = ""
+    for step in steps:
+        named = isinstance(step, str) and re.fullmatch(r"[^\W\d][\w-]*", step)
+        path = f"{path}.{step}".lstrip(".") if named else with_key(path, step)
+    return path

@@ -1,0 +1,88 @@
+"""The engine's errors and warnings, from its JSON or from its text for people."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_tfharness.model import secrets
+
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m")
+_HEADING = re.compile(r"^(Error|Warning): (.*)$", re.MULTILINE)
+_PLACE = re.compile(r"^  on (.+?) line (\d+)(?:, in (.*))?:\n(?: *\d+: (.*)\n)?(?: +\S.*\n)*", re.MULTILINE)
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostic:
+    """`file` is the user's own file, not the copy. `context` is the block that holds `line`."""
+
+    severity: str
+    summary: str
+    detail: str = ""
+    address: str | None = None
+    file: str | None = None
+    line: int | None = None
+    context: str | None = None
+    code: str = ""
+    values: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity.capitalize()}: {self.summary}"]
+        if self.address:
+            lines.append(f"  with {self.address}")
+        if self.file:
+            lines.append(f"  at {self.file}:{self.line}" + (f", in {self.context}" if self.context else ""))
+        # A variables file that does not parse has given us no chance to learn its secrets.
+        if self.code and ".tfvars" not in (self.file or ""):
+            numbered = enumerate(self.code.rstrip().split("\n")[:8], self.line or 1)
+            lines += [f"  {number:>4} | {text.rstrip()}" for number, text in numbered]
+        lines += [f"       | {value}" for value in self.values]
+        lines += [f"  {text}".rstrip() for text in secrets.mask(self.detail).strip().split("\n") if self.detail]
+        return secrets.mask("\n".join(lines))
+
+    def __repr__(self) -> str:
+        return secrets.mask(f"<Diagnostic {self.severity}: {self.summary}>")
+
+
+def from_json(raw: Mapping[str, Any]) -> Diagnostic:
+    place, snippet = raw.get("range") or {}, raw.get("snippet") or {}
+    return Diagnostic(
+        severity=raw.get("severity", "error"),
+        summary=raw.get("summary", ""),
+        detail=raw.get("detail", ""),
+        address=raw.get("address"),
+        file=place.get("filename"),
+        line=snippet.get("start_line") or place.get("start", {}).get("line"),
+        context=snippet.get("context"),
+        code=snippet.get("code", ""),
+        values=tuple(f"{value['traversal']} {value['statement']}" for value in snippet.get("values") or ()),
+    )
+
+
+def from_text(text: str) -> list[Diagnostic]:
+    """For commands that have no `-json`. Undoes the engine's line wrapping."""
+    text = re.sub(r"^(?:│ ?|╷|╵)", "", _DECORATION.sub("", text), flags=re.MULTILINE)
+    _, *parts = _HEADING.split(text)
+    diagnostics = []
+    for severity, summary, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        place = _PLACE.search(body)
+        file, line, context, code = place.groups() if place else (None, None, None, None)
+        subject = re.search(r"^  with (.+),$", body, re.MULTILINE)
+        body = _PLACE.sub("", body.replace(subject[0], "") if subject else body)
+        detail = re.sub(r"(?<=\S)\n(?=[^\s-])", " ", body.strip("\n"))
+        address, number = subject and subject[1], int(line) if line else None
+        diagnostics.append(
+            Diagnostic(severity.lower(), summary, detail, address, file, number, context, code or "")
+        )
+    return diagnostics
+
+
+def lock_holder(diagnostic: Diagnostic) -> dict[str, str] | None:
+    """If this is a failure to take a held lock, what it says of the holder: ID, Who, Operation and so on."""
+    if "state lock" not in diagnostic.summary or "acquiring" not in diagnostic.summary:
+        return None
+    fields = re.findall(r"^ +(ID|Path|Operation|Who|Version|Created|Info): *(.*)$", diagnostic.detail, re.M)
+    held = fields or re.search("already locked|temporarily unavailable", diagnostic.detail)
+    return {name: value.strip() for name, value in fields} if held else None

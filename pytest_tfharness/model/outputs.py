@@ -1,0 +1,77 @@
+"""A stack's outputs, and why one is missing."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.errors import OutputUnavailable, StateUnreadable, nearest, suggest
+from pytest_tfharness.model.state import State
+
+Applied = Literal["no", "partly", "fully"]
+
+
+class Outputs(Mapping[str, Any]):
+    """A read-only snapshot of plain Python values."""
+
+    def __init__(
+        self, stack: str, state: State | StateUnreadable, declared: Mapping[str, str], applied: Applied
+    ) -> None:
+        """`declared` maps each output's name to its file and line."""
+        self._stack = stack
+        self._declared = declared
+        self._applied = applied
+        self._unreadable = state if isinstance(state, StateUnreadable) else None
+        stored = (state.raw.get("outputs") or {}) if isinstance(state, State) else {}
+        self._sensitive = {name for name, output in stored.items() if output.get("sensitive")}
+        # The state leaves a null output out, so only a complete apply shows that it is null.
+        self._stored = dict.fromkeys(declared if applied == "fully" else ())
+        self._stored.update({name: output["value"] for name, output in stored.items()})
+
+    @property
+    def _values(self) -> dict[str, Any]:
+        __tracebackhide__ = True
+        if self._unreadable:
+            message = f'the outputs of stack "{self._stack}" cannot be read: {self._unreadable}'
+            raise OutputUnavailable(message, "state-unreadable")
+        return self._stored
+
+    def __getitem__(self, name: str) -> Any:
+        __tracebackhide__ = True
+        if name in self._values:
+            return self._values[name]
+        if name not in self._declared:
+            raise not_declared(self._stack, name, self._declared)
+        missing = f'output "{name}" of stack "{self._stack}" has no value'
+        if self._applied == "no":
+            advice = "Apply it first, or let tf.apply_all() apply the stacks in order."
+            raise OutputUnavailable(f"{missing}: the stack is not applied.\n  {advice}", "not-applied")
+        why = "the last apply is still running, failed, or covered only part of the configuration"
+        raise OutputUnavailable(f"{missing}: {why}.", "incomplete-apply")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._values))
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._values
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._values.get(name, default)
+
+    def __repr__(self) -> str:
+        if self._unreadable:
+            return "<Outputs of an unreadable state>"
+        shown = (
+            f"{name!r}: {secrets.MASK if name in self._sensitive else repr(self[name])}" for name in self
+        )
+        return secrets.mask("{" + ", ".join(shown) + "}")
+
+
+def not_declared(stack: str, name: str, declared: Mapping[str, str]) -> OutputUnavailable:
+    match = nearest(str(name), declared)
+    hint = suggest(str(name), declared) + (f" ({declared[match]})" if match else "")
+    return OutputUnavailable(f'stack "{stack}" declares no output "{name}".{hint}', "not-declared")

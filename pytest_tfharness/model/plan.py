@@ -1,0 +1,154 @@
+"""A saved plan, read from `show -json`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.changes import Change, describe, differences, is_real, parse_change
+from pytest_tfharness.model.checks import Check, checks_in_plan
+from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.errors import MissingKey, suggest
+from pytest_tfharness.model.result import Result, TerraformError
+from pytest_tfharness.model.state import count
+
+
+class Plan:
+    """What an apply would do. One that failed, under `check=False`, raises when asked for its changes."""
+
+    def __init__(
+        self, stack: str, raw: Mapping[str, Any], result: Result, failure: TerraformError | None = None
+    ) -> None:
+        self.result = result
+        self._stack = stack
+        self._raw = raw
+        self._failure = failure
+        self._resources = _by_address(raw.get("resource_changes"))
+        self._drifted = {
+            address: change
+            for address, change in _by_address(raw.get("resource_drift")).items()
+            if any(is_real(before, after) for _, before, after in differences(change.before, change.after))
+        }
+        self._outputs = {
+            name: parse_change(f"output.{name}", {"change": change})
+            for name, change in (raw.get("output_changes") or {}).items()
+        }
+
+    def _require_success(self) -> None:
+        __tracebackhide__ = True
+        if self._failure:
+            raise self._failure
+
+    @property
+    def ok(self) -> bool:
+        return self._failure is None
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return self.result.diagnostics
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return self.result.warnings
+
+    @property
+    def checks(self) -> Mapping[str, Check]:
+        """The results of checks, conditions and validations, by address."""
+        return checks_in_plan(self._raw.get("checks") or ())
+
+    @property
+    def raw(self) -> Mapping[str, Any]:
+        """The engine's JSON plan."""
+        self._require_success()
+        return self._raw
+
+    @property
+    def actions(self) -> dict[str, str]:
+        """Address to "create", "update", "replace", "delete", "read" or "forget". No-ops are left out."""
+        self._require_success()
+        return {address: c.action for address, c in self._resources.items() if c.action != "no-op"}
+
+    @property
+    def moved(self) -> dict[str, str]:
+        """Old address to new, for what `moved` blocks rename."""
+        self._require_success()
+        return {c.previous_address: c.address for c in self._resources.values() if c.previous_address}
+
+    @property
+    def drift(self) -> dict[str, str]:
+        """Address to "update" or "delete", for what changed outside the engine."""
+        self._require_success()
+        return {address: change.action for address, change in self._drifted.items()}
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        """The values that the outputs would have."""
+        self._require_success()
+        return {name: change.after for name, change in self._outputs.items() if change.action != "delete"}
+
+    @property
+    def empty(self) -> bool:
+        """Whether applying it would change no resource and no output, and move and import nothing."""
+        return not pending(self)
+
+    def assert_no_replacements(self) -> None:
+        __tracebackhide__ = True
+        self._assert_none("replace", {"replace"})
+
+    def assert_no_destroys(self) -> None:
+        """A replacement destroys too."""
+        __tracebackhide__ = True
+        self._assert_none("destroy", {"delete", "replace"})
+
+    def _assert_none(self, verb: str, actions: set[str]) -> None:
+        __tracebackhide__ = True
+        if found := [change for change in pending(self) if change.action in actions and change.address in self]:
+            what = count(len(found), "resource")
+            raise AssertionError(f'the plan for "{self._stack}" would {verb} {what}:{describe(found)}')
+
+    def __getitem__(self, address: str) -> Change:
+        __tracebackhide__ = True
+        if address not in self:
+            hint = suggest(str(address), self._resources)
+            raise MissingKey(secrets.mask(f'the plan for "{self._stack}" has no resource {address}.{hint}'))
+        return self._resources[address]
+
+    def __contains__(self, address: object) -> bool:
+        self._require_success()
+        return address in self._resources
+
+    def __iter__(self) -> Iterator[str]:
+        self._require_success()
+        return iter(self._resources)
+
+    def __str__(self) -> str:
+        return repr(self) + (describe(pending(self)) if self.ok else "")
+
+    def __repr__(self) -> str:
+        if not self.ok:
+            return f'<Plan for "{self._stack}" that failed>'
+        actions = list(self.actions.values())
+        tally = ", ".join(f"{actions.count(action)} to {action}" for action in dict.fromkeys(actions))
+        rest = "no changes" if self.empty else "only outputs, moves or imports"
+        return f'<Plan for "{self._stack}": {tally or rest}>'
+
+
+def pending(plan: Plan) -> list[Change]:
+    """Everything that makes a plan not empty, outputs last."""
+    plan._require_success()
+    changes = [*plan._resources.values(), *plan._outputs.values()]
+    return [c for c in changes if c.action != "no-op" or c.previous_address or c.importing]
+
+
+def drifted(plan: Plan) -> list[Change]:
+    return list(plan._drifted.values())
+
+
+def _by_address(entries: list[Mapping[str, Any]] | None) -> dict[str, Change]:
+    changes = {}
+    for entry in entries or ():
+        # A deposed object shares its address with the current one.
+        deposed = f" (deposed object {entry['deposed']})" if entry.get("deposed") else ""
+        changes[entry["address"] + deposed] = parse_change(entry["address"] + deposed, entry)
+    return changes

@@ -1,0 +1,122 @@
+"""How a command ended, and the errors for one that ended badly."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.events import Event
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """A finished command. `started` is in seconds since the epoch; `attempts` counts retries too."""
+
+    command: tuple[str, ...]
+    exit_code: int
+    started: float
+    duration: float
+    interrupted: bool = False
+    killed: bool = False
+    stdout: str = ""
+    stderr: str = ""
+    events: list[Event] = field(default_factory=list)
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    unrecorded: list[str] = field(default_factory=list)
+    attempts: int = 1
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.interrupted and not self.killed
+
+    @property
+    def ended(self) -> float:
+        return self.started + self.duration
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return [diagnostic for diagnostic in self.diagnostics if diagnostic.severity == "warning"]
+
+    def __repr__(self) -> str:
+        cause = f": {self.errors[0].summary}" if self.errors else ""
+        return secrets.mask(f"<Result {self.command[0]} {ending(self)}{cause}>")
+
+
+def ending(result: Result) -> str:
+    if result.killed:
+        return "was killed"
+    if result.interrupted:
+        return "was interrupted"
+    return "succeeded" if result.ok else f"failed (exit {result.exit_code})"
+
+
+def explanation(result: Result) -> str:
+    """What a failed command said for itself: its errors, or else the end of its output."""
+    errors = list(dict.fromkeys(map(str, result.errors)))
+    if not errors:
+        said = result.stderr.strip() or ("" if result.events else result.stdout.strip())
+        errors = ["\n".join(secrets.mask(said).split("\n")[-20:])] if said else []
+    if result.unrecorded and (result.killed or not result.errors):
+        errors.append(f"Started, and not in the state: {', '.join(result.unrecorded)}")
+    return "".join(f"\n\n{error}" for error in errors)
+
+
+class TerraformError(HarnessError):
+    """A command failed."""
+
+    __module__ = "pytest_tfharness"
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(secrets.mask(message))
+        self.result = result
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        return self.result.diagnostics
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.args[0], self.result), self.__dict__
+
+
+class CommandTimeout(TerraformError):
+    """A command ran out of time and was stopped. `in_progress` lists what it was working on."""
+
+    __module__ = "pytest_tfharness"
+
+    def __init__(self, message: str, result: Result, in_progress: Sequence[str] = ()) -> None:
+        super().__init__(message, result)
+        self.in_progress = list(in_progress)
+
+
+class StateLocked(TerraformError):
+    """Another command holds the state's lock. `holder` has its ID, Who, Operation and Created."""
+
+    __module__ = "pytest_tfharness"
+
+    def __init__(self, message: str, result: Result, holder: Mapping[str, str] | None = None) -> None:
+        super().__init__(message, result)
+        self.holder = dict(holder or {})
+
+
+class ProviderCrashed(TerraformError):
+    """A provider died. `culprit` is the resource that it most likely died on."""
+
+    __module__ = "pytest_tfharness"
+
+    def __init__(self, message: str, result: Result, crash: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message, result)
+        crash = crash or {}
+        self.provider: str = crash.get("provider", "")
+        self.version: str = crash.get("version", "")
+        self.panic: str = crash.get("panic", "")
+        self.frames: list[str] = list(crash.get("frames", ()))
+        self.culprit: str | None = crash.get("culprit")
+        self.bystanders: list[str] = list(crash.get("bystanders", ()))

@@ -1,0 +1,111 @@
+"""The sensitive values seen so far in this process, and text with them masked.
+
+The engine's own marks are not enough: it drops them in places such as `terraform_data.output`. So a value
+that was sensitive anywhere is masked everywhere, by its text.
+"""
+
+from __future__ import annotations
+
+import html
+import json
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+from pytest_tfharness.model.addresses import quote
+
+MASK = "(sensitive)"
+_SHORTEST = 4
+# Below this length a secret is masked only as a whole word, or "test" would blot out half of a report.
+_DISTINCTIVE = 8
+_SECRET_NAME = re.compile(
+    r"password|passwd|passphrase|secret(?!.*(?:_id|_arn|_name|_path)$)|token$|private_key(?:$|_pem|_open)"
+    r"|(?:access|api|client|encryption)_key$|bcrypt_hash|credentials$",
+    re.IGNORECASE,
+)
+
+_spellings: set[str] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether an attribute, setting or environment variable with this name usually holds a credential."""
+    return _SECRET_NAME.search(name) is not None
+
+
+def learn(value: object) -> None:
+    """Remember every string and long number in `value` as a secret."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            learn(item)
+    elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
+        text = str(value)
+        if len(text.strip()) >= _SHORTEST and text not in _spellings and text not in ("true", "false", "null"):
+            _spellings.update(_spell(text), _spell(unicodedata.normalize("NFC", text)))
+
+
+def learn_named(values: Mapping[str, object]) -> None:
+    """Remember the values whose names say that they are credentials."""
+    learn([value for name, value in values.items() if isinstance(value, str) and is_secret_name(name)])
+
+
+def learn_marked(value: Any, marks: Any) -> None:
+    """Remember the parts of `value` that a plan's `*_sensitive` structure marks."""
+    if marks is True:
+        learn(value)
+    elif isinstance(marks, dict) and isinstance(value, dict):
+        for key, mark in marks.items():
+            learn_marked(value.get(key), mark)
+    elif isinstance(marks, list) and isinstance(value, list):
+        for item, mark in zip(value, marks, strict=False):
+            learn_marked(item, mark)
+
+
+def _spell(text: str) -> Iterator[str]:
+    """The forms that a secret takes in Python's, JSON's, Go's, HCL's and XML's quoting."""
+    yield from (text, text.strip(), html.escape(text), quote(text)[1:-1])
+    for quoted in (repr(text), repr(text + "'\"")[:-4] + "'", ascii(text), json.dumps(text)):
+        yield from (quoted[1:-1], quoted[1:-1].replace("\\", "\\\\"))
+    yield repr(text.encode("utf-8", "replace"))[2:-1]
+    go = json.dumps(text, ensure_ascii=False)[1:-1]
+    yield from (go, re.sub("[<>&]", lambda match: f"\\u{ord(match[0]):04x}", go))
+    if "\n" in text:
+        yield from (line.strip() for line in text.split("\n") if len(line.strip()) >= 2 * _DISTINCTIVE)
+
+
+def mask(text: str) -> str:
+    """`text` without any known secret, nor the ends of one that was shortened with `...`."""
+    spellings = list(_spellings)
+    for secret in sorted((s for s in spellings if s in text), key=len, reverse=True):
+        if len(secret) >= _DISTINCTIVE:
+            text = text.replace(secret, MASK)
+        else:
+            text = re.sub(rf"(?<![\w(]){re.escape(secret)}(?!\w)|(?<=\(){re.escape(secret)}\b", MASK, text)
+    if not spellings or "..." not in text:
+        return text
+    pieces = text.split("...")
+    for index in range(len(pieces) - 1):
+        if length := _overlap(pieces[index][::-1], spellings, reverse=True):
+            pieces[index] = pieces[index][:-length] + MASK
+        if length := _overlap(pieces[index + 1], spellings, reverse=False):
+            pieces[index + 1] = MASK + pieces[index + 1][length:]
+    return "...".join(pieces)
+
+
+def _overlap(text: str, spellings: list[str], *, reverse: bool) -> int:
+    """The length of the longest end of a secret that `text` starts with."""
+    if len(text) < _SHORTEST:
+        return 0
+    start = text[:_SHORTEST]
+    longest = 0
+    for spelling in spellings:
+        secret = spelling[::-1] if reverse else spelling
+        at = secret.find(start)
+        while at != -1 and not text.startswith(secret[at:]):
+            at = secret.find(start, at + 1)
+        if at != -1:
+            longest = max(longest, len(secret) - at)
+    return longest

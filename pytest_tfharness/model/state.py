@@ -1,0 +1,184 @@
+"""A snapshot of state, read from the state file's own format."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from pytest_tfharness.model import secrets, values
+from pytest_tfharness.model.addresses import glob, with_key
+from pytest_tfharness.model.checks import Check, checks_in_state
+from pytest_tfharness.model.errors import MissingKey, StateUnreadable, suggest
+
+
+class Resource(Mapping[str, Any]):
+    """One resource instance: a read-only mapping of its attributes."""
+
+    def __init__(self, address: str, block: Mapping[str, Any], instance: Mapping[str, Any]) -> None:
+        self.address = address
+        self.type: str = block["type"]
+        self.name: str = block["name"]
+        self.mode: str = block["mode"]
+        self.module: str = block.get("module", "")
+        self.key: str | int | None = instance.get("index_key")
+        self.tainted: bool = instance.get("status") == "tainted"
+        self.deposed: tuple[Resource, ...] = ()
+        self._instance = instance
+
+    @cached_property
+    def _attributes(self) -> values.Attributes:
+        stored = self._instance.get("attributes") or self._instance.get("attributes_flat") or {}
+        return values.Attributes(self.address, {name: _untyped(value) for name, value in stored.items()})
+
+    def __getitem__(self, name: str) -> Any:
+        __tracebackhide__ = True
+        return self._attributes[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._attributes)
+
+    def __len__(self) -> int:
+        return len(self._attributes)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._attributes
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._attributes.get(name, default)
+
+    def __repr__(self) -> str:
+        return secrets.mask(f"<Resource {self.address}{' (tainted)' if self.tainted else ''}>")
+
+    def _learn_secrets(self) -> None:
+        for path in self._instance.get("sensitive_attributes") or ():
+            value: Any = self._attributes
+            try:
+                for step in path:
+                    value = value[_untyped(step["value"])]
+            except (LookupError, TypeError):
+                pass  # A path into a set names no position, so all that was reached counts.
+            if value is not self._attributes:
+                secrets.learn(value)
+        # Before 1.6 or so the state does not list what the provider's schema marks.
+        stored = self._instance.get("attributes") or {}
+        secrets.learn([stored[name] for name in _secret_names(self.type, stored) if name in stored])
+
+
+_names_by_type: dict[str, list[str]] = {"random_password": ["result", "bcrypt_hash"]}
+
+
+def _secret_names(kind: str, stored: Mapping[str, Any]) -> list[str]:
+    if kind not in _names_by_type:
+        named = [name for name in stored if secrets.is_secret_name(name)]
+        _names_by_type[kind] = [name for name in named if isinstance(stored[name], str | None)]
+    return _names_by_type[kind]
+
+
+def _untyped(value: Any) -> Any:
+    """Drop the type that is stored beside a value of dynamic type.
+
+    The engine writes that wrapper as value-then-type, and the keys of any real object or map sorted. So
+    the order tells them apart without the provider's schema.
+    """
+    if isinstance(value, dict):
+        if len(value) == 2 and tuple(value) == ("value", "type"):
+            return _untyped(value["value"])
+        return {key: _untyped(item) for key, item in value.items()}
+    return [_untyped(item) for item in value] if isinstance(value, list) else value
+
+
+class State(Mapping[str, Resource]):
+    """A read-only mapping of full instance address to `Resource`."""
+
+    def __init__(self, raw: Mapping[str, Any]) -> None:
+        self.raw = raw
+        self.serial: int = raw.get("serial", 0)
+        self.lineage: str = raw.get("lineage", "")
+        self._resources: dict[str, Resource] = {}
+        for block in raw.get("resources") or ():
+            self._add(block)
+
+    def _add(self, block: Mapping[str, Any]) -> None:
+        parts = (block.get("module"), block["mode"] == "data" and "data", block["type"], block["name"])
+        declared = ".".join(filter(None, parts))
+        for instance in sorted(block.get("instances") or (), key=lambda found: "deposed" in found):
+            resource = Resource(with_key(declared, instance.get("index_key")), block, instance)
+            current = self._resources.setdefault(resource.address, resource)
+            if "deposed" in instance:
+                current.deposed += (resource,)
+
+    @property
+    def checks(self) -> Mapping[str, Check]:
+        """The results of checks, conditions and validations at the last apply, by address."""
+        return checks_in_state(self.raw.get("check_results") or ())
+
+    def select(self, pattern: str) -> Mapping[str, Resource]:
+        """The resources whose address matches `pattern`, in which `*` stands for any text."""
+        matcher = glob(pattern)
+        return {address: resource for address, resource in self.items() if matcher.fullmatch(address)}
+
+    def __getitem__(self, address: str) -> Resource:
+        __tracebackhide__ = True
+        if address not in self._resources:
+            hint = suggest(str(address), self) if self else "\n  The state is empty."
+            raise MissingKey(secrets.mask(f"the state has no resource {address}.{hint}"))
+        return self._resources[address]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._resources)
+
+    def __len__(self) -> int:
+        return len(self._resources)
+
+    def __contains__(self, address: object) -> bool:
+        return address in self._resources
+
+    def get(self, address: str, default: Any = None) -> Any:
+        return self._resources.get(address, default)
+
+    def __repr__(self) -> str:
+        return f"<State of {count(len(self), 'resource')}, serial {self.serial}>"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def parse_state(content: bytes, where: str) -> State:
+    """`where` names the state in an error, which never quotes the content."""
+    try:
+        raw = values.loads(content)
+        if raw["version"] == 4 and isinstance(raw["lineage"], str):
+            state = State(raw)
+            for output in (raw.get("outputs") or {}).values():
+                if output.get("sensitive"):
+                    secrets.learn(output["value"])
+            for resource in state.values():
+                for instance in (resource, *resource.deposed):
+                    instance._learn_secrets()
+            return state
+        why = "is not in state format 4"
+    except json.JSONDecodeError as error:
+        why = f"is torn, or not JSON (line {error.lineno}: {error.msg})" if content.strip() else "is empty"
+    except (ValueError, LookupError, TypeError, AttributeError):
+        why = "is not a state file"
+    raise StateUnreadable(f"{where} {why}.")
+
+
+def empty_state(lineage: str) -> bytes:
+    fields = {"version": 4, "terraform_version": "1.3.0", "serial": 0, "lineage": lineage}
+    return json.dumps({**fields, "outputs": {}, "resources": []}, indent=2).encode() + b"\n"
+
+
+def managed(state: State) -> dict[str, Resource]:
+    return {address: resource for address, resource in state.items() if resource.mode == "managed"}
+
+
+def providers_in(state: State) -> frozenset[str]:
+    """The source addresses of the providers that the state's resources need."""
+    configurations = {block.get("provider", "") for block in state.raw.get("resources") or ()}
+    found = (re.search(r'provider\["([^"]+)"\]', text) for text in configurations)
+    return frozenset(match[1] for match in found if match and "/builtin/" not in match[1])

@@ -1,0 +1,109 @@
+"""Values on their way to the engine and back."""
+
+from __future__ import annotations
+
+import enum
+import json
+import math
+import os
+from collections.abc import Callable, Mapping, Sequence, Set
+from decimal import Decimal
+from typing import Any, NoReturn
+
+from pytest_tfharness.model.addresses import attribute_path
+from pytest_tfharness.model.errors import MissingKey, UsageError, suggest
+
+Steps = tuple[str | int, ...]
+
+
+class Unknown(enum.Enum):
+    """A value that is not known until apply."""
+
+    UNKNOWN = enum.auto()
+
+    def __repr__(self) -> str:
+        return "(known after apply)"
+
+    __str__ = __repr__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("this value is not known until apply, so it is neither true nor false")
+
+
+UNKNOWN = Unknown.UNKNOWN
+
+
+class Attributes(dict[str, Any]):
+    """A resource's attributes. A wrong name suggests the nearest."""
+
+    def __init__(self, owner: str, values: Mapping[str, Any]) -> None:
+        super().__init__(values)
+        self._owner = owner
+
+    def __missing__(self, name: str) -> NoReturn:
+        __tracebackhide__ = True
+        raise MissingKey(f'{self._owner} has no attribute "{name}".{suggest(str(name), self)}')
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse the engine's JSON without rounding its numbers."""
+    return json.loads(text, parse_float=_number)
+
+
+def _number(text: str) -> float | Decimal:
+    rounded = float(text)
+    if repr(rounded) == text:
+        return rounded
+    exact = Decimal(text)
+    # The engine prints a fraction such as 1/3 to some 150 digits, which is already a rounding.
+    repeating = len(exact.as_tuple().digits) > 140 and math.isfinite(rounded)
+    return rounded if repeating or exact in (Decimal(repr(rounded)), Decimal(rounded)) else exact
+
+
+def plain(value: object, leaf: Callable[[object], object] = lambda other: other, at: Steps = ()) -> Any:
+    """`value` as dicts, lists and scalars. `leaf` may turn an object of another type into those."""
+    if len(at) > 100:
+        _refuse(at[:3], "it contains itself, or is nested over 100 deep")
+    value = leaf(value)
+    if isinstance(value, enum.Enum) and value is not UNKNOWN:
+        value = value.value
+    if isinstance(value, os.PathLike):
+        # The engine runs in the copy, where a relative path would mean something else.
+        value = os.fsencode(os.path.abspath(value)).decode("utf-8", "surrogateescape")
+    if isinstance(value, str):
+        if not value.isascii() and any("\ud800" <= character <= "\udfff" for character in value):
+            _refuse(at, "the text is not valid Unicode")
+        return value
+    if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
+        _refuse(at, f"JSON has no {value}")
+    if value is None or isinstance(value, int | float | Decimal):
+        return value
+    if isinstance(value, Mapping):
+        for key in value:
+            if not isinstance(key, str):
+                _refuse(at, f"the key {key!r} is not a string")
+        return {plain(key, at=at): plain(item, leaf, (*at, key)) for key, item in value.items()}
+    if isinstance(value, Set):
+        items = [plain(item, leaf, (*at, index)) for index, item in enumerate(value)]
+        try:
+            return sorted(items)
+        except TypeError:
+            return sorted(items, key=dumps)
+    if isinstance(value, Sequence) and not isinstance(value, bytes | bytearray | memoryview):
+        return [plain(item, leaf, (*at, index)) for index, item in enumerate(value)]
+    if value is UNKNOWN:
+        _refuse(at, "it is not known until apply. Use ref() to pass on another stack's output")
+    _refuse(at, f"JSON cannot carry a {type(value).__name__}. Convert it to a string, number, list or dict")
+
+
+def _refuse(at: Steps, why: str) -> NoReturn:
+    raise UsageError(f'cannot pass "{attribute_path(at)}" to the engine: {why}.')
+
+
+def dumps(value: object) -> str:
+    """JSON for the result of `plain`. The standard library would round or refuse a Decimal."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)}: {dumps(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(dumps, value)) + "]"
+    return str(value) if isinstance(value, Decimal) else json.dumps(value)
