@@ -1,0 +1,139 @@
+"""The user's CLI configuration. It is HCL 1, which the grammar for stacks does not accept."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_tfharness.config.files import names_in
+from pytest_tfharness.config.syntax import quote
+
+_TOKEN = re.compile(
+    r'(?P<skip>(?:#|//)[^\n]*|/\*.*?\*/|<<-?(\w+)\r?\n.*?^\s*\2\s*?$)|"(?:[^"\\\n]|\\.)*"|[\w.-]+|[{}]',
+    re.DOTALL | re.MULTILINE,
+)
+_INSTALLATION = ("provider_installation",)
+_OVERRIDES = ("provider_installation", "dev_overrides")
+
+
+@dataclass(frozen=True)
+class CliConfig:
+    path: Path | None
+    text: str = field(repr=False)
+    """All the files that the engine would load, as one HCL text. It can hold registry tokens."""
+    has_installation: bool
+    dev_overrides: Mapping[str, str]
+    """Source address, as the user spelt it, to folder."""
+    implied_mirrors: tuple[Path, ...] = ()
+    """The folders that the engine searches for providers when there is no `provider_installation`."""
+
+
+def read_cli_config(env: Mapping[str, str], *, tofu: bool) -> CliConfig:
+    """What an engine started with `env` would load. Whatever cannot be read counts as absent."""
+    home = Path(env.get("HOME") or os.path.expanduser("~"))
+    folder = home / ".terraform.d"
+    candidates = [home / ".tofurc", home / ".terraformrc"] if tofu else [home / ".terraformrc"]
+    if tofu and env.get("XDG_CONFIG_HOME"):
+        candidates.append(Path(env["XDG_CONFIG_HOME"], "opentofu/tofurc"))
+        folder = folder if os.path.exists(folder) else Path(env["XDG_CONFIG_HOME"], "opentofu")
+    others = [folder / name for name in sorted(names_in(folder)) if name.endswith((".tfrc", ".tfrc.json"))]
+    if named := env.get("TF_CLI_CONFIG_FILE") or env.get("TERRAFORM_CONFIG"):
+        candidates, others = [Path(named)], []
+    path = next(filter(os.path.isfile, candidates), None)
+    text = "\n".join(_read(file) for file in (path, *others) if file and os.path.isfile(file))
+    blocks = list(_blocks(text))
+    overrides = {
+        _unquote(key): _unquote(value)
+        for names, _, _, words in blocks
+        if names == _OVERRIDES
+        for key, value in zip(words[::2], words[1::2], strict=False)
+    }
+    has_installation = any(names == _INSTALLATION for names, *_ in blocks)
+    return CliConfig(path, text, has_installation, overrides, _implied_mirrors(env, home, tofu))
+
+
+def with_dev_overrides(config: CliConfig, overrides: Mapping[str, str]) -> str:
+    """The user's configuration plus `overrides`, which win over the user's own for the same provider."""
+    if not overrides:
+        return config.text
+    lines = "".join(f"    {quote(address)} = {quote(folder)}\n" for address, folder in overrides.items())
+    block = f"\n  dev_overrides {{\n{lines}  }}\n"
+    blocks = list(_blocks(config.text))
+    # The engine wants overrides before every other method, and lets the last one win.
+    places = [end for names, _, end, _ in blocks if names == _OVERRIDES]
+    places = places or [start for names, start, _, _ in blocks if names == _INSTALLATION]
+    if places:
+        return config.text[: places[-1]] + block + config.text[places[-1] :]
+    # Any provider_installation block turns the default search off, so spell that out.
+    mirrors = "".join(
+        f"  filesystem_mirror {{\n    path = {quote(str(mirror))}\n  }}\n"
+        for mirror in config.implied_mirrors
+    )
+    local = sorted(
+        {
+            quote("/".join(path.parts[-3:]))
+            for mirror in config.implied_mirrors
+            for path in mirror.glob("*.*/*/*/")
+            if re.fullmatch(r"[\w.:-]+/[a-zA-Z0-9-]+/[a-zA-Z0-9-]+", "/".join(path.parts[-3:]))
+        }
+    )
+    direct = f"  direct {{\n    exclude = [{', '.join(local)}]\n  }}\n"
+    return f"{config.text}\nprovider_installation {{{block}{mirrors}{direct}}}\n"
+
+
+def _implied_mirrors(env: Mapping[str, str], home: Path, tofu: bool) -> tuple[Path, ...]:
+    data = env.get("XDG_DATA_HOME") or str(home / ".local/share")
+    shared = (env.get("XDG_DATA_DIRS") or "/usr/local/share:/usr/share").split(":")
+    on_macos = "Library/Application Support/io.terraform/plugins"
+    folders = [home / ".terraform.d/plugins", home / on_macos, Path("/", on_macos)]
+    folders += [Path(base, "terraform/plugins") for base in (data, *shared)]
+    if tofu:
+        folders.append(Path(data, "opentofu/plugins"))
+    return tuple(filter(os.path.isdir, folders))
+
+
+def _read(path: Path) -> str:
+    try:
+        text = path.read_bytes().decode("utf-8-sig", "replace")
+    except OSError:
+        return ""
+    if not text.lstrip().startswith("{"):
+        return text
+    try:
+        return "".join(_as_hcl(json.loads(text)))
+    except (ValueError, RecursionError):
+        return text
+
+
+def _as_hcl(settings: Mapping[str, object]) -> Iterator[str]:
+    for name, value in settings.items():
+        items = value if isinstance(value, list) else [value]
+        if items and all(isinstance(item, dict) for item in items):
+            yield from (f"{quote(name)} {{\n{''.join(_as_hcl(item))}}}\n" for item in items)
+        elif value is not None:
+            yield f"{quote(name)} = {json.dumps(value, ensure_ascii=False)}\n"
+
+
+def _blocks(text: str) -> Iterator[tuple[tuple[str, ...], int, int, list[str]]]:
+    """Each block's path of names, the offsets after its two braces, and the words directly inside it."""
+    stack: list[tuple[tuple[str, ...], int, list[str]]] = [((), 0, [])]
+    for token in _TOKEN.finditer(text):
+        names, start, words = stack[-1]
+        if token[0] == "{":
+            stack.append(((*names, _unquote(words.pop()) if words else ""), token.end(), []))
+        elif token[0] == "}" and len(stack) > 1:
+            stack.pop()
+            yield names, start, token.end(), words
+        elif not token["skip"]:
+            words.append(token[0])
+
+
+def _unquote(word: str) -> str:
+    try:
+        return str(json.loads(word))
+    except ValueError:
+        return word.strip('"')

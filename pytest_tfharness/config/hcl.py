@@ -1,0 +1,159 @@
+"""The native syntax, read with tree-sitter."""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+from pytest_tfharness.config.syntax import Attribute, Block, Expression, InvalidSyntax, Lines
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+_ESCAPES = {"\\n": "\n", "\\r": "\r", "\\t": "\t", '\\"': '"', "\\\\": "\\", "$${": "${", "%%{": "%{"}
+_ESCAPE = re.compile(r'\\[nrt"\\]|\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5}|\\U0010[0-9a-fA-F]{4}|\$\$\{|%%\{')
+_WRAPPERS = {"expression", "literal_value", "collection_value", "template_expr", "operation"}
+_KEYWORDS = {"true": True, "false": False, "null": None}
+
+
+def parse(data: bytes) -> Block:
+    """The file's content. Raises `InvalidSyntax`."""
+    from tree_sitter import Parser
+
+    # A parser holds state, so threads cannot share one.
+    tree = Parser(_language()).parse(data)
+    return _Reader(data).file(tree.root_node)
+
+
+@functools.cache
+def _language() -> Language:
+    import tree_sitter_hcl
+    from tree_sitter import Language
+
+    return Language(tree_sitter_hcl.language())
+
+
+def _parts(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type != "comment"]
+
+
+def _unescape(match: re.Match[str]) -> str:
+    return _ESCAPES.get(match[0]) or chr(int(match[0][2:], 16))
+
+
+class _Reader:
+    """Also refuses the common mistakes that the grammar, which ignores line ends, lets through."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._lines = Lines(data)
+
+    def file(self, root: Node) -> Block:
+        if root.has_error:
+            raise self._first_error(root)
+        parts = _parts(root)
+        if parts and parts[0].type != "body":
+            raise self._invalid(
+                parts[0], "expected an argument or a block; a JSON file's name must end in .json"
+            )
+        return self._block("", (), root, parts)
+
+    def _first_error(self, node: Node) -> InvalidSyntax:
+        while broken := [child for child in node.children if child.has_error or child.is_missing]:
+            node = broken[0]
+        if node.is_missing:
+            return self._invalid(node, "something is missing, such as a value or a closing bracket or quote")
+        # An error can span many good lines before the one that is at fault.
+        rest = [
+            child for child in node.children if child.type not in ("body", "attribute", "block", "comment")
+        ]
+        quotes = [child for child in rest if child.type in ("quoted_template_start", "heredoc_start")]
+        if quotes and not any(child.type == "quoted_template_end" for child in rest):
+            return self._invalid(quotes[-1], "a string is not closed")
+        return self._invalid(rest[0] if rest else node, "what starts here is incomplete or out of place")
+
+    def _invalid(self, node: Node, reason: str) -> InvalidSyntax:
+        return InvalidSyntax(self._lines.at(node.start_byte), reason)
+
+    def _text(self, node: Node) -> str:
+        return self._data[node.start_byte : node.end_byte].decode("utf-8", "replace")
+
+    def _block(self, kind: str, labels: tuple[str, ...], node: Node, parts: list[Node]) -> Block:
+        attributes: dict[str, Attribute] = {}
+        blocks = []
+        previous_end = None
+        for item in (item for part in parts if part.type == "body" for item in _parts(part)):
+            if previous_end is not None and self._data.find(b"\n", previous_end, item.start_byte) < 0:
+                raise self._invalid(item, "each argument and block needs a line of its own")
+            previous_end = item.end_byte
+            first, *rest = _parts(item)
+            name = self._text(first)
+            if item.type == "block":
+                names = tuple(self._label(part) for part in rest if part.type in ("identifier", "string_lit"))
+                blocks.append(self._block(name, names, item, rest))
+            elif name in attributes:
+                raise self._invalid(item, "this argument is already set")
+            else:
+                span = (rest[-1].start_byte, rest[-1].end_byte)
+                attributes[name] = Attribute(self._value(rest[-1]), self._text(rest[-1]), span)
+        line = self._lines.at(node.start_byte)
+        return Block(kind, labels, attributes, tuple(blocks), line, (node.start_byte, node.end_byte))
+
+    def _label(self, node: Node) -> str:
+        return self._text(node) if node.type == "identifier" else self._string(node)
+
+    def _string(self, node: Node) -> str:
+        text = self._text(node).strip()[1:-1]
+        if "\n" in text:
+            raise self._invalid(node, "a string is not closed on its line")
+        return _ESCAPE.sub(_unescape, text)
+
+    def _value(self, node: Node) -> object:
+        parts = _parts(node)
+        while node.type in _WRAPPERS and len(parts) == 1:
+            node = parts[0]
+            parts = _parts(node)
+        match node.type:
+            case "string_lit":
+                return self._string(node)
+            case "bool_lit" | "null_lit":
+                return _KEYWORDS[self._text(node)]
+            case "numeric_lit":
+                return _number(self._text(node))
+            case "unary_operation" if re.fullmatch(r"-\s*[\d.eE+-]+", text := self._text(node)):
+                return _number("".join(text.split()))
+            case "tuple":
+                return [self._value(part) for part in parts if part.type == "expression"]
+            case "object":
+                pairs = [_parts(part) for part in parts if part.type == "object_elem"]
+                keys = [self._key(pair[0]) for pair in pairs]
+                if None not in keys:
+                    return {key: self._value(pair[-1]) for key, pair in zip(keys, pairs, strict=True)}
+            case "heredoc_template" if not any(
+                part.type in ("template_interpolation", "template_directive") for part in parts
+            ):
+                return _heredoc(self._text(node))
+        return Expression(self._text(node))
+
+    def _key(self, node: Node) -> str | None:
+        text = self._text(node)
+        if re.fullmatch(r"[\w-]+", text):
+            return text
+        value = self._value(node)
+        return value if isinstance(value, str) else None
+
+
+def _number(text: str) -> object:
+    try:
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        return Expression(text)
+
+
+def _heredoc(text: str) -> str:
+    opening, *lines, _ = text.strip().split("\n")
+    if opening.startswith("<<-"):
+        indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
+        lines = [line[indent:] if line.strip() else line for line in lines]
+    return "".join(f"{line}\n" for line in lines).replace("$${", "${").replace("%%{", "%{")

@@ -1,0 +1,91 @@
+"""One folder's configuration, with its override files merged in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_tfharness.config import files
+from pytest_tfharness.config.syntax import Block
+
+_LABELS = {
+    **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
+    **dict.fromkeys(("module", "variable", "output", "provider", "check"), 1),
+}
+
+
+@dataclass(frozen=True)
+class Call:
+    """`path` is the source when that is a literal local path. `computed` sources are OpenTofu's."""
+
+    name: str
+    source: str
+    version: str
+    path: str | None
+    computed: bool
+
+
+@dataclass(frozen=True)
+class Module:
+    blocks: tuple[Block, ...]
+    documents: tuple[files.Document, ...]
+
+    def all(self, *types: str) -> list[Block]:
+        return [block for block in self.blocks if block.type in types]
+
+    def settings(self, *types: str) -> list[Block]:
+        """Blocks inside `terraform` blocks; a later one overrides an earlier one."""
+        return [child for block in self.all("terraform") for child in block.children(*types)]
+
+    def calls(self) -> Iterator[Call]:
+        for block in self.all("module"):
+            source = block.reference("source")
+            computed = not isinstance(block.value("source"), str) or "${" in source
+            local = not computed and source.startswith(("./", "../", ".\\", "..\\"))
+            path = files.as_file_name(source.replace("\\", "/")) if local else None
+            yield Call(block.labels[0], source, block.reference("version"), path, computed)
+
+
+def read_module(
+    folder: Path,
+    *,
+    tofu: bool,
+    origin: Callable[[Path], Path] = lambda path: path,
+    added: Mapping[str, bytes] = {},
+) -> Module:
+    """`added` holds files, by name, to read as if they were in the folder."""
+    present = [
+        name
+        for name in files.names_in(folder)
+        if name.endswith(files.SUFFIXES) and os.path.isfile(os.path.join(folder, name))
+    ]
+    blocks: list[Block] = []
+    positions: dict[tuple[str, ...], int] = {}
+    documents = []
+    for name in files.in_reading_order([*present, *added], tofu=tofu):
+        if name.endswith(files.OUR_OVERRIDE):
+            continue
+        shown = origin(folder / name)
+        document = files.parse(
+            added[name] if name in added else files.read_bytes(folder / name, shown), shown
+        )
+        documents.append(document)
+        overrides = files.is_override(name)
+        for block in document.body.blocks:
+            if len(block.labels) != _LABELS.get(block.type, 0):
+                continue
+            key = (block.type, *block.labels, block.reference("alias") if block.type == "provider" else "")
+            if overrides and block.labels and key in positions:
+                blocks[positions[key]] = _merge(blocks[positions[key]], block)
+            else:
+                positions[key] = len(blocks)
+                blocks.append(replace(block, file=name) if block.type in ("variable", "output") else block)
+    return Module(tuple(blocks), tuple(documents))
+
+
+def _merge(base: Block, override: Block) -> Block:
+    replaced = {block.type for block in override.blocks} - {"lifecycle"}
+    kept = tuple(block for block in base.blocks if block.type not in replaced)
+    return replace(base, attributes={**base.attributes, **override.attributes}, blocks=kept + override.blocks)

@@ -1,0 +1,143 @@
+"""Edits to a staged copy. Every line of the user's files keeps its number."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pytest_tfharness.config import files
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.syntax import Block, Span, quote
+from pytest_tfharness.config.writing import is_inside, make_folder, write_file
+from pytest_tfharness.model.errors import UsageError
+
+# The settings that a backend takes as a nested block; every other mapping is an attribute.
+_BLOCKS = {("remote", "workspaces"), ("cloud", "workspaces"), ("kubernetes", "exec"), ("oss", "assume_role")}
+
+
+def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
+    """Replace the stack's `backend` or `cloud` block."""
+    # Not JSON: there OpenTofu reads a backend's strings as templates, and Terraform does not.
+    header = "cloud" if kind == "cloud" else f"backend {quote(kind)}"
+    text = "\n".join(["terraform {", f"  {header} {{", *_settings(kind, settings, "    "), "  }", "}", ""])
+    try:
+        data = text.encode()
+    except UnicodeError:
+        raise UsageError(f'a setting of the "{kind}" backend is not valid Unicode.') from None
+    names = [
+        name for name in files.names_in(root) if files.is_configuration(name) and files.is_override(name)
+    ]
+    earlier = {name for name in names if name.endswith(files.OUR_OVERRIDE)}
+    name = f"zz_{files.OUR_OVERRIDE}"
+    last = max(set(names) - earlier, key=os.fsencode, default="")
+    if os.fsencode(last) > os.fsencode(name):
+        name = f"{last}_{files.OUR_OVERRIDE}"
+    write_file(root / name, data, root, 0o600)
+    for stale in earlier - {name}:
+        (root / stale).unlink()
+
+
+def _settings(kind: str, settings: Mapping[str, object], indent: str) -> Iterator[str]:
+    for name, value in settings.items():
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][\w-]*", name):
+            raise UsageError(f'{name!r} cannot be the name of a setting of the "{kind}" backend.')
+        if (kind, name) in _BLOCKS and isinstance(value, Mapping):
+            yield from (f"{indent}{name} {{", *_settings(kind, value, indent + "  "), f"{indent}}}")
+        else:
+            yield f"{indent}{name} = {_literal(value, name)}"
+
+
+def _literal(value: object, name: str) -> str:
+    if isinstance(value, str | os.PathLike):
+        return quote(os.fspath(value).encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape"))
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return json.dumps(value)
+    if isinstance(value, Mapping):
+        return (
+            "{"
+            + ", ".join(f"{quote(str(key))} = {_literal(item, name)}" for key, item in value.items())
+            + "}"
+        )
+    if isinstance(value, list | tuple | set | frozenset):
+        return "[" + ", ".join(_literal(item, name) for item in value) + "]"
+    raise UsageError(f'the backend setting "{name}" holds a {type(value).__name__} that HCL cannot carry.')
+
+
+def prepare_for_teardown(configuration: Configuration, tree: Path) -> None:
+    """Lift `prevent_destroy` and blank `import` blocks, in every module that lies in the tree."""
+    for folder in _folders_in(configuration, tree):
+        for name in filter(files.is_configuration, files.names_in(folder)):
+            path = folder / name
+            data = path.read_bytes() if path.is_file() else b""
+            if b"prevent_destroy" not in data and b"import" not in data:
+                continue
+            try:
+                body = files.parse(data, path).body
+            except UsageError:
+                continue  # The configuration was read, so this is a file that only the other engine loads.
+            edited = data
+            for (start, end), text in sorted(set(_edits(body, data, name.endswith(".json"))), reverse=True):
+                edited = edited[:start] + text + edited[end:]
+            if edited != data:
+                write_file(path, edited, tree)
+
+
+def _edits(body: Block, data: bytes, is_json: bool) -> Iterator[tuple[Span, bytes]]:
+    def line_ends(span: Span) -> bytes:
+        return b"".join(re.findall(rb"\r?\n", data[slice(*span)]))
+
+    for block in body.children("import"):
+        yield block.span, (b"[]" if is_json else b"") + line_ends(block.span)
+    for resource in body.children("resource"):
+        for lifecycle in resource.children("lifecycle"):
+            guard = lifecycle.attributes.get("prevent_destroy")
+            if guard and guard.value is not False:
+                ends = line_ends(guard.span)
+                yield guard.span, b"(false%s)" % ends if ends and not is_json else b"false" + ends
+
+
+def snapshot(configuration: Configuration, tree: Path) -> dict[str, str]:
+    """The engine's input files in local modules, by path in the tree. One character stands for one byte."""
+    downloads = configuration.root / ".terraform"
+    return {
+        str(path.relative_to(tree)): path.read_bytes().decode("latin-1")
+        for folder in _folders_in(configuration, tree)
+        if not folder.is_relative_to(downloads)
+        for path in _inputs(folder)
+    }
+
+
+def restore(snapshot: Mapping[str, str], tree: Path) -> bool:
+    """Put a snapshot back, and remove configuration and variables added since. True if anything changed."""
+    wanted = {tree / name: text.encode("latin-1") for name, text in snapshot.items()}
+    if outside := [path for path in wanted if not is_inside(path, tree)]:
+        raise UsageError(f"the saved configuration names {outside[0]}, which is outside its workspace.")
+    changed = [path for path, data in wanted.items() if not path.is_file() or path.read_bytes() != data]
+    for path in changed:
+        write_file(path, wanted[path], tree)
+    # A lock file that init wrote since must stay: the installed providers are useless without it.
+    added = [
+        path
+        for folder in {path.parent for path in wanted}
+        for path in _inputs(folder)
+        if path not in wanted and path.name != files.LOCK_FILE
+    ]
+    for path in added:
+        make_folder(path.parent, tree)
+        path.unlink()
+    return bool(changed or added)
+
+
+def _folders_in(configuration: Configuration, tree: Path) -> list[Path]:
+    return [folder for folder in configuration.folders if is_inside(folder, tree)]
+
+
+def _inputs(folder: Path) -> list[Path]:
+    names = filter(files.is_engine_input, sorted(files.names_in(folder)))
+    return [
+        folder / name for name in names if not name.endswith(files.OUR_OVERRIDE) and (folder / name).is_file()
+    ]

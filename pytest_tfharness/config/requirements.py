@@ -1,0 +1,84 @@
+"""The providers that a configuration needs, whether it declares them or not."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_tfharness.config.module import Module
+from pytest_tfharness.config.syntax import Block
+
+_BUILTIN = "terraform.io/builtin/terraform"
+
+
+@dataclass(frozen=True)
+class Requirements:
+    names: Mapping[str, frozenset[str]]
+    constraints: frozenset[tuple[str, str]]
+    configured_once: frozenset[str]
+
+
+def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
+    """`modules` starts with the root."""
+    host = "registry.opentofu.org" if tofu else "registry.terraform.io"
+    names: dict[str, set[str]] = {}
+    constraints = set()
+    several = set()
+    for module in modules:
+        declared = {
+            name: attribute.value if isinstance(attribute.value, dict) else {"version": attribute.value}
+            for block in module.settings("required_providers")
+            for name, attribute in block.attributes.items()
+        }
+        used = set(_references(module))
+        blocks = module.all("provider")
+        local = {*declared, *(name for name, _ in used), *(block.labels[0] for block in blocks)}
+        addresses = {name: _address(name, declared.get(name, {}).get("source"), host) for name in local}
+        for name, address in addresses.items():
+            names.setdefault(address, set()).add(name)
+        for name, entry in declared.items():
+            if entry.get("version") is not None:
+                constraints.add((addresses[name], str(entry["version"])))
+            if entry.get("configuration_aliases"):
+                several.add(addresses[name])
+        for block in blocks:
+            address = addresses[block.labels[0]]
+            if "version" in block.attributes:
+                constraints.add((address, block.reference("version")))
+            if module is not modules[0] or {"alias", "for_each"} & block.attributes.keys():
+                several.add(address)
+        several.update(addresses[name] for name, alias in used if alias)
+        several.update(address for address, count in Counter(addresses.values()).items() if count > 1)
+    names.pop(_BUILTIN, None)
+    return Requirements(
+        {address: frozenset(names[address]) for address in sorted(names)},
+        frozenset(constraints),
+        frozenset(names.keys() - several),
+    )
+
+
+def _address(name: str, source: object, host: str) -> str:
+    if not isinstance(source, str):
+        return _BUILTIN if name == "terraform" else f"{host}/hashicorp/{name.lower()}"
+    parts = source.lower().split("/")
+    parts = [host, "hashicorp"][: max(0, 3 - len(parts))] + parts
+    return "/".join([parts[0].removesuffix(":443"), *parts[1:]])
+
+
+def _references(module: Module) -> Iterator[tuple[str, str]]:
+    """The local name and alias of the provider of each thing that needs one."""
+    scoped = [data for check in module.all("check") for data in check.children("data") if data.labels]
+    for block in (*module.all("resource", "data", "ephemeral", "action"), *scoped):
+        yield _provider_of(block, block.labels[0])
+    resources = {block.labels for block in module.all("resource")}
+    for block in module.all("import"):
+        target = tuple(block.reference("to").partition("[")[0].split("."))
+        if len(target) == 2 and target[0] != "module" and target not in resources:
+            yield _provider_of(block, target[0])
+
+
+def _provider_of(block: Block, type_name: str) -> tuple[str, str]:
+    reference = block.reference("provider").removeprefix("${").removesuffix("}")
+    name, _, alias = (reference or type_name.partition("_")[0]).partition(".")
+    return name.strip(), alias

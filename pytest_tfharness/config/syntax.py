@@ -1,0 +1,101 @@
+"""The blocks and attributes of a file, the same for the native and the JSON syntax."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+Span = tuple[int, int]
+
+
+class InvalidSyntax(Exception):
+    """`reason` never holds text from the file, which may be a secret."""
+
+    def __init__(self, line: int, reason: str) -> None:
+        super().__init__(line, reason)
+        self.line = line
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A value, or a part of one, that only the engine can work out."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """`value` is shared with the parse cache: give callers `plain(value)`. `span` is the value's bytes."""
+
+    value: object
+    text: str
+    span: Span
+
+    @property
+    def reference(self) -> str:
+        """The value as an address or a keyword, which JSON and old configurations put in quotes."""
+        return self.value if isinstance(self.value, str) else self.text
+
+
+@dataclass(frozen=True)
+class Block:
+    """A file is a block with no type. In JSON, `span` is the value of the property named `type`."""
+
+    type: str
+    labels: tuple[str, ...]
+    attributes: Mapping[str, Attribute]
+    blocks: tuple[Block, ...]
+    line: int
+    span: Span
+    file: str = ""
+
+    def children(self, *types: str) -> list[Block]:
+        return [block for block in self.blocks if block.type in types]
+
+    def walk(self) -> Iterator[Block]:
+        yield self
+        for block in self.blocks:
+            yield from block.walk()
+
+    def value(self, name: str) -> object:
+        return self.attributes[name].value if name in self.attributes else None
+
+    def reference(self, name: str) -> str:
+        return self.attributes[name].reference if name in self.attributes else ""
+
+
+class Lines:
+    """Finds the line of a byte."""
+
+    def __init__(self, data: bytes) -> None:
+        self._ends = [match.start() for match in re.finditer(b"\n", data)]
+
+    def at(self, offset: int) -> int:
+        return bisect_left(self._ends, offset) + 1
+
+
+def is_literal(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(map(is_literal, value.values()))
+    if isinstance(value, list):
+        return all(map(is_literal, value))
+    return not isinstance(value, Expression)
+
+
+def plain(value: object) -> object:
+    """A copy of the value, with None for each part that is not a literal."""
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [plain(item) for item in value]
+    return None if isinstance(value, Expression) else value
+
+
+def quote(text: str) -> str:
+    """A string that HCL 1 and 2 both read back as exactly `text`."""
+    # "$${" is no use: HCL 1 lacks it, and HCL 2 misreads it after another "$".
+    escaped = re.sub(r'[\x00-\x1f\x7f"\\]|[$%](?=[$%]*\{)', lambda match: f"\\u{ord(match[0]):04x}", text)
+    return f'"{escaped}"'

@@ -1,0 +1,46 @@
+"""Writes that stay inside a staged tree, though much of it is links to the user's files."""
+
+from __future__ import annotations
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+
+def is_inside(path: Path, tree: Path) -> bool:
+    return Path(os.path.normpath(path)).is_relative_to(os.path.normpath(tree))
+
+
+def make_folder(folder: Path, tree: Path) -> None:
+    """Make `folder` real. A link out of the tree on the way becomes a folder of links to the same entries."""
+    current = tree
+    for part in Path(os.path.normpath(folder)).relative_to(os.path.normpath(tree)).parts:
+        current /= part
+        if current.is_symlink():
+            target = Path(os.path.realpath(current))
+            if target.is_dir() and target.is_relative_to(os.path.realpath(tree)):
+                continue
+            names = os.listdir(target) if target.is_dir() else []
+            current.unlink()
+            current.mkdir()
+            for name in names:
+                (current / name).symlink_to(target / name)
+        else:
+            current.mkdir(exist_ok=True)
+
+
+def write_file(path: Path, data: bytes, tree: Path, mode: int | None = None) -> None:
+    """Replace the file in one step, so that neither a symbolic nor a hard link carries the write away."""
+    make_folder(path.parent, tree)
+    if mode is None:
+        mode = stat.S_IMODE(path.stat().st_mode) if path.is_file() else 0o644
+    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".tfharness-")
+    try:
+        with open(handle, "wb") as file:
+            file.write(data)
+            os.fchmod(handle, mode | stat.S_IWUSR)
+        os.replace(temporary, path)
+    except BaseException:
+        Path(temporary).unlink(missing_ok=True)
+        raise
