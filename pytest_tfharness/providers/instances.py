@@ -1,0 +1,244 @@
+"""A running provider that calls can be sent to: one that we launched, or one that the user did."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.providers import methods, rpc
+from pytest_tfharness.providers.child import Child, Observers
+from pytest_tfharness.providers.http2 import Broken, Connection
+from pytest_tfharness.providers.launch import Launch
+from pytest_tfharness.providers.records import Call, Death
+from pytest_tfharness.providers.schemas import SchemaCache, Traits
+
+# go-plugin's own limits.
+_START_SECONDS = 60
+_SHUTDOWN_SECONDS = 2
+
+
+@dataclass(eq=False)
+class Progress:
+    """A call that may not have finished."""
+
+    provider: str
+    method: str
+    action: str | None
+    resource_type: str | None
+    started: float = field(default_factory=time.time)
+    duration: float | None = None
+    cached: bool = False
+    _clock: float = field(default_factory=time.monotonic)
+
+    def finish(self) -> None:
+        self.duration = time.monotonic() - self._clock
+
+    def record(self) -> Call:
+        duration = time.monotonic() - self._clock if self.duration is None else self.duration
+        return Call(
+            self.provider, self.method, self.action, self.resource_type, self.started, duration, self.cached
+        )
+
+
+class Instance:
+    """`problem` says why it never came up, once `wait_until_up` has returned."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.protocol = 5
+        self.problem: str | None = None
+        self.used = False
+        self.abandoned = False
+        self.in_flight: list[Progress] = []
+        self._cut_short: list[Progress] = []
+        self._injected = False
+        self._connection = Connection()
+        self._up = asyncio.Event()
+
+    @property
+    def dead(self) -> bool:
+        return self._connection.lost
+
+    async def wait_until_up(self) -> None:
+        await self._up.wait()
+
+    @contextlib.asynccontextmanager
+    async def serving(self, call: Progress | None) -> AsyncIterator[Connection]:
+        """The connection to send a call on. Raises Broken if the provider is gone."""
+        self.used = True
+        calls = [call] if call else []
+        self.in_flight += calls
+        reached = False
+        try:
+            await self._before(call)
+            if self.dead:
+                raise Broken
+            reached = True
+            yield self._connection
+        except Broken:
+            self._cut_short += calls if reached and self.dead else []
+            raise
+        except asyncio.CancelledError:
+            self.abandoned |= reached and bool(calls)
+            raise
+        finally:
+            if call:
+                self.in_flight.remove(call)
+
+    async def crash(self, call: Progress) -> None:
+        self.used = True
+        await self.wait_until_up()
+        self._injected = True
+        self._cut_short.insert(0, call)
+        await self.kill()
+
+    async def kill(self) -> None:
+        self._connection.close()
+
+    async def shut_down(self) -> None:
+        self._connection.close()
+
+    async def death(self) -> Death:
+        words = await self._last_words()
+        return Death(self.address, words, tuple(call.record() for call in self._cut_short), self._injected)
+
+    async def _before(self, call: Progress | None) -> None:
+        await self.wait_until_up()
+
+    async def _last_words(self) -> str:
+        return self.problem or "the attached process closed its connection; its own output may say why"
+
+    async def _connect(self, network: str, where: str) -> None:
+        loop = asyncio.get_running_loop()
+        if network == "unix":
+            await loop.create_unix_connection(lambda: self._connection, where)
+        else:
+            host, _, port = where.rpartition(":")
+            await loop.create_connection(lambda: self._connection, host.strip("[]") or "localhost", int(port))
+
+    def _give_up(self, problem: str) -> None:
+        self.problem = problem
+        self._connection.close()
+
+
+class Attached(Instance):
+    """The user's process is never signalled: killing it only drops our connection."""
+
+    async def attach(self, entry: Mapping[str, Any]) -> None:
+        try:
+            self.protocol = entry.get("ProtocolVersion") or 5
+            if entry.get("Protocol") != "grpc" or self.protocol not in methods.PROTOCOLS:
+                raise ValueError("it does not speak protocol 5 or 6 over grpc")
+            async with asyncio.timeout(10):
+                await self._connect(entry["Addr"]["Network"], entry["Addr"]["String"])
+        except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
+            self._give_up(f"cannot attach to it: {error}")
+        self._up.set()
+
+
+class Launched(Instance):
+    """Starts at once, and gets ready in the background."""
+
+    def __init__(self, launch: Launch, sockets: Path, schemas: SchemaCache, observers: Observers) -> None:
+        super().__init__(launch.address)
+        self.launch = launch
+        self._sockets = sockets
+        self._schemas = schemas
+        self._child: Child | None = None
+        self._introduction: asyncio.Task[None] | None = None
+        self._asked_for_schema = False
+        self._life = asyncio.create_task(self._live(observers))
+
+    async def gone(self) -> None:
+        await asyncio.wait([self._life])
+
+    async def kill(self) -> None:
+        if self._child:
+            self._child.kill()
+        self._connection.close()
+        await self.gone()
+
+    async def shut_down(self) -> None:
+        """Let a process that did some work run its exit code, as the engine would."""
+        if self.used and self._up.is_set():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_SHUTDOWN_SECONDS):
+                    with contextlib.suppress(Broken):
+                        await rpc.drain(self._connection, methods.SHUTDOWN_PATH)
+                    await self.gone()
+        await self.kill()
+
+    async def _live(self, observers: Observers) -> None:
+        try:
+            if not self.dead:
+                self._sockets.mkdir()
+                self._child = Child(self.launch, self._sockets, observers)
+                await self._shake_hands(self._child)
+        except (OSError, ValueError) as error:
+            self._give_up(f"it failed to start: {str(error) or 'no handshake in time'}")
+            if self._child:
+                self._child.kill()
+        finally:
+            self._up.set()
+        if self._child:
+            # A provider blocks on its first print unless someone reads this stream.
+            with contextlib.suppress(Broken):
+                await rpc.drain(self._connection, methods.STDIO_PATH)
+            await self._child.exited.wait()
+        self._connection.close()
+        shutil.rmtree(self._sockets, ignore_errors=True)
+
+    async def _shake_hands(self, child: Child) -> None:
+        async with asyncio.timeout(_START_SECONDS):
+            line = await child.first_line
+        if not line and child.exited.is_set():
+            raise ValueError(child.last_words())
+        core, version, network, where, transport, certificate, *_ = [*line.split("|"), *[""] * 5]
+        if core != "1" or not where:
+            raise ValueError(f"it printed {line[:200]!r} instead of a handshake")
+        try:
+            if transport != "grpc" or certificate:
+                raise ValueError(
+                    f"it speaks {'TLS' if certificate else transport or 'netrpc'}, not plain grpc"
+                )
+            if version not in map(str, methods.PROTOCOLS):
+                raise ValueError(f"it speaks plugin protocol {version}, not 5 or 6")
+            self.protocol = int(version)
+            if not self.dead:
+                await self._connect(network, where)
+        finally:
+            # Older providers put their socket in TMPDIR. Nobody else is to connect, so it can go now.
+            with contextlib.suppress(OSError):
+                if network == "unix" and (path := self.launch.cwd / where).is_socket():
+                    os.unlink(path)
+        known = self._schemas.traits(self.launch)
+        if known is None or known.protocol != self.protocol:
+            self._schemas.save_traits(self.launch, Traits(self.protocol))
+
+    async def _before(self, call: Progress | None) -> None:
+        await self.wait_until_up()
+        if call and call.method == methods.SCHEMA:
+            self._asked_for_schema = True
+        elif call:
+            self._introduction = self._introduction or asyncio.create_task(self._introduce())
+            if not self._introduction.done():
+                await asyncio.shield(self._introduction)
+
+    async def _introduce(self) -> None:
+        """The engine's request for the schema was answered from the cache, but some providers rely on it."""
+        traits = self._schemas.traits(self.launch)
+        if not self._asked_for_schema and not (traits and traits.schema_optional):
+            with contextlib.suppress(Broken):
+                await rpc.drain(self._connection, methods.path_of(methods.SCHEMA, self.protocol))
+
+    async def _last_words(self) -> str:
+        await asyncio.wait([self._life], timeout=_SHUTDOWN_SECONDS)
+        await self.kill()
+        return self.problem or (self._child.last_words() if self._child else "")

@@ -1,0 +1,61 @@
+"""What a provider process is started from, and which parts of that can change its answers."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+# These differ from one test or workspace to the next, and say nothing to a provider.
+_INCIDENTAL = frozenset({"PYTEST_CURRENT_TEST", "PWD", "OLDPWD", "TF_DATA_DIR"})
+_NOT_FOR_PROVIDERS = ("PYTEST_", "TFH_", "TF_VAR_", "TF_CLI_", "SHLVL")
+_SWITCH_VALUES = frozenset({"", "0", "1", "t", "f", "true", "false", "yes", "no", "on", "off"})
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Two equal launches give interchangeable processes."""
+
+    address: str
+    binary: str
+    binary_key: str
+    cwd: Path
+    cwd_inode: int
+    env: Mapping[str, str] = field(repr=False)
+
+    @classmethod
+    def of(cls, address: str, binary: str, cwd: Path, env: Mapping[str, str]) -> Launch:
+        """Raises OSError if the binary or the folder is missing."""
+        path = cwd / binary
+        real = path.resolve()
+        found = real.stat()
+        key = _digest(str(real), found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
+        return cls(address, str(path), key, cwd, cwd.stat().st_ino, dict(env))
+
+    @cached_property
+    def validation_key(self) -> str:
+        return _digest(
+            self.binary_key, sorted(item for item in self.env.items() if item[0] not in _INCIDENTAL)
+        )
+
+    @cached_property
+    def schema_key(self) -> str:
+        """Which variables are set, and how the on/off ones stand. No other value, so no secret.
+
+        A schema depends on more than the binary: the SDK reports a required argument as optional when the
+        variable that supplies its default is set, and some providers have switches for whole resource types.
+        """
+        return _digest(
+            sorted(
+                (name, value.lower() if value.lower() in _SWITCH_VALUES else "set")
+                for name, value in self.env.items()
+                if name not in _INCIDENTAL and not name.startswith(_NOT_FOR_PROVIDERS)
+            )
+        )
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(os.fsencode(repr(values))).hexdigest()[:32]

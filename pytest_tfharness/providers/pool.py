@@ -1,0 +1,65 @@
+"""Every provider process of a relay, and the one spare that each provider may have."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.providers.child import Observers
+from pytest_tfharness.providers.instances import Instance, Launched
+from pytest_tfharness.providers.launch import Launch
+from pytest_tfharness.providers.schemas import SchemaCache
+from pytest_tfharness.providers.sockets import SocketFolder
+
+
+class Pool:
+    def __init__(self, schemas: SchemaCache, observers: Observers) -> None:
+        self._schemas = schemas
+        self._observers = observers
+        self._spares: dict[str, Launched] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @cached_property
+    def sockets(self) -> SocketFolder:
+        return SocketFolder()
+
+    def has_spare(self, launch: Launch) -> bool:
+        spare = self._spares.get(launch.address)
+        return spare is not None and spare.launch == launch and not spare.dead
+
+    def take(self, launch: Launch) -> Launched:
+        """A process that has served nobody."""
+        if self.has_spare(launch):
+            return self._spares.pop(launch.address)
+        return Launched(launch, self.sockets.new_path(), self._schemas, self._observers)
+
+    def prepare(self, launch: Launch) -> None:
+        self.keep(self.take(launch))
+
+    def keep(self, unused: Launched) -> None:
+        if previous := self._spares.get(unused.address):
+            self.retire(previous)
+        self._spares[unused.address] = unused
+
+    def retire(self, instance: Instance) -> None:
+        self._in_background(instance.shut_down())
+
+    async def discard(self, cwd: Path) -> None:
+        for address, spare in list(self._spares.items()):
+            if spare.launch.cwd == cwd:
+                self.retire(self._spares.pop(address))
+
+    async def close(self) -> None:
+        while self._spares:
+            self.retire(self._spares.popitem()[1])
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if "sockets" in vars(self):
+            self.sockets.remove()
+
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)

@@ -1,0 +1,40 @@
+"""What the relay is asked to serve, and what it saw."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Target:
+    """A provider for one command: a `binary` to launch, or a TF_REATTACH_PROVIDERS entry to `attach` to."""
+
+    address: str
+    binary: str | None = None
+    attach: Mapping[str, Any] | None = None
+    configured_once: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request from the engine to a provider. `method` is spelt as in plugin protocol 6."""
+
+    provider: str
+    method: str
+    action: str | None
+    resource_type: str | None
+    started: float
+    duration: float
+    cached: bool
+
+
+@dataclass(frozen=True)
+class Death:
+    """A provider process that ended unasked. If `injected`, the call that sprang the trap comes first."""
+
+    provider: str
+    stderr: str
+    in_flight: tuple[Call, ...]
+    injected: bool

@@ -1,0 +1,141 @@
+"""The relay as the supervisor's threads see it. The work happens on an event loop in a thread of its own."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.providers.child import Observers
+from pytest_tfharness.providers.command import Command, Order
+from pytest_tfharness.providers.launch import Launch
+from pytest_tfharness.providers.pool import Pool
+from pytest_tfharness.providers.records import Call, Death, Target
+from pytest_tfharness.providers.routing import Shared, Validations
+from pytest_tfharness.providers.schemas import SchemaCache
+from pytest_tfharness.providers.traps import Traps
+
+T = TypeVar("T")
+
+
+class Relay:
+    """Stands between engines and real providers. Safe from any thread.
+
+    `launched` and `ended` get each provider's pid, on a thread that does nothing but watch that process.
+    """
+
+    def __init__(self, schemas: Path, launched: Callable[[int], None], ended: Callable[[int], None]) -> None:
+        cache = SchemaCache(schemas)
+        self._shared = Shared(Pool(cache, Observers(launched, ended)), cache, Validations())
+        self._commands: set[Command] = set()
+        self._work: set[asyncio.Task[Any]] = set()
+        self._closed = False
+        self._closing = threading.Lock()
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="relay", daemon=True)
+        self._thread.start()
+
+    def serve(
+        self,
+        targets: Sequence[Target],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        words: frozenset[str],
+        traps: Traps,
+        schema_only: bool = False,
+    ) -> Service:
+        """Serve one command. `words` must include every type name in its configuration, state and plan.
+
+        With `schema_only`, as for `show`, no process is launched unless a call turns out to need one.
+        """
+        command = self._run(self._open(Order(list(targets), cwd, dict(env), words, traps, schema_only)))
+        if command is None:
+            raise HarnessError("the provider relay is closed")
+        return Service(command, lambda prepare_next: self._run(self._end(command, prepare_next)) or [])
+
+    def prepare(self, targets: Sequence[Target], *, cwd: Path, env: Mapping[str, str]) -> None:
+        """Launch the spares for a coming command, without waiting for them."""
+        self._run(self._prepare(list(targets), cwd, dict(env)), wait=False)
+
+    def discard(self, cwd: Path) -> None:
+        """End the spares of a workspace that is gone."""
+        self._run(self._shared.pool.discard(cwd), wait=False)
+
+    def close(self) -> None:
+        """End every process, and wait until they are gone."""
+        with self._closing:
+            if self._closed:
+                return
+            self._closed = True
+        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _run(self, work: Coroutine[Any, Any, T], *, wait: bool = True) -> T | None:
+        with self._closing:
+            if self._closed:
+                work.close()
+                return None
+            future = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+        return future.result() if wait else None
+
+    async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
+        if task := asyncio.current_task():
+            self._work.add(task)
+            task.add_done_callback(self._work.discard)
+        return await work
+
+    async def _open(self, order: Order) -> Command:
+        command = Command(self._shared, order)
+        self._commands.add(command)
+        await command.open()
+        return command
+
+    async def _end(self, command: Command, prepare_next: bool) -> list[Death]:
+        if command not in self._commands:
+            return []
+        self._commands.remove(command)
+        return await command.close(prepare_next)
+
+    async def _prepare(self, targets: Sequence[Target], cwd: Path, env: Mapping[str, str]) -> None:
+        for target in targets:
+            if target.binary is not None and target.attach is None:
+                # The command itself will report what is wrong.
+                with contextlib.suppress(OSError):
+                    self._shared.pool.prepare(Launch.of(target.address, target.binary, cwd, env))
+
+    async def _close(self) -> None:
+        await asyncio.gather(*self._work, return_exceptions=True)
+        for command in list(self._commands):
+            await self._end(command, prepare_next=False)
+        await self._shared.pool.close()
+
+
+class Service:
+    """The providers of one command.
+
+    `reattach` holds entries for TF_REATTACH_PROVIDERS; `declined`, why the other targets must run natively.
+    """
+
+    def __init__(self, command: Command, end: Callable[[bool], list[Death]]) -> None:
+        self.reattach = command.reattach
+        self.declined = command.declined
+        self._command = command
+        self._end = end
+
+    def engine_started(self, pid: int) -> None:
+        self._command.peers.started = pid
+
+    def calls(self) -> list[Call]:
+        """In the order they began. One that is still running shows its duration so far."""
+        return [call.record() for call in self._command.calls.copy()]
+
+    def close(self, *, prepare_next: bool) -> list[Death]:
+        """Call this once the engine has exited. Idle processes end in the background."""
+        return self._end(prepare_next)

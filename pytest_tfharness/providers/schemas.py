@@ -1,0 +1,179 @@
+"""Provider schemas on disk, indexed by type name so that a command reads only the types it mentions.
+
+A file is a checksum, the size of a JSON index, that index, and the protobuf fields that it points to.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import struct
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.providers import methods, protobuf, rpc
+from pytest_tfharness.providers.launch import Launch
+
+# The reply fields that map a type name to its schema.
+_MAPS = {methods.SCHEMA: {2, 3, 8, 9, 10, 11}, methods.IDENTITIES: {1}}
+_EVERYTHING_ELSE = ""
+_HEADER = struct.Struct(">II")
+_FORMAT = "v1"
+_FILES_PER_BINARY = 32
+_UNUSED_SECONDS = 30 * 24 * 3600
+_INDEXES_IN_MEMORY = 24
+_WORDS_IN_MEMORY = 5000
+# The engines suggest a type name that is at most this many edits from an unknown one.
+_EDITS = 2
+
+
+@dataclass(frozen=True)
+class Traits:
+    protocol: int
+    schema_optional: bool = False
+
+
+class SchemaCache:
+    """Anything missing, damaged or unwritable is a miss."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder / _FORMAT
+        self._indexes: dict[bytes, _Index] = {}
+
+    def traits(self, launch: Launch) -> Traits | None:
+        with (
+            contextlib.suppress(OSError, ValueError, TypeError),
+            self._traits_path(launch).open("rb") as file,
+        ):
+            return Traits(**json.loads(_read_head(file, file.read(_HEADER.size))))
+        return None
+
+    def save_traits(self, launch: Launch, traits: Traits) -> None:
+        self._write(self._traits_path(launch), asdict(traits), [])
+
+    def cut(self, launch: Launch, method: str, words: Iterable[str]) -> rpc.Reply | None:
+        """The saved reply, less the types that are neither among `words` nor a likely correction of one."""
+        path = self._path(launch, method)
+        try:
+            with path.open("rb") as file:
+                reply = self._index(file).cut(file, words)
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return reply
+
+    def save(self, launch: Launch, method: str, reply: rpc.Reply) -> None:
+        """Keep a reply that has no diagnostics, or that says the provider is too old to know the method."""
+        if reply.status not in (rpc.OK, rpc.UNIMPLEMENTED) or not methods.is_clean(method, reply.message):
+            return
+        by_name: defaultdict[str, list[memoryview]] = defaultdict(list)
+        for field in protobuf.fields(reply.message):
+            name = protobuf.first(field.value, 1) if field.number in _MAPS[method] else None
+            by_name[str(name, "utf-8", "replace") if name else _EVERYTHING_ELSE].append(field.encoded)
+        chunks, spans, offset = [], {}, 0
+        for type_name, parts in by_name.items():
+            chunks.append(chunk := b"".join(parts))
+            spans[type_name] = (offset, len(chunk), zlib.crc32(chunk))
+            offset += len(chunk)
+        head = {"status": reply.status, "detail": reply.detail, "spans": spans}
+        self._write(self._path(launch, method), head, chunks)
+        with contextlib.suppress(OSError):
+            self._prune(self._folder / launch.binary_key)
+
+    def _traits_path(self, launch: Launch) -> Path:
+        return self._folder / launch.binary_key / "traits"
+
+    def _path(self, launch: Launch, method: str) -> Path:
+        return self._folder / launch.binary_key / f"{launch.schema_key}.{method}"
+
+    def _index(self, file: BinaryIO) -> _Index:
+        header = file.read(_HEADER.size)
+        index = self._indexes.pop(header, None) or _Index(_read_head(file, header))
+        self._indexes[header] = index
+        if len(self._indexes) > _INDEXES_IN_MEMORY:
+            del self._indexes[next(iter(self._indexes))]
+        return index
+
+    def _write(self, path: Path, head: object, chunks: list[bytes]) -> None:
+        text = json.dumps(head, separators=(",", ":")).encode()
+        with contextlib.suppress(OSError, UsageError):
+            private_folder(path.parent)
+            write_atomically(path, b"".join([_HEADER.pack(zlib.crc32(text), len(text)), text, *chunks]))
+
+    def _prune(self, current: Path) -> None:
+        for path in sorted(current.glob("*.Get*"), key=os.path.getmtime)[:-_FILES_PER_BINARY]:
+            path.unlink(missing_ok=True)
+        for folder in self._folder.iterdir():
+            if time.time() - max(map(os.path.getmtime, [folder, *folder.glob("*")])) > _UNUSED_SECONDS:
+                remove_tree(folder)
+
+
+def _read_head(file: BinaryIO, header: bytes) -> bytes:
+    if len(header) == _HEADER.size:
+        checksum, size = _HEADER.unpack(header)
+        if size <= os.fstat(file.fileno()).st_size and zlib.crc32(text := file.read(size)) == checksum:
+            return text
+    raise ValueError("damaged index")
+
+
+class _Index:
+    def __init__(self, text: bytes) -> None:
+        head = json.loads(text)
+        self._status: int = head["status"]
+        self._detail: str = head["detail"]
+        self._spans: dict[str, list[int]] = head["spans"]
+        self._start = _HEADER.size + len(text)
+        self._by_length: defaultdict[int, list[str]] = defaultdict(list)
+        for name in self._spans:
+            self._by_length[len(name)].append(name)
+        self._letters: dict[int, list[tuple[int, str]]] = {}
+        self._near: dict[str, list[str]] = {}
+
+    def cut(self, file: BinaryIO, words: Iterable[str]) -> rpc.Reply:
+        names = {_EVERYTHING_ELSE}.union(*map(self._names_near, words))
+        chunks = []
+        for offset, size, checksum in sorted(self._spans[name] for name in names if name in self._spans):
+            chunks.append(chunk := os.pread(file.fileno(), size, self._start + offset))
+            if zlib.crc32(chunk) != checksum:
+                raise ValueError("damaged schema")
+        return rpc.Reply(b"".join(chunks), self._status, self._detail)
+
+    def _names_near(self, word: str) -> list[str]:
+        """Every name within `_EDITS` of the word, and perhaps a few more: an edit costs one letter at most."""
+        if word not in self._near:
+            if len(self._near) >= _WORDS_IN_MEMORY:
+                self._near.clear()
+            lengths = [n for n in range(len(word) - _EDITS, len(word) + _EDITS + 1) if n in self._by_length]
+            ours = _letter_set(word) if lengths else 0
+            self._near[word] = [
+                name
+                for length in lengths
+                for theirs, name in self._of_length(length)
+                if (ours & theirs).bit_count() >= max(length, len(word)) - _EDITS
+            ]
+        return self._near[word]
+
+    def _of_length(self, length: int) -> list[tuple[int, str]]:
+        if length not in self._letters:
+            self._letters[length] = [(_letter_set(name), name) for name in self._by_length[length]]
+        return self._letters[length]
+
+
+def _letter_set(word: str) -> int:
+    """One bit for each occurrence of each letter."""
+    bits = 0
+    for letter in word:
+        bit = 1 << (ord(letter) & 127)
+        while bits & bit:
+            bit <<= 128
+        bits |= bit
+    return bits
