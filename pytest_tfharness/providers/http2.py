@@ -86,6 +86,13 @@ class Connection(asyncio.Protocol):
         # Replacing h2's defaults also lifts its limit of 100 streams, which -parallelism could exceed.
         self._h2.local_settings = Settings(client, {SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW})
 
+    async def connect(self, network: str, where: str) -> None:
+        if network == "unix":
+            await self._loop.create_unix_connection(lambda: self, where)
+        else:
+            host, _, port = where.rpartition(":")
+            await self._loop.create_connection(lambda: self, host.strip("[]") or "localhost", int(port))
+
     def open(self, headers: Headers) -> Stream:
         if self.lost:
             raise Broken
@@ -136,6 +143,9 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        if self.lost:
+            self._transport.abort()
+            return
         self._h2.initiate_connection()
         self._h2.increment_flow_control_window(_WINDOW - _FIRST_WINDOW)
         self._flush()

@@ -115,14 +115,6 @@ class Instance:
     async def _last_words(self) -> str:
         return self.problem or "the attached process closed its connection; its own output may say why"
 
-    async def _connect(self, network: str, where: str) -> None:
-        loop = asyncio.get_running_loop()
-        if network == "unix":
-            await loop.create_unix_connection(lambda: self._connection, where)
-        else:
-            host, _, port = where.rpartition(":")
-            await loop.create_connection(lambda: self._connection, host.strip("[]") or "localhost", int(port))
-
     def _give_up(self, problem: str) -> None:
         self.problem = problem
         self._connection.close()
@@ -137,7 +129,7 @@ class Attached(Instance):
             if entry.get("Protocol") != "grpc" or self.protocol not in methods.PROTOCOLS:
                 raise ValueError("it does not speak protocol 5 or 6 over grpc")
             async with asyncio.timeout(10):
-                await self._connect(entry["Addr"]["Network"], entry["Addr"]["String"])
+                await self._connection.connect(entry["Addr"]["Network"], entry["Addr"]["String"])
         except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
             self._give_up(f"cannot attach to it: {error}")
         self._up.set()
@@ -212,7 +204,7 @@ class Launched(Instance):
                 raise ValueError(f"it speaks plugin protocol {version}, not 5 or 6")
             self.protocol = int(version)
             if not self.dead:
-                await self._connect(network, where)
+                await self._connection.connect(network, where)
         finally:
             # Older providers put their socket in TMPDIR. Nobody else is to connect, so it can go now.
             with contextlib.suppress(OSError):

@@ -81,10 +81,14 @@ def path_of(method: str, protocol: int) -> bytes:
     return f"/tfplugin{protocol}.Provider/{name}".encode()
 
 
+def in_protocol_6(name: str) -> str:
+    return _IN_PROTOCOL_6.get(name, name)
+
+
 def method_at(path: bytes) -> str | None:
     """The provider method that a request path names. None for go-plugin's own services."""
     service, _, name = path.decode(errors="replace").rpartition("/")
-    return _IN_PROTOCOL_6.get(name, name) if service.startswith("/tfplugin") else None
+    return in_protocol_6(name) if service.startswith("/tfplugin") else None
 
 
 def subject(method: str, request: bytes) -> tuple[str | None, str | None]:
@@ -97,6 +101,11 @@ def subject(method: str, request: bytes) -> tuple[str | None, str | None]:
         if method == APPLY:
             action = "delete" if _is_null(request, 3) else "create" if _is_null(request, 2) else "update"
     return action, resource_type
+
+
+def configuration(request: bytes) -> bytes:
+    """The provider block in a ConfigureProvider request, whose other fields differ between plan and apply."""
+    return bytes(protobuf.first(request, 2) or b"")
 
 
 def failure(method: str, summary: str) -> bytes | None:

@@ -98,8 +98,9 @@ class LaunchingRoute(Route):
         reusable = earlier if self._once and earlier and not earlier.dead else None
         if method == methods.CONFIGURE:
             client.configured = True
-            client.instance = reusable if reusable and request == configuration else self._claim()
-            self._configured = (request, client.instance)
+            wanted = methods.configuration(request)
+            client.instance = reusable if reusable and wanted == configuration else self._claim()
+            self._configured = (wanted, client.instance)
         elif method == methods.VALIDATE and reusable:
             client.instance = reusable
         else:

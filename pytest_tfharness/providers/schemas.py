@@ -148,7 +148,7 @@ class _Index:
         return rpc.Reply(b"".join(chunks), self._status, self._detail)
 
     def _names_near(self, word: str) -> list[str]:
-        """Every name within `_EDITS` of the word, and perhaps a few more: an edit costs one letter at most."""
+        """Every name within `_EDITS` of the word, and a few more: an edit costs one letter at most."""
         if word not in self._near:
             if len(self._near) >= _WORDS_IN_MEMORY:
                 self._near.clear()
