@@ -111,9 +111,10 @@ def _read(path: Path) -> str:
 
 def _as_hcl(settings: Mapping[str, object]) -> Iterator[str]:
     for name, value in settings.items():
-        items = value if isinstance(value, list) else [value]
-        if items and all(isinstance(item, dict) for item in items):
-            yield from (f"{quote(name)} {{\n{''.join(_as_hcl(item))}}}\n" for item in items)
+        if bodies := [
+            item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)
+        ]:
+            yield from (f"{quote(name)} {{\n{''.join(_as_hcl(body))}}}\n" for body in bodies)
         elif value is not None:
             yield f"{quote(name)} = {json.dumps(value, ensure_ascii=False)}\n"
 

@@ -63,11 +63,10 @@ def names_in(folder: str | Path) -> list[str]:
 
 def as_file_name(text: str) -> str:
     """How Python, in any locale, spells a name that a configuration gives in UTF-8."""
-    return os.fsdecode(text.encode("utf-8", "surrogateescape" if _is_escaped(text) else "replace"))
-
-
-def _is_escaped(text: str) -> bool:
-    return not re.search("[\ud800-\udc7f\udd00-\udfff]", text)
+    try:
+        return os.fsdecode(text.encode("utf-8", "surrogateescape"))
+    except UnicodeEncodeError:
+        return os.fsdecode(text.encode("utf-8", "replace"))
 
 
 def read_bytes(path: Path, shown: Path) -> bytes:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import codecs
 import functools
 import re
+import string
 from typing import TYPE_CHECKING
 
 from pytest_tfharness.config.syntax import Attribute, Block, Expression, InvalidSyntax, Lines
@@ -14,6 +16,10 @@ if TYPE_CHECKING:
 _ESCAPES = {"\\n": "\n", "\\r": "\r", "\\t": "\t", '\\"': '"', "\\\\": "\\", "$${": "${", "%%{": "%{"}
 _ESCAPE = re.compile(r'\\[nrt"\\]|\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5}|\\U0010[0-9a-fA-F]{4}|\$\$\{|%%\{')
 _WRAPPERS = {"expression", "literal_value", "collection_value", "template_expr", "operation"}
+_WHOLE = {"body", "attribute", "block", "comment"}
+_UNCLOSED = re.compile(rb'(?:(?![$%]\{)[^"\\\n]|\\.)*(?:\n|\Z)')
+_BRACKETED_KEY = re.compile(rb"(?m)^[ \t]*(?:\(.*?\)|\[.*?\]|-\d+)(?=[ \t]*=[^=>])")
+_TO_ASCII = bytes(range(128)) + (string.ascii_letters * 3)[:128].encode()
 _KEYWORDS = {"true": True, "false": False, "null": None}
 
 
@@ -22,8 +28,20 @@ def parse(data: bytes) -> Block:
     from tree_sitter import Parser
 
     # A parser holds state, so threads cannot share one.
-    tree = Parser(_language()).parse(data)
+    parser = Parser(_language())
+    tree = parser.parse(data)
+    if tree.root_node.has_error:
+        tree = parser.parse(_simplified(data))
     return _Reader(data).file(tree.root_node)
+
+
+def _simplified(data: bytes) -> bytes:
+    """Valid forms that the grammar refuses, swapped for ones of the same length that it accepts."""
+    # An exponent without a fraction; an object key in brackets; a heredoc marker beyond ASCII.
+    data = re.sub(rb"\b\d+[eE][+-]?\d+", lambda match: b"0" * len(match[0]), data)
+    data = _BRACKETED_KEY.sub(lambda match: b"x" * len(match[0]), data)
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    return mark + data.removeprefix(mark).translate(_TO_ASCII)
 
 
 @functools.cache
@@ -59,19 +77,29 @@ class _Reader:
             )
         return self._block("", (), root, parts)
 
-    def _first_error(self, node: Node) -> InvalidSyntax:
+    def _first_error(self, root: Node) -> InvalidSyntax:
+        node = root
         while broken := [child for child in node.children if child.has_error or child.is_missing]:
-            node = broken[0]
+            parent, node = node, broken[0]
+            if node.type == "block_end":
+                return self._unclosed_string(root) or self._invalid(parent, "this block is not closed")
         if node.is_missing:
-            return self._invalid(node, "something is missing, such as a value or a closing bracket or quote")
-        # An error can span many good lines before the one that is at fault.
-        rest = [
-            child for child in node.children if child.type not in ("body", "attribute", "block", "comment")
-        ]
-        quotes = [child for child in rest if child.type in ("quoted_template_start", "heredoc_start")]
-        if quotes and not any(child.type == "quoted_template_end" for child in rest):
-            return self._invalid(quotes[-1], "a string is not closed")
-        return self._invalid(rest[0] if rest else node, "what starts here is incomplete or out of place")
+            error = self._invalid(node, "something is missing, such as a value or a closing bracket")
+        else:
+            # An error can span many good lines before the one that is at fault.
+            rest = [child for child in node.children if child.type not in _WHOLE]
+            error = self._invalid(rest[0] if rest else node, "what starts here is incomplete or out of place")
+        return self._unclosed_string(root) or error
+
+    def _unclosed_string(self, root: Node) -> InvalidSyntax | None:
+        """The grammar lets such a string run on, and then blames some later line."""
+        pending = [root]
+        while pending:
+            node = pending.pop()
+            if node.type == "quoted_template_start" and _UNCLOSED.match(self._data, node.end_byte):
+                return self._invalid(node, "a string is not closed on its line")
+            pending += reversed(node.children)
+        return None
 
     def _invalid(self, node: Node, reason: str) -> InvalidSyntax:
         return InvalidSyntax(self._lines.at(node.start_byte), reason)
@@ -94,6 +122,8 @@ class _Reader:
                 blocks.append(self._block(name, names, item, rest))
             elif name in attributes:
                 raise self._invalid(item, "this argument is already set")
+            elif re.fullmatch(rb"[ \t]*=[ \t\r]*\n\s*", self._data[first.end_byte : rest[-1].start_byte]):
+                raise self._invalid(item, "the value must start on the line of its name")
             else:
                 span = (rest[-1].start_byte, rest[-1].end_byte)
                 attributes[name] = Attribute(self._value(rest[-1]), self._text(rest[-1]), span)

@@ -128,15 +128,17 @@ class _Planner:
             self._inner_links[link] = os.path.realpath(link)
             self._opened.add(os.path.dirname(link))
         self._opened.update(os.path.dirname(path) for path in added)
-        self._opened.update(filter(os.path.isdir, map(self._inner_links.__getitem__, stack.links)))
+        self._opened.update(filter(os.path.isdir, self._inner_links.values()))
         repository = next(filter(_is_repository, (stack.root, *_ancestors(stack.root))), None)
-        project = os.path.commonpath([repository or os.path.dirname(stack.root), *stack.modules])
-        reach = self._mentions.climb + (0 if repository else _MARGIN)
+        reached = [_above(module, self._mentions.climb) for module in stack.modules]
+        project = os.path.commonpath([repository or os.path.dirname(stack.root), *reached])
+        margin = [] if repository else [_above(folder, _MARGIN) for folder in reached]
         real = self._copied | self._opened
-        top = os.path.commonpath([project, *real, *(_above(module, reach) for module in stack.modules)])
+        top = os.path.commonpath([project, *real, *margin])
         folders = {top, *real, *(path for inner in real for path in _ancestors(inner) if _within(path, top))}
         for folder in folders - self._copied - {"/"}:
-            self._link_entries(folder, _CROWD if _within(folder, project) else _CROWD_OUTSIDE, folders)
+            if not self._is_working_data(folder):
+                self._link_entries(folder, _CROWD if _within(folder, project) else _CROWD_OUTSIDE, folders)
         for link, target in list(self._inner_links.items()):
             if os.path.isfile(target) and (
                 target not in self._copies or files.is_engine_input(os.path.basename(link))
@@ -171,7 +173,7 @@ class _Planner:
             return
         self._copied.add(folder)
         entries = _entries(folder)
-        if folder in self._to_root:
+        if folder in self._to_root and not (folder in self._stack.modules and self._mentions.uses_own_folder):
             entries = self._thinned(entries, _CROWD)
         optional = []
         for entry in entries:
@@ -192,6 +194,11 @@ class _Planner:
                 self._place_dangling(entry.path, target)
         self._copy_cheapest(optional)
 
+    def _is_working_data(self, folder: str) -> bool:
+        """The engine writes there, so nothing in it may lead to the user's own."""
+        root = self._stack.root
+        return _within(folder, f"{root}/.terraform") or _within(folder, f"{root}/terraform.tfstate.d")
+
     def _is_left_out(self, folder: str, entry: os.DirEntry[str]) -> bool:
         name = entry.name
         if name == ".terraform" or entry.path in self._own_states or entry.path == self._tree:
@@ -205,13 +212,13 @@ class _Planner:
     def _place_folder(self, entry: os.DirEntry[str], target: str, whole: bool) -> bool:
         """Settle a subfolder, or a link to a folder. True if that depends on its size."""
         path, mentioned = entry.path, entry.name in self._mentions.names
-        if target in self._stack.modules:
+        if target in self._stack.modules or target == "/":
             self._redirect(path, target)
-        elif target in self._to_modules and path != target:
-            self._redirect(path, target)
-            self._opened.add(target)
         elif target in self._to_modules:
+            self._redirect(path, target)
             self._copy(target, whole=(whole or mentioned) and target not in self._to_root | self._holders)
+        elif self._is_working_data(target):
+            pass
         elif target in self._holders:
             if mentioned and target != os.path.dirname(self._tree):
                 self._redirect(path, target)

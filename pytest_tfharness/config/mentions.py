@@ -21,6 +21,7 @@ _COMPUTED = re.compile(
     r"|\bdirname\b"
     r"|\b(?:template)?file\w*\(\s*(?:[^\s\"]|\"(?:\$\{path\.\w+\}/)?\$\{(?!path\.))"
 )
+_OWN_FOLDER = re.compile(r'(?<!basename\()\bpath\.(?:module|root|cwd)\b(?!\}/[^$*"])')
 _SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|py|js|rb|pl|tftpl|tpl)\b")
 _NOT_PATHS = {"description", "error_message"}
 _LARGEST_TEXT = 256 * 1024
@@ -33,7 +34,9 @@ class Mentions:
     climb: int
     """How many levels above a module's folder a path could lead."""
     computed: bool
-    """Whether it may read an entry, of a module's folder or of one above, without naming it."""
+    """Whether it may read an entry of any folder without naming it."""
+    uses_own_folder: bool
+    """Whether it may do so in a module's folder, as an archive of `path.module` does."""
 
 
 def find_mentions(modules: Mapping[str, Module], others: Iterable[str]) -> Mentions:
@@ -52,7 +55,8 @@ def find_mentions(modules: Mapping[str, Module], others: Iterable[str]) -> Menti
         else:
             loose += levels
     names = {*re.split(r"[/\"'\n]", text), *re.split(r"[\s/\"'\\<>|;&=,:(){}\[\]]", text)}
-    return Mentions(frozenset(names), anchored + loose, bool(_COMPUTED.search(text)))
+    computed = bool(_COMPUTED.search(text))
+    return Mentions(frozenset(names), anchored + loose, computed, bool(_OWN_FOLDER.search(text)))
 
 
 def expressions(module: Module) -> Iterator[str]:

@@ -44,7 +44,7 @@ class Module:
             source = block.reference("source")
             computed = not isinstance(block.value("source"), str) or "${" in source
             local = not computed and source.startswith(("./", "../", ".\\", "..\\"))
-            path = files.as_file_name(source.replace("\\", "/")) if local else None
+            path = files.as_file_name(source.replace("\\", "/").replace("\0", "?")) if local else None
             yield Call(block.labels[0], source, block.reference("version"), path, computed)
 
 

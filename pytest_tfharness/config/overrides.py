@@ -25,7 +25,7 @@ def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
     header = "cloud" if kind == "cloud" else f"backend {quote(kind)}"
     text = "\n".join(["terraform {", f"  {header} {{", *_settings(kind, settings, "    "), "  }", "}", ""])
     try:
-        data = text.encode()
+        data = text.encode("utf-8", "surrogateescape")  # A path, under an ASCII locale.
     except UnicodeError:
         raise UsageError(f'a setting of the "{kind}" backend is not valid Unicode.') from None
     names = [
@@ -53,7 +53,7 @@ def _settings(kind: str, settings: Mapping[str, object], indent: str) -> Iterato
 
 def _literal(value: object, name: str) -> str:
     if isinstance(value, str | os.PathLike):
-        return quote(os.fspath(value).encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape"))
+        return quote(os.fspath(value))
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return json.dumps(value)
     if isinstance(value, Mapping):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
             for block in module.settings("required_providers")
             for name, attribute in block.attributes.items()
         }
-        used = set(_references(module))
+        used = set(_references(module, tofu))
         blocks = module.all("provider")
         local = {*declared, *(name for name, _ in used), *(block.labels[0] for block in blocks)}
         addresses = {name: _address(name, declared.get(name, {}).get("source"), host) for name in local}
@@ -66,16 +67,17 @@ def _address(name: str, source: object, host: str) -> str:
     return "/".join([parts[0].removesuffix(":443"), *parts[1:]])
 
 
-def _references(module: Module) -> Iterator[tuple[str, str]]:
+def _references(module: Module, tofu: bool) -> Iterator[tuple[str, str]]:
     """The local name and alias of the provider of each thing that needs one."""
     scoped = [data for check in module.all("check") for data in check.children("data") if data.labels]
     for block in (*module.all("resource", "data", "ephemeral", "action"), *scoped):
         yield _provider_of(block, block.labels[0])
     resources = {block.labels for block in module.all("resource")}
     for block in module.all("import"):
-        target = tuple(block.reference("to").partition("[")[0].split("."))
-        if len(target) == 2 and target[0] != "module" and target not in resources:
-            yield _provider_of(block, target[0])
+        target = tuple(re.sub(r'\[(?:"(?:[^"\\]|\\.)*"|[^\]])*\]+', "", block.reference("to")).split("."))
+        # OpenTofu installs the provider that the type implies even when the resource names another.
+        if len(target) >= 2 and (tofu or (len(target) == 2 and target not in resources)):
+            yield _provider_of(block, target[-2])
 
 
 def _provider_of(block: Block, type_name: str) -> tuple[str, str]:

@@ -111,7 +111,7 @@ def _stage(source: Path, tree: Path, tofu: bool, added: Mapping[str, _File]) -> 
             raise UsageError(f"files: {path!r} leads out of the file system from {root}.")
         folder, name = os.path.split(os.path.normpath(os.path.join(root, path)))
         real = os.path.realpath(folder)
-        if os.path.isdir(os.path.join(real, name)) or os.path.isfile(real):
+        if os.path.isdir(os.path.join(real, name)) or any(map(os.path.isfile, Path(real, name).parents)):
             raise UsageError(f"files: {path!r} would put a file where a folder is, or the reverse.")
         located[os.path.join(real, name)] = file
     stack = discover(root, tofu=tofu, added={path: file.data for path, file in located.items()})
