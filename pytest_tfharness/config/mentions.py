@@ -22,7 +22,8 @@ _COMPUTED = re.compile(
     r"|\b(?:template)?file\w*\(\s*(?:[^\s\"]|\"(?:\$\{path\.\w+\}/)?\$\{(?!path\.))"
 )
 _OWN_FOLDER = re.compile(r'(?<!basename\()\bpath\.(?:module|root|cwd)\b(?!\}/[^$*"])')
-_SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|py|js|rb|pl|tftpl|tpl)\b")
+# The look-behind keeps the search linear in a long run of base64.
+_SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:sh|bash|py|js|rb|pl|tftpl|tpl)\b")
 _NOT_PATHS = {"description", "error_message"}
 _LARGEST_TEXT = 256 * 1024
 
@@ -77,5 +78,5 @@ def small_text(path: str) -> str:
             return ""
         with open(path, "rb") as file:
             return file.read(_LARGEST_TEXT).decode("utf-8", "replace")
-    except OSError:
+    except (OSError, ValueError):
         return ""

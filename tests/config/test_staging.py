@@ -212,6 +212,11 @@ def test_an_inline_stack_has_room_for_its_siblings(tree):
     assert (staged.root / "../../m/main.tf").resolve() == tree / "m/main.tf"
 
 
+def test_a_megabyte_of_inline_data_is_staged(repo, tree):
+    main = output("o", f'"{"A" * 1_000_000}"')
+    assert (stage(write(repo, {"main.tf": main}), tree, tofu=False).root / "main.tf").read_text() == main
+
+
 def test_a_computed_source_is_copied_too(repo, tree):
     main = 'variable "kind" { default = "a" }\n' + call("../mods/${var.kind}") + output("o", "module.m.where")
     write(repo, {"s/main.tf": main, "mods/a/main.tf": output("where", "abspath(path.module)")})
