@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import re
 import signal
@@ -24,6 +25,9 @@ _GO_PLUGIN_ENVIRONMENT = {
     "PLUGIN_MAX_PORT": "25000",
 }
 _KEPT = 64 * 1024
+_PIPE_SIZE = 256 * 1024
+# Providers log dozens of lines for each call. Waking for every one would cost more than relaying the call.
+_READ_EVERY_SECONDS = 0.01
 _PANIC = re.compile(rb"\n(?:panic|fatal error): ")
 
 
@@ -42,7 +46,7 @@ class Child:
         self.exited = asyncio.Event()
         self._stdout = b""
         self._stderr = b"\n"
-        self._panicked = False
+        self.panicked = False
         self._reaping = threading.Lock()
         self._process = subprocess.Popen(
             [launch.binary],
@@ -58,7 +62,10 @@ class Child:
         self._pipes = {self._process.stdout: self._take_stdout, self._process.stderr: self._take_stderr}
         for pipe in self._pipes:
             os.set_blocking(pipe.fileno(), False)
-            self._loop.add_reader(pipe, self._read, pipe)
+            self._listen(pipe)
+        if hasattr(fcntl, "F_SETPIPE_SZ"):
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(self._process.stderr, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         threading.Thread(target=self._watch, args=(observers,), name="provider", daemon=True).start()
 
     def kill(self) -> None:
@@ -68,7 +75,7 @@ class Child:
 
     def last_words(self) -> str:
         """The panic; failing that, how the process ended and what it printed last besides its log."""
-        if self._panicked:
+        if self.panicked:
             return self._stderr.decode(errors="replace")
         code = self._process.returncode or 0
         how = f"exited with status {code}" if code >= 0 else f"was ended by signal {-code}"
@@ -108,12 +115,18 @@ class Child:
             self.first_line.set_result(self._stdout.decode(errors="replace").strip())
         self.exited.set()
 
+    def _listen(self, pipe: IO[bytes]) -> None:
+        if not pipe.closed:
+            self._loop.add_reader(pipe, self._read, pipe)
+
     def _read(self, pipe: IO[bytes]) -> None:
         with contextlib.suppress(BlockingIOError):
-            if data := os.read(pipe.fileno(), _KEPT):
-                self._pipes[pipe](data)
-            else:
+            data = os.read(pipe.fileno(), _PIPE_SIZE)
+            if len(data) < _KEPT // 4:
                 self._loop.remove_reader(pipe)
+                if data:
+                    self._loop.call_later(_READ_EVERY_SECONDS, self._listen, pipe)
+            self._pipes[pipe](data)
 
     def _take_stdout(self, data: bytes) -> None:
         if not self.first_line.done():
@@ -123,6 +136,6 @@ class Child:
 
     def _take_stderr(self, data: bytes) -> None:
         text = self._stderr + data
-        if not self._panicked and (panic := _PANIC.search(text, max(len(self._stderr) - 16, 0))):
-            self._panicked, text = True, text[panic.start() + 1 :]
-        self._stderr = text[:_KEPT] if self._panicked else text[-4096:]
+        if not self.panicked and (panic := _PANIC.search(text, max(len(self._stderr) - 16, 0))):
+            self.panicked, text = True, text[panic.start() + 1 :]
+        self._stderr = text[:_KEPT] if self.panicked else text[-4096:]

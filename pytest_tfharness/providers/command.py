@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.providers import methods, rpc
-from pytest_tfharness.providers.http2 import Broken, Connection, Headers, Stream
+from pytest_tfharness.providers.headers import Headers
+from pytest_tfharness.providers.http2 import Broken, Connection, Stream
 from pytest_tfharness.providers.instances import Attached, Instance, Launched, Progress
 from pytest_tfharness.providers.launch import Launch
 from pytest_tfharness.providers.peers import Peers, surroundings
@@ -36,6 +37,7 @@ class Order:
     words: frozenset[str]
     traps: Traps
     schema_only: bool
+    prepare_next: bool
 
 
 class Command:
@@ -112,14 +114,21 @@ class Command:
 
     async def _make_route(self, target: Target) -> int:
         """Returns the provider's protocol version."""
-        order, instance = self._order, Instance(target.address)
+        order = self._order
+        instance: Instance
         if target.attach is not None:
             instance = Attached(target.address)
             self._routes[target.address] = Route([instance])
             await instance.attach(target.attach)
         elif target.binary is not None:
             launch = Launch.of(target.address, target.binary, order.cwd, order.env)
-            route = LaunchingRoute(self._shared, launch, order.words, target.configured_once)
+            route = LaunchingRoute(
+                self._shared,
+                launch,
+                words=order.words,
+                once=target.configured_once,
+                prepare_next=order.prepare_next,
+            )
             self._routes[target.address] = route
             traits = self._shared.schemas.traits(launch)
             if traits and order.schema_only:
@@ -192,7 +201,7 @@ class Command:
                         self._shared.pool.retire(instance)
             cwd, env = surroundings(pid, self._shared.pool.sockets.path)
             launch = Launch.of(target.address, str(self._order.cwd / target.binary), cwd, env)
-            self._nested[target.address, pid] = LaunchingRoute(self._shared, launch, None, False), []
+            self._nested[target.address, pid] = LaunchingRoute(self._shared, launch), []
         return self._nested[target.address, pid]
 
     def _spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:

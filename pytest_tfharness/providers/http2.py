@@ -1,25 +1,31 @@
-"""HTTP/2 streams over asyncio, for either end of a connection."""
+"""As much of HTTP/2 (RFC 9113) as gRPC uses, for either end of a connection.
+
+The engine waits for every call that crosses here, and a general-purpose library doubled the relay's CPU time.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
+import struct
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import cast
 
-from h2 import events
-from h2.config import H2Configuration
-from h2.connection import H2Connection
-from h2.errors import ErrorCodes
-from h2.exceptions import H2Error
-from h2.settings import SettingCodes, Settings
+from pytest_tfharness.providers.headers import Decoder, Headers, encode
 
-Headers = Sequence[tuple[bytes, bytes]]
 Part = Headers | bytes
 
-_WINDOW = 1 << 30
-_FIRST_WINDOW = 65535
+_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+# The first word holds the payload's size above the frame's type. Flags and the stream follow.
+_FRAME = struct.Struct(">IBI")
+_SETTING = struct.Struct(">HI")
+_DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GOAWAY, _WINDOW_UPDATE, _CONTINUATION = 0, 1, 3, 4, 6, 7, 8, 9
+_END_STREAM, _ACK, _END_HEADERS, _PADDED, _PRIORITY = 0x1, 0x1, 0x4, 0x8, 0x20
+_TABLE_SIZE, _INITIAL_WINDOW = 1, 4
+_NO_ERROR, _CANCEL = 0, 8
+_LARGEST_FRAME = 16384
+_DEFAULT_WINDOW = 65535
+_OUR_WINDOW = 1 << 24
 
 
 class Broken(Exception):
@@ -29,8 +35,11 @@ class Broken(Exception):
 class Stream:
     """Headers, data and trailers, in the order they were sent."""
 
-    def __init__(self, connection: Connection, number: int) -> None:
+    def __init__(self, connection: Connection, number: int, window: int) -> None:
         self.number = number
+        self.window = window
+        self.unacknowledged = 0
+        self.sent_all = self.received_all = self.closing = False
         self.on_broken: Callable[[], object] | None = None
         self.outbox: deque[tuple[Headers | memoryview, bool]] = deque()
         self._connection = connection
@@ -47,15 +56,16 @@ class Stream:
         self._connection.push(self)
 
     def close(self) -> None:
-        """Reset the stream if it is unfinished, once what was sent has gone out."""
+        """Reset the stream if it is unfinished. A server's reply goes out first."""
         self.on_broken = None
-        self._connection.release(self)
+        self.closing = True
+        self._connection.push(self)
 
     def deliver(self, part: Part, last: bool) -> None:
+        self.received_all = last
         self._inbox.put_nowait((part, last))
 
     def break_off(self) -> None:
-        self.outbox.clear()
         self._inbox.put_nowait(None)
         if self.on_broken:
             self.on_broken()
@@ -69,22 +79,17 @@ class Connection(asyncio.Protocol):
         self._accept = accept
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
+        self._decoder = Decoder()
         self._streams: dict[int, Stream] = {}
-        self._blocked: dict[int, Stream] = {}
-        self._flush_due = False
-        client = accept is None
-        # Headers only pass through: the two real ends judge them.
-        self._h2 = H2Connection(
-            H2Configuration(
-                client_side=client,
-                validate_inbound_headers=False,
-                validate_outbound_headers=False,
-                normalize_inbound_headers=False,
-                normalize_outbound_headers=False,
-            )
-        )
-        # Replacing h2's defaults also lifts its limit of 100 streams, which -parallelism could exceed.
-        self._h2.local_settings = Settings(client, {SettingCodes.INITIAL_WINDOW_SIZE: _WINDOW})
+        self._newest = -1
+        self._going_away = False
+        self._window = self._stream_window = _DEFAULT_WINDOW
+        self._unacknowledged = 0
+        self._preface_due = accept is not None
+        self._unread = b""
+        self._block = b""
+        self._block_ends_stream = False
+        self._unsent: list[bytes | memoryview] = []
 
     async def connect(self, network: str, where: str) -> None:
         if network == "unix":
@@ -94,10 +99,9 @@ class Connection(asyncio.Protocol):
             await self._loop.create_connection(lambda: self, host.strip("[]") or "localhost", int(port))
 
     def open(self, headers: Headers) -> Stream:
-        if self.lost:
+        if self.lost or self._going_away:
             raise Broken
-        stream = Stream(self, self._h2.get_next_available_stream_id())
-        self._streams[stream.number] = stream
+        stream = self._add(self._newest + 2)
         stream.send(headers)
         return stream
 
@@ -108,91 +112,157 @@ class Connection(asyncio.Protocol):
 
     def push(self, stream: Stream) -> None:
         """Send as much of the stream's outbox as flow control allows."""
-        self._blocked.pop(stream.number, None)
-        try:
-            while stream.outbox and not self.lost:
-                part, last = stream.outbox.popleft()
-                if not isinstance(part, memoryview):
-                    self._h2.send_headers(stream.number, part, end_stream=last)
+        if stream.number not in self._streams or (stream.closing and not self._accept):
+            stream.outbox.clear()
+        while stream.outbox and not stream.sent_all:
+            part, last = stream.outbox[0]
+            if isinstance(part, memoryview):
+                room = max(min(self._window, stream.window, _LARGEST_FRAME, len(part)), 0)
+                if part and not room:
+                    return
+                self._window -= room
+                stream.window -= room
+                whole = room == len(part)
+                self._write(_DATA, _END_STREAM if last and whole else 0, stream.number, part[:room])
+                if not whole:
+                    stream.outbox[0] = (part[room:], last)
                     continue
-                window = max(self._h2.local_flow_control_window(stream.number), 0)
-                room = min(window, self._h2.max_outbound_frame_size)
-                if len(part) > room:
-                    stream.outbox.appendleft((part[room:], last))
-                    if not room:
-                        self._blocked[stream.number] = stream
-                        break
-                self._h2.send_data(stream.number, part[:room], end_stream=last and len(part) <= room)
-        except H2Error:
-            stream.break_off()
-        self._flush_soon()
-
-    def release(self, stream: Stream) -> None:
-        self._streams.pop(stream.number, None)
-        # A server's reply must still get out; a client that gives up has no use for the rest of its request.
-        if self.lost or (stream.outbox and self._accept):
-            return
-        self._blocked.pop(stream.number, None)
-        state = self._h2.streams.get(stream.number)
-        if state and not state.closed:
-            with contextlib.suppress(H2Error):
-                self._h2.reset_stream(
-                    stream.number, ErrorCodes.NO_ERROR if self._accept else ErrorCodes.CANCEL
-                )
-            self._flush_soon()
+            else:
+                self._write_headers(stream.number, encode(part), last)
+            stream.outbox.popleft()
+            stream.sent_all = last
+        if stream.closing and stream.number in self._streams:
+            del self._streams[stream.number]
+            code = _NO_ERROR if self._accept and stream.sent_all else _CANCEL
+            if not (stream.sent_all and stream.received_all):
+                self._write(_RESET, 0, stream.number, code.to_bytes(4))
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         if self.lost:
             self._transport.abort()
             return
-        self._h2.initiate_connection()
-        self._h2.increment_flow_control_window(_WINDOW - _FIRST_WINDOW)
+        self._unsent += [] if self._accept else [_PREFACE]
+        self._write(
+            _SETTINGS, 0, 0, _SETTING.pack(_TABLE_SIZE, 0) + _SETTING.pack(_INITIAL_WINDOW, _OUR_WINDOW)
+        )
+        self._write(_WINDOW_UPDATE, 0, 0, (_OUR_WINDOW - _DEFAULT_WINDOW).to_bytes(4))
         self._flush()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True
-        streams, self._streams, self._blocked = self._streams, {}, {}
-        for stream in streams.values():
-            stream.break_off()
+        for number in list(self._streams):
+            self._break_off(number)
 
     def data_received(self, data: bytes) -> None:
         try:
-            for event in self._h2.receive_data(data):
-                self._handle(event)
-        except H2Error:
+            self._unread = self._read_frames(self._unread + data)
+        except (ValueError, IndexError, struct.error):
             self.close()
-        self._flush_soon()
 
-    def _handle(self, event: events.Event) -> None:
-        if isinstance(event, events.DataReceived):
-            self._h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
-            if stream := self._streams.get(event.stream_id):
-                stream.deliver(event.data, event.stream_ended is not None)
-        elif isinstance(event, events.ResponseReceived | events.TrailersReceived):
-            if stream := self._streams.get(event.stream_id):
-                stream.deliver(cast(Headers, event.headers), event.stream_ended is not None)
-        elif isinstance(event, events.RequestReceived) and self._accept:
-            stream = self._streams[event.stream_id] = Stream(self, event.stream_id)
-            if event.stream_ended:
+    def _read_frames(self, data: bytes) -> bytes:
+        """Returns what is left: the start of a frame."""
+        position = 0
+        if self._preface_due:
+            if not _PREFACE.startswith(data[: len(_PREFACE)]):
+                raise ValueError("not HTTP/2")
+            if len(data) < len(_PREFACE):
+                return data
+            self._preface_due, position = False, len(_PREFACE)
+        while len(data) - position >= _FRAME.size and not self.lost:
+            word, flags, number = _FRAME.unpack_from(data, position)
+            if (size := word >> 8) > _LARGEST_FRAME:
+                raise ValueError("frame too large")
+            if (end := position + _FRAME.size + size) > len(data):
+                break
+            self._handle(word & 0xFF, flags, number & 0x7FFFFFFF, data[end - size : end])
+            position = end
+        return data[position:]
+
+    def _handle(self, kind: int, flags: int, number: int, payload: bytes) -> None:
+        if kind == _DATA:
+            self._acknowledge(number, len(payload))
+            if stream := self._streams.get(number):
+                stream.deliver(_unpadded(payload, flags), bool(flags & _END_STREAM))
+        elif kind in (_HEADERS, _CONTINUATION):
+            if kind == _HEADERS:
+                payload = _unpadded(payload, flags)[5 if flags & _PRIORITY else 0 :]
+                self._block, self._block_ends_stream = b"", bool(flags & _END_STREAM)
+            self._block += payload
+            if flags & _END_HEADERS:
+                self._take_headers(number, self._decoder.decode(self._block), self._block_ends_stream)
+        elif kind == _PING and not flags & _ACK:
+            self._write(_PING, _ACK, 0, payload)
+        elif kind == _WINDOW_UPDATE:
+            self._widen(number, int.from_bytes(payload) & 0x7FFFFFFF)
+        elif kind == _SETTINGS and not flags & _ACK:
+            self._write(_SETTINGS, _ACK, 0, b"")
+            window = dict(_SETTING.iter_unpack(payload)).get(_INITIAL_WINDOW, self._stream_window)
+            change, self._stream_window = window - self._stream_window, window
+            for each in list(self._streams):
+                self._widen(each, change)
+        elif kind == _RESET:
+            self._break_off(number)
+        elif kind == _GOAWAY and not self._accept:
+            self._going_away = True
+            for refused in [each for each in self._streams if each > int.from_bytes(payload[:4])]:
+                self._break_off(refused)
+
+    def _take_headers(self, number: int, headers: Headers, last: bool) -> None:
+        if stream := self._streams.get(number):
+            stream.deliver(headers, last)
+        elif self._accept and number > self._newest:
+            stream = self._add(number)
+            if last:
                 stream.deliver(b"", True)
-            self._accept(stream, cast(Headers, event.headers))
-        elif isinstance(event, events.WindowUpdated | events.RemoteSettingsChanged):
-            for stream in list(self._blocked.values()):
-                self.push(stream)
-        elif isinstance(event, events.StreamReset):
-            self._blocked.pop(event.stream_id, None)
-            if stream := self._streams.pop(event.stream_id, None):
-                stream.break_off()
-        elif isinstance(event, events.ConnectionTerminated):
-            self.close()
+            self._accept(stream, headers)
 
-    def _flush_soon(self) -> None:
-        if not self._flush_due:
-            self._flush_due = True
+    def _add(self, number: int) -> Stream:
+        self._newest = number
+        stream = self._streams[number] = Stream(self, number, self._stream_window)
+        return stream
+
+    def _break_off(self, number: int) -> None:
+        if stream := self._streams.pop(number, None):
+            stream.break_off()
+
+    def _widen(self, number: int, by: int) -> None:
+        if number == 0:
+            self._window += by
+            for waiting in [each for each in self._streams.values() if each.outbox]:
+                self.push(waiting)
+        elif stream := self._streams.get(number):
+            stream.window += by
+            self.push(stream)
+
+    def _acknowledge(self, number: int, size: int) -> None:
+        self._unacknowledged += size
+        if self._unacknowledged >= _OUR_WINDOW // 4:
+            self._write(_WINDOW_UPDATE, 0, 0, self._unacknowledged.to_bytes(4))
+            self._unacknowledged = 0
+        if stream := self._streams.get(number):
+            stream.unacknowledged += size
+            if stream.unacknowledged >= _OUR_WINDOW // 4:
+                self._write(_WINDOW_UPDATE, 0, number, stream.unacknowledged.to_bytes(4))
+                stream.unacknowledged = 0
+
+    def _write_headers(self, number: int, block: bytes, last: bool) -> None:
+        kind, flags = _HEADERS, _END_STREAM if last else 0
+        while len(block) > _LARGEST_FRAME:
+            self._write(kind, flags, number, block[:_LARGEST_FRAME])
+            kind, flags, block = _CONTINUATION, 0, block[_LARGEST_FRAME:]
+        self._write(kind, flags | _END_HEADERS, number, block)
+
+    def _write(self, kind: int, flags: int, number: int, payload: bytes | memoryview) -> None:
+        if not self._unsent:
             self._loop.call_soon(self._flush)
+        self._unsent += (_FRAME.pack(len(payload) << 8 | kind, flags, number), payload)
 
     def _flush(self) -> None:
-        self._flush_due = False
-        if self._transport and not self._transport.is_closing() and (data := self._h2.data_to_send()):
-            self._transport.write(data)
+        unsent, self._unsent = self._unsent, []
+        if unsent and self._transport and not self._transport.is_closing():
+            self._transport.write(b"".join(unsent))
+
+
+def _unpadded(payload: bytes, flags: int) -> bytes:
+    return payload[1 : len(payload) - payload[0]] if flags & _PADDED else payload

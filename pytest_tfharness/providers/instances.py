@@ -23,6 +23,10 @@ from pytest_tfharness.providers.schemas import SchemaCache, Traits
 _START_SECONDS = 60
 _SHUTDOWN_SECONDS = 2
 
+# The path and message of a validation that another process has just answered. Repeating it has no effect,
+# except that the provider builds its table of resource types.
+Rehearsal = tuple[bytes, bytes]
+
 
 @dataclass(eq=False)
 class Progress:
@@ -148,6 +152,10 @@ class Launched(Instance):
         self._asked_for_schema = False
         self._life = asyncio.create_task(self._live(observers))
 
+    def warm_up(self, rehearsal: Rehearsal | None) -> None:
+        """Do now what would slow its first call."""
+        self._introduction = self._introduction or asyncio.create_task(self._introduce(rehearsal))
+
     async def gone(self) -> None:
         await asyncio.wait([self._life])
 
@@ -166,6 +174,8 @@ class Launched(Instance):
                         await rpc.drain(self._connection, methods.SHUTDOWN_PATH)
                     await self.gone()
         await self.kill()
+        if self._introduction:
+            await self._introduction
 
     async def _live(self, observers: Observers) -> None:
         try:
@@ -191,7 +201,7 @@ class Launched(Instance):
         async with asyncio.timeout(_START_SECONDS):
             line = await child.first_line
         if not line and child.exited.is_set():
-            raise ValueError(child.last_words())
+            raise ValueError(child.last_words()[:2000])
         core, version, network, where, transport, certificate, *_ = [*line.split("|"), *[""] * 5]
         if core != "1" or not where:
             raise ValueError(f"it printed {line[:200]!r} instead of a handshake")
@@ -219,18 +229,23 @@ class Launched(Instance):
         if call and call.method == methods.SCHEMA:
             self._asked_for_schema = True
         elif call:
-            self._introduction = self._introduction or asyncio.create_task(self._introduce())
-            if not self._introduction.done():
+            self.warm_up(None)
+            if self._introduction and not self._introduction.done():
                 await asyncio.shield(self._introduction)
 
-    async def _introduce(self) -> None:
-        """The engine's request for the schema was answered from the cache, but some providers rely on it."""
+    async def _introduce(self, rehearsal: Rehearsal | None) -> None:
+        await self.wait_until_up()
         traits = self._schemas.traits(self.launch)
-        if not self._asked_for_schema and not (traits and traits.schema_optional):
-            with contextlib.suppress(Broken):
+        with contextlib.suppress(Broken):
+            # The engine's request for the schema is answered from the cache, but some providers rely on it.
+            if not self._asked_for_schema and not (traits and traits.schema_optional):
                 await rpc.drain(self._connection, methods.path_of(methods.SCHEMA, self.protocol))
+            if rehearsal:
+                await rpc.drain(self._connection, *rehearsal)
 
     async def _last_words(self) -> str:
         await asyncio.wait([self._life], timeout=_SHUTDOWN_SECONDS)
         await self.kill()
-        return self.problem or (self._child.last_words() if self._child else "")
+        if self._child and (self._child.panicked or not self.problem):
+            return self._child.last_words()
+        return self.problem or ""

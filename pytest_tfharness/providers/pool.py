@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 from collections.abc import Coroutine
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.providers.child import Observers
-from pytest_tfharness.providers.instances import Instance, Launched
+from pytest_tfharness.providers.instances import Instance, Launched, Rehearsal
 from pytest_tfharness.providers.launch import Launch
 from pytest_tfharness.providers.schemas import SchemaCache
 from pytest_tfharness.providers.sockets import SocketFolder
@@ -36,8 +37,13 @@ class Pool:
             return self._spares.pop(launch.address)
         return Launched(launch, self.sockets.new_path(), self._schemas, self._observers)
 
-    def prepare(self, launch: Launch) -> None:
-        self.keep(self.take(launch))
+    def prepare(self, launch: Launch, rehearsal: Rehearsal | None = None) -> None:
+        """Does nothing if no process can be had; the command that needs one will say why."""
+        with contextlib.suppress(OSError):
+            self.keep(spare := self.take(launch))
+            # Until then it is not known whether warming up means the slow request for the whole schema.
+            if self._schemas.traits(launch):
+                spare.warm_up(rehearsal)
 
     def keep(self, unused: Launched) -> None:
         if previous := self._spares.get(unused.address):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 import json
 import os
@@ -17,7 +16,6 @@ from pytest_tfharness.model.errors import UsageError, nearest
 _VARIABLE = "TF_REATTACH_PROVIDERS"
 _ASSIGNMENT = re.compile(rf"{_VARIABLE}=['\"]?(?=\{{)")
 _AGAIN = f"\n  Start the provider with -debug, and use the {_VARIABLE} line that it prints."
-_PROBE_SECONDS = 1.0
 
 
 def parse_reattach(value: str | Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -131,31 +129,6 @@ def _problem(entry: Mapping[str, Any]) -> str | None:
             os.kill(entry["Pid"], 0)
     except ProcessLookupError:
         return f"its process, {entry['Pid']}, has ended"
-    return asyncio.run(_probe(entry["Addr"]["Network"], entry["Addr"]["String"], entry["ProtocolVersion"]))
+    from pytest_tfharness.providers.probe import probe
 
-
-async def _probe(network: str, where: str, claimed: int) -> str | None:
-    from pytest_tfharness.providers import http2, methods, rpc
-
-    with contextlib.closing(http2.Connection()) as connection:
-        try:
-            async with asyncio.timeout(10 * _PROBE_SECONDS):
-                await connection.connect(network, where)
-        except (OSError, ValueError, OverflowError) as error:
-            return f"nothing answers at {where} ({getattr(error, 'strerror', None) or error})"
-        spoken = []
-        try:
-            async with asyncio.timeout(_PROBE_SECONDS):
-                for version in methods.PROTOCOLS:
-                    # No provider code runs for a method that does not exist, so no breakpoint is hit.
-                    reply = await rpc.call(connection, methods.path_of("Probe", version))
-                    spoken += [] if reply.detail.startswith("unknown service") else [version]
-        except TimeoutError:
-            return None  # It may be paused in a debugger.
-        except http2.Broken:
-            return f"what listens at {where} does not speak plain grpc"
-    if not spoken:
-        return f"what listens at {where} is not a provider"
-    if claimed not in spoken:
-        return f'its entry has "ProtocolVersion": {claimed}, and the provider speaks {spoken[0]}'
-    return None
+    return probe(entry["Addr"]["Network"], entry["Addr"]["String"], entry["ProtocolVersion"])

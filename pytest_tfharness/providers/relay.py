@@ -48,12 +48,15 @@ class Relay:
         words: frozenset[str],
         traps: Traps,
         schema_only: bool = False,
+        prepare_next: bool = False,
     ) -> Service:
         """Serve one command. `words` must include every type name in its configuration, state and plan.
 
         With `schema_only`, as for `show`, no process is launched unless a call turns out to need one.
+        With `prepare_next`, the next command's spares are launched while this one runs, not when it ends.
         """
-        command = self._run(self._open(Order(list(targets), cwd, dict(env), words, traps, schema_only)))
+        order = Order(list(targets), cwd, dict(env), words, traps, schema_only, prepare_next)
+        command = self._run(self._open(order))
         if command is None:
             raise HarnessError("the provider relay is closed")
         return Service(command, lambda prepare_next: self._run(self._end(command, prepare_next)) or [])
@@ -106,7 +109,6 @@ class Relay:
     async def _prepare(self, targets: Sequence[Target], cwd: Path, env: Mapping[str, str]) -> None:
         for target in targets:
             if target.binary is not None and target.attach is None:
-                # The command itself will report what is wrong.
                 with contextlib.suppress(OSError):
                     self._shared.pool.prepare(Launch.of(target.address, target.binary, cwd, env))
 

@@ -76,12 +76,21 @@ class Route:
 class LaunchingRoute(Route):
     """A process for each configuration. `words` is None for an engine that must get the whole schema."""
 
-    def __init__(self, shared: Shared, launch: Launch, words: frozenset[str] | None, once: bool) -> None:
+    def __init__(
+        self,
+        shared: Shared,
+        launch: Launch,
+        *,
+        words: frozenset[str] | None = None,
+        once: bool = False,
+        prepare_next: bool = False,
+    ) -> None:
         super().__init__([])
         self.launch = launch
         self._shared = shared
         self._words = words
         self._once = once
+        self._spare_due = prepare_next
         self._unconfigured: Launched | None = None
         self._configured: tuple[bytes, Instance] | None = None
         self._cuts: dict[str, rpc.Reply] = {}
@@ -119,6 +128,10 @@ class LaunchingRoute(Route):
             request.answer(await self._schema(client, request, call, self._words))
         else:
             await super().answer(client, request, call)
+            # Any sooner, and the spare would compete for the CPU with the process that the engine waits for.
+            if self._spare_due and call and call.action == "validate":
+                self._spare_due = False
+                self._shared.pool.prepare(self.launch, (request.path, request.message))
 
     def _another(self) -> Launched:
         instance = self._shared.pool.take(self.launch)

@@ -7,12 +7,13 @@ import contextlib
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from pytest_tfharness.providers.http2 import Broken, Connection, Headers, Stream
+from pytest_tfharness.providers.headers import Headers
+from pytest_tfharness.providers.http2 import Broken, Connection, Stream
 
 OK, UNKNOWN, UNIMPLEMENTED, INTERNAL, UNAVAILABLE = 0, 2, 12, 13, 14
 
 _CONTENT_TYPE = (b"content-type", b"application/grpc")
-_REPLY_HEADERS = [(b":status", b"200"), _CONTENT_TYPE]
+_REPLY_HEADERS = ((b":status", b"200"), _CONTENT_TYPE)
 _PREFIX = 5
 
 
@@ -51,7 +52,7 @@ class Request:
             self._stream.send(_framed(reply.message))
         elif not self._replying:
             trailers = [*_REPLY_HEADERS, *trailers]
-        self._stream.send(trailers, last=True)
+        self._stream.send(tuple(trailers), last=True)
 
     async def forward(self, provider: Connection) -> None:
         """Pass the call on untouched, streaming in both directions."""
@@ -87,9 +88,9 @@ async def call(provider: Connection, path: bytes, message: bytes = b"") -> Reply
     return Reply(body[_PREFIX:], int(status) if status.isdigit() else UNKNOWN, detail)
 
 
-async def drain(provider: Connection, path: bytes) -> None:
+async def drain(provider: Connection, path: bytes, message: bytes = b"") -> None:
     """Make a call, and drop the replies as they come."""
-    with contextlib.closing(_start(provider, path, b"")) as stream:
+    with contextlib.closing(_start(provider, path, message)) as stream:
         last = False
         while not last:
             _, last = await stream.receive()
@@ -97,7 +98,7 @@ async def drain(provider: Connection, path: bytes) -> None:
 
 def _start(provider: Connection, path: bytes, message: bytes) -> Stream:
     pseudo = [(b":method", b"POST"), (b":scheme", b"http"), (b":path", path), (b":authority", b"unused")]
-    stream = provider.open([*pseudo, _CONTENT_TYPE, (b"te", b"trailers")])
+    stream = provider.open((*pseudo, _CONTENT_TYPE, (b"te", b"trailers")))
     stream.send(_framed(message), last=True)
     return stream
 
