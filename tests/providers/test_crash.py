@@ -35,7 +35,7 @@ def trace(function, file, method="ApplyResourceChange"):
         "\nStack trace from the terraform-provider-cloud_v1.0.0_x5 plugin:\n\npanic: boom\n\n"
         "goroutine 7 [running]:\npanic({0x1, 0x2})\n\t/go/src/runtime/panic.go:785 +0x132\n"
         f"example.com/terraform-provider-cloud/{function}({{0x1, 0x2}}, 0x3)\n\t/build/{file}:12 +0x1\n"
-        f"example.com/terraform-plugin-go/tfplugin5._Provider_{method}_Handler(0x1)\n\t/build/a.pb.go:3 +0x1\n"
+        f"a.com/terraform-plugin-go/tfplugin5._Provider_{method}_Handler(0x1)\n\t/build/a.pb.go:3 +0x1\n"
     )
 
 
