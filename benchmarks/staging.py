@@ -80,9 +80,7 @@ def main() -> int:
         median = statistics.median(times)
         slowest = max(slowest, median)
         label = layout.__name__.replace("_", " ")
-        print(
-            f"{label:<24} median {median:6.1f} ms   range {min(times):.1f} to {max(times):.1f}, {RUNS} runs"
-        )
+        print(f"{label:<24} median {median:6.1f} ms   range {min(times):.1f} to {max(times):.1f}, {RUNS} runs")
     if slowest > LIMIT_MS:
         print(f"over the limit of {LIMIT_MS} ms", file=sys.stderr)
     return int(slowest > LIMIT_MS)

@@ -40,9 +40,7 @@ _STALLED_READER_SECONDS = 5.0
 def run(command: Sequence[str], *, timeout: float | None, grace: float) -> int:
     """Run `command` and return the exit code to end with. It takes this process's signals over for good."""
     if not command:
-        raise UsageError(
-            "there is no command to run.\n  Give one after --, as in: tfharness run -- tofu apply"
-        )
+        raise UsageError("there is no command to run.\n  Give one after --, as in: tfharness run -- tofu apply")
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)  # A closed standard stream must not become one of our pipes.
     os.close(descriptor)
@@ -208,9 +206,7 @@ class _Supervision:
                 with contextlib.suppress(psutil.Error):
                     engine.send_signal(signal.SIGINT)
                     if engine.pid != child.pid:
-                        self._say(
-                            f"interrupted {engine.name()} (pid {engine.pid}), which the command started"
-                        )
+                        self._say(f"interrupted {engine.name()} (pid {engine.pid}), which the command started")
         if not self._interrupted and not self._command_interrupted:
             self._command_interrupted = True
             child.send_signal(signal.SIGINT)
@@ -283,10 +279,7 @@ def _members(session: int) -> list[psutil.Process]:
     members = []
     for pid in psutil.pids():
         with contextlib.suppress(psutil.Error, OSError):
-            if (
-                os.getsid(pid) == session
-                and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE
-            ):
+            if os.getsid(pid) == session and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
                 members.append(process)
     return members
 

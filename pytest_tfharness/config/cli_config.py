@@ -70,8 +70,7 @@ def with_dev_overrides(config: CliConfig, overrides: Mapping[str, str]) -> str:
         return config.text[: places[-1]] + block + config.text[places[-1] :]
     # Any provider_installation block turns the default search off, so spell that out.
     mirrors = "".join(
-        f"  filesystem_mirror {{\n    path = {quote(str(mirror))}\n  }}\n"
-        for mirror in config.implied_mirrors
+        f"  filesystem_mirror {{\n    path = {quote(str(mirror))}\n  }}\n" for mirror in config.implied_mirrors
     )
     local = sorted(
         {
@@ -111,9 +110,7 @@ def _read(path: Path) -> str:
 
 def _as_hcl(settings: Mapping[str, object]) -> Iterator[str]:
     for name, value in settings.items():
-        if bodies := [
-            item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)
-        ]:
+        if bodies := [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]:
             yield from (f"{quote(name)} {{\n{''.join(_as_hcl(body))}}}\n" for body in bodies)
         elif value is not None:
             yield f"{quote(name)} = {json.dumps(value, ensure_ascii=False)}\n"

@@ -58,9 +58,7 @@ class Configuration:
     runs_engine: bool
 
 
-def read_configuration(
-    root: Path, *, tofu: bool, origin: Callable[[Path], Path] = lambda path: path
-) -> Configuration:
+def read_configuration(root: Path, *, tofu: bool, origin: Callable[[Path], Path] = lambda path: path) -> Configuration:
     """Read the stack in `root`. Errors name a file by the path that `origin` gives for it."""
     graph = _Graph(root, tofu, origin)
     modules = list(graph.modules.values())
@@ -115,9 +113,7 @@ class _Graph:
             for block in module.all(kind):
                 yield "".join(f"module.{name}." for name in names), block
 
-    def _visit(
-        self, folder: Path, names: tuple[str, ...], callers: tuple[Path, ...], downloaded: bool
-    ) -> None:
+    def _visit(self, folder: Path, names: tuple[str, ...], callers: tuple[Path, ...], downloaded: bool) -> None:
         if folder in callers or (callers and not os.path.isdir(folder)):
             return
         if folder not in self.modules:
@@ -140,9 +136,7 @@ class _Graph:
         """Spelt from `root` where that leads to the same place, as the root may be below a link."""
         spelt = os.path.normpath(os.path.join(self._root, relative))
         actual = os.path.normpath(os.path.join(self._real_root, relative))
-        return Path(
-            spelt if spelt == actual or os.path.realpath(spelt) == os.path.realpath(actual) else actual
-        )
+        return Path(spelt if spelt == actual or os.path.realpath(spelt) == os.path.realpath(actual) else actual)
 
 
 def _installed_modules(root: Path) -> dict[str, str]:

@@ -72,9 +72,7 @@ class _Reader:
             raise self._first_error(root)
         parts = _parts(root)
         if parts and parts[0].type != "body":
-            raise self._invalid(
-                parts[0], "expected an argument or a block; a JSON file's name must end in .json"
-            )
+            raise self._invalid(parts[0], "expected an argument or a block; a JSON file's name must end in .json")
         return self._block("", (), root, parts)
 
     def _first_error(self, root: Node) -> InvalidSyntax:

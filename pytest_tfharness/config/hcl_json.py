@@ -37,9 +37,7 @@ def parse(data: bytes, *, blocks: bool) -> Block:
     try:
         json.loads(data.decode("utf-8-sig", "replace"), parse_int=str)
     except json.JSONDecodeError as error:
-        raise InvalidSyntax(
-            error.lineno, error.msg.lower().removesuffix(" at").removesuffix(" starting")
-        ) from None
+        raise InvalidSyntax(error.lineno, error.msg.lower().removesuffix(" at").removesuffix(" starting")) from None
     tokens = _TOKEN.finditer(data)
     root = _node(next(tokens), tokens)
     reader = _Reader(data)

@@ -140,9 +140,7 @@ class _Planner:
             if not self._is_working_data(folder):
                 self._link_entries(folder, _CROWD if _within(folder, project) else _CROWD_OUTSIDE, folders)
         for link, target in list(self._inner_links.items()):
-            if os.path.isfile(target) and (
-                target not in self._copies or files.is_engine_input(os.path.basename(link))
-            ):
+            if os.path.isfile(target) and (target not in self._copies or files.is_engine_input(os.path.basename(link))):
                 self._copies[link] = self._inner_links.pop(link)
         links = self._links - folders - self._inner_links.keys() - self._copies.keys()
         return Layout(top, folders, self._copies, links, self._inner_links)

@@ -68,9 +68,7 @@ def read_module(
         if name.endswith(files.OUR_OVERRIDE):
             continue
         shown = origin(folder / name)
-        document = files.parse(
-            added[name] if name in added else files.read_bytes(folder / name, shown), shown
-        )
+        document = files.parse(added[name] if name in added else files.read_bytes(folder / name, shown), shown)
         documents.append(document)
         overrides = files.is_override(name)
         for block in document.body.blocks:

@@ -28,9 +28,7 @@ def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
         data = text.encode("utf-8", "surrogateescape")  # A path, under an ASCII locale.
     except UnicodeError:
         raise UsageError(f'a setting of the "{kind}" backend is not valid Unicode.') from None
-    names = [
-        name for name in files.names_in(root) if files.is_configuration(name) and files.is_override(name)
-    ]
+    names = [name for name in files.names_in(root) if files.is_configuration(name) and files.is_override(name)]
     earlier = {name for name in names if name.endswith(files.OUR_OVERRIDE)}
     name = f"zz_{files.OUR_OVERRIDE}"
     last = max(set(names) - earlier, key=os.fsencode, default="")
@@ -57,11 +55,7 @@ def _literal(value: object, name: str) -> str:
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return json.dumps(value)
     if isinstance(value, Mapping):
-        return (
-            "{"
-            + ", ".join(f"{quote(str(key))} = {_literal(item, name)}" for key, item in value.items())
-            + "}"
-        )
+        return "{" + ", ".join(f"{quote(str(key))} = {_literal(item, name)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple | set | frozenset):
         return "[" + ", ".join(_literal(item, name) for item in value) + "]"
     raise UsageError(f'the backend setting "{name}" holds a {type(value).__name__} that HCL cannot carry.')
@@ -138,6 +132,4 @@ def _folders_in(configuration: Configuration, tree: Path) -> list[Path]:
 
 def _inputs(folder: Path) -> list[Path]:
     names = filter(files.is_engine_input, sorted(files.names_in(folder)))
-    return [
-        folder / name for name in names if not name.endswith(files.OUR_OVERRIDE) and (folder / name).is_file()
-    ]
+    return [folder / name for name in names if not name.endswith(files.OUR_OVERRIDE) and (folder / name).is_file()]

@@ -29,11 +29,7 @@ class Staged:
     def origin(self, path: Path) -> Path:
         """The user's own path for a path in the copy. A relative path is taken from the root."""
         path = Path(os.path.normpath(self.root / path))
-        if (
-            self.top is None
-            or not path.is_relative_to(self.tree)
-            or path.is_relative_to(self.root / ".terraform")
-        ):
+        if self.top is None or not path.is_relative_to(self.tree) or path.is_relative_to(self.root / ".terraform"):
             return path
         return self.top / path.relative_to(self.tree)
 
@@ -161,9 +157,7 @@ def _write(added: Mapping[Path, _File], tree: Path) -> list[str]:
         try:
             write_file(path, file.data, tree, file.mode)
         except (FileExistsError, IsADirectoryError, NotADirectoryError):
-            raise UsageError(
-                f"files: {path.name!r} would put a file where a folder is, or the reverse."
-            ) from None
+            raise UsageError(f"files: {path.name!r} would put a file where a folder is, or the reverse.") from None
     return [str(path.relative_to(tree)) for path in added]
 
 

@@ -44,3 +44,12 @@ def write_file(path: Path, data: bytes, tree: Path, mode: int | None = None) -> 
     except BaseException:
         Path(temporary).unlink(missing_ok=True)
         raise
+
+
+def redirect(tree: Path, place: Path, target: Path) -> None:
+    """Make `tree / place` a link to `target`, unless it is a folder that was copied."""
+    make_folder((tree / place).parent, tree)
+    if (tree / place).is_symlink():
+        (tree / place).unlink()
+    if not (tree / place).exists():
+        (tree / place).symlink_to(target)

@@ -46,8 +46,7 @@ class Channel:
             from rattler.networking import RetryMiddleware
         except ImportError:
             raise UsageError(
-                "installing engines and providers needs py-rattler.\n"
-                "  Run: pip install 'pytest-tfharness[toolchain]'"
+                "installing engines and providers needs py-rattler.\n  Run: pip install 'pytest-tfharness[toolchain]'"
             ) from None
         source = os.environ.get("TFH_CHANNEL") or "conda-forge"
         self.name = _without_credentials(source)
@@ -65,10 +64,7 @@ class Channel:
         query = self._gateway.query([self._source], self._subdirs(), [name], recursive=False)
         records: list[RepoDataRecord] = [record for found in self._read_index(query) for record in found]
         records.sort(key=lambda record: (record.version, record.build_number, record.file_name))
-        builds = {
-            str(r.version): Package(name, str(r.version), r.url, r.size or 0, r.sha256, r.md5)
-            for r in records
-        }
+        builds = {str(r.version): Package(name, str(r.version), r.url, r.size or 0, r.sha256, r.md5) for r in records}
         return list(builds.values())
 
     def names(self) -> list[str]:

@@ -79,3 +79,9 @@ def remove_tree(path: Path) -> None:
                 if not folder.is_symlink():
                     folder.chmod(stat.S_IRWXU)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def file_identity(path: Path) -> list[str | int]:
+    """Changes whenever the file does, without reading it: a provider can be over a gigabyte."""
+    status = path.stat()
+    return [os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]

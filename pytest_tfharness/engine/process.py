@@ -35,9 +35,7 @@ class Process(Protocol):
 class LocalProcess:
     """Writes to files, because an engine whose reader has died gets SIGPIPE instead of saving its state."""
 
-    def __init__(
-        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Path, stderr: Path
-    ) -> None:
+    def __init__(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Path, stderr: Path) -> None:
         with stdout.open("ab") as out, stderr.open("ab") as err:
             self._child = subprocess.Popen(
                 argv, cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=err, process_group=0

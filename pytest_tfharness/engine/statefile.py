@@ -82,3 +82,13 @@ class LastGoodState:
                 return False
             write_atomically(self.path, self.copy.read_bytes())
             return True
+
+
+def move_state(old_root: Path, new_root: Path) -> None:
+    for name in ("terraform.tfstate", "terraform.tfstate.d"):
+        if (old_root / name).exists():
+            (old_root / name).replace(new_root / name)
+    # Which of the engine's own workspaces is selected goes with them.
+    if (old_root / ".terraform" / "environment").exists():
+        (new_root / ".terraform").mkdir(exist_ok=True)
+        (old_root / ".terraform" / "environment").replace(new_root / ".terraform" / "environment")

@@ -79,9 +79,7 @@ def _parse(text: str) -> _Spec:
 def _choose(spec: _Spec, channel: Channel) -> Package:
     packages = channel.packages(spec.package)
     if not packages:
-        providers = [
-            n.removeprefix(_PROVIDER_PREFIX) for n in channel.names() if n.startswith(_PROVIDER_PREFIX)
-        ]
+        providers = [n.removeprefix(_PROVIDER_PREFIX) for n in channel.names() if n.startswith(_PROVIDER_PREFIX)]
         choices = {*providers, *_BINARIES, "tofu"} - {spec.name}
         raise UsageError(
             f'{channel.name} has no engine or provider "{spec.name}" for {channel.platform}.'

@@ -9,6 +9,8 @@ from typing import Any
 
 from pytest_tfharness.model import secrets
 
+# The summaries of what the engine says when a provider has gone.
+NO_ANSWER = re.compile("Plugin did not respond|Request cancelled|Plugin error")
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m")
 _HEADING = re.compile(r"^(Error|Warning): (.*)$", re.MULTILINE)
 _PLACE = re.compile(r"^  on (.+?) line (\d+)(?:, in (.*))?:\n(?: *\d+: (.*)\n)?(?: +\S.*\n)*", re.MULTILINE)
@@ -73,9 +75,7 @@ def from_text(text: str) -> list[Diagnostic]:
         body = _PLACE.sub("", body.replace(subject[0], "") if subject else body)
         detail = re.sub(r"(?<=\S)\n(?=[^\s-])", " ", body.strip("\n"))
         address, number = subject and subject[1], int(line) if line else None
-        diagnostics.append(
-            Diagnostic(severity.lower(), summary, detail, address, file, number, context, code or "")
-        )
+        diagnostics.append(Diagnostic(severity.lower(), summary, detail, address, file, number, context, code or ""))
     return diagnostics
 
 

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import OutputUnavailable, StateUnreadable, nearest, suggest
 from pytest_tfharness.model.state import State
 
-Applied = Literal["no", "partly", "fully"]
+
+@dataclass(frozen=True)
+class Applied:
+    """How far the last apply got. The state leaves a null output out, so only a complete apply shows one."""
+
+    incomplete: bool = False
+    nulls: tuple[str, ...] = ()
 
 
 class Outputs(Mapping[str, Any]):
@@ -25,26 +33,24 @@ class Outputs(Mapping[str, Any]):
         self._unreadable = state if isinstance(state, StateUnreadable) else None
         stored = (state.raw.get("outputs") or {}) if isinstance(state, State) else {}
         self._sensitive = {name for name, output in stored.items() if output.get("sensitive")}
-        # The state leaves a null output out, so only a complete apply shows that it is null.
-        self._stored = dict.fromkeys(declared if applied == "fully" else ())
-        self._stored.update({name: output["value"] for name, output in stored.items()})
+        self._stored: dict[str, Any] = dict.fromkeys(applied.nulls)
+        # Copies, so that a test which changes a list changes nobody else's.
+        self._stored.update({name: copy.deepcopy(output["value"]) for name, output in stored.items()})
 
     @property
     def _values(self) -> dict[str, Any]:
-        __tracebackhide__ = True
         if self._unreadable:
             message = f'the outputs of stack "{self._stack}" cannot be read: {self._unreadable}'
             raise OutputUnavailable(message, "state-unreadable")
         return self._stored
 
     def __getitem__(self, name: str) -> Any:
-        __tracebackhide__ = True
         if name in self._values:
             return self._values[name]
         if name not in self._declared:
             raise not_declared(self._stack, name, self._declared)
         missing = f'output "{name}" of stack "{self._stack}" has no value'
-        if self._applied == "no":
+        if not self._applied.incomplete:
             advice = "Apply it first, or let tf.apply_all() apply the stacks in order."
             raise OutputUnavailable(f"{missing}: the stack is not applied.\n  {advice}", "not-applied")
         why = "the last apply is still running, failed, or covered only part of the configuration"
@@ -65,9 +71,7 @@ class Outputs(Mapping[str, Any]):
     def __repr__(self) -> str:
         if self._unreadable:
             return "<Outputs of an unreadable state>"
-        shown = (
-            f"{name!r}: {secrets.MASK if name in self._sensitive else repr(self[name])}" for name in self
-        )
+        shown = (f"{name!r}: {secrets.MASK if name in self._sensitive else repr(self[name])}" for name in self)
         return secrets.mask("{" + ", ".join(shown) + "}")
 
 

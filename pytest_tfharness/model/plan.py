@@ -36,7 +36,6 @@ class Plan:
         }
 
     def _require_success(self) -> None:
-        __tracebackhide__ = True
         if self._failure:
             raise self._failure
 
@@ -93,22 +92,18 @@ class Plan:
         return not pending(self)
 
     def assert_no_replacements(self) -> None:
-        __tracebackhide__ = True
         self._assert_none("replace", {"replace"})
 
     def assert_no_destroys(self) -> None:
         """A replacement destroys too."""
-        __tracebackhide__ = True
         self._assert_none("destroy", {"delete", "replace"})
 
     def _assert_none(self, verb: str, actions: set[str]) -> None:
-        __tracebackhide__ = True
         if found := [change for change in pending(self) if change.action in actions and change.address in self]:
             what = count(len(found), "resource")
             raise AssertionError(f'the plan for "{self._stack}" would {verb} {what}:{describe(found)}')
 
     def __getitem__(self, address: str) -> Change:
-        __tracebackhide__ = True
         if address not in self:
             hint = suggest(str(address), self._resources)
             raise MissingKey(secrets.mask(f'the plan for "{self._stack}" has no resource {address}.{hint}'))

@@ -34,6 +34,10 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_NAME.search(name) is not None
 
 
+def any_known() -> bool:
+    return bool(_spellings)
+
+
 def learn(value: object) -> None:
     """Remember every string and long number in `value` as a secret."""
     if isinstance(value, Mapping):

@@ -34,7 +34,6 @@ class Resource(Mapping[str, Any]):
         return values.Attributes(self.address, {name: _untyped(value) for name, value in stored.items()})
 
     def __getitem__(self, name: str) -> Any:
-        __tracebackhide__ = True
         return self._attributes[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -121,7 +120,6 @@ class State(Mapping[str, Resource]):
         return {address: resource for address, resource in self.items() if matcher.fullmatch(address)}
 
     def __getitem__(self, address: str) -> Resource:
-        __tracebackhide__ = True
         if address not in self._resources:
             hint = suggest(str(address), self) if self else "\n  The state is empty."
             raise MissingKey(secrets.mask(f"the state has no resource {address}.{hint}"))

@@ -41,7 +41,6 @@ class Attributes(dict[str, Any]):
         self._owner = owner
 
     def __missing__(self, name: str) -> NoReturn:
-        __tracebackhide__ = True
         raise MissingKey(f'{self._owner} has no attribute "{name}".{suggest(str(name), self)}')
 
 
@@ -93,7 +92,7 @@ def plain(value: object, leaf: Callable[[object], object] = lambda other: other,
         return [plain(item, leaf, (*at, index)) for index, item in enumerate(value)]
     if value is UNKNOWN:
         _refuse(at, "it is not known until apply. Use ref() to pass on another stack's output")
-    _refuse(at, f"JSON cannot carry a {type(value).__name__}. Convert it to a string, number, list or dict")
+    return _refuse(at, f"JSON cannot carry a {type(value).__name__}. Convert it to a string, number, list or dict")
 
 
 def _refuse(at: Steps, why: str) -> NoReturn:

@@ -210,9 +210,7 @@ class Command:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    def _receive(
-        self, address: str | None, route: Route, client: Client, stream: Stream, headers: Headers
-    ) -> None:
+    def _receive(self, address: str | None, route: Route, client: Client, stream: Stream, headers: Headers) -> None:
         task = self._spawn(self._answer(address, route, client, rpc.Request(stream, headers)))
         stream.on_broken = task.cancel
         task.add_done_callback(lambda _: stream.close())
@@ -242,9 +240,7 @@ class Command:
             if call:
                 call.finish()
 
-    async def _answer_with_traps(
-        self, route: Route, client: Client, request: rpc.Request, call: Progress
-    ) -> None:
+    async def _answer_with_traps(self, route: Route, client: Client, request: rpc.Request, call: Progress) -> None:
         labels = {f"provider:{call.provider}", f"call:{call.method}"}
         labels |= {f"call:{call.action}"} if call.action else set()
         labels |= {f"type:{call.resource_type}"} if call.resource_type else set()

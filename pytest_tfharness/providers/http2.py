@@ -143,9 +143,7 @@ class Connection(asyncio.Protocol):
             self._transport.abort()
             return
         self._unsent += [] if self._accept else [_PREFACE]
-        self._write(
-            _SETTINGS, 0, 0, _SETTING.pack(_TABLE_SIZE, 0) + _SETTING.pack(_INITIAL_WINDOW, _OUR_WINDOW)
-        )
+        self._write(_SETTINGS, 0, 0, _SETTING.pack(_TABLE_SIZE, 0) + _SETTING.pack(_INITIAL_WINDOW, _OUR_WINDOW))
         self._write(_WINDOW_UPDATE, 0, 0, (_OUR_WINDOW - _DEFAULT_WINDOW).to_bytes(4))
         self._flush()
 

@@ -46,9 +46,7 @@ class Progress:
 
     def record(self) -> Call:
         duration = time.monotonic() - self._clock if self.duration is None else self.duration
-        return Call(
-            self.provider, self.method, self.action, self.resource_type, self.started, duration, self.cached
-        )
+        return Call(self.provider, self.method, self.action, self.resource_type, self.started, duration, self.cached)
 
 
 class Instance:
@@ -207,9 +205,7 @@ class Launched(Instance):
             raise ValueError(f"it printed {line[:200]!r} instead of a handshake")
         try:
             if transport != "grpc" or certificate:
-                raise ValueError(
-                    f"it speaks {'TLS' if certificate else transport or 'netrpc'}, not plain grpc"
-                )
+                raise ValueError(f"it speaks {'TLS' if certificate else transport or 'netrpc'}, not plain grpc")
             if version not in map(str, methods.PROTOCOLS):
                 raise ValueError(f"it speaks plugin protocol {version}, not 5 or 6")
             self.protocol = int(version)

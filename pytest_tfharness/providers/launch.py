@@ -37,9 +37,7 @@ class Launch:
 
     @cached_property
     def validation_key(self) -> str:
-        return _digest(
-            self.binary_key, sorted(item for item in self.env.items() if item[0] not in _INCIDENTAL)
-        )
+        return _digest(self.binary_key, sorted(item for item in self.env.items() if item[0] not in _INCIDENTAL))
 
     @cached_property
     def schema_key(self) -> str:

@@ -157,9 +157,7 @@ class LaunchingRoute(Route):
         self._shared.validations.save(self.launch, request.message, reply)
         return reply
 
-    async def _schema(
-        self, client: Client, request: rpc.Request, call: Progress, words: frozenset[str]
-    ) -> rpc.Reply:
+    async def _schema(self, client: Client, request: rpc.Request, call: Progress, words: frozenset[str]) -> rpc.Reply:
         schemas, method = self._shared.schemas, call.method
         # A request with arguments comes from a newer protocol, in which they may change the reply.
         if request.message:

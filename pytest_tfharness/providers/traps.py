@@ -67,6 +67,11 @@ class Traps:
             if trap.sprung.done():
                 self.release(trap)
 
+    def disarm(self) -> None:
+        for trap in list(self._traps):
+            if not trap.sprung.done():
+                self.release(trap)
+
     def clear(self) -> None:
         for trap in list(self._traps):
             self.release(trap)

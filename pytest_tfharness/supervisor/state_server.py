@@ -62,9 +62,7 @@ class _Store:
             )
         shape: dict[str, Any] = {"version": int, "password": str, "port": int, "lock": dict | None}
         if not all(isinstance(saved.get(key, ...), kind) for key, kind in shape.items()):
-            raise StateUnreadable(
-                f"{self._record} is damaged.\n  The snapshots beside it are plain state files."
-            )
+            raise StateUnreadable(f"{self._record} is damaged.\n  The snapshots beside it are plain state files.")
         return saved
 
     @property
@@ -190,9 +188,7 @@ class StateServer:
             request.discard_body()
             reply: _Reply | None = _Reply(HTTPStatus.UNAUTHORIZED, b"wrong username or password")
         elif (received := request.whole_body()) is None:
-            reply = _Reply(
-                HTTPStatus.BAD_REQUEST, b"the body does not match its Content-Length or Content-MD5"
-            )
+            reply = _Reply(HTTPStatus.BAD_REQUEST, b"the body does not match its Content-Length or Content-MD5")
         elif urlsplit(request.path).path != _PATH:
             # Not 404, which an engine takes for an empty state.
             reply = _Reply(HTTPStatus.BAD_REQUEST, f"the state is at {_PATH}".encode())
@@ -228,9 +224,7 @@ class StateServer:
         held = self._store.saved["lock"]
         if request.command == "GET":
             latest = self._store.latest
-            return (
-                _Reply(HTTPStatus.OK, latest.read_bytes(), held) if latest else _Reply(HTTPStatus.NO_CONTENT)
-            )
+            return _Reply(HTTPStatus.OK, latest.read_bytes(), held) if latest else _Reply(HTTPStatus.NO_CONTENT)
         if request.command in ("LOCK", "UNLOCK"):
             return self._change_lock(request.command, body, held)
         if held and parse_qs(urlsplit(request.path).query).get("ID") != [held["ID"]]:

@@ -152,9 +152,7 @@ def test_any_number_of_signals_become_one_interrupt(start):
 
 
 def test_the_timer_interrupts_even_when_sigint_was_inherited_as_ignored(start):
-    code, output = finish(
-        start("sleep", "200", timeout=0.1, through=["sh", "-c", 'trap "" INT; exec "$@"', "-"])
-    )
+    code, output = finish(start("sleep", "200", timeout=0.1, through=["sh", "-c", 'trap "" INT; exec "$@"', "-"]))
     assert code == 124
     assert "the time limit of 0.1s is up" in output
     assert "stopped with exit code 130" in output
@@ -180,9 +178,7 @@ def test_a_terminated_apply_saves_its_state(start, engine_path, stack):
 
 def test_the_engine_inside_a_script_gets_the_interrupt(start, engine_path, stack, tmp_path):
     wrapper = tmp_path / "terraform"
-    wrapper.write_text(
-        f'#!/bin/sh\ncd stack\n{shlex.quote(str(engine_path))} "$@"\necho "after $?"\nexit 9\n'
-    )
+    wrapper.write_text(f'#!/bin/sh\ncd stack\n{shlex.quote(str(engine_path))} "$@"\necho "after $?"\nexit 9\n')
     wrapper.chmod(0o755)
     process = start(wrapper, *APPLY)
     wait_until((stack / "started").exists)
@@ -226,9 +222,7 @@ def test_a_state_torn_by_the_kill_is_put_back(start, stack):
 def test_on_a_terminal_the_prompt_is_answered_and_ctrl_c_is_graceful(start, engine_path, stack):
     keyboard, terminal = pty.openpty()
     take_terminal = "import os, sys; os.login_tty(0); os.execv(sys.argv[1], sys.argv[1:])"
-    process = start(
-        engine_path, "-chdir=stack", "apply", stdin=terminal, through=[sys.executable, "-c", take_terminal]
-    )
+    process = start(engine_path, "-chdir=stack", "apply", stdin=terminal, through=[sys.executable, "-c", take_terminal])
 
     def read_screen_until(text):
         screen = b""

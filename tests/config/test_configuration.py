@@ -96,9 +96,7 @@ def test_providers_are_those_that_the_engine_lists(tmp_path, engine_path):
     child += '"other_z": {"z": {"provider": "h"}}}}'
     found = read(tmp_path, {"main.tf": main, "m/main.tf.json": child}, engine_path.name == "tofu")
     run(engine_path, tmp_path, "get")
-    listed = {
-        part.partition("]")[0] for part in run(engine_path, tmp_path, "providers").stdout.split("[")[1:]
-    }
+    listed = {part.partition("]")[0] for part in run(engine_path, tmp_path, "providers").stdout.split("[")[1:]}
     assert found.providers.keys() == listed - {"terraform.io/builtin/terraform"}
     assert found.providers["example.com/me/thing"] == {"own"}
     assert {"a_x", "g_x", "d_x"} <= found.words
@@ -121,9 +119,7 @@ def test_digests_follow_only_what_init_depends_on(tmp_path):
     for number, changes in enumerate([{"main.tf": call("./n")}, {"main.tf": call("./m", "other")}]):
         after = digests(f"call-{number}", changes)
         assert (after[0] == modules, after[1] == providers) == (False, True)
-    for number, text in enumerate(
-        [require('a = "2"'), 'provider "a" { version = "3" }', 'data "b_x" "x" {}']
-    ):
+    for number, text in enumerate([require('a = "2"'), 'provider "a" { version = "3" }', 'data "b_x" "x" {}']):
         after = digests(f"provider-{number}", {"m/override.tf": text})
         assert (after[0] == modules, after[1] == providers) == (True, False)
 
@@ -184,9 +180,7 @@ def test_what_teardown_needs_to_know(tmp_path):
 def test_a_nested_engine_is_noticed(tmp_path, command, expected):
     provisioner = f'resource "a_x" "x" {{\n  provisioner "local-exec" {{ command = "{command}" }}\n}}'
     external = f'data "external" "x" {{ program = ["sh", "-c", "{command}"] }}'
-    assert [read(tmp_path, {"main.tf": text}).runs_engine for text in (provisioner, external)] == [
-        expected
-    ] * 2
+    assert [read(tmp_path, {"main.tf": text}).runs_engine for text in (provisioner, external)] == [expected] * 2
 
 
 def test_threads_read_at_once(tmp_path):

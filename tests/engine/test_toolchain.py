@@ -69,9 +69,7 @@ def channel(tmp_path, monkeypatch):
         }
     for subdir, packages in ((SUBDIR, records), ("noarch", {})):
         (root / subdir).mkdir(exist_ok=True)
-        (root / subdir / "repodata.json").write_text(
-            json.dumps({"info": {"subdir": subdir}, "packages": packages})
-        )
+        (root / subdir / "repodata.json").write_text(json.dumps({"info": {"subdir": subdir}, "packages": packages}))
     monkeypatch.setenv("TFH_CHANNEL", str(root))
     for name in ("NO_PROXY", "no_proxy"):
         monkeypatch.setenv(name, "127.0.0.1")

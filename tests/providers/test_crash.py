@@ -50,10 +50,7 @@ def test_a_real_panic_names_the_culprit_and_suggests_drift(name):
 
     assert (crash.provider, crash.version) == (*recorded["versions"], "3.0.1")
     assert crash.panic == "panic: runtime error: invalid memory address or nil pointer dereference"
-    assert (
-        crash.frames[0]
-        == "vault.readSnapshotAgentConfigResource (resource_raft_snapshot_agent_config.go:321)"
-    )
+    assert crash.frames[0] == "vault.readSnapshotAgentConfigResource (resource_raft_snapshot_agent_config.go:321)"
     assert (crash.culprit, crash.during_refresh) == (CULPRIT, True)
     assert "vault_policy.p[0]" in crash.bystanders
     assert CULPRIT not in crash.bystanders

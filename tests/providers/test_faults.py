@@ -129,9 +129,7 @@ def test_a_provider_that_dies_gives_the_native_diagnostic(make_stack, signal_nam
 
     assert relayed.diagnostics[0]["summary"] == "Plugin did not respond"
     # Natively it is a race whether the engine first sees the connection or the process end.
-    assert (
-        native.diagnostics == relayed.diagnostics or native.diagnostics[0]["summary"] == "Request cancelled"
-    )
+    assert native.diagnostics == relayed.diagnostics or native.diagnostics[0]["summary"] == "Request cancelled"
     [death] = relayed.deaths
     assert ([call.method for call in death.in_flight], death.injected) == (["ReadDataSource"], False)
     assert relayed.crash({}).culprit == "data.external.a"

@@ -63,9 +63,7 @@ def test_a_call_that_is_given_up_is_reset_at_the_other_end():
 def test_padding_priority_continuation_and_indexed_headers_are_read_however_they_are_split(step):
     encoder = hpack.Encoder()
     block = encoder.encode(HEADERS)
-    wire = (
-        PREFACE + frame(1, 0x28, 1, b"\x02" + bytes(5) + block[:3] + bytes(2)) + frame(9, 0x4, 1, block[3:])
-    )
+    wire = PREFACE + frame(1, 0x28, 1, b"\x02" + bytes(5) + block[:3] + bytes(2)) + frame(9, 0x4, 1, block[3:])
     wire += frame(99, 0, 0, b"unknown") + frame(0, 0x9, 1, b"\x03body" + bytes(3))
     wire += frame(1, 0x5, 3, encoder.encode(HEADERS))
     encoder.header_table_size = 0

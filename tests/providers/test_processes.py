@@ -24,9 +24,7 @@ from tests.providers.rig import PET, RANDOM, binary_of, eventually, is_gone
 
 def serve(relay, cwd, binary, **env):
     target = Target(RANDOM, str(binary))
-    return relay.serve(
-        [target], cwd=cwd, env=tools.plain_environment(**env), words=frozenset(), traps=Traps()
-    )
+    return relay.serve([target], cwd=cwd, env=tools.plain_environment(**env), words=frozenset(), traps=Traps())
 
 
 def script(path, body):

@@ -31,9 +31,7 @@ def debugged(tmp_path):
         yield process, entries[RANDOM]
 
 
-@pytest.mark.parametrize(
-    "form", ["{}", "TF_REATTACH_PROVIDERS='{}'", "Started:\n\n\tTF_REATTACH_PROVIDERS='{}'\n"]
-)
+@pytest.mark.parametrize("form", ["{}", "TF_REATTACH_PROVIDERS='{}'", "Started:\n\n\tTF_REATTACH_PROVIDERS='{}'\n"])
 def test_entries_are_read_from_json_or_from_the_printed_line(form):
     assert parse_reattach(form.format(json.dumps({RANDOM: ENTRY}))) == {RANDOM: ENTRY}
 

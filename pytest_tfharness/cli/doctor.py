@@ -1,0 +1,99 @@
+"""`tfharness doctor`: what a pytest run in this folder would use, and why."""
+
+from __future__ import annotations
+
+import configparser
+import contextlib
+import os
+import shlex
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.config.cli_config import read_cli_config
+from pytest_tfharness.engine.discovery import find_engine
+from pytest_tfharness.engine.environment import engine_environment
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.engine.mirror import check_mirror
+from pytest_tfharness.model.engine import Engine, is_tofu
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.supervisor.journal import Run
+
+_INI_FILES = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+
+
+def doctor(engine: str | None, mirror: str | None, home: Home) -> int:
+    healthy = True
+    specs, source = _option("engine", engine)
+    mirrors, mirror_source = _option("mirror", mirror)
+    for spec in specs or [""]:
+        try:
+            found, why = find_engine(spec, home)
+            print(f"engine:     {found}\n            {why}{f'; {source} names it' if source else ''}")
+            if mirrors:
+                print(f"providers:  only from {check_mirror(Path(mirrors[0]))}, because {mirror_source} names it")
+            else:
+                print(f"providers:  {_provider_source(found, home)}")
+        except UsageError as error:
+            healthy = False
+            print(f"problem:    {error}")
+    installed = sorted({f"{path.parts[-2]}@{path.parts[-1]}" for path in home.installed_providers.glob("*/*/*/*/")})
+    engines = sorted(f"{path.parts[-2]}@{path.parts[-1]}" for path in home.installed_engines.glob("*/[0-9]*/"))
+    print(f"installed:  {', '.join(engines + installed) or 'nothing; see `tfharness install`'}")
+    why = "TFH_HOME" if os.environ.get("TFH_HOME") else "the platform's default"
+    print(f"workspaces: {home.runs} ({why})\ncache:      {home.cache}")
+    passed = engine_environment(os.environ, {})
+    if dropped := sorted(name for name, value in os.environ.items() if passed.get(name) != value):
+        print(f"ignored:    {', '.join(dropped)} (give one in env= to use it)")
+    if left := sum(len(list(run.entries())) for run in Run.all(home) if not run.live):
+        print(f"left over:  {left}; see `tfharness list`")
+    return 0 if healthy else 1
+
+
+def _provider_source(engine: Engine, home: Home) -> str:
+    config = read_cli_config(engine_environment(os.environ, {}), tofu=is_tofu(engine))
+    overrides = f"; dev_overrides for {', '.join(config.dev_overrides)}" if config.dev_overrides else ""
+    if config.has_installation:
+        return f"as provider_installation in {config.path} says{overrides}"
+    if any(home.installed_providers.glob("*/")):
+        return "those installed, for a stack that they satisfy; otherwise from their registries"
+    return "from their registries, since there is no mirror and none is installed"
+
+
+def _option(name: str, flag: str | None) -> tuple[list[str], str]:
+    """An option's values, and where they come from."""
+    if flag:
+        return [flag], f"--{name}"
+    if text := os.environ.get(f"TFH_{name.upper()}"):
+        return text.split(",") if name == "engine" else [text], f"TFH_{name.upper()}"
+    for path in (folder / file for folder in (Path.cwd(), *Path.cwd().parents) for file in _INI_FILES):
+        if (section := _pytest_section(path)) is not None:
+            given = section.get(f"tfh_{name}") or []
+            found = (shlex.split(given) if name == "engine" else [given]) if isinstance(given, str) else given
+            relative = [name == "mirror" or ("/" in text and ":" not in text) for text in found]
+            values = [
+                str(path.parent / text) if is_path else text for text, is_path in zip(found, relative, strict=True)
+            ]
+            return values, f"tfh_{name} in {path}" if values else ""
+    return [], ""
+
+
+def _pytest_section(path: Path) -> dict[str, Any] | None:
+    with contextlib.suppress(OSError, ValueError, KeyError, configparser.Error):
+        text = path.read_text("utf-8")
+        if path.suffix == ".toml":
+            document = tomllib.loads(text)
+            table = (document["tool"] if path.name == "pyproject.toml" else document)["pytest"]
+            return dict(table.get("ini_options", table))
+        ini = configparser.ConfigParser(interpolation=None)
+        ini.read_string(text)
+        return dict(ini["tool:pytest" if path.suffix == ".cfg" else "pytest"])
+    return None

@@ -1,0 +1,88 @@
+"""`tfharness new`: a one-file reproduction to paste into a thread."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from pathlib import Path
+from string import Template
+
+from pytest_tfharness.engine.discovery import find_engine
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.engine.mirror import packages
+from pytest_tfharness.model.engine import Version, command_name
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.settings import Settings
+
+_DEFAULT_ENGINE = ("terraform", "terraform", "1.15.5")
+_DEFAULT_RANDOM = "3.9.0"
+_TEMPLATE = Template('''\
+"""A reproduction: $name
+
+With pytest-tfharness[toolchain] installed, run:
+
+    tfharness install $command@$version random@$random
+    pytest -p tfharness --tfh-engine $command@$version $file
+"""
+
+import pytest
+
+MAIN_TF = """
+terraform {
+  required_providers {
+    random = {
+      source  = "hashicorp/random"
+      version = "$random"
+    }
+  }
+}
+
+resource "random_pet" "this" {
+  length = 2
+}
+
+output "name" {
+  value = random_pet.this.id
+}
+"""
+
+
+@pytest.mark.tfharness($engine="==$version")
+def test_$name(tf):
+    ws = tf.workspace(hcl=MAIN_TF)
+    assert ws.plan().actions == {"random_pet.this": "create"}
+    ws.apply()
+    # Assert what should be true, so that the test fails where the bug is.
+    assert ws.outputs["name"] == ws.state["random_pet.this"]["id"]
+    ws.assert_idempotent()
+''')
+
+
+def new(name: str, spec: str | None, settings: Settings, home: Home) -> int:
+    stem = re.sub(r"[^a-z0-9]+", "_", Path(name).name.lower().removesuffix(".py")).strip("_").removeprefix("test_")
+    if not stem:
+        raise UsageError(f'"{name}" has no ASCII letter or digit to name a test after.')
+    engine, command, version = _pinned_engine(spec, home)
+    available = packages(settings.mirror or home.installed_providers, "registry.terraform.io/hashicorp/random")
+    versions = [Version(found[0]) for place in available if (found := re.search(r"\d+\.\d+\.\d+", place))]
+    random = max(versions, default=_DEFAULT_RANDOM)
+    path = Path(name).with_name(f"test_{stem}.py")
+    text = _TEMPLATE.substitute(
+        name=stem, file=path.name, engine=engine, command=command, version=version, random=random
+    )
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise UsageError(f"{path} already exists. Choose another name.") from None
+    commands = "\n".join(line[2:] for line in text.split("\n")[4:6])
+    print(f"Wrote {path}. To run it:\n{commands}")
+    return 0
+
+
+def _pinned_engine(spec: str | None, home: Home) -> tuple[str, str, str]:
+    """The engine that is here, or with none a recent one."""
+    with contextlib.suppress(*[] if spec else [UsageError]):
+        engine = find_engine(spec, home)[0]
+        return engine.name, command_name(engine), engine.version.partition("-")[0]
+    return _DEFAULT_ENGINE

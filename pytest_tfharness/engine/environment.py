@@ -1,0 +1,23 @@
+"""The one policy for the engine's environment."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+# Set for the user's own work, these would break our commands, or aim them at another stack's state.
+_DROPPED_PREFIXES = ("TF_CLI_ARGS", "TF_LOG", "TF_TEMP_LOG")
+_DROPPED = {"TF_WORKSPACE", "TF_DATA_DIR", "TF_STATE_PERSIST_INTERVAL"}
+
+
+def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | None]) -> dict[str, str]:
+    """What the test gave in `env=` always holds; None there removes a variable."""
+    env: dict[str, str | None] = {"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1"}
+    for name, value in ambient.items():
+        if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES):
+            env[name] = value
+    if not os.path.exists(env.get("TF_CLI_CONFIG_FILE") or ""):
+        # A missing file draws a warning on every command; an empty one means the same and does not.
+        env["TF_CLI_CONFIG_FILE"] = os.devnull if env.get("TF_CLI_CONFIG_FILE") else None
+    env.update({"TF_INPUT": "0"}, **given)
+    return {name: value for name, value in env.items() if value is not None}

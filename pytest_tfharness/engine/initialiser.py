@@ -1,0 +1,185 @@
+"""Brings a working directory to where `init` would, running as little of `init` as it safely can."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.config.cli_config import read_cli_config
+from pytest_tfharness.config.configuration import Configuration, read_configuration
+from pytest_tfharness.engine import mirror as mirrors
+from pytest_tfharness.engine.home import Home, remove_tree, write_atomically
+from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
+from pytest_tfharness.engine.statefile import data_folder
+from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
+
+_DAY = 24 * 3600.0
+
+
+class InitFailed(Exception):
+    """A step failed; the caller of `run` has its output."""
+
+
+@dataclass(frozen=True)
+class Initialiser:
+    engine: Engine
+    home: Home
+    root: Path
+    env: Mapping[str, str]
+    mirror: Path | None
+    backend_flags: Sequence[str]
+    # Changes when the backend's settings do.
+    backend_digest: str
+    # OpenTofu reads variables during init, for module sources and backends.
+    variable_flags: Sequence[str]
+    # Runs the engine with extra environment variables, and says whether it succeeded.
+    run: Callable[[list[str], dict[str, str]], bool]
+    # Raises if the caller no longer wants to wait.
+    check_wanted: Callable[[], None]
+
+    @property
+    def _data(self) -> Path:
+        return data_folder(self.root, self.env)
+
+    def read(self) -> Configuration:
+        return read_configuration(self.root, tofu=is_tofu(self.engine))
+
+    def fetch_modules(self) -> Configuration:
+        """Download remote modules if need be, since only they can say which providers they use."""
+        configuration = self.read()
+        if configuration.has_remote_modules and self._stamp().get("modules") != configuration.modules_digest:
+            self._step(["get", "-no-color", *self._variables], {})
+            return self.read()
+        return configuration
+
+    def ensure(
+        self, configuration: Configuration, in_state: frozenset[str], supplied: frozenset[str], *, force: bool
+    ) -> Selection:
+        """`in_state` are providers that the state needs; `supplied` ones are reattached or overridden."""
+        stamp = self._stamp()
+        lock = read_lock(self.root)
+        previous = Selection.load(stamp["selection"]) if stamp else None
+        # A lock file that only we wrote must not pin what a later edit to the stack would choose.
+        own_lock = stamp["own_lock"] if previous and previous.lock == lock else lock
+        wanted = (frozenset(configuration.providers) | in_state) - supplied
+        current = {
+            "root": str(self.root),
+            "modules": configuration.modules_digest,
+            "providers": configuration.providers_digest,
+            "backend": self.backend_digest,
+            "own_lock": own_lock,
+        }
+        if previous and not force and all(stamp[name] == value for name, value in current.items()):
+            installed = {p.address for p in previous.packages if (self._data / "providers" / p.place).exists()}
+            if previous.lock == lock and wanted <= installed and previous.intact:
+                return previous
+
+        (self._data / "tfharness.json").unlink(missing_ok=True)
+        write_lock(self.root, own_lock)
+        selection, ran_init = self._select(configuration, wanted, supplied, own_lock)
+        if not ran_init and (force or configuration.has_modules or configuration.backend):
+            self._step(self._init_arguments([]), _skipping(wanted | supplied))
+        selection.install(self.root, self._data)
+        self._data.mkdir(exist_ok=True)
+        record = json.dumps({**current, "selection": asdict(selection)})
+        write_atomically(self._data / "tfharness.json", record.encode())
+        return selection
+
+    def installed(self) -> Selection:
+        """What is there now, for a folder that another run initialised."""
+        stamp = self._stamp()
+        return Selection.load(stamp["selection"]) if stamp else Selection(None, ())
+
+    def plugin_flags(self, providers: frozenset[str]) -> list[str]:
+        folders = mirrors.plugin_folders(self.mirror, providers, self.home) if self.mirror else []
+        return [f"-plugin-dir={folder}" for folder in folders]
+
+    def _select(
+        self, configuration: Configuration, wanted: frozenset[str], supplied: frozenset[str], lock: str | None
+    ) -> tuple[Selection, bool]:
+        if not wanted and lock is None:
+            return Selection(None, ()), False
+        sources, cli_config = self._sources(wanted)
+        identity = [
+            dump_engine(self.engine),
+            configuration.providers_digest,
+            sorted(wanted),
+            lock,
+            cli_config,
+        ]
+        listings = [source and mirrors.listing(source, wanted) for source in sources]
+        key = hashlib.sha256(json.dumps([identity, listings]).encode()).hexdigest()[:32]
+        # With nothing to pin it and no folder to watch, "the newest version" is looked up once a day.
+        max_age = math.inf if lock or self.mirror else _DAY
+        cache = Selections(self.home.cache / "providers")
+        if selection := cache.find(key, max_age):
+            return selection, False
+        # Two inits at once corrupt the engine's own plugin cache, whatever they install.
+        shares_cache = "TF_PLUGIN_CACHE_DIR" in self.env or "plugin_cache_dir" in cli_config
+        with self._locked(cache.folder / f"{'plugin-cache' if shares_cache else key}.lock"):
+            if selection := cache.find(key, max_age):
+                return selection, False
+            for source in sources:
+                # Left in place, links would let the engine unpack over a package that others share.
+                remove_tree(self._data / "providers")
+                (self._data / "plugin_path").unlink(missing_ok=True)
+                folders = mirrors.plugin_folders(source, wanted, self.home) if source else []
+                if self.run(self._init_arguments(folders), _skipping(supplied)):
+                    return cache.publish(key, self.root, self._data), True
+        raise InitFailed
+
+    def _sources(self, wanted: frozenset[str]) -> tuple[list[Path | None], str]:
+        """Where to look, in order; None is wherever the user's CLI configuration says."""
+        if self.mirror:
+            return [self.mirror], ""
+        cli_config = read_cli_config(self.env, tofu=is_tofu(self.engine))
+        installed = self.home.installed_providers
+        if not cli_config.has_installation and all(mirrors.packages(installed, name) for name in wanted):
+            return [installed, None], cli_config.text
+        return [None], cli_config.text
+
+    @contextlib.contextmanager
+    def _locked(self, path: Path) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(path)
+        while not lock.is_locked:
+            self.check_wanted()
+            with contextlib.suppress(Timeout):
+                lock.acquire(timeout=0.2, poll_interval=0.01)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @property
+    def _variables(self) -> Sequence[str]:
+        return self.variable_flags if is_tofu(self.engine) else ()
+
+    def _init_arguments(self, folders: Sequence[Path]) -> list[str]:
+        plugins = (f"-plugin-dir={folder}" for folder in folders)
+        return ["init", "-input=false", "-no-color", *self.backend_flags, *plugins, *self._variables]
+
+    def _step(self, args: list[str], env: dict[str, str]) -> None:
+        if not self.run(args, env):
+            raise InitFailed
+
+    def _stamp(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self._data / "tfharness.json").read_bytes()))
+        except (OSError, ValueError):
+            return {}
+
+
+def _skipping(providers: frozenset[str]) -> dict[str, str]:
+    """`init` neither installs nor hashes a reattached provider, and never connects to it."""
+    socket = {"Network": "unix", "String": os.devnull}
+    entry = {"Protocol": "grpc", "ProtocolVersion": 5, "Pid": os.getpid(), "Test": True, "Addr": socket}
+    return {"TF_REATTACH_PROVIDERS": json.dumps(dict.fromkeys(sorted(providers), entry)) if providers else ""}

@@ -1,0 +1,135 @@
+"""The providers that `init` selected and verified, kept so that no later workspace repeats the work."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.engine.home import file_identity, private_folder, remove_tree, write_atomically
+
+LOCK_FILE = ".terraform.lock.hcl"
+
+
+@dataclass(frozen=True)
+class Package:
+    """`place` is host/namespace/type/version/platform; `folder` is where its files really are."""
+
+    place: str
+    folder: str
+    files: list[list[str | int]]
+
+    @property
+    def address(self) -> str:
+        return "/".join(self.place.split("/")[:3])
+
+    @property
+    def version(self) -> str:
+        return self.place.split("/")[3]
+
+    @property
+    def binary(self) -> str | None:
+        """The file that the engine would launch: the first whose name fits."""
+        prefix = f"terraform-provider-{self.place.split('/')[2]}"
+        for name in sorted(os.listdir(self.folder)):
+            if name == prefix or name.startswith((f"{prefix}_", f"{prefix}.")):
+                return os.path.join(self.folder, name)
+        return None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`lock` is the lock file as `init` left it."""
+
+    lock: str | None
+    packages: tuple[Package, ...]
+    made: float = 0.0
+
+    @classmethod
+    def load(cls, fields: Mapping[str, Any]) -> Selection:
+        return cls(fields["lock"], tuple(Package(**found) for found in fields["packages"]), fields["made"])
+
+    @property
+    def intact(self) -> bool:
+        """Whether every package is still what `init` verified."""
+        try:
+            return all(_files(Path(package.folder)) == package.files for package in self.packages)
+        except OSError:
+            return False
+
+    def install(self, root: Path, data: Path) -> None:
+        remove_tree(data / "providers")
+        for package in self.packages:
+            link = data / "providers" / package.place
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(package.folder)
+        write_lock(root, self.lock)
+
+
+class Selections:
+    """The cache. The caller holds a lock between finding nothing and publishing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = private_folder(folder)
+
+    def find(self, key: str, max_age: float) -> Selection | None:
+        try:
+            selection = Selection.load(json.loads((self.folder / f"{key}.json").read_bytes()))
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+        return selection if time.time() - selection.made < max_age and selection.intact else None
+
+    def publish(self, key: str, root: Path, data: Path) -> Selection:
+        """Take over what a real `init` just installed in `root`."""
+        packages = []
+        for installed in sorted((data / "providers").glob("*/*/*/*/*/")):
+            folder = installed.resolve() if installed.is_symlink() else self._store(installed)
+            place = str(installed.relative_to(data / "providers"))
+            packages.append(Package(place, str(folder), _files(folder)))
+        selection = Selection(read_lock(root), tuple(packages), time.time())
+        write_atomically(self.folder / f"{key}.json", json.dumps(asdict(selection)).encode())
+        return selection
+
+    def _store(self, downloaded: Path) -> Path:
+        """Stored by content, so that sets with a provider in common share one copy."""
+        from filelock import FileLock
+
+        digest = _digest(downloaded)
+        stored = private_folder(self.folder / "packages") / digest
+        with FileLock(f"{stored}.lock"):
+            if not stored.exists() or _digest(stored) != digest:
+                remove_tree(stored)
+                shutil.move(downloaded, stored)
+        return stored
+
+
+def _files(folder: Path) -> list[list[str | int]]:
+    return [file_identity(folder), *(file_identity(path) for path in sorted(folder.rglob("*")))]
+
+
+def _digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        with path.open("rb") as file:
+            digest.update(os.fsencode(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def read_lock(root: Path) -> str | None:
+    try:
+        return (root / LOCK_FILE).read_bytes().decode("utf-8", "surrogateescape")
+    except FileNotFoundError:
+        return None
+
+
+def write_lock(root: Path, text: str | None) -> None:
+    if text is None:
+        (root / LOCK_FILE).unlink(missing_ok=True)
+    elif text != read_lock(root):
+        write_atomically(root / LOCK_FILE, text.encode("utf-8", "surrogateescape"))

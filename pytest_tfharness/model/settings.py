@@ -1,0 +1,45 @@
+"""The options that a harness runs with."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tfharness.model.durations import parse_duration
+from pytest_tfharness.model.errors import UsageError, suggest
+
+
+@dataclass(frozen=True)
+class Settings:
+    mirror: Path | None
+    relay: bool
+    keep: str
+    grace: float
+    cleanup_timeout: float
+
+    @classmethod
+    def read(cls, option: Callable[[str], str | None]) -> Settings:
+        """`option` gives the text of an option by its name, such as "mirror", or None if it is not set."""
+
+        def choice(name: str, *choices: str) -> str:
+            value = option(name) or choices[0]
+            if value not in choices:
+                raise UsageError(f'--tfh-{name} cannot be "{value}".{suggest(value, choices)}')
+            return value
+
+        mirror = option("mirror")
+        return cls(
+            mirror=Path(mirror).expanduser().absolute() if mirror else None,
+            relay=choice("providers", "relay", "native") == "relay",
+            keep=choice("keep", "never", "failed", "always"),
+            grace=duration_option("grace", option("grace") or "60s"),
+            cleanup_timeout=duration_option("cleanup-timeout", option("cleanup_timeout") or "1h"),
+        )
+
+
+def duration_option(flag: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except UsageError as error:
+        raise UsageError(f"--tfh-{flag}: {error}") from None

@@ -1,0 +1,123 @@
+"""The pytest plugin. This module loads in every run, so it does next to nothing until a test wants `tf`."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_tfharness.plugin import options
+
+if TYPE_CHECKING:
+    from pytest_tfharness.harness import Harness
+    from pytest_tfharness.plugin.runtime import Runtime
+
+_RUNTIME = pytest.StashKey["Runtime"]()
+_LEFTOVERS = pytest.StashKey[str]()
+# The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
+_SETTING_UP = pytest.StashKey[list[pytest.FixtureRequest]]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add(parser)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        'tfharness(terraform=">=1.5", opentofu=False): the test uses tf. Arguments skip it on other engine versions.',
+    )
+    config.stash[_SETTING_UP] = []
+    options.started(config)
+    options.check(config)
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    config = session.config
+    if hasattr(config, "workerinput"):
+        # A crashed worker's replacement shows itself at once, or shared stacks would not wait for it.
+        if config.workerinput.get("tfharness", {}).get("join"):
+            _runtime(session)
+        return
+    from pytest_tfharness.plugin.leftovers import mention
+
+    config.stash[_LEFTOVERS] = mention()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[object]) -> None:
+    from pytest_tfharness.plugin.controller import Controller
+
+    config.pluginmanager.register(Controller(config, len(specs)), "tfharness-controller")
+
+
+def _runtime(session: pytest.Session) -> Runtime:
+    if _RUNTIME not in session.config.stash:
+        from pytest_tfharness.plugin.runtime import Runtime
+
+        session.config.stash[_RUNTIME] = Runtime(session, session.config.stash[_SETTING_UP])
+    return session.config.stash[_RUNTIME]
+
+
+@pytest.fixture(scope="session")
+def tf(request: pytest.FixtureRequest) -> Harness:
+    """Makes Terraform workspaces. Each lives as long as the test or fixture that made it."""
+    return _runtime(request.session).harness(request)
+
+
+def _uses_tf(definitions: Mapping[str, Sequence[pytest.FixtureDef[Any]]]) -> bool:
+    """A suite may have a fixture of its own by that name."""
+    for definition in reversed(definitions.get("tf", ())):
+        if definition.func.__module__ == __name__:
+            return True
+        if "tf" not in definition.argnames:
+            break
+    return False
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "tf" in metafunc.fixturenames and _uses_tf(metafunc._arg2fixturedefs):
+        engines = options.engines(metafunc.config)
+        own = any("tf" in _names(mark) for mark in metafunc.definition.iter_markers("parametrize"))
+        if len(engines) > 1 and not own:
+            metafunc.parametrize("tf", engines, ids=options.engine_ids(engines), indirect=True, scope="session")
+
+
+def _names(mark: pytest.Mark) -> Iterator[str]:
+    names = mark.args[0] if mark.args else mark.kwargs.get("argnames", ())
+    return (name.strip() for name in (names.split(",") if isinstance(names, str) else names))
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if isinstance(item, pytest.Function) and _uses_tf(item._fixtureinfo.name2fixturedefs):
+        item.add_marker("tfharness")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if not session.config.option.collectonly and any(i.get_closest_marker("tfharness") for i in session.items):
+        _runtime(session)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    stash = request.config.stash
+    stash[_SETTING_UP].append(request)
+    try:
+        if _RUNTIME in stash:
+            # Now, so that its workspaces go after every finalizer that the fixture adds itself.
+            stash[_RUNTIME].lifetimes.of_fixture(request)
+        return (yield)
+    except KeyboardInterrupt as interruption:
+        if _RUNTIME in stash:
+            stash[_RUNTIME].lifetimes.abandon_fixture(request, interruption)
+        raise
+    finally:
+        stash[_SETTING_UP].pop()
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    if leftovers := config.stash.get(_LEFTOVERS, ""):
+        terminalreporter.write_line(leftovers, yellow=True)

@@ -1,0 +1,115 @@
+"""The plugin in xdist's controller, which runs no test but answers for its workers' cleanup."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.plugin import options
+from pytest_tfharness.plugin.signals import Signals
+from pytest_tfharness.plugin.summary import Summary
+
+if TYPE_CHECKING:
+    from pytest_tfharness.supervisor.group import Group
+
+
+class Controller:
+    def __init__(self, config: pytest.Config, workers: int) -> None:
+        self._config = config
+        self._home = Home.locate()
+        self._id = os.urandom(8).hex()
+        self._workers = workers
+        self._started = 0
+        self._named_engines = False
+        self._interrupted = False
+        self._signalled = False
+        self._summary = Summary(config)
+        config.pluginmanager.register(self._summary, "tfharness-summary")
+        self._signals = Signals(self._on_signal)
+
+    @property
+    def _in_use(self) -> bool:
+        """Whether a worker on this host has collected a test that uses tf."""
+        return (self._home.runs / "groups" / self._id).exists()
+
+    @cached_property
+    def _group(self) -> Group:
+        from pytest_tfharness.supervisor.group import Group
+
+        return Group(self._id, self._home)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        self._started += 1
+        replacement = self._started > self._workers
+        node.workerinput["tfharness"] = {
+            "group": self._id,
+            "member": f"worker-{'replacement-' * replacement}{self._started}",
+            "join": replacement and (self._in_use or self._summary.used),
+            "workers": self._workers,
+            "started": options.started(self._config),
+            "pid": os.getpid(),
+            "place": [os.uname().nodename, str(self._home.runs)],
+        }
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self) -> None:
+        terminal = self._config.pluginmanager.getplugin("terminalreporter")
+        if terminal and not self._named_engines and self._in_use and self._config.get_verbosity() >= 0:
+            from pytest_tfharness.plugin.engines import Engines
+
+            self._named_engines = True
+            terminal.write_line(f"\n{Engines(self._config, self._home).header()}")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if record := getattr(node, "workeroutput", {}).pop("tfharness", None):
+            self._summary.add(record)
+
+    def pytest_keyboard_interrupt(self) -> None:
+        self._interrupted = True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Before xdist ends its workers, which would cut their teardown short."""
+        self._signalled, signalled = True, self._signalled
+        try:
+            if self._in_use:
+                self._await_cleanup(signalled)
+        except KeyboardInterrupt:
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
+            self._summary.note("cleanup goes on in the background. `tfharness list` shows what is left.")
+        finally:
+            self._signals.restore()
+        self._summary.conclude(session)
+
+    def _await_cleanup(self, signalled: bool) -> None:
+        from pytest_tfharness.supervisor.advice import left_by
+
+        group = self._group
+        group.finish()
+        # A Ctrl-C reaches the workers by itself, and being told twice would look like a second one.
+        tell_at = time.monotonic() + (2 if self._interrupted and not signalled else 0)
+        while not group.idle:
+            if time.monotonic() >= tell_at:
+                group.stop()
+            time.sleep(0.02)
+        for run in group.runs():
+            for entry, text in left_by(run, self._home):
+                if not self._summary.mentions(entry.id):
+                    (self._summary.note if entry.keep else self._summary.fail)(text)
+        group.remove_if_idle()
+
+    def _on_signal(self, number: signal.Signals) -> None:
+        if not self._in_use and not self._summary.used:
+            self._signals.restore()
+            signal.raise_signal(number)
+        elif not self._signalled and not self._interrupted:
+            self._signalled = True
+            raise KeyboardInterrupt(number.name)

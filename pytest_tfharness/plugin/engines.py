@@ -1,0 +1,66 @@
+"""Which engine a test runs on, and the marker that skips it on others."""
+
+from __future__ import annotations
+
+import pytest
+
+from pytest_tfharness.engine.discovery import find_engine
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.model.engine import Engine
+from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.plugin import options
+
+_NAMES = {"terraform": "terraform", "opentofu": "opentofu", "tofu": "opentofu"}
+
+
+class Engines:
+    def __init__(self, config: pytest.Config, home: Home) -> None:
+        self._specs: list[str | None] = [*options.engines(config)] or [None]
+        self._home = home
+        self._found: dict[str | None, Engine | str] = {}
+
+    def get(self, spec: object) -> Engine:
+        key = str(spec) if spec else self._specs[0]
+        if key not in self._found:
+            try:
+                self._found[key] = find_engine(key, self._home)[0]
+            except UsageError as error:
+                self._found[key] = str(error)
+        if isinstance(found := self._found[key], str):
+            raise UsageError(found)
+        return found
+
+    def of(self, item: pytest.Item) -> Engine:
+        return self.get(item.callspec.params.get("tf") if hasattr(item, "callspec") else None)
+
+    def header(self) -> str:
+        described = []
+        for spec in self._specs:
+            try:
+                described.append(str(self.get(spec)))
+            except UsageError:
+                described.append(f"{spec or 'engine'} not usable")
+        return f"tfharness: {', '.join(described)}"
+
+    def gate(self, item: pytest.Item) -> None:
+        for mark in item.iter_markers("tfharness"):
+            if mark.args:
+                raise UsageError('the tfharness marker takes keywords, as in tfharness(terraform=">=1.5").')
+            for name, wanted in mark.kwargs.items():
+                if name not in _NAMES:
+                    raise UsageError(f'the tfharness marker has no argument "{name}".{suggest(name, _NAMES)}')
+                engine = self.of(item)
+                if not _allows(wanted, engine.version) and engine.name == _NAMES[name]:
+                    reason = f"needs {name} {wanted}, and this is {engine.version}" if wanted else f"not for {name}"
+                    raise pytest.skip.Exception(reason, _use_item_location=True)
+
+
+def _allows(wanted: object, version: str) -> bool:
+    if isinstance(wanted, bool):
+        return wanted
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        return SpecifierSet(str(wanted)).contains(version.partition("-")[0])
+    except InvalidSpecifier:
+        raise UsageError(f'the tfharness marker takes False or a range such as ">=1.5,<2", not {wanted!r}.') from None

@@ -1,0 +1,150 @@
+"""A workspace lives as long as the test or fixture that made it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from pathlib import Path
+
+import pytest
+
+from pytest_tfharness.model.errors import CleanupFailed
+from pytest_tfharness.plugin import options
+from pytest_tfharness.supervisor.group import Membership
+from pytest_tfharness.supervisor.session import Session
+from pytest_tfharness.workspace.lifetime import Scope, tear_down
+
+# A worker that stops early cannot know that the others will, and they may be waiting for it.
+_PATIENCE_WHEN_STOPPING = 10.0
+
+
+class Lifetimes:
+    def __init__(
+        self,
+        run: pytest.Session,
+        session: Session,
+        setting_up: Sequence[pytest.FixtureRequest],
+        membership: Membership | None,
+        report_late: Callable[[str], None],
+    ) -> None:
+        self._run = run
+        self._session = session
+        self._setting_up = setting_up
+        self._membership = membership
+        self._report_late = report_late
+        self._open: dict[object, Scope] = {}
+        self._shared = Scope()
+        self._sharing = False
+        self._item: pytest.Item | None = None
+        self._failures = 0
+        self.phase: str | None = None
+        # Once pytest has no test to pin an error on, raising one would break its own shutdown.
+        self.finishing = False
+
+    def current(self) -> Scope:
+        if self._setting_up:
+            return self.of_fixture(self._setting_up[-1])
+        if self._item is None:
+            return self._open.setdefault(self._run, Scope())
+        if self._item not in self._open:
+            self._open[self._item] = Scope(self._item.nodeid)
+            if self.phase != "teardown":
+                # Added after those of the test's fixtures, so it runs before them.
+                self._item.addfinalizer(self._closer(self._item))
+        return self._open[self._item]
+
+    def of_fixture(self, request: pytest.FixtureRequest) -> Scope:
+        if request not in self._open:
+            self._open[request] = Scope(f"fixture {request.fixturename} of {request.node.nodeid or 'the session'}")
+            request.addfinalizer(self._closer(request))
+        return self._open[request]
+
+    def abandon_fixture(self, request: pytest.FixtureRequest, interruption: BaseException) -> None:
+        """pytest runs no finalizer of a fixture whose setup was interrupted."""
+        self._session.notice(interruption)
+        self.finishing = True
+        self._closer(request)()
+
+    def whole_run(self) -> Scope:
+        if not self._sharing:
+            self._sharing = True
+            # Session fixtures that were set up before this moment are torn down after it.
+            self._run.addfinalizer(lambda: self._guarded(lambda: self._finish("shared")))
+        return self._shared
+
+    def folders(self) -> list[Path]:
+        """Beside the test file (or the fixture's own), then in `tfh_stacks`, then from rootdir."""
+        config = self._run.config
+        beside = [self._item.path.parent] if self._item else []
+        for request in self._setting_up[-1:]:
+            code = getattr(getattr(request, "_fixturedef").func, "__code__", None)  # noqa: B009
+            beside += [Path(code.co_filename).parent] if code else []
+        return [*beside, *map(Path, options.values(config, "stacks")), config.rootpath]
+
+    def close_everything(self) -> None:
+        self.finishing = True
+        for owner in reversed(list(self._open)):
+            self._closer(owner)()
+        self._guarded(lambda: self._finish("everything"))
+
+    def _finish(self, extent: str) -> None:
+        self._sharing = False
+        if self._membership:
+            self._membership.leave()
+        run, maxfail = self._run, self._run.config.getvalue("maxfail")
+        stopping = run.shouldstop or self.finishing or (run.shouldfail and not (maxfail and run.testsfailed >= maxfail))
+        patience = _PATIENCE_WHEN_STOPPING if self._membership and stopping and extent == "shared" else None
+        tear_down(
+            self._session,
+            self._shared.workspaces,
+            failed=self._failures > 0,
+            finish=extent,
+            patience=patience,
+        )
+
+    def _closer(self, owner: object) -> Callable[[], None]:
+        failures = self._failures
+
+        def close() -> None:
+            if scope := self._open.pop(owner, None):
+                self._guarded(lambda: scope.close(self._session, failed=self._failures > failures))
+
+        return close
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except CleanupFailed as error:
+            if not self.finishing:
+                raise
+            self._report_late(str(error))
+
+    def _during(self, item: pytest.Item, phase: str) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        self._item, self.phase = item, phase
+        try:
+            return (yield)
+        finally:
+            self.phase = None
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        return (yield from self._during(item, "setup"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        return (yield from self._during(item, "call"))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        try:
+            return (yield from self._during(item, "teardown"))
+        finally:
+            self._item = None
+            self._closer(item)()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._failures += report.failed
+
+    def adopt_running_test(self, item: pytest.Item) -> None:
+        """For a run whose first use of tf is `request.getfixturevalue("tf")`, in the middle of a test."""
+        self._item = self._item or item

@@ -1,0 +1,121 @@
+"""Time limits: pytest-timeout's for a test, and `--tfh-deadline` for the run."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import pytest
+
+from pytest_tfharness.model.durations import format_duration, parse_duration
+from pytest_tfharness.supervisor.session import Session, describe_activity
+
+
+def deadline(
+    option: str | None, started: float, grace: float, env: Mapping[str, str] = os.environ
+) -> tuple[float, str] | None:
+    """When the run must stop, in seconds since the epoch, and what says so."""
+    if option:
+        return None if option == "none" else (started + parse_duration(option), f"--tfh-deadline {option}")
+    try:
+        limit = float(env["CI_JOB_TIMEOUT"])
+        job_started = datetime.fromisoformat(env["CI_JOB_STARTED_AT"]).timestamp()
+    except (KeyError, ValueError):
+        return None
+    margin = min(limit / 2, max(limit / 8, grace + 60))
+    return job_started + limit - margin, f"the deadline, {format_duration(margin)} before CI_JOB_TIMEOUT,"
+
+
+@dataclass
+class _Limit:
+    item: pytest.Item
+    settings: Any
+    ends: float
+    over: threading.Event = field(default_factory=threading.Event)
+
+
+class TestLimit:
+    """Interrupts the engine shortly before pytest-timeout would strike, and stops its clock for teardown."""
+
+    __test__ = False
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._limit: _Limit | None = None
+        self._lock = threading.RLock()
+        self._own_call = False
+        # What was interrupted for the current test.
+        self.stopped = ""
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> None:
+        with self._lock:
+            if not self._own_call:
+                self.stopped = ""
+                self._limit = limit = _Limit(item, settings, time.monotonic() + settings.timeout)
+                threading.Thread(target=self._watch, args=(limit,), daemon=True).start()
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_cancel_timer(self) -> None:
+        with self._lock:
+            if self._limit and not self._own_call:
+                self._limit.over.set()
+                self._limit = None
+
+    @contextlib.contextmanager
+    def paused(self, at_least: float = 1.0) -> Iterator[None]:
+        limit = self._limit
+        # Only the main thread can move the signal method's alarm.
+        if not limit or (
+            limit.settings.method == "signal" and threading.current_thread() is not threading.main_thread()
+        ):
+            yield
+            return
+        left, limit.ends = limit.ends - time.monotonic(), float("inf")
+        if left == float("inf"):
+            yield
+            return
+        self._tell(limit, "pytest_timeout_cancel_timer")
+        try:
+            yield
+        finally:
+            left = max(left, at_least)
+            limit.ends = time.monotonic() + left
+            self._tell(limit, "pytest_timeout_set_timer", settings=limit.settings._replace(timeout=round(left, 1)))
+
+    def _tell(self, limit: _Limit, hook: str, **arguments: object) -> None:
+        with self._lock:
+            if limit is self._limit:
+                self._own_call = True
+                try:
+                    getattr(limit.item.config.hook, hook)(item=limit.item, **arguments)
+                finally:
+                    self._own_call = False
+
+    def _watch(self, limit: _Limit) -> None:
+        from pytest_timeout import is_debugging
+
+        total = limit.settings.timeout
+        margin = min(max(self._session.settings.grace, 1), max(total / 10, min(1, total / 4)))
+        while not limit.over.wait(min(1, max(0.05, limit.ends - margin - time.monotonic()))):
+            if time.monotonic() < limit.ends - margin or not (busy := self._commands()):
+                continue
+            if not limit.settings.disable_debugger_detection and is_debugging():
+                return
+            # The thread method ends the process without a report, so it must wait until the engine has stopped.
+            with self.paused(at_least=2):
+                reason = f"the test's Timeout of {format_duration(total)} (pytest-timeout) was about to run out"
+                self.stopped = f"{reason}, during {describe_activity(busy)}"
+                self._session.halt(reason)
+                self._session.listener.say(self.stopped)
+                while self._commands() and not limit.over.wait(0.05):
+                    pass
+
+    def _commands(self) -> list[dict[str, Any]]:
+        return [job for job in self._session.activity() if not job["cleanup"]]

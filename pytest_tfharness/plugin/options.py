@@ -1,0 +1,84 @@
+"""Each option is a `--tfh-*` flag, a `TFH_*` variable and a `tfh_*` ini key, in that order of precedence."""
+
+from __future__ import annotations
+
+import os
+import time
+from pathlib import Path
+from typing import Literal
+
+import pytest
+
+_OPTIONS = {
+    "engine": (
+        "SPEC",
+        "terraform, tofu, a path, terraform@1.5.7 or docker:IMAGE. Repeat to run each test on each.",
+    ),
+    "mirror": ("DIR", "Take providers from this folder only."),
+    "providers": ("relay|native", "native lets the engine launch providers itself. Default: relay."),
+    "keep": ("never|failed|always", "Skip teardown, and say how to inspect and sweep. Default: never."),
+    "grace": ("DURATION", "How long an interrupted engine has before it is killed. Default: 60s."),
+    "deadline": ("DURATION", "Stop testing and clean up this long after the start, such as 1h45m."),
+    "cleanup_timeout": ("DURATION", "How long one workspace's teardown may take. Default: 1h."),
+    "report": ("DIR", "Write logs and an HTML timeline there."),
+    "stacks": ("DIR", "Look for stacks there too. May be repeated."),
+}
+_STARTED = pytest.StashKey[float]()
+_REPEATABLE = ("engine", "stacks")
+_FOLDERS = ("mirror", "report", "stacks")
+
+
+def add(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tfharness", "Terraform and OpenTofu tests")
+    for name, (metavar, text) in _OPTIONS.items():
+        repeatable = name in _REPEATABLE
+        flag = f"--tfh-{name.replace('_', '-')}"
+        group.addoption(flag, action="append" if repeatable else "store", metavar=metavar, help=text)
+        kind: Literal["args", "string"] = "args" if repeatable else "string"
+        parser.addini(f"tfh_{name}", text, type=kind)
+
+
+def values(config: pytest.Config, name: str) -> list[str]:
+    base = config.invocation_params.dir
+    given = config.getoption(f"tfh_{name}")
+    if not given and (text := os.environ.get(f"TFH_{name.upper()}")):
+        given = [part.strip() for part in text.split(",")] if name in _REPEATABLE else text
+    if not given:
+        given, base = config.getini(f"tfh_{name}"), config.inipath.parent if config.inipath else base
+    found = [text for text in ([given] if isinstance(given, str) else given) if text]
+    return [str(base / Path(text).expanduser()) if _is_path(name, text) else text for text in found]
+
+
+def _is_path(name: str, text: str) -> bool:
+    return name in _FOLDERS or (name == "engine" and "/" in text and not text.startswith("docker:"))
+
+
+def value(config: pytest.Config, name: str) -> str | None:
+    return next(iter(values(config, name)), None)
+
+
+def started(config: pytest.Config) -> float:
+    """When this run began, which is what a deadline counts from."""
+    return config.stash.setdefault(_STARTED, time.time())
+
+
+def check(config: pytest.Config) -> None:
+    """Refuse a bad value before any test runs."""
+    if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout")):
+        from pytest_tfharness.model.errors import UsageError
+        from pytest_tfharness.model.settings import Settings, duration_option
+
+        try:
+            Settings.read(lambda name: value(config, name))
+            duration_option("deadline", (value(config, "deadline") or "0").replace("none", "0"))
+        except UsageError as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+def engines(config: pytest.Config) -> list[str]:
+    return list(dict.fromkeys(values(config, "engine")))
+
+
+def engine_ids(specs: list[str]) -> list[str]:
+    short = [spec if spec.startswith("docker:") else os.path.basename(spec) for spec in specs]
+    return short if len(set(short)) == len(short) else specs

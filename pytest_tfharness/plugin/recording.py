@@ -1,0 +1,133 @@
+"""What happened during each phase of a test, attached to its report so that it crosses xdist too."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+import threading
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+import pytest_tfharness
+from pytest_tfharness.engine.arguments import subcommand
+from pytest_tfharness.model.durations import format_duration
+from pytest_tfharness.model.errors import HarnessError, MissingKey
+from pytest_tfharness.model.result import Result, ending
+
+_PACKAGE = Path(pytest_tfharness.__file__).parent
+_NOISE = (
+    "-json",
+    "-no-color",
+    "-input=",
+    "-auto-approve",
+    "-var-file=",
+    "-out=",
+    "-plugin-dir=",
+    "-backend",
+    "-reconfigure",
+)
+# What these print is data for the test, and may hold secrets that we have never seen.
+_DATA = {"console", "output", "show", "state pull", "state show", "providers schema", "validate"}
+
+
+class Recording:
+    def __init__(self, *, detailed: bool, heading: Callable[[pytest.Item], list[str]]) -> None:
+        self._detailed = detailed
+        self._heading = heading
+        self._lock = threading.Lock()
+        self._record = _blank()
+        # One line for each command of the current test.
+        self._lines: list[str] = []
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            self._record["notes"].append(text)
+
+    def failure(self, text: str) -> None:
+        with self._lock:
+            self._record["failures"].append(text)
+
+    def finished(self, stack: str, result: Result, native: dict[str, str]) -> None:
+        words = [word for word in result.command if not word.startswith(_NOISE)]
+        line = shlex.join("PLAN" if word.endswith(".tfharness-plan") else word for word in words)
+        with self._lock:
+            self._lines.append(f"{stack}: {line}  [{ending(result)}, {format_duration(result.duration)}]")
+            self._record["native"] += [f"{address} ran natively: {why}" for address, why in native.items()]
+            if self._detailed:
+                self._record["commands"].append(_command(stack, line, result))
+
+    def take(self) -> dict[str, list[Any]]:
+        with self._lock:
+            record, self._record = self._record, _blank()
+            return record
+
+    def pytest_runtest_logstart(self) -> None:
+        self._lines = []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        brief = call.excinfo and not item.config.getoption("fulltrace") and _hide_our_frames(call.excinfo)
+        report = yield
+        if brief and call.excinfo and report.failed:
+            report.longrepr = call.excinfo.getrepr(style="short", chain=False)
+        if item.get_closest_marker("tfharness") or self._lines:
+            vars(report)["tfharness"] = self.take()
+            if report.failed and self._lines:
+                more = [f"({len(self._lines) - 30} earlier commands)"] * (len(self._lines) > 30)
+                report.sections.append(("tfharness", "\n".join([*self._heading(item), *more, *self._lines[-30:]])))
+        return report
+
+
+def _blank() -> dict[str, list[Any]]:
+    return {"commands": [], "notes": [], "native": [], "failures": []}
+
+
+def _hide_our_frames(excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+    """An error that we raise on purpose explains itself. Says whether no frame of the user's is left."""
+    if not isinstance(excinfo.value, HarnessError | MissingKey | AssertionError | pytest.fail.Exception):
+        return False
+    entries = list(excinfo.traceback)
+    ours = [Path(entry.path).is_relative_to(_PACKAGE) for entry in entries]
+    if not any(ours[-6:]):
+        return False
+    standard, runner = os.path.dirname(os.__file__), (f"{os.sep}_pytest{os.sep}", f"{os.sep}pluggy{os.sep}")
+
+    def is_users(path: str) -> bool:
+        in_library = path.startswith((standard, "<frozen")) and "-packages" not in path
+        return not in_library and not any(part in path for part in runner)
+
+    kept = [entry for entry, mine in zip(entries, ours, strict=True) if not mine and is_users(str(entry.path))]
+    excinfo.traceback = excinfo.traceback.filter(lambda entry: entry in kept)
+    return not kept
+
+
+def _command(stack: str, line: str, result: Result) -> dict[str, Any]:
+    spans: dict[tuple[str, str], dict[str, Any]] = {}
+    for event in result.events:
+        kind, _, moment = event.type.partition("_")
+        if event.address and kind in ("apply", "refresh") and moment in ("start", "complete", "errored"):
+            with contextlib.suppress(KeyError, ValueError):
+                action = event.action or "refresh"
+                fresh = {"address": event.address, "action": action, "start": event.time, "end": result.ended}
+                span = spans.setdefault((event.address, action), {**fresh, "status": "unfinished"})
+                if moment != "start":
+                    span.update(end=event.time, status="ok" if moment == "complete" else "failed")
+    said = [event.message for event in result.events if event.type != "diagnostic"]
+    if not result.events and subcommand(result.command) not in _DATA:
+        said = [result.stdout]
+    log = [f"$ {line}", *said, *map(str, result.diagnostics), *[result.stderr] * (not result.diagnostics)]
+    return {
+        "stack": stack,
+        "command": line,
+        "start": result.started,
+        "end": result.ended,
+        "status": "ok" if result.ok else "failed",
+        "resources": list(spans.values()),
+        "log": "\n".join([*filter(None, log), f"{result.command[0]} {ending(result)}\n"]),
+    }

@@ -1,0 +1,207 @@
+"""The plugin in a process whose tests use `tf`: puts the parts together, and stops the run when it must."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any
+
+import pytest
+
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.harness import Harness, Host
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.settings import Settings
+from pytest_tfharness.plugin import options
+from pytest_tfharness.plugin.comparisons import Comparisons
+from pytest_tfharness.plugin.console import Console
+from pytest_tfharness.plugin.engines import Engines
+from pytest_tfharness.plugin.lifetimes import Lifetimes
+from pytest_tfharness.plugin.limits import TestLimit, deadline
+from pytest_tfharness.plugin.masking import Masking, masked
+from pytest_tfharness.plugin.recording import Recording
+from pytest_tfharness.plugin.signals import Signals
+from pytest_tfharness.plugin.summary import Summary
+from pytest_tfharness.supervisor.advice import left_by
+from pytest_tfharness.supervisor.group import Group
+from pytest_tfharness.supervisor.session import Listener, Session, describe_activity
+
+
+class Runtime:
+    def __init__(self, run: pytest.Session, setting_up: Sequence[pytest.FixtureRequest]) -> None:
+        self._run = run
+        self._config = config = run.config
+        home, settings = Home.locate(), Settings.read(lambda name: options.value(config, name))
+        # What xdist's controller says, in a worker.
+        self._orders: dict[str, Any] = getattr(config, "workerinput", {}).get("tfharness", {})
+        group, member = _group(self._orders, home), self._orders.get("member", "")
+        self._console = Console(config)
+        self._engines = Engines(config, home)
+        self._recording = Recording(detailed=bool(options.value(config, "report")), heading=self._heading)
+        listener = Listener(
+            self._console.say, self._recording.note, self._recording.finished, self._cleaning, self._defer
+        )
+        self._session = Session(settings, group, member, listener)
+        self._limit = TestLimit(self._session)
+        membership = group.join(member) if self._orders else None
+        self.lifetimes = Lifetimes(run, self._session, setting_up, membership, self._recording.failure)
+        self._host = Host(self._session, self.lifetimes.current, self.lifetimes.folders, self.lifetimes.whole_run)
+        self._summary = None if self._orders else Summary(config)
+        self._cleanups = 0
+        self._over = threading.Event()
+        self._woken = False
+        self._signals = Signals(self._on_signal)
+        started = self._orders.get("started") or options.started(config)
+        self._deadline = deadline(options.value(config, "deadline"), started, settings.grace)
+        parts = [
+            self,
+            self.lifetimes,
+            self._limit,
+            self._recording,
+            Masking(config),
+            Comparisons(),
+            self._summary,
+        ]
+        for part in filter(None, parts):
+            config.pluginmanager.register(part, f"tfharness-{type(part).__name__.lower()}")
+        threading.Thread(target=self._keep_watch, name="tfharness watch", daemon=True).start()
+
+    def harness(self, request: pytest.FixtureRequest) -> Harness:
+        self.lifetimes.adopt_running_test(request._pyfuncitem)
+        engine = self._engines.get(getattr(request, "param", None))
+        # Started now, to be ready by the time the first stack is staged.
+        _ = self._session.client
+        return Harness._hosted(self._host, engine)
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return [self._engines.header()] if self._config.get_verbosity() >= 0 and not self._orders else []
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        self._check_deadline()
+        if self._session.overdue:
+            raise pytest.skip.Exception(self._session.overdue, _use_item_location=True)
+        self._engines.gate(item)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self) -> None:
+        self._console.clear()
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.lifetimes.finishing = True
+        if not isinstance(excinfo.value, pytest.Session.Interrupted):
+            self._session.notice(excinfo.value)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self) -> Generator[None, object, object]:
+        """Around pytest's own teardown of the fixtures, and inside its summary."""
+        self.lifetimes.finishing = True
+        try:
+            return (yield)
+        except KeyboardInterrupt as interruption:
+            self._session.notice(interruption)
+            self._run.exitstatus = pytest.ExitCode.INTERRUPTED
+            return None
+        finally:
+            self._finish()
+
+    def _finish(self) -> None:
+        try:
+            self.lifetimes.close_everything()
+            self._session.close()
+            if self._orders and self._session.group.controller is None:
+                self._answer_for_crashed_neighbours()
+        except KeyboardInterrupt:
+            self._session.detach()
+            self._run.exitstatus = pytest.ExitCode.INTERRUPTED
+        finally:
+            self._over.set()
+            self._signals.restore()
+            self._console.close()
+        record = masked(self._recording.take())
+        if self._summary:
+            self._summary.add(record)
+            self._summary.conclude(self._run)
+        else:
+            vars(self._config)["workeroutput"]["tfharness"] = record
+
+    def _answer_for_crashed_neighbours(self) -> None:
+        """On another host than the controller's, only a worker can see what a crashed one left."""
+        group = self._session.group
+        for run in group.runs(crashed_only=True):
+            while run.live:
+                time.sleep(0.05)
+            for entry, text in left_by(run, group.home):
+                (self._recording.note if entry.keep else self._recording.failure)(text)
+
+    def _heading(self, item: pytest.Item) -> list[str]:
+        with contextlib.suppress(UsageError):
+            return [str(self._engines.of(item)), *filter(None, [self._limit.stopped])]
+        return []
+
+    @contextlib.contextmanager
+    def _cleaning(self) -> Iterator[None]:
+        self._cleanups += 1
+        try:
+            with self._limit.paused():
+                yield
+        finally:
+            self._cleanups -= 1
+
+    def _defer(self, interruption: BaseException) -> None:
+        """An interruption during a teardown lets the other teardowns finish, and then ends the run."""
+        if self.lifetimes.phase in ("setup", "call"):
+            raise interruption
+        self._run.shouldstop = str(interruption) or "interrupted during teardown"
+        self._run.exitstatus = pytest.ExitCode.INTERRUPTED
+
+    def _on_signal(self, number: signal.Signals) -> None:
+        __tracebackhide__ = True
+        woken, self._woken = self._woken, False
+        if woken and self._session.overdue:
+            if self.lifetimes.phase in ("setup", "call") and not self._cleanups:
+                pytest.fail(self._session.overdue)
+        elif not self._session.interruption and not self.lifetimes.finishing:
+            interruption = KeyboardInterrupt("the run is stopping" if woken else number.name)
+            self._session.notice(interruption)
+            if self.lifetimes.phase == "teardown" and not self._cleanups:
+                self._defer(interruption)
+            else:
+                raise interruption
+
+    def _check_deadline(self) -> None:
+        if self._deadline and time.time() >= self._deadline[0] and not self._session.overdue:
+            self._run.shouldfail = self._session.overdue = f"{self._deadline[1]} was reached"
+            self._session.halt(self._session.overdue)
+            if threading.current_thread() is not threading.main_thread():
+                self._wake()
+
+    def _wake(self) -> None:
+        self._woken = True
+        self._signals.wake_main_thread()
+
+    def _keep_watch(self) -> None:
+        look_at, told_to_stop = time.monotonic() + 1, False
+        while not self._over.wait(0.1):
+            self._check_deadline()
+            if self._orders and not told_to_stop and (told_to_stop := self._session.group.stopping):
+                self._wake()
+            if (now := time.monotonic()) >= look_at:
+                if activity := self._session.activity():
+                    since = min(job["started"] for job in activity)
+                    self._console.progress(since, lambda: describe_activity(activity))
+                else:
+                    self._console.clear()
+                # A long event stream is slow to read; spend at most a tenth of the time on it.
+                look_at = now + max(1, 10 * (time.monotonic() - now))
+
+
+def _group(orders: dict[str, Any], home: Home) -> Group:
+    if not orders:
+        return Group(os.urandom(8).hex(), home)
+    beside_controller = orders["place"] == [os.uname().nodename, str(home.runs)]
+    return Group(orders["group"], home, orders["workers"], orders["pid"] if beside_controller else None)

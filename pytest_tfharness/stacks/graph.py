@@ -1,0 +1,94 @@
+"""Commands over stacks that depend on each other."""
+
+from __future__ import annotations
+
+import copy
+import graphlib
+import textwrap
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NoReturn, Protocol, Self, TypeVar
+
+from pytest_tfharness.model.errors import HarnessError, MissingKey, UsageError, suggest
+from pytest_tfharness.supervisor.schedule import Schedule
+from pytest_tfharness.supervisor.session import Session, in_background
+
+
+class Stack(Protocol):
+    name: str
+
+    def _dependencies(self) -> Sequence[Self]: ...
+
+
+S = TypeVar("S", bound=Stack)
+T = TypeVar("T")
+
+
+class ByStack(dict[Any, T]):
+    """Keyed by workspace, in dependency order. A workspace's name works as a key too."""
+
+    def __missing__(self, name: object) -> T:
+        for stack, value in self.items():
+            if stack.name == name:
+                return value
+        raise MissingKey(f"no stack {name!r} took part.{suggest(str(name), (stack.name for stack in self))}")
+
+
+def dependency_graph(roots: Iterable[S]) -> dict[S, Sequence[S]]:
+    """The stacks and all they depend on, each after its dependencies."""
+    graph: dict[S, Sequence[S]] = {}
+    unvisited = list(roots)
+    for stack in unvisited:
+        if stack not in graph:
+            graph[stack] = stack._dependencies()
+            unvisited += graph[stack]
+    try:
+        return {stack: graph[stack] for stack in graphlib.TopologicalSorter(graph).static_order()}
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(f'"{stack.name}"' for stack in reversed(error.args[1]))
+        raise UsageError(f"the stacks depend on each other in a cycle: {cycle}.") from None
+
+
+def run_graph(
+    session: Session, graph: Mapping[S, Sequence[S]], work: Callable[[S], T], jobs: int, done: str
+) -> ByStack[T]:
+    """`done` is the fate of a stack whose work succeeded, such as "applied"."""
+    values: dict[S, T] = {}
+    errors: dict[S, Exception] = {}
+
+    def attempt(stack: S) -> bool:
+        try:
+            values[stack] = work(stack)
+        except Exception as error:
+            errors[stack] = error
+        return stack in values
+
+    def stop() -> None:
+        schedule.cancelled = True
+        session.halt()
+
+    schedule = Schedule(graph, attempt, jobs)
+    running = in_background(schedule.run)
+    session.wait(running, stop)
+    running.result()
+    if errors:
+        _fail(graph, values, errors, done)
+    return ByStack({stack: values[stack] for stack in graph})
+
+
+def _fail(
+    graph: Mapping[S, Sequence[S]], values: Mapping[S, object], errors: Mapping[S, Exception], done: str
+) -> NoReturn:
+    """Raise the first failure, as its own kind, with the fate of every stack."""
+    if bug := next((error for error in errors.values() if not isinstance(error, HarnessError)), None):
+        raise bug
+    fates = {}
+    for stack, needs in graph.items():
+        missing = ", ".join(need.name for need in needs if need not in values)
+        fates[stack] = done if stack in values else "failed" if stack in errors else f"not started: needs {missing}"
+    width = max(len(stack.name) for stack in graph)
+    table = "\n".join(f"{stack.name:<{width}}  {fate}" for stack, fate in fates.items())
+    causes = "\n\n".join(map(str, errors.values()))
+    combined = copy.copy(next(iter(errors.values())))
+    combined.args = (f"{len(errors)} of {len(graph)} stacks failed:\n{textwrap.indent(table, '  ')}\n\n{causes}",)
+    vars(combined)["fates"] = {stack.name: fate.partition(":")[0] for stack, fate in fates.items()}
+    raise combined

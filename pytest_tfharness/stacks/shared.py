@@ -1,0 +1,66 @@
+"""Agreeing, between processes, on who applies a shared stack."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import json
+import pickle
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.supervisor.group import Group
+from pytest_tfharness.supervisor.journal import Run
+
+
+@dataclass(frozen=True)
+class Claim:
+    """`definition` has a digest of each argument, by its name."""
+
+    group: Group
+    name: str
+    engine: str
+    definition: Mapping[str, str]
+
+    @property
+    def key(self) -> str:
+        return digest([self.name, self.engine])
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[dict[str, Any] | None]:
+        """Gives the record of the stack once it is applied, or None if the caller is to apply it now."""
+        from filelock import FileLock
+
+        with FileLock(self.group.shared_file(self.key, "lock")).acquire(poll_interval=0.02):
+            yield self._await_outcome()
+
+    def announce(self, run: Run, workspace: str, **details: object) -> None:
+        record = {"run": run.folder.name, "workspace": workspace, "created": time.time(), **details}
+        content = json.dumps({**record, "definition": self.definition})
+        write_atomically(self.group.shared_file(self.key, "json"), content.encode())
+
+    def _await_outcome(self) -> dict[str, Any] | None:
+        outcome = self.group.shared_file(self.key, "outcome")
+        while record := self.group.record(self.key):
+            if differing := [name for name, mark in self.definition.items() if record["definition"][name] != mark]:
+                raise UsageError(
+                    f'shared stack "{self.name}" was first defined by {record["test"]}, with different'
+                    f" {' and '.join(differing)}.\n  Give both the same arguments, or give this one another name."
+                )
+            if outcome.exists():
+                if error := pickle.loads(outcome.read_bytes()):
+                    raise error
+                return record
+            # Its worker has died, and that worker's supervisor is finishing the apply.
+            if not Run(self.group.home.runs / record["run"]).live and self.group.record(self.key):
+                raise HarnessError(f'the process that was applying shared stack "{self.name}" died.')
+            time.sleep(0.02)
+        return None
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:24]

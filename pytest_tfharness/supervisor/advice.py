@@ -1,0 +1,80 @@
+"""What to tell the user about a workspace that is still on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.events import creations, parse_events
+from pytest_tfharness.model.state import count
+from pytest_tfharness.supervisor.journal import Entry, Run
+from pytest_tfharness.supervisor.messages import Teardown
+
+
+def sweep_command(home: Home, *words: str) -> str:
+    """A command line that works as printed, in whichever shell the user has open."""
+    root = home.runs.parent
+    prefix = f"TFH_HOME={shlex.quote(str(root))} " if home.cache == root / "cache" else ""
+    return f"{prefix}tfharness {shlex.join(words)}"
+
+
+def remaining(entry: Entry) -> list[str]:
+    """What the state held, and we created, when we last looked."""
+    return sorted({a for ledger in entry.ledgers.values() for a in ledger.expected if a not in ledger.imported})
+
+
+def unaccounted(entry: Entry) -> dict[str, str]:
+    return {address: why for ledger in entry.ledgers.values() for address, why in ledger.unaccounted.items()}
+
+
+def failure(home: Home, entry: Entry, report: Teardown, cause: str) -> Teardown:
+    """Say what is left, why, and the command that finishes the job."""
+    left, doubtful = remaining(entry), unaccounted(entry)
+    listed = [*left, *(f"{address}: {why}" for address, why in doubtful.items())]
+    what = f"left {count(len(listed), 'resource')}:" if listed else "could not check what is left."
+    lines = [f'teardown of stack "{entry.name}" {what}', *(f"  {line}" for line in listed[:50])]
+    if len(listed) > 50:
+        lines.append(f"  and {len(listed) - 50} more")
+    lines += [f"\n{cause}\n"] if cause else []
+    lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
+    lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
+    if doubtful:
+        lines.append("No destroy can reach what the state lacks. Remove that by hand if it exists, then run:")
+        lines.append(f"  {sweep_command(home, 'sweep', '--yes', '--forget-unrecorded', entry.id)}")
+    report.fate, report.addresses, report.message = (
+        "failed",
+        [*left, *doubtful],
+        secrets.mask("\n".join(lines)),
+    )
+    return report
+
+
+def how_to_inspect(home: Home, entry: Entry) -> str:
+    return (
+        f'stack "{entry.name}" is kept in {Path(entry.folder, entry.root)}'
+        f"\n  inspect: {sweep_command(home, 'exec', entry.id, '--', 'show')}"
+        f"\n  destroy: {sweep_command(home, 'sweep', '--yes', entry.id)}"
+    )
+
+
+def holdings(run: Run, entry: Entry) -> list[str]:
+    """What may exist: what the state held, and what commands that never ended had begun to create."""
+    begun: set[str] = set()
+    for number in entry.intents:
+        with contextlib.suppress(OSError):
+            begun.update(creations(parse_events((run.folder / entry.id / "commands" / f"{number}.out").read_bytes())))
+    return sorted({*remaining(entry), *begun})
+
+
+def left_by(run: Run, home: Home) -> Iterator[tuple[Entry, str]]:
+    """Each workspace of a run that has ended, with what to say about it."""
+    for _, entry in run.entries():
+        if isinstance(entry, Entry) and entry.keep:
+            yield entry, how_to_inspect(home, entry)
+        elif isinstance(entry, Entry):
+            cause = "Its supervisor was killed."
+            yield entry, entry.problem or failure(home, entry, Teardown(entry.id, entry.name), cause).message

@@ -1,0 +1,247 @@
+"""Destroying one workspace. Teardown, cleanup after a crash and `tfharness sweep` all come here."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from pytest_tfharness.config.configuration import read_configuration
+from pytest_tfharness.config.overrides import prepare_for_teardown, restore
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.engine.initialiser import InitFailed
+from pytest_tfharness.engine.statefile import selected_workspace
+from pytest_tfharness.model import diagnostics, secrets
+from pytest_tfharness.model.engine import is_tofu
+from pytest_tfharness.model.errors import HarnessError, StateUnreadable
+from pytest_tfharness.model.state import State, managed, parse_state
+from pytest_tfharness.supervisor.advice import failure, remaining, unaccounted
+from pytest_tfharness.supervisor.job import Job, Stopped
+from pytest_tfharness.supervisor.journal import Recipe
+from pytest_tfharness.supervisor.messages import Command, Outcome, Teardown
+from pytest_tfharness.supervisor.site import Site
+
+_DESTROY = ["destroy", "-auto-approve", "-input=false", "-json"]
+# Each attempt's pause and flags. Without a refresh, a data source or a read that now fails is no obstacle.
+_ATTEMPTS: list[tuple[float, list[str]]] = [(0, []), (0.5, []), (1.5, ["-refresh=false"])]
+
+
+class Cleanup:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._entry = site.entry
+        facilities = site.facilities
+        self._job = Job(
+            facilities.run,
+            site.entry.name,
+            grace=facilities.grace,
+            timeout=facilities.cleanup_timeout,
+            cleanup=True,
+        )
+        self._report = Teardown(site.entry.id, site.entry.name)
+        self._workspace = "default"
+
+    def run(self) -> Teardown:
+        with self._site.working(self._job):
+            causes = []
+            for workspace in list(self._entry.ledgers):
+                self._workspace = workspace
+                try:
+                    self._empty_workspace()
+                except (HarnessError, OSError) as error:
+                    causes.append(str(error))
+        left, doubtful = remaining(self._entry), unaccounted(self._entry)
+        if left or doubtful or causes:
+            return failure(self._site.facilities.home, self._entry, self._report, "\n\n".join(causes))
+        for ledger in self._entry.ledgers.values():
+            for address, known in ledger.released.items():
+                self._note(f"{address} ({known}) was removed from the state, so it was not destroyed")
+        return self._report
+
+    def _empty_workspace(self) -> None:
+        ledger = self._entry.ledgers[self._workspace]
+        state = self._recover() if self._entry.backend == "local" else None
+        if state is not None and not managed(state) and not self._entry.intents:
+            ledger.review(state)
+            return
+        self._return_to_recipe()
+        state = self._take_stock()
+        if ledger.expected.keys() <= set(ledger.imported) and self._entry.backend != "remote":
+            return
+        root = self._site.folder / self._entry.root
+        configuration = read_configuration(root, tofu=is_tofu(self._site.engine))
+        prepare_for_teardown(configuration, self._site.folder / "tree")
+        if ledger.imported and not self._entry.destroy_imported:
+            self._must(["state", "rm", "-no-color", *ledger.imported])
+        # The engine skips a tainted resource's destroy-time provisioner, and that may be all that removes it.
+        tainted = [
+            address
+            for address, resource in managed(state).items()
+            if resource.tainted and f"{resource.type}.{resource.name}" in configuration.destroy_provisioners
+        ]
+        for address in tainted:
+            self._run(["untaint", "-no-color", address])
+        if ledger.expected:
+            self._destroy(tainted)
+
+    def _destroy(self, untainted: Sequence[str]) -> None:
+        ledger = self._entry.ledgers[self._workspace]
+        crashes = []
+        for attempt, (pause, flags) in enumerate(_ATTEMPTS):
+            time.sleep(pause)
+            if attempt == len(_ATTEMPTS) - 1:
+                for address in ledger.expected.keys() & untainted:
+                    self._run(["taint", "-no-color", address])
+            outcome = self._run([*_DESTROY, *flags])
+            crashes += [outcome.crash] if outcome.crash else []
+            if not ledger.expected or self._job.interrupted:
+                break
+        if outcome.crash:
+            # A crash takes the provider's other calls with it. One at a time, only the culprit suffers.
+            suspects = [crashes[0]["culprit"], *crashes[0]["suspects"]]
+            for address in sorted(ledger.expected, key=lambda found: found in suspects):
+                if address in ledger.expected:
+                    self._run([*_DESTROY, "-refresh=false", f"-target={address}"])
+        if ledger.expected or self._entry.intents:
+            raise HarnessError(crashes[0]["description"] if outcome.crash else self._why(outcome))
+        if crashes:
+            self._note(f"a provider crashed during teardown, which then finished. {crashes[0]['description']}")
+        elif attempt:
+            self._note(f"destroy took {attempt + 1} attempts")
+
+    def _recover(self) -> State | None:
+        """Put the last good state back if the file has lost resources since. Nothing is overwritten unkept."""
+        ledger, last_good = (
+            self._entry.ledgers[self._workspace],
+            self._site.backend.last_good(self._workspace),
+        )
+        assert last_good
+        try:
+            state = self._read()
+            if not ledger.lost_from(state) or not managed(state).keys() <= ledger.expected.keys():
+                return state
+        except StateUnreadable:
+            if not last_good.copy.exists():
+                raise
+        if last_good.path.exists():
+            shutil.copyfile(last_good.path, self._site.folder / f"damaged-{time.time_ns()}.tfstate")
+        last_good.path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(last_good.path, last_good.copy.read_bytes())
+        self._note("the state file was damaged, so teardown used the last good copy")
+        return None
+
+    def _return_to_recipe(self) -> None:
+        """Go back to the configuration that made the resources: a later edit may not even parse."""
+        entry, folder, recipe = self._entry, self._site.folder, self._recipe
+        if recipe.generation != entry.generation:
+            self._site.swap_copy(f"tree-{recipe.generation}", recipe.generation, recipe.root)
+        if recipe.snapshot:
+            restore(json.loads((folder / recipe.snapshot).read_bytes()), folder / "tree")
+            # From here on the copy is the recipe, so that a user can mend it by hand before a sweep.
+            recipe.snapshot = None
+            self._site.save()
+
+    def _take_stock(self) -> State:
+        if served := self._site.backend.served:
+            # Its state is ours alone, and our commands have all ended.
+            served.server.unlock()
+        elif self._entry.backend == "remote":
+            self.initialise()
+        ledger, state = self._entry.ledgers[self._workspace], self._read()
+        if self._entry.backend != "local":
+            state = self._rescue_unsaved(state)
+        for number, intent in list(self._entry.intents.items()):
+            if intent.workspace == self._workspace:
+                self._site.settle(number, self._site.events(number), state)
+        ledger.review(state)
+        if self._entry.destroy_imported:
+            ledger.imported = []
+        return state
+
+    def _rescue_unsaved(self, state: State) -> State:
+        """When a backend refuses a write, the engine leaves the state in a file for someone to push."""
+        for errored in self._site.folder.glob(f"*/{self._entry.root.removeprefix('tree/')}/errored.tfstate"):
+            unsaved = parse_state(errored.read_bytes(), str(errored))
+            if managed(state).keys() < managed(unsaved).keys():
+                ledger = self._entry.ledgers[self._workspace]
+                self._must(["state", "push", "-no-color", "-force", str(errored)])
+                errored.rename(errored.with_suffix(".pushed"))
+                state = self._read()
+                ledger.unaccounted = {a: why for a, why in ledger.unaccounted.items() if a not in state}
+        return state
+
+    def _read(self) -> State:
+        command = self._command([])
+        return self._site.read_state(self._workspace, self._site.folder / command.root, command.env)
+
+    def initialise(self) -> None:
+        outcomes: list[Outcome] = []
+        command = self._command([])
+        try:
+            self._site.initialise(self._job, command, command.env, outcomes)
+        except InitFailed:
+            raise HarnessError(self._why(outcomes[-1])) from None
+        except Stopped:
+            raise HarnessError("teardown was stopped before it began.") from None
+
+    @property
+    def _recipe(self) -> Recipe:
+        return self._entry.recipe or Recipe(self._entry.generation, self._entry.root)
+
+    def _command(self, args: list[str]) -> Command:
+        # The test's flags for its own commands, such as a -target, must not narrow a teardown.
+        env = {name: value for name, value in self._site.env.items() if not name.startswith("TF_CLI_ARGS")}
+        if selected_workspace(self._site.folder / self._entry.root, env) != self._workspace:
+            env["TF_WORKSPACE"] = self._workspace
+        number = self._site.launcher.next_number()
+        return Command(number, args, self._entry.root, env, var_files=self._recipe.var_files)
+
+    def _run(self, args: list[str]) -> Outcome:
+        outcome = self._perform(args)
+        if not outcome.ok and (lock := self._own_lock(outcome)):
+            self._perform(["force-unlock", "-no-color", "-force", lock])
+            outcome = self._perform(args)
+        return outcome
+
+    def _perform(self, args: list[str]) -> Outcome:
+        outcomes = self._site.perform(self._job, self._command(args))
+        for outcome in outcomes:
+            output = [self._site.launcher.read(outcome.number, s).decode("utf-8", "replace") for s in ("out", "err")]
+            self._report.outcomes.append(replace(outcome, output=output))
+        return outcomes[-1]
+
+    def _must(self, args: list[str]) -> None:
+        if not (outcome := self._run(args)).ok:
+            raise HarnessError(self._why(outcome))
+
+    def _errors(self, outcome: Outcome) -> list[diagnostics.Diagnostic]:
+        events = self._site.events(outcome.number)
+        found = [diagnostics.from_json(event["diagnostic"]) for event in events if event.type == "diagnostic"]
+        found += diagnostics.from_text(self._site.launcher.read(outcome.number, "err").decode("utf-8", "replace"))
+        return [diagnostic for diagnostic in found if diagnostic.severity == "error"]
+
+    def _own_lock(self, outcome: Outcome) -> str | None:
+        """The ID of the lock in the way, if it was taken here while a command of ours that died was running."""
+        for holder in filter(None, map(diagnostics.lock_holder, self._errors(outcome))):
+            try:
+                taken = datetime.fromisoformat(holder["Created"][:19] + "Z").timestamp()
+            except (KeyError, ValueError):
+                continue
+            here = holder.get("Who", "").endswith(f"@{self._entry.host}") or self._site.engine.image
+            if here and any(started - 1 <= taken <= ended for started, ended in self._entry.killed):
+                return holder.get("ID")
+        return None
+
+    def _why(self, outcome: Outcome) -> str:
+        if outcome.overdue:
+            return f"`{outcome.args[0]}` was stopped: {outcome.overdue} (--tfh-cleanup-timeout)."
+        root = self._site.folder / self._entry.root
+        errors = [replace(e, file=e.file and str(root / e.file)) for e in self._errors(outcome)]
+        said = "\n\n".join(dict.fromkeys(map(str, errors)))
+        return said or f"`{outcome.args[0]}` exited with {outcome.exit_code}, and the state still holds resources."
+
+    def _note(self, text: str) -> None:
+        self._report.notes.append(secrets.mask(f'stack "{self._entry.name}": {text}'))

@@ -1,0 +1,113 @@
+"""Stopping the engine: one interrupt, a grace period, a copy of the state, then a kill."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_tfharness.engine.process import Process
+from pytest_tfharness.engine.statefile import LastGoodState
+from pytest_tfharness.model.durations import format_duration
+from pytest_tfharness.supervisor.journal import Run
+
+_TICK = 0.1
+# An engine that is waiting for a call which the test holds may never get as far as asking it to stop.
+_UNBLOCK_AFTER = 2.0
+
+
+class Stopped(Exception):
+    """The job was told to stop before its next process started."""
+
+
+class Job:
+    """One request: a command and the `init` that it needs, or a whole teardown. One process at a time."""
+
+    def __init__(self, run: Run, stack: str, *, grace: float, timeout: float | None, cleanup: bool = False) -> None:
+        self.stack = stack
+        self.cleanup = cleanup
+        self.started = time.time()
+        self.done = threading.Event()
+        self.interrupted = False
+        self.killed = False
+        # Set when time, and not the test, stopped it: the reason, in words.
+        self.overdue: str | None = None
+        # The subcommand that is running, and where it writes.
+        self.current: tuple[str, Path] | None = None
+        self._run = run
+        self._grace = grace
+        self._timeout = timeout
+        self._interrupt_at = math.inf if timeout is None else time.monotonic() + timeout
+        self._interrupted_at = math.inf
+        self._lock = threading.RLock()
+        self._process: Process | None = None
+        self._last_good: LastGoodState | None = None
+
+    def check_wanted(self) -> None:
+        self._check_time()
+        if self.interrupted or self.killed:
+            raise Stopped
+
+    def supervise(
+        self, launch: Callable[[], Process], last_good: LastGoodState | None, unblock: Callable[[], None]
+    ) -> int:
+        """Run a process to its end, and return its exit code."""
+        with self._lock:
+            self.check_wanted()
+            self._process = process = launch()
+            self._last_good = last_good
+            self._note(process)
+        exited = threading.Event()
+        threading.Thread(target=self._watch, args=(exited, last_good, unblock), daemon=True).start()
+        code = process.wait()
+        with self._lock:
+            self._process = None
+            self.killed |= code in (-9, 137)
+        exited.set()
+        self._run.forget_process(str(process.pid))
+        return code
+
+    def interrupt(self, overdue: str | None = None) -> None:
+        with self._lock:
+            # Only ever one: a second interrupt can truncate the state file.
+            if self.interrupted or self.killed or self.done.is_set():
+                return
+            self.interrupted, self.overdue, self._interrupted_at = True, overdue, time.monotonic()
+            if self._process:
+                self._note(self._process)
+                self._process.interrupt()
+
+    def kill(self) -> None:
+        if self._last_good:
+            self._last_good.capture(patience=1.0)
+        with self._lock:
+            self.killed = not self.done.is_set()
+            if self._process:
+                self._process.kill()
+
+    def _note(self, process: Process) -> None:
+        # A full disk must not cost us the means to stop what is already running.
+        with contextlib.suppress(OSError):
+            self._run.note_process(str(process.pid), process.identity, engine=True, interrupted=self.interrupted)
+
+    def _check_time(self) -> None:
+        if self._timeout is not None and time.monotonic() >= self._interrupt_at:
+            self.interrupt(f"it timed out after {format_duration(self._timeout)}")
+
+    def _watch(self, exited: threading.Event, last_good: LastGoodState | None, unblock: Callable[[], None]) -> None:
+        capture_at = 0.0
+        while not exited.wait(_TICK):
+            self._check_time()
+            now = time.monotonic()
+            if now >= self._interrupted_at + self._grace:
+                self.kill()
+                return
+            if now >= self._interrupted_at + _UNBLOCK_AFTER:
+                unblock()
+            if last_good and now >= capture_at:
+                last_good.capture()
+                # A large state is slow to check; spend at most a tenth of the time on it.
+                capture_at = now + 10 * (time.monotonic() - now)

@@ -1,0 +1,148 @@
+"""What dead runs left in the journal, and destroying it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tfharness.engine.discovery import find_engine
+from pytest_tfharness.engine.environment import engine_environment
+from pytest_tfharness.engine.home import Home, write_atomically
+from pytest_tfharness.engine.process import stop_orphan
+from pytest_tfharness.model.engine import command_name, dump_engine, load_engine
+from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.model.settings import Settings
+from pytest_tfharness.supervisor.custody import Custody
+from pytest_tfharness.supervisor.fingerprint import mismatches
+from pytest_tfharness.supervisor.group import Group
+from pytest_tfharness.supervisor.journal import Entry, Run, hold
+from pytest_tfharness.supervisor.launcher import Facilities
+from pytest_tfharness.supervisor.messages import Teardown
+from pytest_tfharness.supervisor.site import Site
+
+
+@dataclass(frozen=True)
+class Sweep:
+    home: Home
+    settings: Settings
+    # In place of the engine that each workspace used.
+    engine: str | None = None
+    ignore_environment: bool = False
+    forget_unrecorded: bool = False
+
+    def objection(self, entry: Entry) -> str | None:
+        """Why destroying this workspace from the current environment might hit something else."""
+        recipes = [entry.recipe, *(intent.recipe for intent in entry.intents.values())]
+        found = [text for r in recipes if r for text in mismatches(r.fingerprint, self._env, entry.id)]
+        if not found or self.ignore_environment:
+            return None
+        return (
+            f'stack "{entry.name}" was made in another environment: {", ".join(dict.fromkeys(found))}.'
+            "\n  Its providers might now point somewhere real. Set those variables as the test had them,"
+            " or pass --ignore-environment."
+        )
+
+    @property
+    def _env(self) -> Mapping[str, str]:
+        env = engine_environment(os.environ, {})
+        # With those that the policy drops: the test may have given them in `env=`.
+        return {**{name: os.environ[name] for name in os.environ.keys() - env.keys()}, **env}
+
+    @contextlib.contextmanager
+    def custody(self, run: Run) -> Iterator[Custody | None]:
+        """Take over a dead run, and stop what it left running. Gives None if the run is live."""
+        try:
+            lock = hold(run.lock)
+        except FileNotFoundError:
+            lock = None
+        if lock is None:
+            yield None
+            return
+        settings = self.settings
+        custody = Custody(Facilities(self.home, run, settings.grace, settings.cleanup_timeout, settings.relay))
+        try:
+            _stop_orphans(run, settings.grace)
+            custody.left = [entry for _, entry in run.entries() if isinstance(entry, Entry)]
+            yield custody
+        finally:
+            custody.left += [site.entry for site in custody.sites.values()]
+            custody.sites.clear()
+            custody.close()
+            run.remove_if_empty()
+            os.close(lock)
+
+    def revive(self, custody: Custody, entry: Entry) -> Site:
+        """Make a workspace usable again, perhaps on another machine or at another path."""
+        if objection := self.objection(entry):
+            raise UsageError(objection)
+        engine = load_engine(entry.engine)
+        if self.engine or not (engine.image or engine.path.exists()):
+            spec = self.engine or f"{command_name(engine)}@{engine.version}"
+            entry.engine = dump_engine(find_engine(spec, self.home)[0])
+        if self.settings.mirror or (entry.mirror and not os.path.isdir(entry.mirror)):
+            entry.mirror = str(self.settings.mirror) if self.settings.mirror else None
+        folder = custody.facilities.run.folder / entry.id
+        if str(folder) != entry.folder:
+            _follow_move(entry, folder)
+        chosen = {name for name in (entry.recipe.fingerprint if entry.recipe else ()) if name in os.environ}
+        env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
+        custody.left = [other for other in custody.left if other is not entry]
+        site = custody.take(entry, env)
+        for number, intent in entry.intents.items():
+            site.adopt_recipe(intent, site.events(number), env, ok=False)
+            output = site.launcher.output(number)
+            entry.killed.append([intent.started, output.stat().st_mtime + 1 if output.exists() else intent.started])
+        return site
+
+    def run(self, run: Run, ids: Collection[str], started: Callable[[Custody], None]) -> list[Teardown]:
+        reports = []
+        with self.custody(run) as custody:
+            if not custody:
+                return []
+            for entry in [entry for entry in custody.left if entry.id in ids]:
+                try:
+                    self.revive(custody, entry)
+                except HarnessError as error:
+                    custody.left += [] if entry in custody.left else [entry]
+                    reports.append(Teardown(entry.id, entry.name, "refused", str(error)))
+                    continue
+                entry.keep = False
+                if self.forget_unrecorded:
+                    for ledger in entry.ledgers.values():
+                        ledger.unaccounted.clear()
+            started(custody)
+            return reports + custody.retire(list(custody.sites))
+
+    def tidy(self) -> None:
+        """Remove the folders of runs that died with no workspace in the journal."""
+        for run in Run.all(self.home):
+            # A folder only a moment old may belong to a run that is about to lock it.
+            with contextlib.suppress(FileNotFoundError):
+                settled = run.lock.exists() or time.time() - run.folder.stat().st_mtime > 60
+                if settled and not any(run.entries()):
+                    self.run(run, (), lambda _: None)
+        for folder in self.home.runs.glob("groups/*/"):
+            Group(folder.name, self.home).remove_if_idle()
+
+
+def _stop_orphans(run: Run, grace: float) -> None:
+    # Engines first: they need their providers in order to stop gracefully.
+    for key, record in sorted(run.processes().items(), key=lambda item: not item[1]["engine"]):
+        stop = stop_orphan
+        if "container" in record["identity"]:
+            from pytest_tfharness.engine.container import stop_orphan as stop
+        engine = record["engine"]
+        stop(record["identity"], grace if engine else 0, interrupt=engine and not record["interrupted"])
+        run.forget_process(key)
+
+
+def _follow_move(entry: Entry, folder: Path) -> None:
+    """Variables can hold the path of another workspace's state, which has moved with this one."""
+    old, new = (os.fsencode(path.parent.parent) for path in (Path(entry.folder), folder))
+    for path in folder.glob("variables/*.json"):
+        write_atomically(path, path.read_bytes().replace(old, new))
+    entry.folder = str(folder)

@@ -1,0 +1,110 @@
+"""What a module's author asserts about its whole life: idempotence, drift, import, and expected failures."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.addresses import attribute_path, covers, without_keys
+from pytest_tfharness.model.changes import describe, differences, is_real
+from pytest_tfharness.model.checks import Check
+from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.plan import Plan, drifted, pending
+from pytest_tfharness.model.result import TerraformError
+from pytest_tfharness.model.state import Resource, State, count
+from pytest_tfharness.model.values import UNKNOWN, dumps
+
+
+def assert_nothing_pending(stack: str, plan: Plan) -> None:
+    changes = pending(plan)
+    resources = [change for change in changes if change.address in plan]
+    if changes:
+        what = count(len(resources), "resource") if resources else count(len(changes), "output")
+        raise AssertionError(f'a second apply of "{stack}" would change {what}:{describe(resources or changes)}')
+
+
+def assert_nothing_drifted(stack: str, plan: Plan) -> None:
+    if changes := drifted(plan):
+        what = count(len(changes), "resource")
+        raise AssertionError(f'{what} of "{stack}" changed outside the engine:{describe(changes, only_real=True)}')
+
+
+def state_without(state: State, resource: Resource) -> bytes:
+    blocks = []
+    for block in state.raw["resources"]:
+        instances = [found for found in block["instances"] if found is not resource._instance]
+        blocks += [{**block, "instances": instances}] if instances else []
+    return dumps({**state.raw, "resources": blocks, "check_results": None}).encode()
+
+
+def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequence[str]) -> None:
+    def ignored(path: str) -> bool:
+        return any(path == name or path.startswith((f"{name}.", f"{name}[")) for name in ignore)
+
+    change = plan[address]
+    differing = [
+        attribute_path(at)
+        for at, before, after in differences(change.before, change.after)
+        # What the provider will compute afresh follows from the other differences.
+        if is_real(before, after) and after is not UNKNOWN
+    ]
+    differing += [attribute_path(tuple(path)) for path in change.replace_paths]
+    if change.action != "no-op" and not all(map(ignored, differing)):
+        raise AssertionError(
+            secrets.mask(f"imported with the id {json.dumps(import_id)}, {address} does not match its configuration:")
+            + describe([change], only_real=True)
+        )
+
+
+@dataclass
+class ExpectedFailure:
+    """Once the block has ended: the error that it raised, and the diagnostics that matched."""
+
+    error: TerraformError | None = None
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+
+@contextlib.contextmanager
+def expect_failure(
+    stack: str, match: str | None, address: str | None, checks: Callable[[], Iterable[Check]]
+) -> Iterator[ExpectedFailure]:
+    pattern = compiled(match or "", "match")
+    wanted = "".join([f" at {address}" if address else "", f" matching {match!r}" if match else ""])
+    expected = ExpectedFailure()
+    try:
+        yield expected
+    except TerraformError as error:
+        expected.error = error
+    else:
+        raise AssertionError(f'expected "{stack}" to fail{wanted}, but it succeeded')
+    errors = expected.error.result.errors
+    found = [error for error in errors if pattern.search(f"{error.summary}\n{error.detail}")]
+    if address:
+        found = [error for error in found if error.address and covers(address, error.address)] or _by_check(
+            found, address, checks
+        )
+    if not found:
+        actual = "\n\n".join(map(str, errors)) or expected.error
+        raise AssertionError(f'expected "{stack}" to fail{wanted}, but it failed with:\n\n{actual}')
+    expected.diagnostics = found
+
+
+def _by_check(errors: list[Diagnostic], address: str, checks: Callable[[], Iterable[Check]]) -> list[Diagnostic]:
+    """A diagnostic does not say which instance of a module or resource failed. The check results do."""
+    possible = [error for error in errors if error.address in (None, without_keys(address))]
+    failed = (
+        [check for check in checks() if check.status == "fail" and covers(address, check.address)] if possible else []
+    )
+    return [e for e in possible if any(message in e.detail for check in failed for message in check.messages)]
+
+
+def compiled(pattern: str, argument: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise UsageError(f"{argument}= takes a regular expression, and {pattern!r} is not one: {error}.") from None

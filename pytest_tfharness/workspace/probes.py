@@ -1,0 +1,74 @@
+"""The test's own checks of whether a resource really exists."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from pytest_tfharness.model.addresses import covers, glob
+from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.state import Resource, State, count, managed
+
+
+@dataclass(frozen=True)
+class Probe:
+    target: str
+    exists: Callable[[Resource], object]
+    timeout: float
+
+    def applies_to(self, resource: Resource) -> bool:
+        address = resource.address
+        return (
+            self.target == resource.type or covers(self.target, address) or bool(glob(self.target).fullmatch(address))
+        )
+
+    def settles_on(self, resource: Resource, wanted: bool) -> bool:
+        limit = time.monotonic() + self.timeout
+        while True:
+            answer = self.exists(resource)
+            if answer is None:
+                raise UsageError(f'the probe for "{self.target}" returned None. It must return True or False.')
+            if bool(answer) == wanted or time.monotonic() >= limit:
+                return bool(answer) == wanted
+            time.sleep(0.2)
+
+
+@dataclass
+class Probes:
+    stack: str
+    probes: list[Probe] = field(default_factory=list)
+
+    def assert_exist(self, state: State, target: str | None) -> None:
+        resources = list(managed(state).values())
+        if target is not None:
+            selector = Probe(target, bool, 0)
+            if not (resources := list(filter(selector.applies_to, resources))):
+                raise AssertionError(f'the state of "{self.stack}" has no {target}.{suggest(target, state)}')
+        probed = self._paired(resources)
+        if not probed or (target is not None and len(probed) < len(resources)):
+            lacking = next((r.address for r in resources if not self._paired([r])), "anything in the state")
+            raise UsageError(f'stack "{self.stack}" has no probe for {lacking}.\n  Give one with ws.probe().')
+        if missing := [resource.address for resource, probe in probed if not probe.settles_on(resource, True)]:
+            raise AssertionError(
+                f'the state of "{self.stack}" holds {count(len(missing), "resource")} that the probe cannot find:'
+                + _listed(missing)
+            )
+
+    def survivors(self, destroyed: Iterable[Resource]) -> list[str]:
+        return [
+            resource.address for resource, probe in self._paired(destroyed) if not probe.settles_on(resource, False)
+        ]
+
+    def describe_survivors(self, addresses: list[str]) -> str:
+        what = count(len(addresses), "resource")
+        return f'"{self.stack}" was destroyed, but the probe still finds {what}:{_listed(addresses)}'
+
+    def _paired(self, resources: Iterable[Resource]) -> list[tuple[Resource, Probe]]:
+        """Each resource with the last probe given for it."""
+        found = ((r, next((p for p in reversed(self.probes) if p.applies_to(r)), None)) for r in resources)
+        return [(resource, probe) for resource, probe in found if probe]
+
+
+def _listed(addresses: Iterable[str]) -> str:
+    return "".join(f"\n  {address}" for address in addresses)

@@ -1,0 +1,82 @@
+"""A command's variables: checked, resolved, and written where the engine reads them exactly."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.variables import automatic_tfvars, parse_literal, read_tfvars
+from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.model import secrets, values
+from pytest_tfharness.model.errors import UsageError, nearest, suggest
+from pytest_tfharness.stacks.references import Ref
+
+
+class Variables(dict[str, Any]):
+    """`Workspace.vars`: a dict that shows no secret."""
+
+    def __repr__(self) -> str:
+        return secrets.mask(super().__repr__())
+
+
+def as_mapping(given: object, argument: str) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise UsageError(f"{argument}= takes a mapping, not a {type(given).__name__}.")
+    return dict(given or {})
+
+
+def check_names(stack: str, given: Mapping[str, object], configuration: Configuration) -> None:
+    """The engine only warns of an undeclared name in a file, and then goes on with the default."""
+    declared = configuration.variables
+    secrets.learn([value for name, value in given.items() if name in declared and declared[name].sensitive])
+    for name in (name for name in given if name not in declared):
+        match = nearest(str(name), declared)
+        if match and declared[match].sensitive:
+            secrets.learn(given[name])
+        place = f" ({declared[match].file}:{declared[match].line})" if match else ""
+        raise UsageError(f'stack "{stack}" declares no variable "{name}".{suggest(str(name), declared)}{place}')
+
+
+def check_values(given: Mapping[str, object]) -> None:
+    values.plain(given, lambda value: None if isinstance(value, Ref) else value)
+
+
+def learn_secrets(configuration: Configuration, files: Sequence[Path], env: Mapping[str, str]) -> None:
+    """A sensitive variable can get its value from places that the test never mentions."""
+    hidden = {name: found for name, found in configuration.variables.items() if found.sensitive or found.ephemeral}
+    secrets.learn_named(env)
+    for name, declaration in hidden.items():
+        text = env.get(f"TF_VAR_{name}", "")
+        secrets.learn([declaration.default, text, parse_literal(text)])
+    for path in (*automatic_tfvars(configuration.root), *files) if hidden else ():
+        try:
+            secrets.learn([value for name, value in read_tfvars(path).items() if name in hidden])
+        except UsageError:
+            continue  # The engine reports it, with the user's own path.
+
+
+def write_variables(
+    folder: Path, given: Mapping[str, object], configuration: Configuration, leaf: Callable[[object], object]
+) -> list[str]:
+    """Files for `-var-file`, by their path from `folder`. `-var` and `TF_VAR_` would corrupt some values."""
+    resolved = values.plain(given, leaf)
+    declared = configuration.variables
+    secrets.learn([value for name, value in resolved.items() if declared[name].sensitive or declared[name].ephemeral])
+    names = []
+    for ephemeral in (False, True):
+        if part := {name: value for name, value in resolved.items() if declared[name].ephemeral == ephemeral}:
+            suffix = ".ephemeral.tfvars.json" if ephemeral else ".tfvars.json"
+            names.append(store(folder, values.dumps(part).encode(), suffix))
+    return names
+
+
+def store(folder: Path, content: bytes, suffix: str) -> str:
+    """Named by content, so that a later command never changes the file that a teardown depends on."""
+    name = f"variables/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
+    if not (folder / name).exists():
+        private_folder(folder / "variables")
+        write_atomically(folder / name, content)
+    return name

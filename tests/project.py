@@ -1,0 +1,98 @@
+"""A user's project in a temporary folder, with real pytest and tfharness processes run in it."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+import time
+
+import psutil
+
+from tests import tools
+
+
+class Project:
+    """Has a TFH_HOME of its own, which shares only the outer run's caches."""
+
+    def __init__(self, folder, engine):
+        self.folder = folder / "project"
+        self.home = folder / "home"
+        self.folder.mkdir()
+        self.home.mkdir()
+        (self.home / "cache").symlink_to(tools.HOME.cache)
+        inherited = {
+            name: value
+            for name, value in tools.plain_environment().items()
+            if not name.startswith(("PYTEST_", "TFH_", "CI_JOB_"))
+        }
+        self.env = {**inherited, "TFH_HOME": str(self.home), "TFH_MIRROR": str(tools.MIRROR), "TFH_ENGINE": str(engine)}
+        self.write({"pytest.ini": "[pytest]\naddopts = -p no:cacheprovider -p no:hypothesispytest\n"})
+        self._started = []
+
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(textwrap.dedent(text), "utf-8")
+
+    def start(self, module, *args, env=None):
+        """`python -m MODULE` in a process group of its own. `finish` waits for it."""
+        log = self.home.parent / f"output-{len(self._started)}.log"
+        with log.open("wb") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-m", module, *map(str, args)],
+                cwd=self.folder,
+                env={name: value for name, value in {**self.env, **(env or {})}.items() if value is not None},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                process_group=0,
+            )
+        process.log = log
+        self._started.append(process)
+        return process
+
+    def finish(self, process):
+        """The result's `stdout` holds both streams."""
+        process.wait()
+        return subprocess.CompletedProcess(process.args, process.returncode, process.log.read_text("utf-8", "replace"))
+
+    def pytest(self, *args, env=None):
+        return self.finish(self.start("pytest", *args, env=env))
+
+    def tfharness(self, *args, env=None):
+        return self.finish(self.start("pytest_tfharness", *args, env=env))
+
+    def processes(self):
+        """Every live process that descends from one started here: each inherits this TFH_HOME."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("TFH_HOME") == str(self.home) and process.pid != os.getpid():
+                    found.append(process)
+        return found
+
+    def workspaces(self):
+        """The journal entries that are on disk."""
+        return sorted(self.home.glob("runs/*/*/entry.json"))
+
+    def close(self):
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        for process in self._started:
+            process.wait()
+
+
+def until(condition, what, timeout=120):
+    """Wait for an event that shows only in a file or in the process table."""
+    limit = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < limit, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return value
+
+
+def passed(result, number=1):
+    assert result.returncode == 0, result.stdout
+    assert f"{number} passed" in result.stdout, result.stdout
