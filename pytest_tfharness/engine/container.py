@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import subprocess
 import threading
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,11 +16,14 @@ from python_on_whales import DockerClient
 from python_on_whales.client_config import ClientNotFoundError
 from python_on_whales.exceptions import DockerException, NoSuchImage
 
+from pytest_tfharness.engine import process
 from pytest_tfharness.engine.process import LocalProcess
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 
 _SCRATCH = "/tfharness"
+_HANDLER_TIME = 0.5
+_DRAIN_TIME = 5.0
 # These describe the host, and would be wrong inside the image.
 _HOST_ONLY = {"PATH", "HOME", "HOSTNAME", "TMPDIR", "SHELL", "PWD", "OLDPWD", "LD_LIBRARY_PATH", "LD_PRELOAD"}
 _HOST_FILES = ("_CERT_FILE", "_CERT_DIR", "_CA_BUNDLE", "TF_PLUGIN_CACHE_DIR")
@@ -29,19 +32,39 @@ _HOST_FILES = ("_CERT_FILE", "_CERT_DIR", "_CA_BUNDLE", "TF_PLUGIN_CACHE_DIR")
 def version_answers(image: str) -> Iterator[tuple[str, str]]:
     """Each likely engine binary in the image, with what it prints for `version`."""
     docker = DockerClient()
+    named = [word for word in _entrypoint(docker, image)[:1] if Path(word).name.startswith(("terraform", "tofu"))]
+    for path in [*named, "terraform", "tofu"]:
+        try:
+            # Unless it streams, the library lets the docker command write to our terminal.
+            output: Any = docker.run(
+                image,
+                ["version"],
+                entrypoint=path,
+                envs={"CHECKPOINT_DISABLE": "1"},
+                networks=["none"],
+                pull="never",
+                remove=True,
+                stream=True,
+            )
+            answer = b"".join(line for _, line in output).decode("utf-8", "replace")
+        except DockerException as error:
+            if "executable file not found" in _said(error):
+                continue
+            raise UsageError(f'cannot run {path} in the image "{image}": {_said(error)}') from None
+        yield path, answer
+
+
+def _entrypoint(docker: DockerClient, image: str) -> list[str]:
+    if not image[:1].isalnum():
+        raise UsageError(f'"docker:{image}" names no image. Give one, as in docker:hashicorp/terraform:1.15.')
     try:
-        entrypoint = docker.image.inspect(image).config.entrypoint or []
+        return list(docker.image.inspect(image).config.entrypoint or [])
     except ClientNotFoundError:
         raise UsageError(f"the engine docker:{image} needs the docker command, which is not on PATH.") from None
     except NoSuchImage:
         raise UsageError(f'Docker has no image "{image}".\n  Fetch it with `docker pull {image}`.') from None
     except DockerException as error:
-        raise UsageError(f"cannot ask the Docker daemon for the image {image}: {_said(error)}") from None
-    named = [word for word in entrypoint[:1] if Path(word).name.startswith(("terraform", "tofu"))]
-    for path in [*named, "terraform", "tofu"]:
-        with contextlib.suppress(DockerException):
-            answer = docker.run(image, ["version"], entrypoint=path, remove=True, pull="never", networks=["none"])
-            yield path, str(answer)
+        raise UsageError(f'cannot ask the Docker daemon for the image "{image}": {_said(error)}') from None
 
 
 class Container:
@@ -61,77 +84,92 @@ class Container:
     ) -> None:
         self._docker = DockerClient()
         self._name = f"tfharness-{uuid.uuid4().hex[:12]}"
+        self._stdout = stdout
         self._exited = threading.Event()
-        self.identity = {"container": self._name, "host": os.environ.get("DOCKER_HOST")}
         passed = {
             name: value
             for name, value in env.items()
             if name not in _HOST_ONLY and not name.startswith("DOCKER_") and not name.endswith(_HOST_FILES)
         }
-        docker = [str(word) for word in self._docker.docker_cmd]
-        create = [
-            *("create", "--name", self._name, "--label", "pytest-tfharness", "--pull", "never"),
-            *("--init=false", "--network", "host", "--log-driver", "none", "--user", _user()),
+        shown = {place for folder in readable if folder.exists() for place in (folder, folder.resolve())}
+        # The library's own run() would put the values on the command line, and the output in our memory.
+        command = [
+            *map(str, self._docker.docker_cmd),
+            *("run", "--rm", "--name", self._name, "--label", "pytest-tfharness", "--pull", "never"),
+            # A signal that reached the docker command, and was passed on, could be the second interrupt.
+            *("--sig-proxy=false", "--init=false", "--network", "host", "--log-driver", "none", "--user", _user()),
             *("--tmpfs", f"{_SCRATCH}:exec,mode=1777", f"--env=HOME={_SCRATCH}", f"--env=TMPDIR={_SCRATCH}"),
-            *(_mount(folder) + ",readonly" for folder in sorted({*readable} - {writable}) if folder.exists()),
+            *(_mount(folder) + ",readonly" for folder in sorted(shown - {writable})),
             # Names only: the docker command reads the values from its environment, where `ps` cannot.
             *(f"--env={name}" for name in passed),
             *(_mount(writable), "--workdir", str(cwd), "--entrypoint", str(engine.path), str(engine.image)),
             *args,
         ]
-        # The library's own create() has no way to give the docker command an environment.
-        made = subprocess.run(docker + create, env={**os.environ, **passed}, capture_output=True, text=True)
-        if made.returncode:
-            raise UsageError(f"cannot create a container from {engine.image}: {made.stderr.strip()}")
-        attach = [*docker, "start", "--attach", self._name]
-        self._client = LocalProcess(attach, cwd=cwd, env=os.environ, stdout=stdout, stderr=stderr)
+        self._client = LocalProcess(command, cwd=cwd, env={**os.environ, **passed}, stdout=stdout, stderr=stderr)
         self.pid = self._client.pid
+        self.identity = {
+            "container": self._name,
+            "host": os.environ.get("DOCKER_HOST"),
+            "client": self._client.identity,
+        }
 
     def interrupt(self) -> None:
-        self._signal("INT")
+        threading.Thread(target=self._signal, args=("INT", _HANDLER_TIME), daemon=True).start()
 
     def kill(self) -> None:
-        self._signal("KILL")
+        threading.Thread(target=self._signal, args=("KILL", 0), daemon=True).start()
 
-    def _signal(self, name: str) -> None:
-        def deliver() -> None:
-            # A container that has yet to start cannot be signalled.
-            with contextlib.suppress(DockerException):
-                while self._docker.container.inspect(self._name).state.status == "created":
-                    if self._exited.wait(0.05):
-                        return
-                self._docker.kill(self._name, signal=name)
-
-        threading.Thread(target=deliver, daemon=True).start()
+    def _signal(self, name: str, patience: float) -> None:
+        while not _is_running(self._docker, self._name):
+            if self._exited.wait(0.05):
+                return
+        # The kernel drops a signal to a PID 1 that has no handler yet. One that has printed has its handler.
+        limit = time.monotonic() + patience
+        with contextlib.suppress(OSError):
+            while time.monotonic() < limit and not self._stdout.stat().st_size:
+                time.sleep(0.01)
+        with contextlib.suppress(DockerException):
+            self._docker.kill(self._name, signal=name)
 
     def wait(self) -> int:
         code = self._client.wait()
-        with contextlib.suppress(DockerException):
+        if code:
             # If only the docker command died, the engine is still at work.
-            if self._docker.container.inspect(self._name).state.running:
-                self._docker.wait(self._name)
-                code = code or 1
+            with contextlib.suppress(DockerException):
+                if _is_running(self._docker, self._name):
+                    self._docker.wait(self._name)
+            _remove(self._docker, self._name)
         self._exited.set()
-        with contextlib.suppress(DockerException):
-            self._docker.remove(self._name, force=True, volumes=True)
         return code
 
 
 def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -> None:
     """Stop and remove a container that a supervisor started before it died."""
     docker, name = DockerClient(host=identity["host"]), identity["container"]
-
-    def wait() -> None:
-        with contextlib.suppress(DockerException):
-            docker.wait(name)
-
-    with contextlib.suppress(DockerException, ClientNotFoundError):
-        if docker.container.inspect(name).state.running:
+    with contextlib.suppress(ClientNotFoundError):
+        if _is_running(docker, name):
             if interrupt:
-                docker.kill(name, signal="INT")
-            waiter = threading.Thread(target=wait, daemon=True)
-            waiter.start()
-            waiter.join(grace)
+                with contextlib.suppress(DockerException):
+                    docker.kill(name, signal="INT")
+            limit = time.monotonic() + grace
+            while time.monotonic() < limit and _is_running(docker, name):
+                time.sleep(0.1)
+            # It has yet to write the last of the engine's events, which say what was created.
+            process.stop_orphan(identity["client"], _DRAIN_TIME, interrupt=False)
+        else:
+            process.stop_orphan(identity["client"], 0, interrupt=False)
+        _remove(docker, name)
+
+
+def _is_running(docker: DockerClient, name: str) -> bool:
+    try:
+        return bool(docker.container.inspect(name).state.running)
+    except DockerException:
+        return False
+
+
+def _remove(docker: DockerClient, name: str) -> None:
+    with contextlib.suppress(DockerException):
         docker.remove(name, force=True, volumes=True)
 
 
@@ -141,13 +179,16 @@ def _mount(folder: Path) -> str:
     return f'--mount=type=bind,"source={path}","target={path}"'
 
 
-@functools.cache
 def _user() -> str:
     """Whoever makes files that belong to us: under a rootless daemon that is the container's root."""
+    return "0:0" if _is_rootless() else f"{os.getuid()}:{os.getgid()}"
+
+
+@functools.cache
+def _is_rootless() -> bool:
     with contextlib.suppress(DockerException, ValueError):
-        if any("rootless" in option for option in DockerClient().info().security_options or ()):
-            return "0:0"
-    return f"{os.getuid()}:{os.getgid()}"
+        return any("rootless" in option for option in DockerClient().info().security_options or ())
+    return False
 
 
 def _said(error: DockerException) -> str:

@@ -1,0 +1,19 @@
+terraform {
+  required_providers {
+    random = {
+      source  = "hashicorp/random"
+      version = ">= 3.5"
+    }
+    time = {
+      source  = "hashicorp/time"
+      version = ">= 0.11"
+    }
+  }
+}
+
+resource "random_pet" "finished" {}
+
+resource "time_sleep" "slow" {
+  depends_on      = [random_pet.finished]
+  create_duration = "3h"
+}

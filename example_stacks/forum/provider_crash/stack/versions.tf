@@ -1,0 +1,8 @@
+terraform {
+  required_providers {
+    vault = {
+      source  = "hashicorp/vault"
+      version = "3.0.1"
+    }
+  }
+}
