@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import time
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from pytest_tfharness.config.sensitive import learn_secrets
 from pytest_tfharness.engine.arguments import positive
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
@@ -53,6 +56,7 @@ class Host:
     # Who owns a shared stack.
     whole_run: Callable[[], Scope]
     shared: dict[str, Workspace] = field(default_factory=dict)
+    made: weakref.WeakSet[Workspace] = field(default_factory=weakref.WeakSet)
 
 
 class Harness:
@@ -242,10 +246,16 @@ class Harness:
             raise UsageError(f"a stack's name is text, not {name!r}.")
         found = None if source is None else look_up(source, self._host.folders(), "stack")
         overrides = making.checked_overrides(dev_overrides, self._engine)
-        name = name or (found.name if found else "stack")
+        name = name or self._unused_name(os.fsencode(found.name).decode("utf-8", "replace") if found else "stack")
         return making.Blueprint(
             name, found, added, making.checked_env(env, reattach), backend, overrides, destroy_imported
         )
+
+    def _unused_name(self, name: str) -> str:
+        """So that errors and reports can tell two copies of one stack apart."""
+        taken = {other.name for other in list(self._host.made) if not other._directory.holding.fate}
+        numbered = (f"{name}-{number}" for number in itertools.count(2))
+        return next(free for free in itertools.chain([name], numbered) if free not in taken)
 
     def _var_files(self, blueprint: making.Blueprint, given: PathLike | Iterable[PathLike]) -> list[Path]:
         """One that comes in `files=` stays relative, to be found in the copy."""
@@ -262,10 +272,11 @@ class Harness:
         paths = [directory.root / path for path in var_files]
         workspace = Workspace(directory, vars, paths, needs, list(self._host.folders()))
         scope.own(workspace)
+        self._host.made.add(workspace)
         if not directory.holding.entry.borrowed:
             making.point_at_needs(directory, [need._directory for need in needs])
         configuration = directory.configuration()
-        variables.learn_secrets(configuration, paths, directory.environment())
+        learn_secrets(configuration, paths, directory.environment())
         variables.check_names(workspace.name, workspace.vars, configuration)
         variables.check_values(workspace.vars)
         return workspace

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.durations import parse_duration
-from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.model.errors import HarnessError, UsageError, require_posix
 from pytest_tfharness.model.settings import Settings
 
 
@@ -59,8 +59,7 @@ def parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     try:
-        if sys.platform == "win32":
-            raise UsageError("pytest-tfharness needs POSIX signals. On Windows, run it inside WSL.")
+        require_posix()
         for stream in (sys.stdout, sys.stderr):
             getattr(stream, "reconfigure", lambda **_: None)(errors="backslashreplace")
         return _dispatch(arguments)

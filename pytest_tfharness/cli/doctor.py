@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import configparser
-import contextlib
 import os
-import shlex
-import tomllib
 from pathlib import Path
-from typing import Any
 
+from pytest_tfharness.cli.project import option
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment
@@ -19,21 +15,11 @@ from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.supervisor.journal import Run
 
-_INI_FILES = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
-
 
 def doctor(engine: str | None, mirror: str | None, home: Home) -> int:
     healthy = True
-    specs, source = _option("engine", engine)
-    mirrors, mirror_source = _option("mirror", mirror)
+    specs, source = option("engine", engine)
+    mirrors, mirror_source = option("mirror", mirror)
     for spec in specs or [""]:
         try:
             found, why = find_engine(spec, home)
@@ -66,34 +52,3 @@ def _provider_source(engine: Engine, home: Home) -> str:
     if any(home.installed_providers.glob("*/")):
         return "those installed, for a stack that they satisfy; otherwise from their registries"
     return "from their registries, since there is no mirror and none is installed"
-
-
-def _option(name: str, flag: str | None) -> tuple[list[str], str]:
-    """An option's values, and where they come from."""
-    if flag:
-        return [flag], f"--{name}"
-    if text := os.environ.get(f"TFH_{name.upper()}"):
-        return text.split(",") if name == "engine" else [text], f"TFH_{name.upper()}"
-    for path in (folder / file for folder in (Path.cwd(), *Path.cwd().parents) for file in _INI_FILES):
-        if (section := _pytest_section(path)) is not None:
-            given = section.get(f"tfh_{name}") or []
-            found = (shlex.split(given) if name == "engine" else [given]) if isinstance(given, str) else given
-            relative = [name == "mirror" or ("/" in text and ":" not in text) for text in found]
-            values = [
-                str(path.parent / text) if is_path else text for text, is_path in zip(found, relative, strict=True)
-            ]
-            return values, f"tfh_{name} in {path}" if values else ""
-    return [], ""
-
-
-def _pytest_section(path: Path) -> dict[str, Any] | None:
-    with contextlib.suppress(OSError, ValueError, KeyError, configparser.Error):
-        text = path.read_text("utf-8")
-        if path.suffix == ".toml":
-            document = tomllib.loads(text)
-            table = (document["tool"] if path.name == "pyproject.toml" else document)["pytest"]
-            return dict(table.get("ini_options", table))
-        ini = configparser.ConfigParser(interpolation=None)
-        ini.read_string(text)
-        return dict(ini["tool:pytest" if path.suffix == ".cfg" else "pytest"])
-    return None

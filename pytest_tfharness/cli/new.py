@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from string import Template
 
+from pytest_tfharness.cli.project import option
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.mirror import packages
@@ -62,7 +63,7 @@ def new(name: str, spec: str | None, settings: Settings, home: Home) -> int:
     stem = re.sub(r"[^a-z0-9]+", "_", Path(name).name.lower().removesuffix(".py")).strip("_").removeprefix("test_")
     if not stem:
         raise UsageError(f'"{name}" has no ASCII letter or digit to name a test after.')
-    engine, command, version = _pinned_engine(spec, home)
+    engine, command, version = _pinned_engine(next(iter(option("engine", spec)[0]), None), home)
     available = packages(settings.mirror or home.installed_providers, "registry.terraform.io/hashicorp/random")
     versions = [Version(found[0]) for place in available if (found := re.search(r"\d+\.\d+\.\d+", place))]
     random = max(versions, default=_DEFAULT_RANDOM)

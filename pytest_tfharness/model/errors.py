@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import sys
 from collections.abc import Iterable
 from typing import Literal
 
@@ -52,6 +53,11 @@ class OutputUnavailable(HarnessError, MissingKey):
     def __init__(self, message: str, reason: Reason = "not-applied") -> None:
         super().__init__(message)
         self.reason = reason
+
+
+def require_posix() -> None:
+    if sys.platform == "win32":
+        raise UsageError("pytest-tfharness needs POSIX signals. On Windows, run it inside WSL.")
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

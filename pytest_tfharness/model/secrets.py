@@ -10,7 +10,7 @@ import html
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -53,7 +53,12 @@ def learn(value: object) -> None:
 
 def learn_named(values: Mapping[str, object]) -> None:
     """Remember the values whose names say that they are credentials."""
-    learn([value for name, value in values.items() if isinstance(value, str) and is_secret_name(name)])
+    learn_likely(value for name, value in values.items() if is_secret_name(name))
+
+
+def learn_likely(values: Iterable[object]) -> None:
+    """For a guess. A short one, such as an emulator's key "testing", would only garble reports."""
+    learn([value for value in values if isinstance(value, str) and len(value) >= _DISTINCTIVE])
 
 
 def learn_marked(value: Any, marks: Any) -> None:
@@ -83,11 +88,10 @@ def _spell(text: str) -> Iterator[str]:
 def mask(text: str) -> str:
     """`text` without any known secret, nor the ends of one that was shortened with `...`."""
     spellings = list(_spellings)
-    for secret in sorted((s for s in spellings if s in text), key=len, reverse=True):
-        if len(secret) >= _DISTINCTIVE:
-            text = text.replace(secret, MASK)
-        else:
-            text = re.sub(rf"(?<![\w(]){re.escape(secret)}(?!\w)|(?<=\(){re.escape(secret)}\b", MASK, text)
+    if present := sorted((secret for secret in spellings if secret in text), key=len, reverse=True):
+        patterns = (re.escape(s) if len(s) >= _DISTINCTIVE else rf"(?<!\w){re.escape(s)}(?!\w)" for s in present)
+        # The mask itself comes first, so that a secret which is part of it is not masked again.
+        text = re.sub("|".join([re.escape(MASK), *patterns]), MASK, text)
     if not spellings or "..." not in text:
         return text
     pieces = text.split("...")

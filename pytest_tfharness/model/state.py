@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -34,7 +35,8 @@ class Resource(Mapping[str, Any]):
         return values.Attributes(self.address, {name: _untyped(value) for name, value in stored.items()})
 
     def __getitem__(self, name: str) -> Any:
-        return self._attributes[name]
+        # A copy, so that a test which sorts a list changes nothing for the next reader.
+        return copy.deepcopy(self._attributes[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._attributes)
@@ -46,7 +48,7 @@ class Resource(Mapping[str, Any]):
         return name in self._attributes
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self._attributes.get(name, default)
+        return self[name] if name in self else default
 
     def __repr__(self) -> str:
         return secrets.mask(f"<Resource {self.address}{' (tainted)' if self.tainted else ''}>")
@@ -63,7 +65,7 @@ class Resource(Mapping[str, Any]):
                 secrets.learn(value)
         # Before 1.6 or so the state does not list what the provider's schema marks.
         stored = self._instance.get("attributes") or {}
-        secrets.learn([stored[name] for name in _secret_names(self.type, stored) if name in stored])
+        secrets.learn_likely(stored.get(name) for name in _secret_names(self.type, stored))
 
 
 _names_by_type: dict[str, list[str]] = {"random_password": ["result", "bcrypt_hash"]}
@@ -71,8 +73,7 @@ _names_by_type: dict[str, list[str]] = {"random_password": ["result", "bcrypt_ha
 
 def _secret_names(kind: str, stored: Mapping[str, Any]) -> list[str]:
     if kind not in _names_by_type:
-        named = [name for name in stored if secrets.is_secret_name(name)]
-        _names_by_type[kind] = [name for name in named if isinstance(stored[name], str | None)]
+        _names_by_type[kind] = [name for name in stored if secrets.is_secret_name(name)]
     return _names_by_type[kind]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.harness import Harness
     from pytest_tfharness.plugin.runtime import Runtime
 
+_SUPPORTED = sys.platform != "win32"
 _RUNTIME = pytest.StashKey["Runtime"]()
 _LEFTOVERS = pytest.StashKey[str]()
 # The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
@@ -40,13 +42,16 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         if config.workerinput.get("tfharness", {}).get("join"):
             _runtime(session)
         return
-    from pytest_tfharness.plugin.leftovers import mention
+    if _SUPPORTED:
+        from pytest_tfharness.plugin.leftovers import mention
 
-    config.stash[_LEFTOVERS] = mention()
+        config.stash[_LEFTOVERS] = mention()
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[object]) -> None:
+    if not _SUPPORTED:
+        return
     from pytest_tfharness.plugin.controller import Controller
 
     config.pluginmanager.register(Controller(config, len(specs)), "tfharness-controller")
@@ -63,6 +68,9 @@ def _runtime(session: pytest.Session) -> Runtime:
 @pytest.fixture(scope="session")
 def tf(request: pytest.FixtureRequest) -> Harness:
     """Makes Terraform workspaces. Each lives as long as the test or fixture that made it."""
+    from pytest_tfharness.model.errors import require_posix
+
+    require_posix()
     return _runtime(request.session).harness(request)
 
 
@@ -96,7 +104,11 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_finish(session: pytest.Session) -> None:
-    if not session.config.option.collectonly and any(i.get_closest_marker("tfharness") for i in session.items):
+    if (
+        _SUPPORTED
+        and not session.config.option.collectonly
+        and any(i.get_closest_marker("tfharness") for i in session.items)
+    ):
         _runtime(session)
 
 

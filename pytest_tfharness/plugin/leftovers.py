@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-
 from pytest_tfharness.engine.home import Home
 
 
 def mention() -> str:
     try:
         home = Home.locate()
-        entries = [] if sys.platform == "win32" else list(home.runs.glob("*/*/entry.json"))
+        entries = list(home.runs.glob("*/*/entry.json"))
         if not entries:
             return ""
         from pytest_tfharness.supervisor.advice import sweep_command

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import shlex
 import threading
 from collections.abc import Callable, Generator
-from pathlib import Path
 from typing import Any
 
 import pytest
 
-import pytest_tfharness
 from pytest_tfharness.engine.arguments import subcommand
 from pytest_tfharness.model.durations import format_duration
-from pytest_tfharness.model.errors import HarnessError, MissingKey
 from pytest_tfharness.model.result import Result, ending
+from pytest_tfharness.plugin.tracebacks import hide_our_frames, without_traceback
 
-_PACKAGE = Path(pytest_tfharness.__file__).parent
 _NOISE = (
     "-json",
     "-no-color",
@@ -72,10 +68,10 @@ class Recording:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        brief = call.excinfo and not item.config.getoption("fulltrace") and _hide_our_frames(call.excinfo)
+        bare = not item.config.getoption("fulltrace") and hide_our_frames(call)
         report = yield
-        if brief and call.excinfo and report.failed:
-            report.longrepr = call.excinfo.getrepr(style="short", chain=False)
+        if bare and call.excinfo and report.failed:
+            report.longrepr = without_traceback(call.excinfo)
         if item.get_closest_marker("tfharness") or self._lines:
             vars(report)["tfharness"] = self.take()
             if report.failed and self._lines:
@@ -86,25 +82,6 @@ class Recording:
 
 def _blank() -> dict[str, list[Any]]:
     return {"commands": [], "notes": [], "native": [], "failures": []}
-
-
-def _hide_our_frames(excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
-    """An error that we raise on purpose explains itself. Says whether no frame of the user's is left."""
-    if not isinstance(excinfo.value, HarnessError | MissingKey | AssertionError | pytest.fail.Exception):
-        return False
-    entries = list(excinfo.traceback)
-    ours = [Path(entry.path).is_relative_to(_PACKAGE) for entry in entries]
-    if not any(ours[-6:]):
-        return False
-    standard, runner = os.path.dirname(os.__file__), (f"{os.sep}_pytest{os.sep}", f"{os.sep}pluggy{os.sep}")
-
-    def is_users(path: str) -> bool:
-        in_library = path.startswith((standard, "<frozen")) and "-packages" not in path
-        return not in_library and not any(part in path for part in runner)
-
-    kept = [entry for entry, mine in zip(entries, ours, strict=True) if not mine and is_users(str(entry.path))]
-    excinfo.traceback = excinfo.traceback.filter(lambda entry: entry in kept)
-    return not kept
 
 
 def _command(stack: str, line: str, result: Result) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from datetime import datetime
 
 from pytest_tfharness.config.configuration import read_configuration
 from pytest_tfharness.config.overrides import prepare_for_teardown, restore
+from pytest_tfharness.config.sensitive import learn_secrets
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.engine.statefile import selected_workspace
@@ -73,6 +74,7 @@ class Cleanup:
             return
         root = self._site.folder / self._entry.root
         configuration = read_configuration(root, tofu=is_tofu(self._site.engine))
+        learn_secrets(configuration, [self._site.folder / name for name in self._recipe.var_files], self._site.env)
         prepare_for_teardown(configuration, self._site.folder / "tree")
         if ledger.imported and not self._entry.destroy_imported:
             self._must(["state", "rm", "-no-color", *ledger.imported])

@@ -105,7 +105,7 @@ class Site:
                 return [self.launcher.execute(job, args, root, env, number=command.number, launched=launched)]
             self._look(workspace, root, env, strict=changes or name == "plan")
             providers = self.initialise(job, command, env, outcomes)
-            if self.entry.backend == "remote" and not self.entry.borrowed and workspace not in self.entry.ledgers:
+            if self.entry.backend != "local" and not self.entry.borrowed and workspace not in self.entry.ledgers:
                 self._require_empty(workspace, root, env)
             if command.init_only:
                 return outcomes
@@ -124,6 +124,9 @@ class Site:
                     job, args, root, env, number=command.number, providers=providers, last_good=last_good,
                     launched=launched,
                 )  # fmt: skip
+                # An engine that fails in good order exits with 1, and has released its lock.
+                if outcome.killed or outcome.exit_code not in (0, 1):
+                    self.entry.killed.append([outcome.started, time.time()])
             finally:
                 unrecorded = self._conclude(command, outcome) if changes else []
             return [*outcomes, replace(outcome, unrecorded=unrecorded)]
@@ -207,7 +210,7 @@ class Site:
             raise UsageError(
                 f'the backend of stack "{self.entry.name}" already holds {count(len(found), "resource")},'
                 f" such as {found[0]}.\n  Teardown would destroy what the test did not create."
-                " Point backend= at an empty state."
+                " Point backend= at an empty state, or share one with twin()."
             )
 
     def _intend(self, command: Command, workspace: str, configuration: Configuration, cleanup: bool) -> None:
@@ -236,8 +239,6 @@ class Site:
         with self._lock:
             self._changing -= 1
             self.adopt_recipe(intent, events, command.env, bool(outcome and outcome.ok))
-            if outcome and not outcome.ok and outcome.exit_code != 1:
-                self.entry.killed.append([intent.started, time.time()])
             if (last_good := self.backend.last_good(intent.workspace)) and not self._changing:
                 last_good.repair()
                 last_good.capture()

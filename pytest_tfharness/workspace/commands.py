@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from pytest_tfharness.config.sensitive import learn_secrets
 from pytest_tfharness.engine import arguments
 from pytest_tfharness.engine.arguments import PlanOptions
 from pytest_tfharness.engine.home import private_folder
@@ -107,6 +108,8 @@ class Commands:
             if shown.error and not error and check:
                 raise shown.error
             raw, error = {} if shown.error else values.loads(shown.result.stdout), error or shown.error
+        if saved.mocked:
+            saved.file.unlink(missing_ok=True)
         plan = Plan(self.name, raw, finished.result, error)
         self._plans[plan] = saved
         return plan
@@ -176,7 +179,9 @@ class Commands:
         timeout: Timeout = None,
     ) -> Operation:
         options = PlanOptions(targets, replace, refresh_only, refresh, parallelism, destroy)
-        return self._directory.start(self._planning(options, vars, timeout).order)
+        order = self._planning(options, vars, timeout).order
+        unsaved = [word for word in order.args if not word.startswith("-out=")]
+        return self._directory.start(dataclasses.replace(order, args=unsaved))
 
     def start_apply(
         self,
@@ -271,7 +276,7 @@ class Commands:
         configuration = directory.configuration()
         given = {**self.vars, **variables.as_mapping(overlay, "vars")}
         variables.check_names(self.name, given, configuration)
-        variables.learn_secrets(configuration, self._var_files, directory.environment())
+        learn_secrets(configuration, self._var_files, directory.environment())
         files = []
         for path in self._var_files:
             files.append(variables.store(folder, path.read_bytes(), ".tfvars" + ".json" * (path.suffix == ".json")))

@@ -90,7 +90,11 @@ class Holding:
         # The engine is rewriting the file in place.
         copy, seen = last_good_copy(self.folder, workspace), self._cached
         state = self._file(copy, pull) if copy.exists() else State({})
-        return seen[2] if seen and seen[2].lineage == state.lineage and seen[2].serial > state.serial else state
+        # The serial stays the same throughout one apply, and what we last read may be newer than the copy.
+        if seen and seen[2].lineage == state.lineage and seen[2].serial >= state.serial:
+            self._cached = seen
+            return seen[2]
+        return state
 
     def _pulled(self, content: bytes) -> State:
         # With no state at all, `state pull` succeeds and prints nothing.

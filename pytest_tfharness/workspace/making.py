@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import uuid
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +49,9 @@ _BACKENDS = {
     "remote",
     "s3",
 }
+
+
+_claimed_servers: weakref.WeakSet[StateServer] = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -113,8 +117,8 @@ def _register(session: Session, entry: Entry, staged: Staged, env: Mapping[str, 
 def make(session: Session, engine: Engine, blueprint: Blueprint, owner: str) -> Directory:
     with _new_folder(session) as folder:
         tofu = is_tofu(engine)
-        staged = stage(blueprint.source, folder / "tree", tofu=tofu, files=blueprint.files, name=blueprint.name)
-        configuration = read_configuration(staged.root, tofu=tofu, origin=staged.origin)
+        staged = stage(blueprint.source, folder / "tree", tofu=tofu, files=blueprint.files)
+        configuration = read_configuration(staged.root, tofu=tofu, origin=Reader(staged, tofu).origin)
         entry = Entry(
             id=folder.name,
             name=blueprint.name,
@@ -136,7 +140,10 @@ def make(session: Session, engine: Engine, blueprint: Blueprint, owner: str) -> 
 def _choose_backend(entry: Entry, blueprint: Blueprint, configuration: Configuration) -> None:
     backend, folder = blueprint.backend, Path(entry.folder)
     if isinstance(backend, StateServer):
-        entry.backend, entry.server, entry.ledgers = "server", backend._id, {"default": Ledger()}
+        entry.backend, entry.server = "server", backend._id
+        # What is on it belongs to the first workspace. For a later one it is like any real backend.
+        entry.ledgers = {} if backend in _claimed_servers else {"default": Ledger()}
+        _claimed_servers.add(backend)
     elif backend is None or (backend == "keep" and not configuration.backend):
         # OpenTofu's interim snapshots leave finished resources out unless a state file was there first.
         # With encryption on, it would refuse a plain one.

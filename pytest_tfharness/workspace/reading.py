@@ -64,11 +64,22 @@ class Reader:
         )
 
     def origin(self, path: Path) -> Path:
+        """An inline stack has no path of the user's, so its files go by their names."""
+        if self.staged.top is None and path.is_relative_to(self.staged.tree):
+            return Path(os.path.relpath(path, self.staged.root))
         return Path(self.aliases.get(path) or self.staged.origin(path))
 
     def _localise(self, diagnostic: Diagnostic) -> Diagnostic:
         address = diagnostic.address or self._declaration(diagnostic)
         file = diagnostic.file
+        if (
+            file
+            and (path := self._in_copy(file)).parent.name == "variables"
+            and path not in self.aliases
+            and file.endswith(".tfvars.json")
+        ):
+            # The file that carries `vars=` is ours, and means nothing to the user.
+            return replace(diagnostic, address=address, file=None, line=None, code="")
         if file and not file.startswith("<"):
             file = str(self.origin(self._in_copy(file)))
         detail = diagnostic.detail

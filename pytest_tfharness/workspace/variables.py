@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.variables import automatic_tfvars, parse_literal, read_tfvars
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import UsageError, nearest, suggest
@@ -42,20 +41,6 @@ def check_names(stack: str, given: Mapping[str, object], configuration: Configur
 
 def check_values(given: Mapping[str, object]) -> None:
     values.plain(given, lambda value: None if isinstance(value, Ref) else value)
-
-
-def learn_secrets(configuration: Configuration, files: Sequence[Path], env: Mapping[str, str]) -> None:
-    """A sensitive variable can get its value from places that the test never mentions."""
-    hidden = {name: found for name, found in configuration.variables.items() if found.sensitive or found.ephemeral}
-    secrets.learn_named(env)
-    for name, declaration in hidden.items():
-        text = env.get(f"TF_VAR_{name}", "")
-        secrets.learn([declaration.default, text, parse_literal(text)])
-    for path in (*automatic_tfvars(configuration.root), *files) if hidden else ():
-        try:
-            secrets.learn([value for name, value in read_tfvars(path).items() if name in hidden])
-        except UsageError:
-            continue  # The engine reports it, with the user's own path.
 
 
 def write_variables(

@@ -77,17 +77,17 @@ class Workspace(Commands):
     def wait_for_output(self, name: str, timeout: float | str = 60) -> Any:
         """The output's value, as soon as an apply in the background has given it one."""
         seconds, holding = parse_duration(timeout), self._directory.holding
-        limit, was_changing = time.monotonic() + seconds, False
+        limit = time.monotonic() + seconds
         while True:
             changing = holding.changing
             try:
                 return self.outputs[name]
             except OutputUnavailable as error:
-                if error.reason == "not-declared" or (was_changing and not changing):
+                gave_up = error.reason == "incomplete-apply" and not changing and not holding.changing
+                if gave_up or error.reason == "not-declared":
                     raise
                 if time.monotonic() >= limit:
                     raise OutputUnavailable(f"after {format_duration(seconds)}, {error}", error.reason) from None
-            was_changing |= changing
             time.sleep(0.5 if holding.entry.backend == "remote" else 0.02)
 
     def ref(self, name: str, *, mock: Any = NO_MOCK) -> Ref:
@@ -137,7 +137,7 @@ class Workspace(Commands):
             choices = found or {local for names in required.values() for local in names}
             problem = "more than one provider" if found else "no provider"
             raise UsageError(f'stack "{self.name}" uses {problem} "{name}".{suggest(name, choices)}')
-        return Provider(holding.client, holding.entry.id, found[0])
+        return Provider(holding.client, holding.entry.id, found[0], self._directory)
 
     def forget_unrecorded(self, *addresses: str) -> None:
         """Tell teardown that these, whose creation the test cut short, left nothing behind."""

@@ -1,0 +1,52 @@
+"""The options that a pytest run in this folder would have, read without running pytest."""
+
+from __future__ import annotations
+
+import configparser
+import contextlib
+import os
+import shlex
+import tomllib
+from pathlib import Path
+from typing import Any
+
+_INI_FILES = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+
+
+def option(name: str, flag: str | None) -> tuple[list[str], str]:
+    """An option's values, and where they come from."""
+    if flag:
+        return [flag], f"--{name}"
+    if text := os.environ.get(f"TFH_{name.upper()}"):
+        return text.split(",") if name == "engine" else [text], f"TFH_{name.upper()}"
+    for path in (folder / file for folder in (Path.cwd(), *Path.cwd().parents) for file in _INI_FILES):
+        if (section := _pytest_section(path)) is not None:
+            given = section.get(f"tfh_{name}") or []
+            found = (shlex.split(given) if name == "engine" else [given]) if isinstance(given, str) else given
+            relative = [name == "mirror" or ("/" in text and ":" not in text) for text in found]
+            values = [
+                str(path.parent / text) if is_path else text for text, is_path in zip(found, relative, strict=True)
+            ]
+            return values, f"tfh_{name} in {path}" if values else ""
+    return [], ""
+
+
+def _pytest_section(path: Path) -> dict[str, Any] | None:
+    with contextlib.suppress(OSError, ValueError, KeyError, configparser.Error):
+        text = path.read_text("utf-8")
+        if path.suffix == ".toml":
+            document = tomllib.loads(text)
+            table = (document["tool"] if path.name == "pyproject.toml" else document)["pytest"]
+            return dict(table.get("ini_options", table))
+        ini = configparser.ConfigParser(interpolation=None)
+        ini.read_string(text)
+        return dict(ini["tool:pytest" if path.suffix == ".cfg" else "pytest"])
+    return None

@@ -1,0 +1,64 @@
+"""An error that we raise on purpose explains itself, so its traceback ends at the user's own line."""
+
+from __future__ import annotations
+
+import os
+from types import TracebackType
+from typing import Any
+
+import pytest
+
+from pytest_tfharness.model.errors import HarnessError, MissingKey
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen")
+_RUNNER = (f"{os.sep}_pytest{os.sep}", f"{os.sep}pluggy{os.sep}", f"{os.sep}pytest_timeout.py")
+_DELIBERATE = (HarnessError, MissingKey, AssertionError, pytest.fail.Exception)
+
+
+def hide_our_frames(call: pytest.CallInfo[None]) -> bool:
+    """Says whether the failure has no frame of the user's at all, as in a teardown."""
+    if not call.excinfo:
+        return False
+    failure = call.excinfo.value
+    chain: list[BaseException] = [failure]
+    for error in chain:
+        linked = (error.__cause__, error.__context__, *getattr(error, "exceptions", ()))
+        chain += [other for other in linked if isinstance(other, BaseException) and other not in chain]
+    bare = False
+    for error in (error for error in chain if isinstance(error, _DELIBERATE)):
+        frames = _frames(error.__traceback__)
+        users = [index for index, frame in enumerate(frames) if _is_users(_path(frame))]
+        if not any(_path(frame).startswith(_PACKAGE) for frame in frames[max(users, default=0) :]):
+            continue
+        bare |= error is failure and not users
+        shortened = None
+        for frame in reversed(frames[: max(users, default=0) + 1]):
+            shortened = TracebackType(shortened, frame.tb_frame, frame.tb_lasti, frame.tb_lineno)
+        error.__traceback__ = shortened
+        if error is failure:
+            call.excinfo = pytest.ExceptionInfo.from_exception(error)
+    return bare
+
+
+def without_traceback(excinfo: pytest.ExceptionInfo[BaseException]) -> Any:
+    shown: Any = excinfo.getrepr(style="value", chain=False, tbfilter=False)
+    shown.reprtraceback.reprentries[-1].lines = excinfo.exconly().split("\n")
+    return shown
+
+
+def _frames(traceback: TracebackType | None) -> list[TracebackType]:
+    frames = []
+    while traceback:
+        frames.append(traceback)
+        traceback = traceback.tb_next
+    return frames
+
+
+def _path(frame: TracebackType) -> str:
+    return frame.tb_frame.f_code.co_filename
+
+
+def _is_users(path: str) -> bool:
+    in_library = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
+    return not (in_library or path.startswith(_PACKAGE) or any(part in path for part in _RUNNER))

@@ -1,0 +1,18 @@
+from tests import tools
+
+
+def test_doctor_says_what_would_be_used_and_why(one_project):
+    one_project.write({"pytest.ini": "[pytest]\ntfh_engine = tofu@1.11.5"})
+    result = one_project.tfharness("doctor", env={"TFH_ENGINE": None, "TF_WORKSPACE": "prod"})
+    assert result.returncode == 0
+    assert "OpenTofu 1.11.5" in result.stdout
+    assert f"installed by `tfharness install`; tfh_engine in {one_project.folder}/pytest.ini names it" in result.stdout
+    assert f"only from {tools.MIRROR}, because TFH_MIRROR names it" in result.stdout
+    assert "ignored:    TF_WORKSPACE" in result.stdout
+
+
+def test_doctor_fails_without_an_engine(one_project, tmp_path):
+    result = one_project.tfharness("doctor", env={"TFH_ENGINE": None, "PATH": "", "TFH_HOME": str(tmp_path / "new")})
+    assert result.returncode == 1
+    assert "tfharness install terraform" in result.stdout
+    assert "Traceback" not in result.stdout

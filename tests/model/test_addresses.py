@@ -1,0 +1,49 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_tfharness.model.addresses import attribute_path, covers, glob, with_key, without_keys
+
+keys = st.one_of(st.integers(0, 999), st.text(max_size=12), st.text('${}%"\\[].\n', max_size=8))
+
+
+@given(keys, keys)
+def test_an_instance_is_covered_by_its_block_whatever_its_keys_hold(outer, inner):
+    module = with_key("module.m", outer)
+    address = with_key(f"{module}.a.b", inner)
+    assert without_keys(address) == "module.m.a.b"
+    assert covers("module.m.a.b", address)
+    assert covers(f"{module}.a.b", address)
+    assert covers(address, address)
+    assert not covers("module.m.a.c", address)
+
+
+@given(keys, keys)
+def test_different_keys_give_addresses_that_do_not_cover_each_other(first, second):
+    assert covers(with_key("a.b", first), with_key("a.b", second)) == (first == second)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [("module.*.a.*", True), ("*[0]", True), ('module.m["x"].*', True), ("*[01]", False), ("a.b*", False)],
+)
+def test_only_a_star_is_special_in_a_pattern(pattern, matches):
+    assert bool(glob(pattern).fullmatch('module.m["x"].a.b[0]')) == matches
+
+
+def test_attribute_paths_read_as_expressions():
+    assert attribute_path(("tags", "a b", 0, "name")) == 'tags["a b"][0].name'
+
+
+@pytest.mark.compat
+def test_addresses_are_spelt_as_the_engine_lists_them(tf):
+    odd = [chr(code) for code in (*range(1, 0xB0, 3), 0x200B, 0x2028, 0xFEFF, 0x1F680, 0x1FAE0, 0xE0001)]
+    names = {unicodedata.normalize("NFC", f"k{character}") for character in odd} | {"$${a}", "$${", "%%{", "$"}
+    ws = tf.workspace(
+        hcl='variable "keys" {}\nresource "null_resource" "it" {\n for_each = toset(var.keys)\n}', vars={"keys": names}
+    )
+    ws.apply()
+    assert sorted(ws.state) == sorted(ws.run("state", "list").stdout.rstrip("\n").split("\n"))
+    assert {resource.key for resource in ws.state.values()} == names

@@ -1,0 +1,98 @@
+import pytest
+
+from tests.project import passed
+from tests.stack_texts import LOGGED
+
+CONFTEST = """
+import pytest
+
+@pytest.fixture(scope="session")
+def log(pytestconfig):
+    return pytestconfig.rootpath / "log"
+
+@pytest.fixture(scope="session")
+def note(log):
+    def write(word):
+        with log.open("a") as file:
+            print(word, file=file)
+    return write
+
+@pytest.fixture(scope="session")
+def make(tf, log):
+    return lambda name: tf.workspace("logged", vars={"log": log, "name": name}).apply()
+"""
+
+
+def run(project, tests, *args):
+    project.write({"conftest.py": CONFTEST, "logged/main.tf": LOGGED, "test_it.py": tests})
+    return project.pytest(*args), (project.folder / "log").read_text().split()
+
+
+def test_a_workspace_lives_as_long_as_the_test_or_fixture_that_made_it(one_project):
+    result, log = run(
+        one_project,
+        """
+        import pytest
+
+        @pytest.fixture(scope="module")
+        def wide(make, note, request):
+            request.addfinalizer(lambda: note("wide-finalizer"))
+            make("wide")
+            yield
+            note("wide-teardown")
+
+        @pytest.fixture
+        def emulator(note, make):
+            yield
+            make("late")
+            note("emulator-stops")
+
+        def test_first(wide, emulator, make):
+            make("body")
+
+        def test_second(wide, note):
+            note("second")
+        """,
+    )
+    passed(result, 2)
+    assert log == [
+        *("+wide", "+body", "-body", "+late", "emulator-stops", "-late"),
+        *("second", "wide-teardown", "wide-finalizer", "-wide"),
+    ]
+
+
+def test_a_fixture_that_fails_in_setup_leaves_nothing(one_project):
+    tests = """
+        import pytest
+
+        @pytest.fixture
+        def broken(make):
+            make("half")
+            raise RuntimeError
+
+        def test_it(broken): ...
+        """
+    result, log = run(one_project, tests)
+    assert (result.returncode, log) == (1, ["+half", "-half"])
+
+
+@pytest.mark.parametrize("user", ["test", "fixture"])
+def test_tf_can_be_asked_for_at_run_time(one_project, user):
+    tests = f"""
+        import pytest
+
+        @pytest.fixture(scope="module")
+        def fixture(request):
+            if {user == "fixture"}:
+                request.getfixturevalue("make")("it")
+
+        def test_first(request, fixture):
+            if {user == "test"}:
+                request.getfixturevalue("make")("it")
+
+        def test_second(note):
+            note("second")
+        """
+    result, log = run(one_project, tests)
+    passed(result, 2)
+    assert log == (["+it", "-it", "second"] if user == "test" else ["+it", "second", "-it"])

@@ -1,0 +1,118 @@
+"""A planted secret appears in nothing that pytest prints or writes."""
+
+import pytest
+
+STACK = """
+variable "given" {
+  sensitive = true
+  validation {
+    condition     = !endswith(var.given, "!")
+    error_message = "No shouting: ${nonsensitive(var.given)}"
+  }
+}
+variable "from_file" {
+  sensitive = true
+}
+variable "from_env" {
+  sensitive = true
+}
+variable "run" {
+  default = "true"
+}
+resource "random_password" "made" {
+  length  = 40
+  special = false
+}
+# The engine drops the mark on its way from input to output.
+resource "terraform_data" "unmasks" {
+  input = [var.given, var.from_file, var.from_env, random_password.made.result]
+}
+resource "terraform_data" "leaks" {
+  triggers_replace = [timestamp(), terraform_data.unmasks.output]
+  provisioner "local-exec" {
+    command = "echo ${join(" ", terraform_data.unmasks.output)}; ${var.run}"
+  }
+}
+output "all" {
+  value     = terraform_data.unmasks.output
+  sensitive = true
+}
+"""
+
+TESTS = """
+import logging
+import pathlib
+import warnings
+import pytest
+
+GIVEN = "planted-GIVEN-6b1f09c2d7e84a53b0c9-and-a-long-tail-to-make-pytest-shorten-it-8d41e7"
+
+@pytest.fixture(scope="module")
+def ws(tf):
+    ws = tf.workspace("stack", vars={"given": GIVEN})
+    ws.apply()
+    pathlib.Path("generated").write_text(ws.state["random_password.made"]["result"])
+    return ws
+
+def test_passes_with_the_real_value(ws, record_property):
+    assert ws.outputs["all"][0] == GIVEN
+    assert ws.state["terraform_data.unmasks"]["output"][1:3] == ["planted-FILE-77aa31", "planted-ENV-c0ffee42"]
+    print(ws.outputs["all"], ws.run("output", "-json").stdout, ws.run("show").stdout)
+    logging.warning("got %s", ws.outputs["all"])
+    warnings.warn(f"about {GIVEN}")
+    record_property("value", GIVEN)
+
+def test_compares_text(ws):
+    secret = ws.outputs["all"][0]
+    assert secret == "planted"
+
+def test_compares_two_secrets(ws):
+    assert ws.outputs["all"][0] == ws.outputs["all"][3]
+
+def test_compares_collections(ws):
+    assert dict(ws.state["terraform_data.unmasks"]) == {"output": ["x"]}
+
+def test_looks_inside(ws):
+    assert "GIVEN" not in ws.outputs["all"][0]
+
+def test_has_locals(ws):
+    plan, outputs, raw, variables = ws.plan(), dict(ws.outputs), ws.state.raw, ws.vars
+    assert len(outputs["all"][0]) == 0
+
+def test_assertion(ws):
+    ws.assert_idempotent()
+
+def test_validation(ws):
+    ws.plan(vars={"given": "planted-SHOUTED-19d3!"})
+
+def test_provisioner(ws):
+    ws.apply(vars={"run": "false"})
+
+def test_broken_variables_file(tf):
+    tf.workspace("stack", vars={"given": GIVEN}, files={"terraform.tfvars": 'from_file = "planted-UNPARSED-5e" x'}).plan()
+
+def test_skips(ws):
+    pytest.skip(ws.outputs["all"][3])
+"""
+
+
+@pytest.mark.compat
+@pytest.mark.tfharness(terraform=">=1.4")
+@pytest.mark.parametrize("args", [["-o", "log_cli=true"], ["-vv", "-n", "1"]], ids=["alone", "verbose under xdist"])
+def test_no_output_holds_a_secret(project, args):
+    tests = TESTS.replace('"planted-UNPARSED-5e"', "\"planted-' + 'UNPAR' + 'SED-5e\"")
+    project.write(
+        {"stack/main.tf": STACK, "stack/terraform.tfvars": 'from_file = "planted-FILE-77aa31"', "test_it.py": tests}
+    )
+    reports = ("--junitxml=out/junit.xml", "-o", "junit_logging=all", "--log-file=out/pytest.log", "--tfh-report=out")
+    result = project.pytest("--showlocals", "-rA", *reports, *args, env={"TF_VAR_from_env": "planted-ENV-c0ffee42"})
+    assert "9 failed, 1 passed, 1 skipped" in result.stdout, result.stdout
+
+    written = {path.name: path.read_text() for path in (project.folder / "out").rglob("*") if path.is_file()}
+    assert written.keys() >= {"junit.xml", "timeline.html"}
+    made = (project.folder / "generated").read_text()
+    pieces = ["6b1f09c2", "planted-GIV", "8d41e7", "77aa31", "c0ffee42", "SHOUTED", "UNPARSED", made[:8], made[-8:]]
+    for name, text in {"terminal": result.stdout, **written}.items():
+        leaks = [line for line in text.split("\n") if any(piece in line for piece in pieces)]
+        assert not leaks, name
+    assert "They differ only in sensitive values" in result.stdout

@@ -1,0 +1,142 @@
+import os
+import pty
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.project import passed, until
+from tests.stack_texts import PET
+
+
+@pytest.mark.compat
+def test_a_failure_shows_the_users_line_the_diagnostic_and_the_commands(project):
+    project.write(
+        {
+            "pet/main.tf": PET,
+            "test_it.py": 'def test_it(tf):\n    tf.workspace("pet").apply(vars={"length": -0.5}, parallelism=2)',
+        }
+    )
+    output = project.pytest("--showlocals").stdout
+    assert f"at {project.folder}/pet/main.tf:7" in output
+    assert "   7 |   length = var.length" in output
+    assert re.search(r"pet: apply -parallelism=2  \[failed \(exit 1\), ", output)
+    assert "test_it.py:2: TerraformError" in output
+    for clutter in ("pytest_tfharness/", '"@level"', str(project.home / "runs")):
+        assert clutter not in output
+
+
+def test_plain_asserts_read_well(one_project):
+    tests = """
+        import pytest
+
+        @pytest.fixture(scope="module")
+        def ws(tf):
+            ws = tf.workspace("pet")
+            ws.apply()
+            return ws
+
+        def test_address(ws):
+            assert "random_pet.nam" in ws.state
+
+        def test_resource(ws):
+            assert ws.state["random_pet.name"] == {**ws.state["random_pet.name"], "length": 9}
+
+        def test_plan(ws):
+            plan = ws.plan(vars={"length": 3})
+            assert plan.empty
+        """
+    one_project.write({"pet/main.tf": PET, "test_it.py": tests})
+    output = one_project.pytest().stdout
+    assert 'Did you mean "random_pet.name"?' in output
+    assert "{'length': 2} != {'length': 9}" in output
+    assert '<Plan for "pet": 1 to replace>.empty' in output
+
+
+def test_a_retry_is_reported(one_project):
+    tests = """
+        def test_it(tf):
+            ws = tf.workspace("pet")
+            ws.provider("random").fail("create", message="Throttled")
+            ws.apply(retry="Throttled")
+        """
+    one_project.write({"pet/main.tf": PET, "test_it.py": tests})
+    assert 'apply of "pet" was run again, after attempt 1 of 3: Throttled' in one_project.pytest("-n", "1").stdout
+
+
+HELD = """
+import pathlib
+from pytest_tfharness.plugin import console
+
+console._LIVE_AFTER = console._LINE_EVERY = 0
+
+def test_it(tf):
+    ws = tf.workspace("pet")
+    with ws.provider("random").hold("create"):
+        ws.start_apply()
+        tf.eventually(pathlib.Path("go").exists, timeout=120, interval=0.01)
+"""
+
+
+@pytest.mark.parametrize("args", [[], ["-n", "1"]], ids=["alone", "xdist"])
+def test_a_long_command_says_what_it_is_waiting_for(one_project, args):
+    one_project.write({"pet/main.tf": PET, "test_it.py": HELD})
+    process = one_project.start("pytest", *args)
+    line = r'tfharness: waiting for apply of "pet" \(\w+\): random_pet\.name\n'
+    until(lambda: re.search(line, process.log.read_text()), "a line of progress")
+    one_project.write({"go": ""})
+    passed(one_project.finish(process))
+
+
+def test_progress_on_a_terminal_is_drawn_in_place(one_project):
+    one_project.write({"pet/main.tf": PET, "test_it.py": HELD})
+    ours, theirs = pty.openpty()
+    env = {**one_project.env, "TERM": "xterm", "CI": ""}
+    with subprocess.Popen(
+        [sys.executable, "-m", "pytest"], cwd=one_project.folder, env=env, stdout=theirs, stderr=theirs
+    ):
+        os.close(theirs)
+        seen = b""
+        while not re.search(rb'\x1b7[^\n]*apply of "pet"[^\n]*random_pet\.name[^\n]*\x1b8', seen):
+            seen += os.read(ours, 4096)
+        one_project.write({"go": ""})
+        while b"1 passed" not in seen:
+            seen += os.read(ours, 4096)
+    os.close(ours)
+    assert b"waiting for" not in seen
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.texts, self.attributes = set(), [], set()
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_the_timeline_is_self_contained_and_keeps_html_as_text(one_project):
+    tests = """
+        import pytest
+
+        @pytest.mark.parametrize("name", ["<b onclick=x>"])
+        def test_it(tf, name):
+            hcl = 'resource "random_pet" "it" {\\n for_each = toset(["\\\\"><script>alert(1)</script>"])\\n}'
+            tf.workspace(hcl=hcl, name="<img src=x>").apply()
+        """
+    one_project.write({"test_it.py": tests})
+    passed(one_project.pytest("--tfh-report", "out", "-n", "1"))
+    page = Page((one_project.folder / "out/timeline.html").read_text())
+    assert not page.tags & {"script", "img", "link"}
+    assert not page.attributes & {"src", "href", "onclick"}
+    wanted = {"test_it.py::test_it[<b onclick=x>]", "<img src=x>", 'random_pet.it["\\"><script>alert(1)</script>"]'}
+    assert wanted | {"apply", "destroy"} <= set(page.texts)
+    (log,) = (one_project.folder / "out/logs").iterdir()
+    assert re.search(r"\$ apply(?s:.*)Creation complete(?s:.*)\$ destroy", log.read_text())

@@ -1,0 +1,76 @@
+"""Small inline stacks that several test modules use."""
+
+PET = """
+variable "length" {
+  type    = number
+  default = 2
+}
+resource "random_pet" "name" {
+  length = var.length
+}
+output "name" {
+  value = random_pet.name.id
+}
+"""
+
+# Its "cloud resource" is a file outside the workspace.
+FILE = """
+variable "path" {
+  type = string
+}
+variable "content" {
+  default = "made"
+  validation {
+    condition     = var.content != "forbidden"
+    error_message = "That content is not allowed."
+  }
+}
+resource "local_file" "it" {
+  filename = var.path
+  content  = var.content
+}
+output "path" {
+  value = local_file.it.filename
+}
+"""
+
+# Appends "+NAME" to a log when it is created, and "-NAME" when it is destroyed.
+LOGGED = """
+variable "log" {}
+variable "name" {}
+variable "upstream" {
+  default = null
+}
+variable "command" {
+  default = "true"
+}
+resource "terraform_data" "it" {
+  input = { log = var.log, name = var.name, upstream = var.upstream }
+  provisioner "local-exec" {
+    command     = "${var.command} && echo \\"+$NAME\\" >> \\"$LOG\\""
+    environment = { LOG = self.input.log, NAME = self.input.name }
+  }
+  provisioner "local-exec" {
+    when        = destroy
+    command     = "echo \\"-$NAME\\" >> \\"$LOG\\""
+    environment = { LOG = self.input.log, NAME = self.input.name }
+  }
+}
+output "name" {
+  value = terraform_data.it.output.name
+}
+"""
+
+ECHO = """
+variable "value" {
+  type = any
+}
+output "value" {
+  value = var.value
+}
+"""
+
+
+def logged(tf, log, name, upstream=None, command="true", **arguments):
+    variables = {"log": log, "name": name, "upstream": upstream, "command": command}
+    return tf.workspace(hcl=LOGGED, name=name, vars=variables, **arguments)

@@ -1,0 +1,71 @@
+"""The package as a user installs it, outside the checkout."""
+
+import shutil
+import site
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.project import passed
+from tests.stack_texts import PET
+
+ROOT = Path(__file__).parent.parent
+FIRST_EXAMPLE = """
+import pytest_tfharness
+
+def test_pet(tf):
+    assert "environment" in pytest_tfharness.__file__
+    ws = tf.workspace("stacks/pet", vars={"length": 3})
+    plan = ws.plan()
+    assert plan.actions == {"random_pet.name": "create"}
+    ws.apply(plan)
+    assert ws.state["random_pet.name"]["length"] == 3
+    assert ws.outputs["name"].count("-") == 2
+    ws.assert_idempotent()
+"""
+
+
+def call(*argv, cwd=None):
+    subprocess.run([str(word) for word in argv], cwd=cwd, check=True)
+
+
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_an_installed_copy_runs_the_first_example_however_it_is_loaded(one_project, tmp_path, monkeypatch, form):
+    source = tmp_path / "source"
+    shutil.copytree(
+        ROOT / "pytest_tfharness", source / "pytest_tfharness", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    if form == "wheel":
+        call(sys.executable, "-m", "build", "--wheel", "--no-isolation", source)
+        (requirement,) = (source / "dist").iterdir()
+    else:
+        for args in (["init", "-q"], ["add", "."], ["commit", "-qm", "Release"]):
+            call("git", "-c", "user.name=t", "-c", "user.email=t@example.test", *args, cwd=source)
+        requirement = f"git+{source.as_uri()}"
+
+    # The dependencies are borrowed from this environment, so that nothing is downloaded.
+    environment = tmp_path / "environment"
+    venv.create(environment)
+    python = environment / "bin/python"
+    (packages,) = environment.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    call(python, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--no-build-isolation", "-I", requirement)
+    assert (packages / "pytest_tfharness/py.typed").exists()
+    assert (packages / "pytest_tfharness/plugin/timeline.css").exists()
+    call(environment / "bin/tfharness", "list")
+
+    monkeypatch.setattr(sys, "executable", str(python))
+    one_project.write({"pytest.ini": "", "stacks/pet/main.tf": PET, "test_it.py": FIRST_EXAMPLE})
+    beside = one_project.pytest("-p", "tfharness")
+    passed(beside)
+    assert "terraform-0." in beside.stdout, "pytest-terraform is meant to be installed too"
+    no_autoload = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    passed(one_project.pytest("-p", "tfharness", "-W", "error", env=no_autoload))
+    one_project.write({"conftest.py": 'pytest_plugins = ["pytest_tfharness.plugin"]'})
+    passed(one_project.pytest(env=no_autoload))
+    passed(one_project.pytest())

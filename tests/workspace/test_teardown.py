@@ -1,0 +1,202 @@
+import json
+
+import pytest
+
+from pytest_tfharness import CleanupFailed, Harness, TerraformError
+from tests.stack_texts import FILE, PET, logged
+
+
+@pytest.fixture
+def made(tmp_path):
+    return tmp_path / "made"
+
+
+@pytest.fixture
+def apart(tf, tmp_path, monkeypatch):
+    """A harness with a home of its own, for a teardown that is meant to fail."""
+    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
+    with Harness(engine=tf.engine.path) as harness:
+        yield harness
+
+
+def test_workspaces_are_destroyed_in_reverse(tf, tmp_path):
+    log = tmp_path / "log"
+    with Harness(engine=tf.engine.path) as own:
+        for name in "abc":
+            logged(own, log, name).apply()
+    assert log.read_text().split() == ["+a", "+b", "+c", "-c", "-b", "-a"]
+
+
+@pytest.mark.compat
+def test_teardown_lifts_prevent_destroy_and_destroy_honours_it(tf, made):
+    hcl = FILE.replace("content  = var.content", "content = 1\n lifecycle {\n prevent_destroy = true\n }")
+    with tf.workspace(hcl=hcl, vars={"path": made}) as ws:
+        ws.apply()
+        with pytest.raises(TerraformError, match="cannot be destroyed"):
+            ws.destroy()
+    assert not made.exists()
+
+
+@pytest.mark.compat
+@pytest.mark.parametrize("afterwards", ["bad variable", "bad edit", "bad source"])
+def test_teardown_uses_what_made_the_resources(tf, made, tmp_path, afterwards):
+    with tf.workspace(hcl=FILE, vars={"path": made}) as ws:
+        ws.apply()
+        if afterwards == "bad variable":
+            ws.vars["content"] = "forbidden"
+        elif afterwards == "bad edit":
+            (ws.path / "more.tf").write_text('output "x" {\n value = nothing.here\n}')
+        else:
+            (tmp_path / "v2").mkdir()
+            (tmp_path / "v2/main.tf").write_text(FILE + 'variable "required" {}')
+            ws.use_source(tmp_path / "v2")
+        assert not ws.apply(check=False).ok
+    assert not made.exists()
+
+
+def test_teardown_uses_the_environment_of_the_apply(tf, tmp_path, monkeypatch):
+    hcl = """
+    resource "terraform_data" "it" {
+      provisioner "local-exec" {
+        when    = destroy
+        command = "touch $ENDPOINT/destroyed"
+      }
+    }
+    """
+    (tmp_path / "real").mkdir()
+    with tf.workspace(hcl=hcl) as ws:
+        monkeypatch.setenv("ENDPOINT", str(tmp_path))
+        ws.apply()
+        monkeypatch.setenv("ENDPOINT", str(tmp_path / "real"))
+        ws.plan()
+    assert [path.parent for path in tmp_path.rglob("destroyed")] == [tmp_path]
+
+
+def test_a_tainted_resources_destroy_provisioner_runs(tf, tmp_path):
+    with logged(tf, tmp_path / "log", "a", command="false") as ws:
+        assert not ws.apply(check=False).ok
+        assert ws.state["terraform_data.it"].tainted
+    assert (tmp_path / "log").read_text() == "-a\n"
+
+
+ADOPTING = """
+variable "log" {}
+resource "terraform_data" "theirs" {
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo theirs >> $LOG"
+  }
+}
+resource "terraform_data" "ours" {
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo ours >> $LOG"
+  }
+}
+"""
+IMPORT = 'import {\n to = terraform_data.theirs\n id = "existing"\n}\n'
+
+
+@pytest.mark.compat
+@pytest.mark.tfharness(terraform=">=1.5")
+@pytest.mark.parametrize("how", ["block", "saved plan", "run apply", "command", "then moved", "asked"])
+def test_teardown_forgets_what_was_imported(tf, tmp_path, how):
+    log = tmp_path / "log"
+    hcl = ADOPTING + ("" if how == "command" else IMPORT)
+    with tf.workspace(hcl=hcl, vars={"log": log}, env={"LOG": log}, destroy_imported=how == "asked") as ws:
+        if how == "command":
+            ws.run("import", "terraform_data.theirs", "existing")
+        if how == "run apply":
+            ws.run("apply", "-auto-approve")
+        else:
+            ws.apply(ws.plan() if how == "saved plan" else None)
+        assert ws.state["terraform_data.theirs"]["id"] == "existing"
+        if how == "then moved":
+            moved = "moved {\n from = terraform_data.theirs\n to = terraform_data.renamed\n}"
+            (ws.path / "main.tf").write_text(ADOPTING.replace('"theirs"', '"renamed"') + moved)
+            ws.apply()
+    assert sorted(log.read_text().split()) == (["ours", "theirs"] if how == "asked" else ["ours"])
+
+
+def test_importing_our_own_resource_again_keeps_it_ours(tf, tmp_path):
+    log = tmp_path / "log"
+    with tf.workspace(hcl=ADOPTING, vars={"log": log}, env={"LOG": log}) as ws:
+        ws.apply()
+        known = ws.state["terraform_data.theirs"]["id"]
+        ws.run("state", "rm", "terraform_data.theirs")
+        ws.run("import", "terraform_data.theirs", known)
+    assert sorted(log.read_text().split()) == ["ours", "theirs"]
+
+
+def test_a_state_that_the_test_supplies_is_not_destroyed(tf, made):
+    owner = tf.workspace(hcl=FILE, vars={"path": made})
+    owner.apply()
+    with tf.workspace(hcl=FILE, vars=owner.vars, files={"terraform.tfstate": owner.path / "terraform.tfstate"}) as ws:
+        ws.apply()
+        assert list(ws.state) == ["local_file.it"]
+    assert made.exists()
+
+
+def test_each_of_the_engines_own_workspaces_is_destroyed(tf, tmp_path):
+    with tf.workspace(hcl=FILE, vars={"path": tmp_path / "default"}) as ws:
+        ws.apply()
+        ws.run("workspace", "new", "other")
+        assert len(ws.state) == 0
+        ws.apply(vars={"path": tmp_path / "other"})
+        assert ws.outputs["path"] == str(tmp_path / "other")
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("damage", ["deleted", "emptied of resources"])
+def test_a_lost_state_does_not_make_teardown_a_no_op(tf, made, damage):
+    with tf.workspace(hcl=FILE, vars={"path": made}) as ws:
+        ws.apply()
+        state = ws.path / "terraform.tfstate"
+        state.unlink() if damage == "deleted" else state.write_text(json.dumps({**ws.state.raw, "resources": []}))
+    assert not made.exists()
+
+
+FLAKY = """
+resource "terraform_data" "it" {
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo try >> $LOG; test $(wc -l < $LOG) -ge $NEEDED"
+  }
+}
+"""
+
+
+def test_a_failed_destroy_is_tried_again(tf, tmp_path):
+    with tf.workspace(hcl=FLAKY, env={"LOG": tmp_path / "log", "NEEDED": "2"}) as ws:
+        ws.apply()
+    assert (tmp_path / "log").read_text() == "try\ntry\n"
+
+
+def test_what_cannot_be_destroyed_is_listed_and_kept_with_what_it_needs(apart, tmp_path, made):
+    base = apart.workspace(hcl=FILE, vars={"path": made}, name="base")
+    stuck = apart.workspace(hcl=FLAKY, env={"LOG": tmp_path / "log", "NEEDED": "99"}, needs=base, name="stuck")
+    apart.apply_all(stuck)
+    with pytest.raises(CleanupFailed, match="tfharness sweep --yes") as failed, base:
+        pass
+    assert failed.value.addresses == ["terraform_data.it", "local_file.it"]
+    assert 'stack "stuck" still depends on it' in str(failed.value)
+    assert list(stuck.state) == ["terraform_data.it"]
+    assert made.exists()
+
+
+def test_a_create_cut_short_by_a_kill_fails_the_teardown(apart):
+    ws = apart.workspace(hcl=PET)
+    held = ws.provider("random").hold("create")
+    apply = ws.start_apply()
+    held.wait()
+    apply.wait_for("apply_start")
+    assert apply.kill().unrecorded == ["random_pet.name"]
+    with pytest.raises(CleanupFailed, match=r"random_pet\.name: its creation started"), ws:
+        pass
+
+
+def test_a_create_that_the_provider_refused_is_no_leak(tf):
+    with tf.workspace(hcl=PET) as ws:
+        ws.provider("random").fail("create")
+        assert not ws.apply(check=False).ok
+    assert not ws.path.exists()
