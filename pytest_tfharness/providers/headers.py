@@ -8,7 +8,7 @@ import hpack
 
 Headers = tuple[tuple[bytes, bytes], ...]
 
-_LARGEST_BLOCK = 1 << 24
+LARGEST_BLOCK = 1 << 24
 _LARGEST_REMEMBERED = 512
 _TABLE_EMPTIED = b"\x20"
 
@@ -17,7 +17,7 @@ class Decoder:
     """For a peer that was asked to keep no table. Once it complies, each block stands alone."""
 
     def __init__(self) -> None:
-        self._decoder = hpack.Decoder(_LARGEST_BLOCK)
+        self._decoder = hpack.Decoder(LARGEST_BLOCK)
 
     def decode(self, block: bytes) -> Headers:
         """Raises ValueError for a malformed block."""
@@ -33,7 +33,8 @@ class Decoder:
 def encode(headers: Headers) -> bytes:
     """A block that refers to no table, and so suits any connection."""
     unindexed = [hpack.NeverIndexedHeaderTuple(name, value) for name, value in headers]
-    return hpack.Encoder().encode(unindexed, huffman=False)
+    # A peer that asks for a smaller table must be told of the change, and it is always right to say "none".
+    return _TABLE_EMPTIED + hpack.Encoder().encode(unindexed, huffman=False)
 
 
 @lru_cache(maxsize=256)

@@ -1,31 +1,40 @@
 """As much of HTTP/2 (RFC 9113) as gRPC uses, for either end of a connection.
 
-The engine waits for every call that crosses here, and a general-purpose library doubled the relay's CPU time.
+`hyperframe` reads and writes the frames and `hpack` the headers. Streams and flow control are ours, since the engine
+waits for every call that crosses here, and with `h2`, on which grpclib is built, the relay took twice the CPU time.
+
+Both peers are the user's own processes. So data is acknowledged as it arrives, priorities are ignored, and any
+malformed frame ends the whole connection.
 """
 
 from __future__ import annotations
 
 import asyncio
-import struct
+import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import cast
 
-from pytest_tfharness.providers.headers import Decoder, Headers, encode
+from hyperframe import frame as frames
+from hyperframe.exceptions import HyperframeError
+from hyperframe.frame import SettingsFrame
+
+from pytest_tfharness.providers.headers import LARGEST_BLOCK, Decoder, Headers, encode
 
 Part = Headers | bytes
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-# The first word holds the payload's size above the frame's type. Flags and the stream follow.
-_FRAME = struct.Struct(">IBI")
-_SETTING = struct.Struct(">HI")
-_DATA, _HEADERS, _RESET, _SETTINGS, _PING, _GOAWAY, _WINDOW_UPDATE, _CONTINUATION = 0, 1, 3, 4, 6, 7, 8, 9
-_END_STREAM, _ACK, _END_HEADERS, _PADDED, _PRIORITY = 0x1, 0x1, 0x4, 0x8, 0x20
-_TABLE_SIZE, _INITIAL_WINDOW = 1, 4
-_NO_ERROR, _CANCEL = 0, 8
+_FRAME_HEADER = 9
+_NO_ERROR, _PROTOCOL_ERROR, _CANCEL = 0, 1, 8
 _LARGEST_FRAME = 16384
+_LARGEST_NUMBER = 2**31 - 1
 _DEFAULT_WINDOW = 65535
 _OUR_WINDOW = 1 << 24
+_OUR_SETTINGS = {
+    SettingsFrame.HEADER_TABLE_SIZE: 0,
+    SettingsFrame.ENABLE_PUSH: 0,
+    SettingsFrame.INITIAL_WINDOW_SIZE: _OUR_WINDOW,
+}
 
 
 class Broken(Exception):
@@ -35,9 +44,9 @@ class Broken(Exception):
 class Stream:
     """Headers, data and trailers, in the order they were sent."""
 
-    def __init__(self, connection: Connection, number: int, window: int) -> None:
+    def __init__(self, connection: Connection, number: int) -> None:
         self.number = number
-        self.window = window
+        self.window = 0
         self.unacknowledged = 0
         self.sent_all = self.received_all = self.closing = False
         self.on_broken: Callable[[], object] | None = None
@@ -62,6 +71,8 @@ class Stream:
         self._connection.push(self)
 
     def deliver(self, part: Part, last: bool) -> None:
+        if self.received_all:
+            raise ValueError("a frame after the end of its stream")
         self.received_all = last
         self._inbox.put_nowait((part, last))
 
@@ -81,15 +92,18 @@ class Connection(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._decoder = Decoder()
         self._streams: dict[int, Stream] = {}
+        # A client's streams that the server's limit keeps waiting, oldest first.
+        self._queued: dict[int, Stream] = {}
+        self._most_streams = math.inf
         self._newest = -1
         self._going_away = False
         self._window = self._stream_window = _DEFAULT_WINDOW
         self._unacknowledged = 0
         self._preface_due = accept is not None
         self._unread = b""
-        self._block = b""
-        self._block_ends_stream = False
-        self._unsent: list[bytes | memoryview] = []
+        # The frame that began a header block, until the block is whole.
+        self._block: frames.HeadersFrame | None = None
+        self._unsent: list[bytes] = []
 
     async def connect(self, network: str, where: str) -> None:
         if network == "unix":
@@ -101,7 +115,9 @@ class Connection(asyncio.Protocol):
     def open(self, headers: Headers) -> Stream:
         if self.lost or self._going_away:
             raise Broken
-        stream = self._add(self._newest + 2)
+        self._newest += 2
+        stream = self._queued[self._newest] = Stream(self, self._newest)
+        self._admit()
         stream.send(headers)
         return stream
 
@@ -112,6 +128,10 @@ class Connection(asyncio.Protocol):
 
     def push(self, stream: Stream) -> None:
         """Send as much of the stream's outbox as flow control allows."""
+        if stream.number in self._queued:
+            if stream.closing:
+                del self._queued[stream.number]
+            return
         if stream.number not in self._streams or (stream.closing and not self._accept):
             stream.outbox.clear()
         while stream.outbox and not stream.sent_all:
@@ -123,7 +143,8 @@ class Connection(asyncio.Protocol):
                 self._window -= room
                 stream.window -= room
                 whole = room == len(part)
-                self._write(_DATA, _END_STREAM if last and whole else 0, stream.number, part[:room])
+                flags = ["END_STREAM"] if last and whole else []
+                self._write(frames.DataFrame(stream.number, bytes(part[:room]), flags=flags))
                 if not whole:
                     stream.outbox[0] = (part[room:], last)
                     continue
@@ -135,7 +156,8 @@ class Connection(asyncio.Protocol):
             del self._streams[stream.number]
             code = _NO_ERROR if self._accept and stream.sent_all else _CANCEL
             if not (stream.sent_all and stream.received_all):
-                self._write(_RESET, 0, stream.number, code.to_bytes(4))
+                self._write(frames.RstStreamFrame(stream.number, code))
+            self._admit()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -143,85 +165,128 @@ class Connection(asyncio.Protocol):
             self._transport.abort()
             return
         self._unsent += [] if self._accept else [_PREFACE]
-        self._write(_SETTINGS, 0, 0, _SETTING.pack(_TABLE_SIZE, 0) + _SETTING.pack(_INITIAL_WINDOW, _OUR_WINDOW))
-        self._write(_WINDOW_UPDATE, 0, 0, (_OUR_WINDOW - _DEFAULT_WINDOW).to_bytes(4))
+        self._write(SettingsFrame(0, _OUR_SETTINGS))
+        self._write(frames.WindowUpdateFrame(0, _OUR_WINDOW - _DEFAULT_WINDOW))
         self._flush()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True
-        for number in list(self._streams):
-            self._break_off(number)
+        self._break_off_after(0)
 
     def data_received(self, data: bytes) -> None:
         try:
-            self._unread = self._read_frames(self._unread + data)
-        except (ValueError, IndexError, struct.error):
+            self._unread = self._read_frames(memoryview(self._unread + data))
+        except (ValueError, HyperframeError):
+            self._write(frames.GoAwayFrame(0, max(self._newest, 0) if self._accept else 0, _PROTOCOL_ERROR))
+            self._flush()
             self.close()
 
-    def _read_frames(self, data: bytes) -> bytes:
+    def _read_frames(self, data: memoryview) -> bytes:
         """Returns what is left: the start of a frame."""
-        position = 0
         if self._preface_due:
             if not _PREFACE.startswith(data[: len(_PREFACE)]):
                 raise ValueError("not HTTP/2")
             if len(data) < len(_PREFACE):
-                return data
-            self._preface_due, position = False, len(_PREFACE)
-        while len(data) - position >= _FRAME.size and not self.lost:
-            word, flags, number = _FRAME.unpack_from(data, position)
-            if (size := word >> 8) > _LARGEST_FRAME:
+                return bytes(data)
+            self._preface_due, data = False, data[len(_PREFACE) :]
+        while len(data) >= _FRAME_HEADER and not self.lost:
+            frame, size = frames.Frame.parse_frame_header(data[:_FRAME_HEADER])
+            if size > _LARGEST_FRAME:
                 raise ValueError("frame too large")
-            if (end := position + _FRAME.size + size) > len(data):
+            if (end := _FRAME_HEADER + size) > len(data):
                 break
-            self._handle(word & 0xFF, flags, number & 0x7FFFFFFF, data[end - size : end])
-            position = end
-        return data[position:]
+            frame.parse_body(data[_FRAME_HEADER:end])
+            self._handle(frame, size)
+            data = data[end:]
+        return bytes(data)
 
-    def _handle(self, kind: int, flags: int, number: int, payload: bytes) -> None:
-        if kind == _DATA:
-            self._acknowledge(number, len(payload))
-            if stream := self._streams.get(number):
-                stream.deliver(_unpadded(payload, flags), bool(flags & _END_STREAM))
-        elif kind in (_HEADERS, _CONTINUATION):
-            if kind == _HEADERS:
-                payload = _unpadded(payload, flags)[5 if flags & _PRIORITY else 0 :]
-                self._block, self._block_ends_stream = b"", bool(flags & _END_STREAM)
-            self._block += payload
-            if flags & _END_HEADERS:
-                self._take_headers(number, self._decoder.decode(self._block), self._block_ends_stream)
-        elif kind == _PING and not flags & _ACK:
-            self._write(_PING, _ACK, 0, payload)
-        elif kind == _WINDOW_UPDATE:
-            self._widen(number, int.from_bytes(payload) & 0x7FFFFFFF)
-        elif kind == _SETTINGS and not flags & _ACK:
-            self._write(_SETTINGS, _ACK, 0, b"")
-            window = dict(_SETTING.iter_unpack(payload)).get(_INITIAL_WINDOW, self._stream_window)
-            change, self._stream_window = window - self._stream_window, window
-            for each in list(self._streams):
-                self._widen(each, change)
-        elif kind == _RESET:
-            self._break_off(number)
-        elif kind == _GOAWAY and not self._accept:
-            self._going_away = True
-            for refused in [each for each in self._streams if each > int.from_bytes(payload[:4])]:
-                self._break_off(refused)
+    def _handle(self, frame: frames.Frame, size: int) -> None:
+        if self._block:
+            self._continue_block(self._block, frame)
+            return
+        match frame:
+            case frames.DataFrame():
+                self._take_data(frame, size)
+            case frames.HeadersFrame() if "END_HEADERS" in frame.flags:
+                self._take_headers(frame)
+            case frames.HeadersFrame():
+                self._block = frame
+            case frames.PingFrame() if "ACK" not in frame.flags:
+                self._write(frames.PingFrame(0, frame.opaque_data, flags=["ACK"]))
+            case frames.WindowUpdateFrame():
+                self._widen(frame.stream_id, frame.window_increment)
+            case SettingsFrame() if "ACK" not in frame.flags:
+                self._take_settings(frame.settings)
+            case frames.RstStreamFrame():
+                if stream := self._streams.pop(frame.stream_id, None):
+                    stream.break_off()
+                    self._admit()
+            case frames.GoAwayFrame() if not self._accept:
+                self._going_away = True
+                self._break_off_after(frame.last_stream_id & _LARGEST_NUMBER)
+            case frames.ContinuationFrame() | frames.PushPromiseFrame():
+                raise ValueError("a header block that nothing announced")
 
-    def _take_headers(self, number: int, headers: Headers, last: bool) -> None:
+    def _continue_block(self, block: frames.HeadersFrame, frame: frames.Frame) -> None:
+        if not isinstance(frame, frames.ContinuationFrame) or frame.stream_id != block.stream_id:
+            raise ValueError("another frame inside a header block")
+        block.data += frame.data
+        if len(block.data) > LARGEST_BLOCK:
+            raise ValueError("header block too large")
+        if "END_HEADERS" in frame.flags:
+            self._block = None
+            self._take_headers(block)
+
+    def _take_headers(self, frame: frames.HeadersFrame) -> None:
+        # Decoded even for a stream that we have reset, since a block can change the table.
+        number, headers, last = frame.stream_id, self._decoder.decode(frame.data), "END_STREAM" in frame.flags
         if stream := self._streams.get(number):
             stream.deliver(headers, last)
         elif self._accept and number > self._newest:
-            stream = self._add(number)
+            self._newest = number
+            self._start(stream := Stream(self, number))
             if last:
                 stream.deliver(b"", True)
             self._accept(stream, headers)
 
-    def _add(self, number: int) -> Stream:
-        self._newest = number
-        stream = self._streams[number] = Stream(self, number, self._stream_window)
-        return stream
+    def _take_data(self, frame: frames.DataFrame, size: int) -> None:
+        """`size` includes the padding, which counts against both windows."""
+        self._unacknowledged += size
+        if self._unacknowledged >= _OUR_WINDOW // 4:
+            self._write(frames.WindowUpdateFrame(0, self._unacknowledged))
+            self._unacknowledged = 0
+        if stream := self._streams.get(frame.stream_id):
+            stream.deliver(frame.data, "END_STREAM" in frame.flags)
+            stream.unacknowledged += size
+            if stream.unacknowledged >= _OUR_WINDOW // 4 and not stream.received_all:
+                self._write(frames.WindowUpdateFrame(stream.number, stream.unacknowledged))
+                stream.unacknowledged = 0
 
-    def _break_off(self, number: int) -> None:
-        if stream := self._streams.pop(number, None):
+    def _take_settings(self, settings: Mapping[int, int]) -> None:
+        """The others need no action: we keep no header table, and send frames no larger than any peer must take."""
+        window = settings.get(SettingsFrame.INITIAL_WINDOW_SIZE, self._stream_window)
+        if window > _LARGEST_NUMBER:
+            raise ValueError("window too large")
+        self._write(SettingsFrame(0, flags=["ACK"]))
+        self._most_streams = settings.get(SettingsFrame.MAX_CONCURRENT_STREAMS, self._most_streams)
+        change, self._stream_window = window - self._stream_window, window
+        for number in list(self._streams):
+            self._widen(number, change)
+        self._admit()
+
+    def _admit(self) -> None:
+        while self._queued and len(self._streams) < self._most_streams:
+            self._start(stream := self._queued.pop(next(iter(self._queued))))
+            self.push(stream)
+
+    def _start(self, stream: Stream) -> None:
+        stream.window = self._stream_window
+        self._streams[stream.number] = stream
+
+    def _break_off_after(self, last_kept: int) -> None:
+        later = [self._streams.pop(number) for number in list(self._streams) if number > last_kept]
+        queued, self._queued = self._queued, {}
+        for stream in (*later, *queued.values()):
             stream.break_off()
 
     def _widen(self, number: int, by: int) -> None:
@@ -233,34 +298,20 @@ class Connection(asyncio.Protocol):
             stream.window += by
             self.push(stream)
 
-    def _acknowledge(self, number: int, size: int) -> None:
-        self._unacknowledged += size
-        if self._unacknowledged >= _OUR_WINDOW // 4:
-            self._write(_WINDOW_UPDATE, 0, 0, self._unacknowledged.to_bytes(4))
-            self._unacknowledged = 0
-        if stream := self._streams.get(number):
-            stream.unacknowledged += size
-            if stream.unacknowledged >= _OUR_WINDOW // 4:
-                self._write(_WINDOW_UPDATE, 0, number, stream.unacknowledged.to_bytes(4))
-                stream.unacknowledged = 0
-
     def _write_headers(self, number: int, block: bytes, last: bool) -> None:
-        kind, flags = _HEADERS, _END_STREAM if last else 0
-        while len(block) > _LARGEST_FRAME:
-            self._write(kind, flags, number, block[:_LARGEST_FRAME])
-            kind, flags, block = _CONTINUATION, 0, block[_LARGEST_FRAME:]
-        self._write(kind, flags | _END_HEADERS, number, block)
+        frame: frames.Frame = frames.HeadersFrame(number, block[:_LARGEST_FRAME], flags=["END_STREAM"] if last else [])
+        for start in range(_LARGEST_FRAME, len(block), _LARGEST_FRAME):
+            self._write(frame)
+            frame = frames.ContinuationFrame(number, block[start : start + _LARGEST_FRAME])
+        frame.flags.add("END_HEADERS")
+        self._write(frame)
 
-    def _write(self, kind: int, flags: int, number: int, payload: bytes | memoryview) -> None:
+    def _write(self, frame: frames.Frame) -> None:
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent += (_FRAME.pack(len(payload) << 8 | kind, flags, number), payload)
+        self._unsent.append(frame.serialize())
 
     def _flush(self) -> None:
         unsent, self._unsent = self._unsent, []
         if unsent and self._transport and not self._transport.is_closing():
             self._transport.write(b"".join(unsent))
-
-
-def _unpadded(payload: bytes, flags: int) -> bytes:
-    return payload[1 : len(payload) - payload[0]] if flags & _PADDED else payload

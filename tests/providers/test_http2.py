@@ -85,3 +85,124 @@ def test_garbage_raises_nothing(frames):
         Connection(lambda *call: None).data_received(PREFACE + b"".join(frames))
 
     asyncio.run(run())
+
+
+class Wire:
+    """Takes the place of a connection's socket."""
+
+    def __init__(self, connection):
+        self._written, self.aborted = b"", False
+        connection.connection_made(self)
+        self._written = b""
+
+    def write(self, data):
+        self._written += data
+
+    def abort(self):
+        self.aborted = True
+
+    def is_closing(self):
+        return self.aborted
+
+    async def take(self):
+        """The kind, flags, stream and payload of each frame that was sent since the last time."""
+        await asyncio.sleep(0)
+        found, data, self._written = [], self._written, b""
+        while data:
+            end = 9 + int.from_bytes(data[:3])
+            found.append((data[3], data[4], int.from_bytes(data[5:9]), data[9:end]))
+            data = data[end:]
+        return found
+
+
+def setting(name, value):
+    return frame(4, 0, 0, name.to_bytes(2) + value.to_bytes(4))
+
+
+OPENING = frame(1, 0x4, 1, b"\x84")
+MALFORMED = {
+    "padding longer than its frame": OPENING + frame(0, 0x8, 1, b"\x07body"),
+    "a continuation of nothing": OPENING + frame(9, 0x4, 1, b"\x84"),
+    "a continuation on another stream": frame(1, 0, 1, b"\x84") + frame(9, 0x4, 3, b""),
+    "a frame inside a header block": frame(1, 0, 1, b"\x84") + frame(6, 0, 0, bytes(8)),
+    "data after the end": OPENING + frame(0, 0x1, 1, b"") + frame(0, 0, 1, b"more"),
+    "data on the connection": frame(0, 0, 0, b"body"),
+    "a frame that is too large": OPENING + frame(0, 0, 1, bytes(16385)),
+    "a window update of nothing": frame(8, 0, 0, bytes(4)),
+    "a window that is too large": setting(4, 2**31),
+    "half a setting": frame(4, 0, 0, bytes(3)),
+    "a push": OPENING + frame(5, 0x4, 1, (2).to_bytes(4)),
+}
+
+
+@pytest.mark.parametrize("fault", MALFORMED)
+def test_a_malformed_frame_ends_the_connection_with_a_goaway(fault):
+    async def run():
+        wire = Wire(server := Connection(lambda *call: None))
+        server.data_received(PREFACE + MALFORMED[fault])
+        kind, _, _, payload = (await wire.take())[-1]
+        assert (kind, payload[4:], wire.aborted) == (7, (1).to_bytes(4), True)
+
+    asyncio.run(run())
+
+
+def test_a_window_that_settings_made_negative_must_be_paid_off_first():
+    async def run():
+        wire = Wire(client := Connection())
+        client.data_received(setting(4, 10))
+        client.open(HEADERS).send(b"0123456789abcdef", last=True)
+        assert (await wire.take())[-1] == (0, 0, 1, b"0123456789")
+        client.data_received(setting(4, 4) + frame(8, 0, 1, (6).to_bytes(4)))
+        assert await wire.take() == [(4, 0x1, 0, b"")]
+        client.data_received(frame(8, 0, 1, (6).to_bytes(4)))
+        assert await wire.take() == [(0, 0x1, 1, b"abcdef")]
+
+    asyncio.run(run())
+
+
+def test_streams_beyond_the_servers_limit_wait_their_turn():
+    async def run():
+        wire = Wire(client := Connection())
+        client.data_received(setting(3, 1))
+        first, given_up, _ = (client.open(HEADERS) for _ in range(3))
+        given_up.close()
+        assert [(kind, stream) for kind, _, stream, _ in await wire.take()] == [(4, 0), (1, 1)]
+        first.close()
+        assert [(kind, stream) for kind, _, stream, _ in await wire.take()] == [(3, 1), (1, 5)]
+
+    asyncio.run(run())
+
+
+def test_goaway_breaks_only_the_streams_that_the_server_never_took():
+    async def run():
+        Wire(client := Connection())
+        taken, refused = client.open(HEADERS), client.open(HEADERS)
+        client.data_received(frame(7, 0, 0, (2**31 + 1).to_bytes(4) + bytes(4)) + frame(0, 0x1, 1, b"reply"))
+        assert await taken.receive() == (b"reply", True)
+        with pytest.raises(Broken):
+            await refused.receive()
+        with pytest.raises(Broken):
+            client.open(HEADERS)
+
+    asyncio.run(run())
+
+
+def test_a_reset_after_a_whole_reply_does_not_lose_it():
+    async def run():
+        Wire(client := Connection())
+        stream = client.open(HEADERS)
+        client.data_received(frame(0, 0x1, 1, b"reply") + frame(3, 0, 1, bytes(4)))
+        assert await stream.receive() == (b"reply", True)
+
+    asyncio.run(run())
+
+
+def test_headers_larger_than_a_frame_arrive_whole():
+    async def run():
+        accepted = asyncio.Queue()
+        async with pair(lambda _, headers: accepted.put_nowait(headers)) as (_, client):
+            client.open(large)
+            return await accepted.get()
+
+    large = (*HEADERS, (b"grpc-message", b"x" * 40_000))
+    assert asyncio.run(run()) == large
