@@ -29,6 +29,10 @@ class Call:
     duration: float
     cached: bool
 
+    @property
+    def ended(self) -> float:
+        return self.started + self.duration
+
 
 @dataclass(frozen=True)
 class Death:

@@ -53,6 +53,11 @@ class Traps:
                 due.sprung.set_result(True)
             return due
 
+    def awaits(self, label: str) -> bool:
+        """Whether a trap with this label is armed, and has not sprung."""
+        with self._lock:
+            return any(label in trap.labels and not trap.sprung.done() for trap in self._traps)
+
     def release(self, trap: Trap) -> None:
         """Let the trap's call go on, or disarm the trap if no call has sprung it."""
         with self._lock:

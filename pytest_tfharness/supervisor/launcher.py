@@ -30,6 +30,9 @@ from pytest_tfharness.supervisor.wiring import Providers, wire
 if TYPE_CHECKING:
     from pytest_tfharness.providers.relay import Relay, Service
 
+# The commands whose providers a test watches. The others may run natively without its caring.
+_FAULTED = ("plan", "apply", "destroy")
+
 
 @dataclass
 class Facilities:
@@ -131,6 +134,8 @@ class Launcher:
         started = time.time()
         deaths: list[Death] = []
         try:
+            if not job.cleanup:
+                self._require_faults_possible(args, native, service)
             code = job.supervise(launch, last_good, self.unblock)
         finally:
             if service:
@@ -177,7 +182,7 @@ class Launcher:
                 self._serving.append(service)
             native.update(service.declined)
             reattach.update(service.reattach)
-        if subcommand(args) in ("plan", "apply", "destroy"):
+        if subcommand(args) in _FAULTED:
             for address in {*native, *reattach}:
                 seen = service and address in service.reattach
                 self.routes[address] = {
@@ -187,6 +192,12 @@ class Launcher:
         if reattach:
             env["TF_REATTACH_PROVIDERS"] = json.dumps(reattach)
         return service, native
+
+    def _require_faults_possible(self, args: Sequence[str], native: Mapping[str, str], service: Service | None) -> None:
+        """Some reasons for running natively are known only now, after the test has armed its fault."""
+        for address, why in native.items() if subcommand(args) in _FAULTED else ():
+            if not (service and address in service.reattach) and self.traps.awaits(f"provider:{address}"):
+                raise UsageError(f"the fault armed on {address} could never spring, as it runs natively: {why}.")
 
     def _start(self, args: Sequence[str], root: Path, env: Mapping[str, str], number: str) -> Process:
         out, err = self.output(number), self.output(number, "err")

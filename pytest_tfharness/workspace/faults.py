@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Mapping, Sequence
+import re
+import time
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pytest_tfharness.config.module import read_module
 from pytest_tfharness.engine.arguments import positive
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration, parse_duration
-from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
+from pytest_tfharness.model.result import TerraformError, ending, explanation
 from pytest_tfharness.model.state import State, parse_state
+from pytest_tfharness.operation import Operation
+from pytest_tfharness.providers import methods
 from pytest_tfharness.providers.records import Call
 from pytest_tfharness.stacks.races import assert_rising
 from pytest_tfharness.supervisor.client import Client
+from pytest_tfharness.workspace.directory import Directory
 
-_ACTIONS = ("create", "update", "delete", "read", "plan", "import", "configure", "validate")
+_ACTIONS = {"create", "update", "delete", *(method.action for method in methods.KNOWN.values() if method.action)}
+_POLL_SECONDS = 0.25
 _METHODS = ("GET", "POST", "DELETE", "LOCK", "UNLOCK")
 
 
@@ -31,9 +40,12 @@ class Fault:
         effect: str,
         labels: Sequence[str],
         nth: int,
+        operations: Collection[Operation],
         **reply: object,
     ) -> None:
         self._client = client
+        # A live view of the workspace's commands whose results nobody has taken yet.
+        self._operations = operations
         self._what = what
         self._name = os.urandom(6).hex()
         client.ask(
@@ -51,11 +63,24 @@ class Fault:
         return self._client.ask("sprung", name=self._name, timeout=0) is True
 
     def wait(self, timeout: float | str = 60) -> None:
-        """Block until a call has sprung it."""
+        """Block until a call has sprung it. Fails early if the command in the background ends first."""
         seconds = parse_duration(timeout)
-        if not (sprung := self._client.ask("sprung", name=self._name, timeout=seconds)):
-            why = f"in {format_duration(seconds)}" if sprung is None else "before the fault was released"
-            raise AssertionError(f"no {self._what} came {why}")
+        limit = time.monotonic() + seconds
+        while True:
+            before = list(self._operations)
+            ended = bool(before) and not any(operation.running for operation in before)
+            pause = min(max(limit - time.monotonic(), 0), _POLL_SECONDS)
+            if sprung := self._client.ask("sprung", name=self._name, timeout=pause):
+                return
+            if sprung is False:
+                raise AssertionError(f"no {self._what} came before the fault was released")
+            # A thread that runs commands one after another would have taken the result by now.
+            if ended and before == list(self._operations):
+                result = before[-1].wait()
+                message = f"{result.command[0]} {ending(result)} before any {self._what}."
+                raise TerraformError(message + explanation(result), result)
+            if time.monotonic() >= limit:
+                raise AssertionError(f"no {self._what} came in {format_duration(seconds)}")
 
     def release(self) -> None:
         """Let a held call go on. A fault that has not sprung is disarmed."""
@@ -72,8 +97,9 @@ class Fault:
 class Provider:
     """One workspace's use of a provider. A `call` is an action such as "create", or an RPC's name."""
 
-    def __init__(self, client: Client, workspace: str, address: str) -> None:
+    def __init__(self, client: Client, workspace: str, address: str, directory: Directory) -> None:
         self.address = address
+        self._directory = directory
         self._client = client
         self._workspace = workspace
 
@@ -115,8 +141,9 @@ class Provider:
             raise UsageError(f"calls to {self.address} cannot be seen or faulted, as it runs natively: {why}.")
 
     def _arm(self, effect: str, call: str, resource_type: str | None, nth: int, **reply: object) -> Fault:
-        if call not in _ACTIONS and not (isinstance(call, str) and call[:1].isupper()):
-            raise UsageError(f'"{call}" is not a provider call.{suggest(str(call), _ACTIONS)}')
+        call = _checked_call(call, resource_type)
+        if resource_type is not None:
+            self._check_type(resource_type)
         self._require_relay()
         labels = [
             f"provider:{self.address}",
@@ -124,10 +151,50 @@ class Provider:
             *([f"type:{resource_type}"] if resource_type else []),
         ]
         what = f"{call} call{f' for {resource_type}' if resource_type else ''} to {self.address}"
-        return Fault(self._client, self._workspace, what, effect, labels, nth, **reply)
+        operations = self._directory.holding.operations
+        return Fault(self._client, self._workspace, what, effect, labels, nth, operations, **reply)
+
+    def _check_type(self, resource_type: object) -> None:
+        types = self._types()
+        if not isinstance(resource_type, str) or resource_type not in types:
+            raise UsageError(
+                f'stack "{self._directory.name}" has no type "{resource_type}" from {self.address}'
+                f" in its configuration or its state.{suggest(str(resource_type), types)}"
+            )
+
+    def _types(self) -> set[str]:
+        """Local names are pooled across modules, so this can hold too many types but never too few."""
+        directory = self._directory
+        configuration = directory.configuration()
+        names = configuration.providers.get(self.address, frozenset())
+        types = {
+            block.labels[0]
+            for folder in configuration.folders
+            for outer in read_module(folder, tofu=directory.reader.tofu).blocks
+            for block in (outer, *(outer.children("data") if outer.type == "check" else ()))
+            if block.type in ("resource", "data", "ephemeral", "action") and block.labels
+            if re.split(r"[.\[]", block.reference("provider"))[0] in names or block.labels[0].split("_")[0] in names
+        }
+        # With -generate-config-out, an import has no resource block.
+        types.update(word for target in configuration.imports for word in re.findall(r"(\w+)\.[\w-]+$", target))
+        with contextlib.suppress(HarnessError):
+            stored = directory.state().raw.get("resources") or ()
+            types.update(block["type"] for block in stored if f'"{self.address}"' in block.get("provider", ""))
+        return types
 
     def __repr__(self) -> str:
         return f"<Provider {self.address}>"
+
+
+def _checked_call(call: object, resource_type: object) -> str:
+    name = methods.in_protocol_6(str(call))
+    if name not in _ACTIONS and name not in methods.KNOWN:
+        choices = methods.KNOWN if name[:1].isupper() else _ACTIONS
+        raise UsageError(f'"{call}" is not a provider call.{suggest(name, choices)}')
+    meant = [method for rpc, method in methods.KNOWN.items() if name in (rpc, method.action)]
+    if resource_type is not None and meant and not any(method.type_name for method in meant):
+        raise UsageError(f'a "{call}" call is for no resource type, so leave "{resource_type}" out.')
+    return name
 
 
 @dataclass(frozen=True)
@@ -196,7 +263,7 @@ class StateServer:
         method = str(method).upper()
         if method not in _METHODS:
             raise UsageError(f'the http backend has no "{method}" request.{suggest(method, _METHODS)}')
-        return Fault(self._client, self._id, f"{method} request", effect, [f"method:{method}"], nth, **reply)
+        return Fault(self._client, self._id, f"{method} request", effect, [f"method:{method}"], nth, (), **reply)
 
     def __repr__(self) -> str:
         return f"<StateServer {self.address}>"
