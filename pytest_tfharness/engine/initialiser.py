@@ -16,6 +16,7 @@ from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.config.configuration import Configuration, read_configuration
 from pytest_tfharness.engine import mirror as mirrors
 from pytest_tfharness.engine.home import Home, remove_tree, write_atomically
+from pytest_tfharness.engine.manifests import Manifest
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
 from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
@@ -84,8 +85,12 @@ class Initialiser:
         (self._data / "tfharness.json").unlink(missing_ok=True)
         write_lock(self.root, own_lock)
         selection, ran_init = self._select(configuration, wanted, supplied, own_lock)
-        if not ran_init and (force or configuration.has_modules or configuration.backend):
+        manifest = self._manifest(configuration)
+        if not ran_init and (force or self.backend_digest or not self._modules_ready(configuration, manifest)):
             self._step(self._init_arguments([]), _skipping(wanted | supplied))
+            ran_init = True
+        if ran_init and manifest:
+            manifest.save()
         selection.install(self.root, self._data)
         self._data.mkdir(exist_ok=True)
         record = json.dumps({**current, "selection": asdict(selection)})
@@ -101,12 +106,21 @@ class Initialiser:
         folders = mirrors.plugin_folders(self.mirror, providers, self.home) if self.mirror else []
         return [f"-plugin-dir={folder}" for folder in folders]
 
+    def _manifest(self, configuration: Configuration) -> Manifest | None:
+        if not configuration.has_modules or configuration.has_remote_modules:
+            return None
+        name = f"{self.engine.name}-{self.engine.version}-{configuration.modules_digest[:32]}.json"
+        return Manifest(self.home.cache / "modules" / name, self.root, self._data)
+
+    def _modules_ready(self, configuration: Configuration, manifest: Manifest | None) -> bool:
+        return manifest.restore() if manifest else not configuration.has_modules
+
     def _select(
         self, configuration: Configuration, wanted: frozenset[str], supplied: frozenset[str], lock: str | None
     ) -> tuple[Selection, bool]:
         if not wanted and lock is None:
             return Selection(None, ()), False
-        sources, cli_config = self._sources(wanted)
+        sources, watched, cli_config = self._sources(wanted)
         identity = [
             dump_engine(self.engine),
             configuration.providers_digest,
@@ -114,7 +128,7 @@ class Initialiser:
             lock,
             cli_config,
         ]
-        listings = [source and mirrors.listing(source, wanted) for source in sources]
+        listings = [mirrors.listing(folder, wanted) for folder in watched]
         key = hashlib.sha256(json.dumps([identity, listings]).encode()).hexdigest()[:32]
         # With nothing to pin it and no folder to watch, "the newest version" is looked up once a day.
         max_age = math.inf if lock or self.mirror else _DAY
@@ -135,15 +149,23 @@ class Initialiser:
                     return cache.publish(key, self.root, self._data), True
         raise InitFailed
 
-    def _sources(self, wanted: frozenset[str]) -> tuple[list[Path | None], str]:
-        """Where to look, in order; None is wherever the user's CLI configuration says."""
+    def _sources(self, wanted: frozenset[str]) -> tuple[list[Path | None], list[Path], str]:
+        """Where to look, in order; the folders that can change what is found; and the CLI configuration.
+
+        A source of None is wherever the engine would look by itself.
+        """
         if self.mirror:
-            return [self.mirror], ""
+            return [self.mirror], [self.mirror], ""
         cli_config = read_cli_config(self.env, tofu=is_tofu(self.engine))
+        if cli_config.has_installation:
+            return [None], [self.root / path for path in mirrors.named_in(cli_config.text)], cli_config.text
+        implied = [self.root / "terraform.d/plugins", *cli_config.implied_mirrors]
+        # A provider that the user has put where the engine looks first is a choice, and ours must not displace it.
+        used = [folder for folder in implied if mirrors.listing(folder, wanted)]
         installed = self.home.installed_providers
-        if not cli_config.has_installation and all(mirrors.packages(installed, name) for name in wanted):
-            return [installed, None], cli_config.text
-        return [None], cli_config.text
+        if not used and all(mirrors.packages(installed, name) for name in wanted):
+            return [installed, None], [installed], cli_config.text
+        return [None], used, cli_config.text
 
     @contextlib.contextmanager
     def _locked(self, path: Path) -> Iterator[None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -20,6 +21,11 @@ def check_mirror(folder: Path) -> Path:
     if not folder.is_dir():
         raise UsageError(f"the provider mirror {folder} is not a folder.")
     return folder.resolve()
+
+
+def named_in(cli_config: str) -> list[Path]:
+    """The folders of the `filesystem_mirror` blocks, the only ones there with a `path`. One too many is harmless."""
+    return [Path(path) for path in re.findall(r'\bpath"?\s*=\s*"([^"\n\0]+)"', cli_config)]
 
 
 def packages(mirror: Path, address: str) -> dict[str, Path]:

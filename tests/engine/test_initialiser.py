@@ -1,0 +1,268 @@
+"""Providers are installed once for each distinct set, and no change to what decides that set is missed."""
+
+import contextlib
+import os
+import shlex
+import shutil
+import socketserver
+import subprocess
+import threading
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from pytest_tfharness import Harness, TerraformError
+from tests import tools
+
+HOSTS = ("registry.terraform.io", "registry.opentofu.org")
+[RANDOM] = tools.MIRROR.glob(f"{HOSTS[0]}/hashicorp/random/3.9.0/*/terraform-provider-*")
+PLATFORM = RANDOM.parent.name
+PET = 'resource "random_pet" "a" {}\n'
+CALL = 'module "child" {\n  source = "./child"\n}\n'
+
+
+def requiring(version):
+    return f'terraform {{\n  required_providers {{\n    random = {{ version = "{version}" }}\n  }}\n}}\n{PET}'
+
+
+class Machine:
+    """A user's machine with nothing cached, whose engine notes each command that it is given."""
+
+    def __init__(self, folder, engine):
+        self.folder = folder
+        self.mirror = folder / "mirror"
+        self.host = HOSTS[engine.name == "tofu"]
+        self.engine = folder / engine.name
+        self.mirror.mkdir()
+        self.engine.write_text(
+            f'#!/bin/sh\necho "$1" >> {self._quoted("commands")}\nexec {shlex.quote(str(engine))} "$@"\n'
+        )
+        self.engine.chmod(0o755)
+
+    def _quoted(self, name):
+        return shlex.quote(str(self.folder / name))
+
+    def publish(self, version, *, into=None, host=None, name="random", mark=None, packed=False):
+        """A package that notes its `mark`, by default its version, and then becomes the real provider."""
+        real = max(tools.MIRROR.glob(f"{HOSTS[0]}/hashicorp/{name}/*/*/terraform-provider-*"))
+        note = f"echo {mark or version} $LAUNCH >> {self._quoted('launches')}"
+        script = f"#!/bin/sh\n{note}\nexec {shlex.quote(str(real))}\n"
+        folder, file = (into or self.mirror) / (host or self.host) / "hashicorp" / name, f"terraform-provider-{name}"
+        if packed:
+            folder.mkdir(parents=True, exist_ok=True)
+            member = zipfile.ZipInfo(file)
+            member.external_attr = 0o100755 << 16
+            with zipfile.ZipFile(folder / f"{file}_{version}_{PLATFORM}.zip", "w") as archive:
+                archive.writestr(member, script)
+        else:
+            (folder / version / PLATFORM).mkdir(parents=True, exist_ok=True)
+            (folder / version / PLATFORM / file).write_text(script)
+            (folder / version / PLATFORM / file).chmod(0o755)
+
+    def harness(self, *, mirror=True):
+        return Harness(engine=self.engine, mirror=self.mirror if mirror else None)
+
+    def serving(self, ws):
+        """The mark of the packages that a plan launches. A new variable sets them apart from earlier spares."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("LAUNCH", launch := os.urandom(4).hex())
+            ws.plan()
+        lines = (self.folder / "launches").read_text().splitlines()
+        [mark] = {line.split()[0] for line in lines if line.endswith(launch)}
+        return mark
+
+    @property
+    def inits(self):
+        return (self.folder / "commands").read_text().split().count("init")
+
+
+@pytest.fixture
+def dead_end():
+    """A proxy on loopback that hangs up, so that no engine reaches a registry. Lists what was asked for."""
+    asked = []
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            asked.append(self.rfile.readline().decode())
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_address[1]}", asked
+        server.shutdown()
+
+
+@pytest.fixture
+def machine(tmp_path, engine_path, dead_end, monkeypatch):
+    proxy, asked = dead_end
+    for name in list(os.environ):
+        if name.startswith(("TF_", "TFH_", "XDG_", "TERRAFORM_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name in ("HOME", "TFH_HOME", "XDG_DATA_DIRS"):
+        (tmp_path / name).mkdir()
+        monkeypatch.setenv(name, str(tmp_path / name))
+    for name in ("HTTPS_PROXY", "HTTP_PROXY"):
+        monkeypatch.setenv(name, proxy)
+    yield Machine(tmp_path, engine_path)
+    assert asked == []
+
+
+def test_each_distinct_set_is_installed_once_across_workspaces_and_runs(machine):
+    machine.publish("1.0.0")
+    machine.publish("1.0.0", name="null")
+    for _ in range(2):
+        with machine.harness() as tf:
+            tf.workspace(hcl=PET).validate()
+            tf.workspace(hcl='resource "random_uuid" "other" {}').validate()
+            tf.workspace(hcl=PET + 'resource "null_resource" "b" {}').validate()
+    assert machine.inits == 2
+
+
+def test_local_modules_cost_no_further_init_until_their_calls_change(machine):
+    machine.publish("1.0.0")
+    with machine.harness() as tf:
+        for _ in range(2):
+            ws = tf.workspace(hcl=CALL, files={"child/main.tf": PET, "other/main.tf": PET.replace('"a"', '"b"')})
+            assert list(ws.plan()) == ["module.child.random_pet.a"]
+        assert machine.inits == 1
+        for folder, name in (("other", "b"), ("child", "a")):
+            (ws.path / "main.tf").write_text(CALL.replace("./child", f"./{folder}"))
+            assert list(ws.plan()) == [f"module.child.random_pet.{name}"]
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["unpacked", "packed"])
+def test_cold_runs_at_the_same_time_install_once(machine, packed):
+    machine.publish("1.0.0", packed=packed)
+    with contextlib.ExitStack() as runs:
+        harnesses = [runs.enter_context(machine.harness()) for _ in range(3)]
+        workspaces = [tf.workspace(hcl=PET) for tf in harnesses for _ in range(2)]
+        assert [outcome.error for outcome in harnesses[0].race(*(ws.apply for ws in workspaces))] == [None] * 6
+    assert machine.inits == 1
+
+
+def test_an_edit_to_the_stack_or_a_module_is_seen(machine):
+    machine.publish("1.0.0")
+    machine.publish("2.0.0")
+    with machine.harness() as tf:
+        ws = tf.workspace(hcl=PET, files={"child/main.tf": requiring("< 2")})
+        assert machine.serving(ws) == "2.0.0"
+        (ws.path / "main.tf").write_text(requiring("1.0.0"))
+        assert machine.serving(ws) == "1.0.0"
+        (ws.path / "main.tf").write_text(PET)
+        assert machine.serving(ws) == "2.0.0"
+        (ws.path / "main.tf").write_text(CALL)
+        assert machine.serving(ws) == "1.0.0"
+        (ws.path / "child/main.tf").write_text(requiring("> 1.5"))
+        assert machine.serving(ws) == "2.0.0"
+
+
+def test_the_lock_file_and_an_edit_to_it_are_obeyed(machine):
+    def lock(version, hashes="[]"):
+        return f'provider "{machine.host}/hashicorp/random" {{\n  version = "{version}"\n  hashes = {hashes}\n}}\n'
+
+    machine.publish("1.0.0")
+    machine.publish("2.0.0")
+    with machine.harness() as tf:
+        assert machine.serving(tf.workspace(hcl=PET)) == "2.0.0"
+        ws = tf.workspace(hcl=PET, files={".terraform.lock.hcl": lock("1.0.0").replace("  hashes = []\n", "")})
+        assert machine.serving(ws) == "1.0.0"
+        (ws.path / ".terraform.lock.hcl").write_text(lock("2.0.0", f'["h1:{"A" * 43}="]'))
+        with pytest.raises(TerraformError, match="checksums"):
+            ws.plan()
+        (ws.path / ".terraform.lock.hcl").unlink()
+        assert machine.serving(ws) == "2.0.0"
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["unpacked", "packed"])
+def test_a_package_that_is_added_replaced_or_removed_is_seen(machine, packed):
+    machine.publish("1.0.0", packed=packed)
+    with machine.harness() as tf:
+        assert machine.serving(tf.workspace(hcl=PET)) == "1.0.0"
+        machine.publish("2.0.0", packed=packed)
+        assert machine.serving(tf.workspace(hcl=PET)) == "2.0.0"
+        machine.publish("2.0.0", packed=packed, mark="2.0.X")
+        assert machine.serving(tf.workspace(hcl=PET)) == "2.0.X"
+        [newest] = machine.mirror.glob("*/*/*/*2.0.0*")
+        newest.unlink() if packed else shutil.rmtree(newest)
+        assert machine.serving(tf.workspace(hcl=PET)) == "1.0.0"
+
+
+def test_a_binary_that_no_longer_matches_the_lock_file_is_never_run(machine):
+    machine.publish("1.0.0")
+    with machine.harness() as tf:
+        (first := tf.workspace(hcl=PET)).validate()
+        ws = tf.workspace(hcl=PET, files={".terraform.lock.hcl": (first.path / ".terraform.lock.hcl").read_text()})
+        assert machine.serving(ws) == "1.0.0"
+        machine.publish("1.0.0", mark="1.0.X")
+        for each in (ws, tf.workspace(ws.path)):
+            with pytest.raises(TerraformError, match="checksums"):
+                each.plan()
+    assert "1.0.X" not in (machine.folder / "launches").read_text()
+
+
+def test_damage_to_the_unpacked_copy_is_repaired(machine):
+    machine.publish("1.0.0", packed=True)
+    with machine.harness() as tf:
+        (ws := tf.workspace(hcl=PET)).validate()
+        [stored] = ws.path.glob(".terraform/providers/*/*/*/*/*/terraform-provider-random")
+        stored.write_text("#!/bin/sh\nexit 1\n")
+        assert machine.serving(ws) == "1.0.0"
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["unpacked", "packed"])
+def test_a_mirror_of_the_other_engines_registry_serves(machine, packed):
+    [other] = set(HOSTS) - {machine.host}
+    machine.publish("1.0.0", host=other, packed=packed)
+    with machine.harness() as tf:
+        assert machine.serving(tf.workspace(hcl=PET)) == "1.0.0"
+
+
+def test_a_provider_that_the_mirror_lacks_is_named_and_not_looked_for_elsewhere(machine):
+    machine.publish("1.0.0", into=Path(os.environ["TFH_HOME"], "cache/toolchain/providers"))
+    with machine.harness() as tf, pytest.raises(TerraformError, match="hashicorp/random"):
+        tf.workspace(hcl=PET).plan()
+
+
+def test_without_a_mirror_the_users_choice_comes_before_installed_providers(machine):
+    home = Path(os.environ["HOME"])
+    machine.publish("9.0.0", into=Path(os.environ["TFH_HOME"], "cache/toolchain/providers"), mark="installed")
+    with machine.harness(mirror=False) as tf:
+        assert machine.serving(tf.workspace(hcl=PET)) == "installed"
+        machine.publish("1.0.0", into=home / ".terraform.d/plugins", mark="implied")
+        assert machine.serving(tf.workspace(hcl=PET)) == "implied"
+        machine.publish("2.0.0", mark="configured")
+        settings = f'provider_installation {{\n  filesystem_mirror {{\n    path = "{machine.mirror}"\n  }}\n}}\n'
+        (home / ".terraformrc").write_text(settings)
+        assert machine.serving(tf.workspace(hcl=PET)) == "configured"
+        machine.publish("3.0.0", mark="added")
+        assert machine.serving(tf.workspace(hcl=PET)) == "added"
+
+
+def test_stacks_that_each_carry_a_provider_get_their_own(machine):
+    with machine.harness(mirror=False) as tf:
+        for name in ("one", "two"):
+            machine.publish("1.0.0", into=machine.folder / name / "terraform.d/plugins", mark=name)
+            assert machine.serving(tf.workspace(machine.folder / name, hcl=PET)) == name
+
+
+def test_a_module_from_git_gets_its_provider_and_is_destroyed_despite_prevent_destroy(machine):
+    machine.publish("1.0.0", name="local")
+    repository, file = machine.folder / "repository", machine.folder / "resource"
+    repository.mkdir()
+    (repository / "main.tf").write_text(
+        f'resource "local_file" "kept" {{\n  filename = "{file}"\n  content = "1"\n'
+        "  lifecycle {\n    prevent_destroy = true\n  }\n}\n"
+    )
+    for args in (["init"], ["add", "."], ["-c", "user.name=A", "-c", "user.email=a@example.test", "commit", "-m", "A"]):
+        subprocess.run(["git", *args], cwd=repository, check=True, capture_output=True)
+
+    with machine.harness() as tf:
+        for _ in range(2):
+            with tf.workspace(hcl=f'module "remote" {{\n  source = "git::{repository.as_uri()}"\n}}\n') as ws:
+                held = ws.provider("local").hold("update", "local_file")
+                ws.apply()
+                assert not held.sprung
+                with pytest.raises(TerraformError, match="prevent_destroy"):
+                    ws.destroy()
+                assert file.exists()
+            assert not file.exists()
