@@ -1,17 +1,15 @@
-"""Time the staging of a small stack in a repository of 50,000 unrelated files. Fails over 100 ms."""
+"""Time the staging of a small stack in a repository of 50,000 unrelated files."""
 
 import os
 import statistics
-import sys
-import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.lab import Lab
+from benchmarks.report import Report, spread
 from pytest_tfharness.config.staging import stage
 
 FILES = 50_000
-RUNS = 15
-LIMIT_MS = 100
 
 STACK = """
 module "subject" {
@@ -62,29 +60,25 @@ def in_a_module_at_the_root(repository: Path) -> Path:
     return make_stack(repository, "../..")
 
 
-def measure(root: Path, scratch: Path) -> list[float]:
+def measure(root: Path, scratch: Path, rounds: range) -> list[float]:
     times = []
-    for run in range(RUNS):
+    for number in rounds:
         start = time.perf_counter()
-        staged = stage(root, scratch / f"tree-{run}", tofu=False)
+        staged = stage(root, scratch / f"tree-{number}", tofu=False)
         times.append((time.perf_counter() - start) * 1000)
         assert (staged.root / "../banner.txt").read_text() == "hello\n"
     return times
 
 
-def main() -> int:
-    slowest = 0.0
+def run(lab: Lab, report: Report) -> None:
+    times, rounds = {}, lab.rounds(15)
     for layout in (alone, nested, flat_in_an_ancestor, in_a_module_at_the_root):
-        with tempfile.TemporaryDirectory() as folder:
-            times = measure(layout(Path(folder, "repository")), Path(folder, "scratch"))
-        median = statistics.median(times)
-        slowest = max(slowest, median)
-        label = layout.__name__.replace("_", " ")
-        print(f"{label:<24} median {median:6.1f} ms   range {min(times):.1f} to {max(times):.1f}, {RUNS} runs")
-    if slowest > LIMIT_MS:
-        print(f"over the limit of {LIMIT_MS} ms", file=sys.stderr)
-    return int(slowest > LIMIT_MS)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        folder = lab.folder / layout.__name__
+        times[layout.__name__.replace("_", " ")] = measure(layout(folder / "repository"), folder / "scratch", rounds)
+    report.table(
+        "Staging",
+        f"Copying a small stack, alone and among {FILES:,} unrelated files. Rounds: {len(rounds)}.",
+        ["The other files", "Milliseconds"],
+        [["none" if name == "alone" else name, spread(found, 1)] for name, found in times.items()],
+    )
+    report.at_most("Staging: ms in the slowest layout", max(times.values(), key=statistics.median), 100, 1)
