@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import signal
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pytest_tfharness.engine import arguments as engine_arguments
 from pytest_tfharness.engine.home import Home
-from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.engine.statefile import selected_workspace
+from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.model.state import count
 from pytest_tfharness.supervisor.advice import holdings, unaccounted
 from pytest_tfharness.supervisor.cleanup import Cleanup
 from pytest_tfharness.supervisor.custody import Custody
-from pytest_tfharness.supervisor.journal import Entry, Run
+from pytest_tfharness.supervisor.journal import Entry, Intent, Run
+from pytest_tfharness.supervisor.ledger import Ledger
+from pytest_tfharness.supervisor.site import Site
 from pytest_tfharness.supervisor.sweep import Sweep
 
 
@@ -83,7 +87,9 @@ def show(home: Home, *, as_json: bool) -> int:
     return 0
 
 
-def _select(found: Sequence[_Found], ids: Sequence[str]) -> list[_Found]:
+def _select(found: Sequence[_Found], damaged: Sequence[dict[str, Any]], ids: Sequence[str]) -> list[_Found]:
+    for row in (row for row in damaged if row["id"] in ids):
+        raise HarnessError(row["message"])
     known = {workspace.entry.id for workspace in found}
     for unknown in (name for name in ids if name not in known):
         raise UsageError(f'there is no workspace "{unknown}".{suggest(unknown, known)}')
@@ -96,7 +102,7 @@ def _select(found: Sequence[_Found], ids: Sequence[str]) -> list[_Found]:
 def sweep(home: Home, settings: Settings, arguments: argparse.Namespace) -> int:
     sweeper = Sweep(home, settings, arguments.engine, arguments.ignore_environment, arguments.forget_unrecorded)
     found, damaged = _read(home)
-    selected = _select(found, arguments.ids)
+    selected = _select(found, damaged, arguments.ids)
     dead = [workspace for workspace in selected if not workspace.live]
     rows = {workspace.entry.id: workspace.describe() for workspace in selected}
     if arguments.dry_run:
@@ -138,20 +144,27 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
         for custody in started:
             custody.abandon()
 
+    def begin(custody: Custody) -> None:
+        started.append(custody)
+        if stopped:
+            custody.abandon()
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, stop)
     # Stacks that read another run's shared stack go before it.
     ordered = sorted(dead, key=lambda workspace: (workspace.entry.borrowed, workspace.entry.created), reverse=True)
     for run in dict.fromkeys(workspace.run for workspace in ordered):
-        for report in [] if stopped else sweeper.run(run, rows.keys(), started.append):
+        for report in [] if stopped else sweeper.run(run, rows.keys(), begin):
             rows[report.id].update(status=report.fate, message="\n".join(filter(None, [*report.notes, report.message])))
+            if report.fate == "destroyed":
+                rows[report.id].update(unrecorded=[])
     sweeper.tidy()
 
 
 def execute(home: Home, settings: Settings, workspace: str, args: list[str], ignore_environment: bool) -> int:
     """With the variables that teardown would use, and its state server up. The engine has the terminal."""
     sweeper = Sweep(home, settings, ignore_environment=ignore_environment)
-    run = next(w.run for w in _select(_read(home)[0], [workspace]) if w.entry.id == workspace)
+    run = next(w.run for w in _select(*_read(home), [workspace]) if w.entry.id == workspace)
     with sweeper.custody(run) as custody:
         if not custody:
             raise UsageError(f"workspace {workspace} belongs to a run that is still going.")
@@ -168,4 +181,26 @@ def execute(home: Home, settings: Settings, workspace: str, args: list[str], ign
         env = {k: v for k, v in site.with_overrides(site.env).items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")}
         # The terminal gives the engine each Ctrl-C; we only wait for it.
         signal.signal(signal.SIGINT, lambda *_: None)
-        return subprocess.call([site.engine.path, *args], cwd=site.folder / site.entry.root, env=env)
+        with _accounted(site, args, env):
+            code = subprocess.call([site.engine.path, *args], cwd=site.folder / site.entry.root, env=env)
+        return code if code >= 0 else 128 - code
+
+
+@contextlib.contextmanager
+def _accounted(site: Site, args: Sequence[str], env: Mapping[str, str]) -> Iterator[None]:
+    """Journal a command run by hand, so that a later sweep does not destroy what it imported."""
+    if not engine_arguments.changes_state(args):
+        yield
+        return
+    root, number = site.folder / site.entry.root, site.launcher.next_number()
+    workspace = selected_workspace(root, env)
+    site.entry.ledgers.setdefault(workspace, Ledger())
+    site.entry.intents[number] = Intent(engine_arguments.subcommand(args), workspace, None, [], time.time())
+    site.save(durable=True)
+    yield
+    # If the state cannot be read now, the sweep settles it.
+    with contextlib.suppress(HarnessError):
+        site.settle(number, [], site.read_state(workspace, root, env))
+        if last_good := site.backend.last_good(workspace):
+            last_good.capture()
+        site.save()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import threading
 import time
@@ -28,6 +29,8 @@ def deadline(
         job_started = datetime.fromisoformat(env["CI_JOB_STARTED_AT"]).timestamp()
     except (KeyError, ValueError):
         return None
+    if not 0 < limit < math.inf:
+        return None
     margin = min(limit / 2, max(limit / 8, grace + 60))
     return job_started + limit - margin, f"the deadline, {format_duration(margin)} before CI_JOB_TIMEOUT,"
 
@@ -38,6 +41,9 @@ class _Limit:
     settings: Any
     ends: float
     over: threading.Event = field(default_factory=threading.Event)
+    # How many are holding the clock, and the seconds that it will have when the last lets go.
+    pauses: int = 0
+    left: float = 0.0
 
 
 class TestLimit:
@@ -77,17 +83,21 @@ class TestLimit:
         ):
             yield
             return
-        left, limit.ends = limit.ends - time.monotonic(), float("inf")
-        if left == float("inf"):
-            yield
-            return
-        self._tell(limit, "pytest_timeout_cancel_timer")
+        with self._lock:
+            if not limit.pauses:
+                self._tell(limit, "pytest_timeout_cancel_timer")
+                limit.left, limit.ends = limit.ends - time.monotonic(), math.inf
+            limit.pauses += 1
         try:
             yield
         finally:
-            left = max(left, at_least)
-            limit.ends = time.monotonic() + left
-            self._tell(limit, "pytest_timeout_set_timer", settings=limit.settings._replace(timeout=round(left, 1)))
+            with self._lock:
+                limit.pauses -= 1
+                limit.left = max(limit.left, at_least)
+                if not limit.pauses:
+                    limit.ends = time.monotonic() + limit.left
+                    settings = limit.settings._replace(timeout=round(limit.left, 1))
+                    self._tell(limit, "pytest_timeout_set_timer", settings=settings)
 
     def _tell(self, limit: _Limit, hook: str, **arguments: object) -> None:
         with self._lock:

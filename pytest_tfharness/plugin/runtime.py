@@ -54,6 +54,8 @@ class Runtime:
         self._cleanups = 0
         self._over = threading.Event()
         self._woken = False
+        # What the deadline interrupted.
+        self._cut_short = ""
         self._signals = Signals(self._on_signal)
         started = self._orders.get("started") or options.started(config)
         self._deadline = deadline(options.value(config, "deadline"), started, settings.grace)
@@ -164,7 +166,7 @@ class Runtime:
         woken, self._woken = self._woken, False
         if woken and self._session.overdue:
             if self.lifetimes.phase in ("setup", "call") and not self._cleanups:
-                pytest.fail(self._session.overdue)
+                pytest.fail(self._session.overdue + self._cut_short, pytrace=False)
         elif not self._session.interruption and not self.lifetimes.finishing:
             interruption = KeyboardInterrupt("the run is stopping" if woken else number.name)
             self._session.notice(interruption)
@@ -176,7 +178,10 @@ class Runtime:
     def _check_deadline(self) -> None:
         if self._deadline and time.time() >= self._deadline[0] and not self._session.overdue:
             self._run.shouldfail = self._session.overdue = f"{self._deadline[1]} was reached"
+            busy = [job for job in self._session.activity() if not job["cleanup"]]
+            self._cut_short = f", during {describe_activity(busy)}" if busy else ""
             self._session.halt(self._session.overdue)
+            self._console.say(f"{self._session.overdue}{self._cut_short}; stopping and cleaning up.")
             if threading.current_thread() is not threading.main_thread():
                 self._wake()
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import shlex
+import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,7 +21,12 @@ def sweep_command(home: Home, *words: str) -> str:
     """A command line that works as printed, in whichever shell the user has open."""
     root = home.runs.parent
     prefix = f"TFH_HOME={shlex.quote(str(root))} " if home.cache == root / "cache" else ""
-    return f"{prefix}tfharness {shlex.join(words)}"
+    return f"{prefix}{shlex.join([*_program(), *words])}"
+
+
+def _program() -> list[str]:
+    """pytest is often run from a virtual environment that is not on the PATH."""
+    return ["tfharness"] if shutil.which("tfharness") else [sys.executable, "-m", "pytest_tfharness"]
 
 
 def remaining(entry: Entry) -> list[str]:
@@ -42,6 +49,7 @@ def failure(home: Home, entry: Entry, report: Teardown, cause: str) -> Teardown:
     lines += [f"\n{cause}\n"] if cause else []
     lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
     lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
+    lines += _variables_needed(entry)
     if doubtful:
         lines.append("No destroy can reach what the state lacks. Remove that by hand if it exists, then run:")
         lines.append(f"  {sweep_command(home, 'sweep', '--yes', '--forget-unrecorded', entry.id)}")
@@ -58,7 +66,12 @@ def how_to_inspect(home: Home, entry: Entry) -> str:
         f'stack "{entry.name}" is kept in {Path(entry.folder, entry.root)}'
         f"\n  inspect: {sweep_command(home, 'exec', entry.id, '--', 'show')}"
         f"\n  destroy: {sweep_command(home, 'sweep', '--yes', entry.id)}"
-    )
+    ) + "".join(f"\n  {line}" for line in _variables_needed(entry))
+
+
+def _variables_needed(entry: Entry) -> list[str]:
+    names = sorted(entry.recipe.fingerprint) if entry.recipe else []
+    return [f"with these variables set as the test had them: {', '.join(names)}"] if names else []
 
 
 def holdings(run: Run, entry: Entry) -> list[str]:

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -46,6 +47,8 @@ class Client:
         home = group.home
         self.run = Run(private_folder(home.runs / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"))
         self.gone = False
+        # True in a forked child, whose parent owns the supervisor and its workspaces.
+        self.inherited = False
         ours, theirs = socket.socketpair()
         # Taken here and handed over, so that the run never looks abandoned while the supervisor starts.
         lock = hold(self.run.lock)
@@ -75,9 +78,15 @@ class Client:
         self._pending: dict[int, Request] = {}
         self._reader = threading.Thread(target=self._read, name="tfharness", daemon=True)
         self._reader.start()
+        _clients.add(self)
 
     def send(self, operation: str, **arguments: object) -> Request:
         request = Request(next(self._numbers))
+        if self.inherited:
+            message = "a forked process cannot use its parent's workspaces. Use a thread, or tf.race()."
+            request.answer.set_exception(errors.UsageError(message))
+            _mark_launched(request)
+            return request
         self._pending[request.id] = request
         try:
             if self.gone:
@@ -96,6 +105,8 @@ class Client:
             self._channel.connection.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
+        if self.inherited:
+            return
         self.hang_up()
         self._process.wait()
         self._reader.join()
@@ -121,10 +132,26 @@ class Client:
     def _abandon(self, number: int) -> None:
         if request := self._pending.pop(number, None):
             log = self.run.folder / "supervisor.log"
-            said = log.read_text("utf-8", "replace").strip()[-2000:] if log.exists() else ""
+            said = ""
+            with contextlib.suppress(OSError):
+                said = log.read_text("utf-8", "replace").strip()[-2000:]
             message = "the supervisor process has ended. `tfharness list` shows what it left."
             request.answer.set_exception(SupervisorGone(secrets.mask(f"{message}\n{said}".strip())))
             _mark_launched(request)
+
+
+_clients: weakref.WeakSet[Client] = weakref.WeakSet()
+
+
+def _disown() -> None:
+    """A child that kept the connection could hide pytest's death, or talk over it."""
+    for client in _clients:
+        client.inherited = client.gone = True
+        client._channel.connection.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)
 
 
 def _mark_launched(request: Request) -> None:

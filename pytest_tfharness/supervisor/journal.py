@@ -9,15 +9,19 @@ runs/RUN/ID/entry.json        one workspace: see `Entry`. Its copy, variables an
 from __future__ import annotations
 
 import fcntl
+import functools
 import json
 import os
 import time
+import types
+import typing
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree, write_atomically
+from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.supervisor.ledger import Ledger
 
 FORMAT = 1
@@ -104,9 +108,33 @@ def load_entry(text: str | bytes) -> Entry:
         entry.recipe = fields["recipe"] and Recipe(**fields["recipe"])
         for number, intent in fields["intents"].items():
             entry.intents[number] = Intent(**{**intent, "recipe": intent["recipe"] and Recipe(**intent["recipe"])})
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        _check(entry, Entry, "the entry")
+        load_engine(entry.engine)
+        if not entry.ledgers.keys() >= {intent.workspace for intent in entry.intents.values()}:
+            raise ValueError("a command's workspace has no ledger")
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedEntry(f"it is not a journal entry ({type(error).__name__}: {error})") from None
     return entry
+
+
+def _check(value: Any, kind: Any, name: str) -> None:
+    """Raise TypeError unless `value` is what the annotation `kind` says, all the way down."""
+    origin, parts = typing.get_origin(kind) or kind, typing.get_args(kind)
+    if kind is Any or (value is None and type(None) in parts):
+        return
+    if origin is types.UnionType:
+        _check(value, parts[0], name)
+    elif not issubclass(type(value), (int, float) if origin is float else origin):
+        raise TypeError(f"{name} holds a {type(value).__name__} in place of a {origin.__name__}")
+    elif parts:
+        for item in value.values() if origin is dict else value:
+            _check(item, parts[-1], name)
+    elif is_dataclass(type(value)):
+        for part, annotation in _annotations(origin).items():
+            _check(getattr(value, part), annotation, part)
+
+
+_annotations = functools.cache(typing.get_type_hints)
 
 
 def hold(path: Path) -> int | None:
@@ -188,8 +216,10 @@ class Run:
         records = {}
         for path in self.folder.glob("processes/[!.]*"):
             try:
-                records[path.name] = json.loads(path.read_bytes())
-            except (OSError, ValueError):
+                record = json.loads(path.read_bytes())
+                if record["version"] == FORMAT and record.keys() >= {"identity", "engine", "interrupted"}:
+                    records[path.name] = record
+            except (OSError, ValueError, LookupError, TypeError):
                 continue
         return records
 

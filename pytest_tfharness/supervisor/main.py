@@ -35,7 +35,7 @@ def main(start: dict[str, Any]) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def watch_parent() -> None:
-        # A process that the tests forked may hold the connection open after pytest has died.
+        # A process that was forked outside Python may hold the connection open after pytest has died.
         while os.getppid() == start["parent"]:
             time.sleep(0.5)
         hang_up()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import sys
 import threading
@@ -88,7 +89,7 @@ class Session:
     def wait(self, work: Future[T], stop: Callable[[], None]) -> None:
         """Wait for work. If the wait is broken off, stop the work gracefully before passing that on."""
         try:
-            work.exception()
+            _await(work)
         except BaseException as cause:
             self.notice(cause)
             busy = self.activity()
@@ -104,9 +105,8 @@ class Session:
         while not work.done() and not self.detached:
             try:
                 self._announce(work)
-                work.exception(timeout)
-            except TimeoutError:
-                break
+                if not _await(work, timeout):
+                    break
             except BaseException as cause:
                 self.notice(cause)
                 if self.detached:
@@ -141,6 +141,15 @@ class Session:
             self.listener.say(
                 f"stopping and cleaning up; waiting for {waiting}. Press Ctrl-C again to leave that to the background."
             )
+
+
+def _await(work: Future[T], timeout: float | None = None) -> bool:
+    """In short spells: a signal that arrives just as a wait begins, or in another thread, does not end it."""
+    limit = math.inf if timeout is None else time.monotonic() + timeout
+    while not work.done() and time.monotonic() < limit:
+        with contextlib.suppress(TimeoutError):
+            work.exception(0.25)
+    return work.done()
 
 
 def describe_activity(activity: list[dict[str, Any]]) -> str:

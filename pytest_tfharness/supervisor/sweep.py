@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -88,10 +89,15 @@ class Sweep:
         folder = custody.facilities.run.folder / entry.id
         if str(folder) != entry.folder:
             _follow_move(entry, folder)
+            custody.facilities.run.save(entry)
+        # It may read their states, although they are not being swept themselves.
+        for need in custody.left:
+            if need.id in entry.needs and need.server:
+                custody.serve(need.server)
         chosen = {name for name in (entry.recipe.fingerprint if entry.recipe else ()) if name in os.environ}
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
-        custody.left = [other for other in custody.left if other is not entry]
         site = custody.take(entry, env)
+        custody.left = [other for other in custody.left if other is not entry]
         for number, intent in entry.intents.items():
             site.adopt_recipe(intent, site.events(number), env, ok=False)
             output = site.launcher.output(number)
@@ -107,7 +113,6 @@ class Sweep:
                 try:
                     self.revive(custody, entry)
                 except HarnessError as error:
-                    custody.left += [] if entry in custody.left else [entry]
                     reports.append(Teardown(entry.id, entry.name, "refused", str(error)))
                     continue
                 entry.keep = False
@@ -141,8 +146,14 @@ def _stop_orphans(run: Run, grace: float) -> None:
 
 
 def _follow_move(entry: Entry, folder: Path) -> None:
-    """Variables can hold the path of another workspace's state, which has moved with this one."""
-    old, new = (os.fsencode(path.parent.parent) for path in (Path(entry.folder), folder))
+    """Variables and links can lead to another workspace's state, which has moved with this one."""
+    old, new = (f"{path.parent.parent}/" for path in (Path(entry.folder), folder))
+    quoted_old, quoted_new = (json.dumps(text)[1:-1].encode() for text in (old, new))
     for path in folder.glob("variables/*.json"):
-        write_atomically(path, path.read_bytes().replace(old, new))
+        write_atomically(path, path.read_bytes().replace(quoted_old, quoted_new))
+    for parent, folders, files in os.walk(folder):
+        for path in (Path(parent, name) for name in (*folders, *files)):
+            if path.is_symlink() and (target := os.readlink(path)).startswith(old):
+                path.unlink()
+                path.symlink_to(new + target.removeprefix(old))
     entry.folder = str(folder)

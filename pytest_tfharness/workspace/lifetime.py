@@ -60,7 +60,7 @@ def tear_down(
     patience: float | None = None,
 ) -> None:
     """`finish` takes all that is "shared" too, or "everything"; after `patience` the supervisor goes on alone."""
-    workspaces = [workspace for workspace in workspaces if not workspace._directory.holding.fate]
+    workspaces = [w for w in workspaces if not w._directory.holding.fate and not w._directory.holding.client.inherited]
     if session.detached or not (workspaces or (finish and session.running)):
         return
     keep = failed and session.settings.keep == "failed"
