@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import difflib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
 from typing import Literal
 
 Reason = Literal["not-applied", "not-declared", "incomplete-apply", "state-unreadable"]
@@ -14,6 +15,8 @@ class HarnessError(Exception):
     """The base of every error that this package raises."""
 
     __module__ = "pytest_tfharness"
+    # From `apply_all` or `plan_all`: what became of each stack, by name.
+    fates: Mapping[str, str] = MappingProxyType({})
 
 
 class UsageError(HarnessError):

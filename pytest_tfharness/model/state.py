@@ -48,7 +48,7 @@ class Resource(Mapping[str, Any]):
         return name in self._attributes
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return copy.deepcopy(self._attributes.get(name, default))
 
     def __repr__(self) -> str:
         return secrets.mask(f"<Resource {self.address}{' (tainted)' if self.tainted else ''}>")

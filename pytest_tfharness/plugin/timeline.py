@@ -48,9 +48,12 @@ class _Axis:
         style = f"left:{max(left, 0):.3%};width:{max(width, 0):.3%}"
         return f'<i class="{escape(kind)}" style="{style}" title="{title}">{escape(text)}</i>'
 
-    def ruler(self) -> str:
+    def ruler(self, caption: str) -> str:
         marks = (f'<b style="left:{n * 20}%">{_time((self.end - self.start) * n / 5)}</b>' for n in range(5))
-        return f'<div class="row ruler"><span></span><span class="track">{"".join(marks)}</span><span></span></div>'
+        return (
+            f'<div class="row ruler"><span class="note">{caption}</span>'
+            f'<span class="track">{"".join(marks)}</span></div>'
+        )
 
 
 def _time(seconds: float) -> str:
@@ -75,7 +78,10 @@ def _page(tests: Sequence[Record]) -> Iterator[str]:
         "": "other",
         "failed": "failed or unfinished",
     }
-    yield ("".join(f' <i class="key {kind}"></i>{text}' for kind, text in keys.items()) + f"</p>{whole.ruler()}")
+    yield (
+        "".join(f' <i class="key {kind}"></i>{text}' for kind, text in keys.items())
+        + f"</p>{whole.ruler('in the run')}"
+    )
     for test in tests:
         yield f'<details class="test"{" open" * (test["status"] == "failed" or len(tests) <= 5)}>'
         note = f"{test['status']}, {_time(test['end'] - test['start'])}"
@@ -90,7 +96,7 @@ def _stacks(test: Record) -> Iterator[str]:
     stacks: dict[str, list[Record]] = {}
     for command in sorted(test["commands"], key=lambda command: command["start"]):
         stacks.setdefault(command["stack"], []).append(command)
-    yield axis.ruler() if stacks else ""
+    yield axis.ruler("in this test") if stacks else ""
     for stack, commands in stacks.items():
         addresses: dict[str, list[Record]] = {}
         for span in (span for command in commands for span in command["resources"]):

@@ -53,13 +53,16 @@ def run_graph(
 ) -> ByStack[T]:
     """`done` is the fate of a stack whose work succeeded, such as "applied"."""
     values: dict[S, T] = {}
-    errors: dict[S, Exception] = {}
+    errors: dict[S, HarnessError] = {}
+    bugs: list[Exception] = []
 
     def attempt(stack: S) -> bool:
         try:
             values[stack] = work(stack)
-        except Exception as error:
+        except HarnessError as error:
             errors[stack] = error
+        except Exception as bug:
+            bugs.append(bug)
         return stack in values
 
     def stop() -> None:
@@ -70,17 +73,17 @@ def run_graph(
     running = in_background(schedule.run)
     session.wait(running, stop)
     running.result()
+    if bugs:
+        raise bugs[0]
     if errors:
         _fail(graph, values, errors, done)
     return ByStack({stack: values[stack] for stack in graph})
 
 
 def _fail(
-    graph: Mapping[S, Sequence[S]], values: Mapping[S, object], errors: Mapping[S, Exception], done: str
+    graph: Mapping[S, Sequence[S]], values: Mapping[S, object], errors: Mapping[S, HarnessError], done: str
 ) -> NoReturn:
     """Raise the first failure, as its own kind, with the fate of every stack."""
-    if bug := next((error for error in errors.values() if not isinstance(error, HarnessError)), None):
-        raise bug
     fates = {}
     for stack, needs in graph.items():
         missing = ", ".join(need.name for need in needs if need not in values)
@@ -90,5 +93,5 @@ def _fail(
     causes = "\n\n".join(map(str, errors.values()))
     combined = copy.copy(next(iter(errors.values())))
     combined.args = (f"{len(errors)} of {len(graph)} stacks failed:\n{textwrap.indent(table, '  ')}\n\n{causes}",)
-    vars(combined)["fates"] = {stack.name: fate.partition(":")[0] for stack, fate in fates.items()}
+    combined.fates = {stack.name: fate.partition(":")[0] for stack, fate in fates.items()}
     raise combined

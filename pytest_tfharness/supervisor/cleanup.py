@@ -108,7 +108,8 @@ class Cleanup:
                 if address in ledger.expected:
                     self._run([*_DESTROY, "-refresh=false", f"-target={address}"])
         if ledger.expected or self._entry.intents:
-            raise HarnessError(crashes[0]["description"] if outcome.crash else self._why(outcome))
+            causes = [crash["description"] for crash in crashes[:1]] + ([] if outcome.crash else [self._why(outcome)])
+            raise HarnessError("\n\n".join(causes))
         if crashes:
             self._note(f"a provider crashed during teardown, which then finished. {crashes[0]['description']}")
         elif attempt:

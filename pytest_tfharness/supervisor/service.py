@@ -52,7 +52,8 @@ class Service:
             else:
                 threading.Thread(target=self._answer, args=(request,), daemon=True).start()
         for report in self.on_finish("everything", keep=False):
-            print(report.message or f'stack "{report.name}" is destroyed', flush=True)
+            with contextlib.suppress(OSError):
+                print(report.message or f'stack "{report.name}" is destroyed', flush=True)
         for debuggee in self._debuggees.values():
             debuggee.stop()
         self._custody.close()
@@ -93,7 +94,7 @@ class Service:
     def on_forget(self, workspace: str, addresses: list[str]) -> None:
         site = self._site(workspace)
         for ledger in site.entry.ledgers.values():
-            ledger.unaccounted = {a: why for a, why in ledger.unaccounted.items() if a not in addresses}
+            ledger.unaccounted = {a: why for a, why in ledger.unaccounted.items() if addresses and a not in addresses}
         site.save()
 
     def on_run(self, number: int, workspace: str, command: dict[str, Any]) -> list[Outcome]:

@@ -42,7 +42,9 @@ class Site:
         self.folder = facilities.run.folder / entry.id
         self.engine = load_engine(entry.engine)
         self.backend = Backend(entry, self.folder, served)
-        readable = [Path(path) for path in (entry.top, entry.mirror) if path and path != "/"]
+        readable = [
+            Path(path) for path in (entry.top, entry.mirror, *entry.dev_overrides.values()) if path and path != "/"
+        ]
         self.launcher = Launcher(facilities, self.engine, self.folder, readable, self._unblock)
         # The environment that goes with `entry.recipe`. It is never written to disk.
         self.env = env

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.model import secrets, values
-from pytest_tfharness.model.errors import UsageError, nearest, suggest
+from pytest_tfharness.model.errors import HarnessError, UsageError, nearest, suggest
 from pytest_tfharness.stacks.references import Ref
 
 
@@ -62,6 +62,12 @@ def store(folder: Path, content: bytes, suffix: str) -> str:
     """Named by content, so that a later command never changes the file that a teardown depends on."""
     name = f"variables/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
     if not (folder / name).exists():
-        private_folder(folder / "variables")
-        write_atomically(folder / name, content)
+        try:
+            (folder / "variables").mkdir(mode=0o700, exist_ok=True)
+            write_atomically(folder / name, content)
+        except OSError as error:
+            raise HarnessError(
+                f"cannot write the variables to {folder}: {error.strerror}."
+                "\n  The command was not started. Make room, or move TFH_HOME."
+            ) from None
     return name

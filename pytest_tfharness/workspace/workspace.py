@@ -140,8 +140,9 @@ class Workspace(Commands):
         return Provider(holding.client, holding.entry.id, found[0], self._directory)
 
     def forget_unrecorded(self, *addresses: str) -> None:
-        """Tell teardown that these, whose creation the test cut short, left nothing behind."""
+        """Tell teardown that these, whose creation the test cut short, left nothing behind. No address means all."""
         holding = self._directory.holding
+        holding.require_open()
         holding.client.ask("forget", workspace=holding.entry.id, addresses=strings(addresses, "addresses"))
 
     def probe(self, target: str, exists: Callable[[Resource], object], *, timeout: float | str = 0) -> None:

@@ -89,7 +89,7 @@ def test_provisioner(ws):
     ws.apply(vars={"run": "false"})
 
 def test_broken_variables_file(tf):
-    tf.workspace("stack", vars={"given": GIVEN}, files={"terraform.tfvars": 'from_file = "planted-UNPARSED-5e" x'}).plan()
+    tf.workspace("stack", vars={"given": GIVEN}, var_files="broken.tfvars").plan()
 
 def test_skips(ws):
     pytest.skip(ws.outputs["all"][3])
@@ -100,10 +100,8 @@ def test_skips(ws):
 @pytest.mark.tfharness(terraform=">=1.4")
 @pytest.mark.parametrize("args", [["-o", "log_cli=true"], ["-vv", "-n", "1"]], ids=["alone", "verbose under xdist"])
 def test_no_output_holds_a_secret(project, args):
-    tests = TESTS.replace('"planted-UNPARSED-5e"', "\"planted-' + 'UNPAR' + 'SED-5e\"")
-    project.write(
-        {"stack/main.tf": STACK, "stack/terraform.tfvars": 'from_file = "planted-FILE-77aa31"', "test_it.py": tests}
-    )
+    project.write({"stack/main.tf": STACK, "stack/terraform.tfvars": 'from_file = "planted-FILE-77aa31"'})
+    project.write({"broken.tfvars": 'from_file = "planted-UNPARSED-5e" x', "test_it.py": TESTS})
     reports = ("--junitxml=out/junit.xml", "-o", "junit_logging=all", "--log-file=out/pytest.log", "--tfh-report=out")
     result = project.pytest("--showlocals", "-rA", *reports, *args, env={"TF_VAR_from_env": "planted-ENV-c0ffee42"})
     assert "9 failed, 1 passed, 1 skipped" in result.stdout, result.stdout

@@ -53,12 +53,12 @@ def test_teardown_is_in_reverse_dependency_order_and_parallel(tf, tmp_path):
       input = var.names
       provisioner "local-exec" {
         when    = destroy
-        command = "cd $PLACE; touch ${self.input[0]}; until [ -e ${self.input[1]} ]; do sleep 0.01; done; echo -- >> log"
+        command = "cd $AT; touch ${self.input[0]}; until [ -e ${self.input[1]} ]; do sleep 0.01; done; echo -- >> log"
       }
     }
     """
     with Harness(engine=tf.engine.path) as own:
-        pair = [own.workspace(hcl=meeting, env={"PLACE": tmp_path}) for _ in "ab"]
+        pair = [own.workspace(hcl=meeting, env={"AT": tmp_path}) for _ in "ab"]
         base = logged(own, tmp_path / "log", "base")
         for ws, names in zip(pair, ["ab", "ba"], strict=True):
             ws.vars["names"] = [*names, base.ref("name")]

@@ -144,7 +144,7 @@ def test_a_shared_stack_is_read_only_and_has_one_definition(tf):
         for change in (pet.apply, pet.destroy, pet.twin, lambda: pet.run("state", "rm", "random_pet.name")):
             with pytest.raises(UsageError, match="read-only"):
                 change()
-        with pytest.raises(UsageError, match="first defined by .* with different vars"):
+        with pytest.raises(UsageError, match=r"first defined by .* with different vars"):
             own.shared("pet", hcl=PET, vars={"length": 4})
         with pytest.raises(UsageError, match="would outlive"):
             own.shared("other", hcl=PET, needs=own.workspace(hcl=PET))

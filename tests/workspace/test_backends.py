@@ -68,7 +68,7 @@ def test_a_state_that_the_backend_refused_is_still_destroyed(tf, tmp_path, ours)
     with tf.workspace(hcl=FILE, vars={"path": tmp_path / "made"}, backend=backend) as ws:
         ws.init()
         faults = [server.fail("POST", status=403) for _ in range(4)]
-        with pytest.raises(TerraformError, match="Failed to (save|persist) state"):
+        with pytest.raises(TerraformError, match=r"Failed to (save|persist) state"):
             ws.apply()
         for fault in faults:
             fault.release()

@@ -119,7 +119,7 @@ def test_a_failure_holds_each_diagnostic_unwrapped_at_the_users_own_path(tf, tmp
 
 def test_a_failure_of_init_is_unwrapped_too(tf):
     ws = tf.workspace(hcl='terraform {\n required_providers {\n  random = { version = "0.0.1" }\n }\n}')
-    with pytest.raises(TerraformError, match="no available releases match the given constraints 0.0.1"):
+    with pytest.raises(TerraformError, match=r"no available releases match the given constraints 0\.0\.1"):
         ws.plan()
 
 
