@@ -87,7 +87,8 @@ class Initialiser:
         selection, ran_init = self._select(configuration, wanted, supplied, own_lock)
         manifest = self._manifest(configuration)
         if not ran_init and (force or self.backend_digest or not self._modules_ready(configuration, manifest)):
-            self._step(self._init_arguments([]), _skipping(wanted | supplied))
+            # A backend's state, or a test file, can need a provider that we have not heard of.
+            self._step([*self._init_arguments([]), *self.plugin_flags(wanted)], _skipping(wanted | supplied))
             ran_init = True
         if ran_init and manifest:
             manifest.save()

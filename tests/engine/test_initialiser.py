@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tfharness import Harness, TerraformError
+from pytest_tfharness import Harness, TerraformError, UsageError
 from tests import tools
 
 HOSTS = ("registry.terraform.io", "registry.opentofu.org")
@@ -221,6 +221,16 @@ def test_a_provider_that_the_mirror_lacks_is_named_and_not_looked_for_elsewhere(
     machine.publish("1.0.0", into=Path(os.environ["TFH_HOME"], "cache/toolchain/providers"))
     with machine.harness() as tf, pytest.raises(TerraformError, match="hashicorp/random"):
         tf.workspace(hcl=PET).plan()
+
+
+def test_a_provider_that_only_a_backends_state_needs_comes_from_the_mirror_too(machine):
+    machine.publish("1.0.0")
+    with machine.harness() as tf:
+        (other := tf.workspace(hcl=PET)).apply()
+        state = shutil.copy(other.path / "terraform.tfstate", machine.folder)
+        ws = tf.workspace(hcl='resource "terraform_data" "a" {}', backend={"local": {"path": state}})
+        with pytest.raises(UsageError, match="already holds 1 resource"):
+            ws.plan()
 
 
 def test_without_a_mirror_the_users_choice_comes_before_installed_providers(machine):
