@@ -110,7 +110,7 @@ def test_a_crash_on_refresh_tells_the_culprit_from_a_bystander(tf):
     ws = tf.workspace(hcl=PET + 'resource "random_uuid" "b" {}')
     ws.apply()
     ws.provider("random").crash("read", "random_uuid")
-    with pytest.raises(ProviderCrashed, match="while refreshing random_uuid.b") as crashed:
+    with pytest.raises(ProviderCrashed, match=r"while refreshing random_uuid\.b") as crashed:
         ws.plan()
     assert crashed.value.culprit == "random_uuid.b"
     assert set(crashed.value.bystanders) <= {"random_pet.a"}
@@ -149,10 +149,10 @@ def test_a_fault_that_never_sprang_does_not_strike_teardown(one_tf):
 def test_waiting_ends_with_the_command_that_should_have_sprung_the_fault(one_tf):
     ws = one_tf.workspace(hcl='resource "random_pet" "a" {\n  length = "long"\n}')
     held = ws.provider("random").hold("create")
-    with pytest.raises(AssertionError, match="no create call to .*random came in"):
+    with pytest.raises(AssertionError, match=r"no create call to .*random came in"):
         held.wait(0.01)
     ws.start_apply()
-    with pytest.raises(TerraformError, match="(?s)apply failed .* before any create call.*a number is required"):
+    with pytest.raises(TerraformError, match=r"(?s)apply failed .* before any create call.*a number is required"):
         held.wait("1h")
     held.release()
     with pytest.raises(AssertionError, match="before the fault was released"):

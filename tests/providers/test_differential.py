@@ -1,0 +1,335 @@
+"""The relay must never change an answer. Each scenario runs with it and without, and all that is seen is compared."""
+
+import contextlib
+import json
+import os
+import re
+import socket
+import subprocess
+import urllib.request
+
+import pytest
+
+from pytest_tfharness import Harness, UsageError
+from tests import tools
+from tests.project import until
+from tests.test_cases import CASES, prepare
+
+# The cases need no provider, so each gets a resource of a real one. Its seed makes it come out the same twice.
+WITNESS = 'resource "random_integer" "witness" {\n  min  = 1\n  max  = 1000000\n  seed = "fixed"\n}\n'
+
+
+class Transcript:
+    """Runs a workspace's commands, and keeps what they answer, less what differs between any two runs."""
+
+    def __init__(self, tf, relayed):
+        self.answers = []
+        self._tf = tf
+        self._relayed = relayed
+
+    def workspace(self, *args, **options):
+        self.ws = self._tf.workspace(*args, **options)
+        return self.ws
+
+    def plan(self, **options):
+        plan = self.ws.plan(check=False, **options)
+        raw = {name: value for name, value in plan.raw.items() if name != "timestamp"} if plan.ok else {}
+        # The engine lists these in the order of a Go map.
+        for name in raw.keys() & {"relevant_attributes", "checks"}:
+            raw[name] = sorted(raw[name], key=json.dumps)
+        self._keep(plan.result, plan=raw)
+        return plan
+
+    def apply(self, plan=None):
+        return self._keep_with_state(self.ws.apply(plan, check=False))
+
+    def destroy(self):
+        return self._keep_with_state(self.ws.destroy(check=False))
+
+    def was_relayed(self, name, *wanted):
+        """Each of `wanted` is a call's action and resource type. Without the relay there must be none to see."""
+        if self._relayed:
+            assert set(wanted) <= {(call.action, call.resource_type) for call in self.ws.provider(name).calls}
+        else:
+            with pytest.raises(UsageError, match="runs natively"):
+                _ = self.ws.provider(name).calls
+
+    def _keep_with_state(self, result):
+        state = self.ws.state.raw
+        self._keep(result, resources=state.get("resources"), outputs=state.get("outputs"))
+        return result
+
+    def _keep(self, result, **seen):
+        raw = [event["diagnostic"] for event in result.events if event.type == "diagnostic"] or result.diagnostics
+        seen.update(command=result.command[0], exit_code=result.exit_code, diagnostics=sorted(map(str, raw)))
+        text = re.sub(rf"{re.escape(str(tools.HOME.runs))}/[\w-]+/\w+", "WORKSPACE", json.dumps(seen, default=str))
+        self.answers.append(_without_random_ids(json.loads(text)))
+
+
+def _without_random_ids(value):
+    """The engine gives each `terraform_data` a random id."""
+    if isinstance(value, list):
+        return [_without_random_ids(item) for item in value]
+    if isinstance(value, dict):
+        builtin = "triggers_replace" in value
+        return {key: _without_random_ids(item) for key, item in value.items() if not (builtin and key == "id")}
+    return value
+
+
+@pytest.fixture
+def compare(engine_path):
+    def run(scenario):
+        answers = {}
+        for mode in ("relay", "native"):
+            with Harness(engine=engine_path, mirror=tools.MIRROR, providers=mode) as tf:
+                scenario(transcript := Transcript(tf, mode == "relay"))
+            answers[mode] = transcript.answers
+        assert answers["relay"]
+        assert answers["relay"] == answers["native"]
+
+    return run
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_each_case(compare, case, tmp_path, monkeypatch):
+    described = prepare(case, tmp_path / "case", monkeypatch)
+
+    def scenario(run):
+        files = {"witness.tf": WITNESS}
+        run.workspace(tmp_path / "case" / described["root"], vars=described["variables"], files=files)
+        plan = run.plan()
+        result = run.apply(plan) if plan.ok else plan.result
+        assert result.ok == ("error" not in described)
+        if result.command[0] != "init":
+            run.was_relayed("random", ("create", "random_integer") if result.ok else ("schema", None))
+
+    compare(scenario)
+
+
+@pytest.fixture
+def moto(monkeypatch):
+    """AWS on loopback. Gives a function that lists the names of a region's topics."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    settings = {"ENDPOINT_URL": url, "ACCESS_KEY_ID": "testing", "SECRET_ACCESS_KEY": "testing"}
+    settings.update(EC2_METADATA_DISABLED="true", CONFIG_FILE=os.devnull, SHARED_CREDENTIALS_FILE=os.devnull)
+    for name, value in settings.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+
+    def topics(region):
+        listed = boto3.Session().client("sns", region_name=region, endpoint_url=url).list_topics()["Topics"]
+        return [topic["TopicArn"].rpartition(":")[2] for topic in listed]
+
+    yield topics
+    # What moto holds outlives its server.
+    urllib.request.build_opener().open(f"{url}/moto-api/reset", b"").close()
+    server.stop()
+
+
+def test_two_aws_regions_by_alias(compare, moto):
+    hcl = """
+    provider "aws" {
+      region = "us-east-1"
+    }
+    provider "aws" {
+      alias  = "europe"
+      region = "eu-west-1"
+    }
+    resource "aws_sns_topic" "east" {
+      name = "east"
+    }
+    resource "aws_sns_topic" "europe" {
+      provider = aws.europe
+      name     = "europe"
+    }
+    output "arns" {
+      value = [aws_sns_topic.east.arn, aws_sns_topic.europe.arn]
+    }
+    """
+
+    def scenario(run):
+        run.workspace(hcl=hcl)
+        assert run.apply(run.plan()).ok
+        assert (moto("us-east-1"), moto("eu-west-1")) == (["east"], ["europe"])
+        assert run.destroy().ok
+        assert (moto("us-east-1"), moto("eu-west-1")) == ([], [])
+        run.was_relayed("aws", ("create", "aws_sns_topic"), ("delete", "aws_sns_topic"))
+
+    compare(scenario)
+
+
+def two_free_ports():
+    """Vault takes the port after its own too."""
+    with contextlib.suppress(OSError, OverflowError), socket.create_server(("127.0.0.1", 0)) as first:
+        port = first.getsockname()[1]
+        socket.create_server(("127.0.0.1", port + 1)).close()
+        return port
+
+
+@pytest.fixture
+def vault(tmp_path, monkeypatch):
+    """The port of a Vault server on loopback, whose token is "root"."""
+    for name in [name for name in os.environ if name.startswith("VAULT_") or name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    port = until(two_free_ports, "two free ports")
+    log = tmp_path / "vault.log"
+    flags = ["-dev", "-dev-no-store-token", "-dev-root-token-id=root", f"-dev-listen-address=127.0.0.1:{port}"]
+    with log.open("w") as out, subprocess.Popen(["vault", "server", *flags], stdout=out, stderr=out) as server:
+        try:
+            until(lambda: "Root Token" in log.read_text() or server.poll() is not None, "Vault to start")
+            assert server.poll() is None, log.read_text()
+            yield port
+        finally:
+            server.kill()
+
+
+def test_a_provider_configured_from_another_resources_output(compare, vault):
+    hcl = """
+    variable "port" {}
+    resource "random_integer" "port" {
+      min = var.port
+      max = var.port
+    }
+    provider "vault" {
+      address = "http://127.0.0.1:${random_integer.port.result}"
+      token   = "root"
+    }
+    resource "vault_policy" "reader" {
+      name   = "reader"
+      policy = "# allows nothing"
+    }
+    """
+
+    def policies():
+        url = f"http://127.0.0.1:{vault}/v1/sys/policy"
+        with urllib.request.build_opener().open(urllib.request.Request(url, None, {"X-Vault-Token": "root"})) as reply:
+            return json.load(reply)["policies"]
+
+    def scenario(run):
+        run.workspace(hcl=hcl, vars={"port": vault})
+        # One command, so that the address is unknown when it plans and known when it applies.
+        assert run.apply().ok
+        assert "reader" in policies()
+        assert run.plan().empty
+        assert run.destroy().ok
+        assert "reader" not in policies()
+        run.was_relayed("vault", ("create", "vault_policy"))
+
+    compare(scenario)
+
+
+def test_a_resource_removed_from_the_configuration(compare, tmp_path):
+    note = tmp_path / "note"
+    gone = f'resource "local_file" "note" {{\n  filename = {json.dumps(str(note))}\n  content = "hello"\n}}\n'
+    gone += 'resource "random_shuffle" "deck" {\n  input = ["a", "b", "c"]\n  seed = "fixed"\n}\n'
+
+    def scenario(run):
+        ws = run.workspace(hcl=WITNESS + gone)
+        assert run.apply().ok
+        (ws.path / "main.tf").write_text(WITNESS)
+        plan = run.plan()
+        assert plan.actions == {"local_file.note": "delete", "random_shuffle.deck": "delete"}
+        assert run.apply(plan).ok
+        assert not note.exists()
+        run.was_relayed("random", ("delete", "random_shuffle"))
+
+    compare(scenario)
+
+
+def test_drift(compare, tmp_path):
+    note = tmp_path / "note"
+    hcl = f'resource "local_file" "note" {{\n  filename = {json.dumps(str(note))}\n  content = "hello"\n}}\n'
+
+    def scenario(run):
+        run.workspace(hcl=hcl)
+        assert run.apply().ok
+        assert run.plan().empty
+        note.write_text("changed by hand")
+        plan = run.plan()
+        assert (plan.drift, plan.actions) == ({"local_file.note": "delete"}, {"local_file.note": "create"})
+        assert run.apply(plan).ok
+        assert note.read_text() == "hello"
+        run.was_relayed("local", ("read", "local_file"))
+
+    compare(scenario)
+
+
+def test_a_provider_function(compare):
+    hcl = """
+    terraform {
+      required_providers {
+        time = { source = "hashicorp/time" }
+      }
+    }
+    variable "moment" {}
+    output "weekday" {
+      value = provider::time::rfc3339_parse(var.moment).weekday_name
+    }
+    """
+
+    def scenario(run):
+        ws = run.workspace(hcl=hcl, vars={"moment": "2024-02-29T12:00:00Z"})
+        assert run.apply(run.plan()).ok
+        assert ws.outputs["weekday"] == "Thursday"
+        assert not run.plan(vars={"moment": "teatime"}).ok
+        run.was_relayed("time", ("function", None))
+
+    compare(scenario)
+
+
+def test_a_protocol_6_provider(compare):
+    hcl = """
+    terraform {
+      required_providers {
+        kubernetes = { source = "hashicorp/kubernetes" }
+      }
+    }
+    variable "port" {}
+    variable "name" {}
+    provider "kubernetes" {
+      host = "http://127.0.0.1:${var.port}"
+    }
+    resource "kubernetes_config_map_v1" "settings" {
+      metadata {
+        name = var.name
+      }
+      data = provider::kubernetes::manifest_decode("apiVersion: v1\\nkind: A\\nmetadata: {name: b}").metadata
+    }
+    """
+
+    def scenario(run):
+        env = {name: None for name in os.environ if name.startswith("KUBE")}
+        run.workspace(hcl=hcl, vars={"port": refusing.getsockname()[1], "name": "settings"}, env=env)
+        plan = run.plan()
+        assert plan["kubernetes_config_map_v1.settings"].after["data"] == {"name": "b"}
+        assert "connection refused" in str(run.apply(plan).errors[0])
+        assert not run.plan(vars={"name": "Not a name"}).ok
+        run.was_relayed("kubernetes", ("function", None), ("create", "kubernetes_config_map_v1"))
+
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        compare(scenario)
+
+
+def test_mistakes_in_the_configuration(compare):
+    mistakes = [
+        'resource "random_pte" "a" {}',
+        'resource "random_pet" "a" {\n  lenght = 2\n}',
+        'resource "random_integer" "a" {}',
+        'data "random_pet" "a" {}',
+    ]
+
+    def scenario(run):
+        ws = run.workspace(hcl=WITNESS)
+        for mistake in mistakes:
+            (ws.path / "mistake.tf").write_text(mistake)
+            assert not run.plan().ok
+        run.was_relayed("random", ("schema", None))
+
+    compare(scenario)
