@@ -16,6 +16,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,8 +119,8 @@ def resources(project: Project) -> list[str]:
     return [name for _, _, names in os.walk(project.folder / "cloud") for name in names]
 
 
-def time_phases(project: Project) -> dict[str, float]:
-    started = time.time()
+def time_phases(folder: Path, engine: str) -> dict[str, float]:
+    project, started = prepare(folder, engine), time.time()
     if (result := project.pytest()).returncode:
         sys.exit(f"an undisturbed run failed:\n{result.stdout}")
     marks = [started, *((project.folder / phase).stat().st_mtime for phase in PHASES[1:]), time.time()]
@@ -146,46 +147,56 @@ def run(project: Project, trial: Trial, seconds: float) -> tuple[str, Counter[st
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(PATIENCE)
     late = trial.fault in CLEAN_AT_EXIT and bool(resources(project))
-    with contextlib.suppress(AssertionError):
-        until(lambda: not project.processes(), "the last process to end", PATIENCE)
+    limit = time.monotonic() + PATIENCE
+    while project.processes() and time.monotonic() < limit:
+        time.sleep(0.2)
     created, leaked = (project.folder / "cloud").exists(), bool(resources(project) or project.workspaces())
     return phase, Counter(dict(zip(COLUMNS, [1, created, leaked, len(project.processes()), late], strict=True)))
+
+
+def run_until_hit(folder: Path, trial: Trial, seconds: float) -> tuple[str, Counter[str]]:
+    """A run that was quicker than the timed one, and escaped, is repeated with the signal brought forward."""
+    for halvings in range(8):
+        remove_tree(folder)
+        with contextlib.closing(prepare(folder, trial.engine)) as project:
+            if outcome := run(project, trial, seconds / 2**halvings):
+                return outcome
+    sys.exit(f"pytest keeps ending before it can be signalled: see {folder}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=2, help="how many runs go on at once")
     arguments = parser.parse_args()
     # Started in the background or under nohup, we would pass these on as ignored.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     top = Path(tempfile.mkdtemp(prefix="soak-"))
     durations = {}
-    for engine, attempt in itertools.product(ENGINES, ("cold", "warm")):
-        with contextlib.closing(prepare(top / f"{engine}-{attempt}", engine)) as project:
-            durations[engine] = time_phases(project)
+    for engine in ENGINES:
+        time_phases(top / f"{engine}-warm-up", engine)
+        # As many at once as later, or the phases would seem shorter than they will be.
+        with ThreadPoolExecutor(arguments.jobs) as pool:
+            copies = [top / f"{engine}-{job}" for job in range(arguments.jobs)]
+            *_, durations[engine] = pool.map(time_phases, copies, itertools.repeat(engine))
     table = {phase: Counter[str]() for phase in PHASES}
     failed = False
-    for index, trial in enumerate(trials(arguments.runs, arguments.seed), 1):
-        folder = top / str(index)
-        # A run that was quicker than the timed one, and escaped, is repeated with the signal brought forward.
-        for halvings in itertools.count():
-            remove_tree(folder)
-            with contextlib.closing(prepare(folder, trial.engine)) as project:
-                if outcome := run(project, trial, durations[trial.engine][trial.phase] / 2**halvings):
-                    break
-            if halvings == 8:
-                sys.exit(f"pytest keeps ending before it can be signalled: see {folder}")
-        phase, figures = outcome
-        table[phase] += figures
-        if problems := [column for column in COLUMNS[2:] if figures[column]]:
-            failed = True
-            print(f"run {index}, {trial}: {', '.join(problems)}. See {folder}", file=sys.stderr)
-        else:
-            remove_tree(folder)
-        if index % 20 == 0:
-            print(f"{index} of {arguments.runs}", file=sys.stderr)
+    planned = trials(arguments.runs, arguments.seed)
+    folders = [top / str(number) for number in range(1, len(planned) + 1)]
+    seconds = [durations[trial.engine][trial.phase] for trial in planned]
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        outcomes = pool.map(run_until_hit, folders, planned, seconds)
+        for folder, trial, (phase, figures) in zip(folders, planned, outcomes, strict=True):
+            table[phase] += figures
+            if problems := [column for column in COLUMNS[2:] if figures[column]]:
+                failed = True
+                print(f"{trial}: {', '.join(problems)}. See {folder}", file=sys.stderr)
+            else:
+                remove_tree(folder)
+            if int(folder.name) % 20 == 0:
+                print(f"{folder.name} of {arguments.runs}", file=sys.stderr)
     print(f"| Phase | {' | '.join(COLUMNS)} |\n|---|{'---:|' * len(COLUMNS)}")
     for phase, figures in [*table.items(), ("all", sum(table.values(), Counter[str]()))]:
         print(f"| {phase} | {' | '.join(str(figures[column]) for column in COLUMNS)} |")

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -100,6 +100,16 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
                 process.kill()
                 members.append(process)
     _await_exit(members, 5)
+
+
+def strays(session: int, folder: Path) -> Iterator[tuple[dict[str, Any], bool]]:
+    """Each process group that a dead supervisor started in `folder`, and whether its leader is an engine."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            leads = os.getsid(process.pid) == session and os.getpgid(process.pid) == process.pid
+            if leads and Path(process.cwd()).is_relative_to(folder):
+                identity = {"pid": process.pid, "started": process.create_time(), "session": session}
+                yield identity, "TF_PLUGIN_MAGIC_COOKIE" not in process.environ()
 
 
 def _await_exit(processes: Sequence[psutil.Process], seconds: float) -> None:

@@ -1,6 +1,7 @@
 """What is on disk about a run, so that its workspaces can be destroyed when nothing of it is left alive.
 
 runs/RUN/lock                 held by the supervisor, or by a sweep
+runs/RUN/session              the supervisor's process session, which all that it starts belongs to
 runs/RUN/processes/           one file for each process that is running
 runs/RUN/servers/ID/          a state server's snapshots
 runs/RUN/ID/entry.json        one workspace: see `Entry`. Its copy, variables and output are beside it
@@ -178,6 +179,10 @@ class Run:
     @property
     def live(self) -> bool:
         return is_held(self.lock)
+
+    @property
+    def session(self) -> Path:
+        return self.folder / "session"
 
     def server_folder(self, server: str) -> Path:
         return self.folder / "servers" / server

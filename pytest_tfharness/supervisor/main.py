@@ -43,6 +43,8 @@ def main(start: dict[str, Any]) -> None:
     threading.Thread(target=watch_parent, daemon=True).start()
     home = Home(Path(start["runs"]), Path(start["cache"]))
     facilities = Facilities(home, Run(home.runs / start["run"]), start["grace"], start["budget"], start["relay"])
+    with contextlib.suppress(OSError):
+        facilities.run.session.write_text(str(os.getsid(0)))
     group = Group(start["group"], home, start["workers"], start["controller"])
     Service(Channel(connection), facilities, group).serve()
     if not group.workers:

@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home, write_atomically
-from pytest_tfharness.engine.process import stop_orphan
+from pytest_tfharness.engine.process import stop_orphan, strays
 from pytest_tfharness.model.engine import command_name, dump_engine, load_engine
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.settings import Settings
@@ -135,8 +135,13 @@ class Sweep:
 
 
 def _stop_orphans(run: Run, grace: float) -> None:
+    records = run.processes()
+    # The supervisor may have died between starting a process and recording it.
+    with contextlib.suppress(OSError, ValueError):
+        for identity, engine in strays(int(run.session.read_text()), run.folder):
+            records.setdefault(str(identity["pid"]), {"identity": identity, "engine": engine, "interrupted": False})
     # Engines first: they need their providers in order to stop gracefully.
-    for key, record in sorted(run.processes().items(), key=lambda item: not item[1]["engine"]):
+    for key, record in sorted(records.items(), key=lambda item: not item[1]["engine"]):
         stop = stop_orphan
         if "container" in record["identity"]:
             from pytest_tfharness.engine.container import stop_orphan as stop

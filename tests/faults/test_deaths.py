@@ -195,6 +195,21 @@ def test_sweep_lets_an_orphaned_engine_record_its_create(project):
     assert_nothing_was_cut_short(scene, "apply")
 
 
+def test_sweep_stops_processes_that_the_supervisor_had_no_time_to_record(one_project):
+    scene = Scene(one_project, hold="apply")
+    scene.start()
+    scene.reach("apply")
+    scene.kill_everything()
+    for record in one_project.home.glob("runs/*/processes/*"):
+        record.unlink()
+    assert one_project.processes()
+
+    one_project.tfharness("sweep", "--yes")
+
+    assert one_project.processes() == []
+    assert scene.resources() == []
+
+
 def test_sweep_reports_the_create_that_died_with_the_relay(project):
     scene = Scene(project, hold="apply")
     scene.start()

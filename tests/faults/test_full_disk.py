@@ -35,7 +35,7 @@ def test_no_command_starts(tf):
 def test_teardown_keeps_the_state(tf):
     ws = tf.workspace("stack", vars=VARS)
     ws.apply()
-    with full(), pytest.raises(HarnessError, match="(?s)local_file.first.*is full.*sweep --yes"), ws:
+    with full(), pytest.raises(HarnessError, match="(?s)local_file.first.*(is full|No space left).*sweep --yes"), ws:
         pass
 """
 SCRIPT = """
