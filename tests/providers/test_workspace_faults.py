@@ -1,10 +1,13 @@
 """`ws.provider(name)`: seeing a provider's calls and faulting them, as a test does."""
 
+import contextlib
+
+import psutil
 import pytest
 
-from pytest_tfharness import Harness, ProviderCrashed, TerraformError, UsageError
+from pytest_tfharness import CleanupFailed, Harness, ProviderCrashed, TerraformError, UsageError
 from tests import tools
-from tests.project import passed
+from tests.project import passed, until
 from tests.providers.rig import PET, binary_of
 
 CHAIN = """
@@ -136,6 +139,36 @@ def test_a_provider_that_dies_is_a_crash_in_both_modes_and_nothing_leaks(engine_
         assert (crashed.value.provider, crashed.value.version) == (address_of(tf, "external"), "2.4.0")
         assert crashed.value.culprit == "data.external.fatal"
         assert (tmp_path / "bystander").exists()
+    assert not (tmp_path / "bystander").exists()
+
+
+def test_teardown_reports_a_create_that_a_crash_cut_short_and_removes_the_rest(engine_path, tmp_path, monkeypatch):
+    hcl = """
+    variable "file" {}
+    resource "local_file" "bystander" {
+      filename = var.file
+      content  = "1"
+    }
+    resource "time_sleep" "culprit" {
+      create_duration = "1h"
+      depends_on      = [local_file.bystander]
+    }
+    """
+
+    def crash(ws):
+        apply = ws.start_apply()
+        until(lambda: changes(ws.provider("time")), "the create")
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if "terraform-provider-time" in process.exe() and process.cwd() == str(ws.path):
+                    process.kill()
+        with pytest.raises(ProviderCrashed, match=r"time_sleep\.culprit"):
+            apply.wait_for("apply_complete", "time_sleep.culprit")
+
+    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
+    with pytest.raises(CleanupFailed) as failed, Harness(engine=engine_path) as tf:
+        crash(tf.workspace(hcl=hcl, vars={"file": tmp_path / "bystander"}))
+    assert failed.value.addresses == ["time_sleep.culprit"]
     assert not (tmp_path / "bystander").exists()
 
 
