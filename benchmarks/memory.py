@@ -24,8 +24,9 @@ def providers(supervisor):
             pass
     return found
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_logfinish():
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call():
+    result = yield
     for supervisor in psutil.Process().children():
         limit = time.monotonic() + 1
         while (idle := providers(supervisor)) > 1 and time.monotonic() < limit:
@@ -33,6 +34,7 @@ def pytest_runtest_logfinish():
         sample = [supervisor.memory_info().rss / 1e6, idle, supervisor.num_fds(), supervisor.num_threads()]
         with open("samples", "a") as file:
             print(json.dumps(sample), file=file)
+    return result
 """
 
 
@@ -47,8 +49,8 @@ def run(lab: Lab, report: Report) -> None:
     shown = sorted({0, *(len(samples) * part // 4 - 1 for part in range(1, 5))} - {-1})
     report.table(
         "The supervisor over many tests",
-        f"Sampled after each of {tests} tests of the pet stack, in one run.",
-        ["After test", "Resident MB", "Idle providers", "Open files", "Threads"],
+        f"Sampled between the apply and the teardown of each of {tests} tests of the pet stack, in one run.",
+        ["Test", "Resident MB", "Idle providers", "Open files", "Threads"],
         [[index + 1, f"{samples[index][0]:.1f}", *samples[index][1:]] for index in shown],
     )
     tenth = max(len(samples) // 10, 1)
