@@ -25,6 +25,16 @@ def _escape(character: str) -> str:
     return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 
+def respell(address: str) -> str:
+    """One spelling for an address: whether a recent character is escaped depends on the engine's age."""
+
+    def again(match: re.Match[str]) -> str:
+        text = match[0]
+        return text if text == "\\\\" else _escape(chr(int(text[2:], 16)) if len(text) > 1 else text)
+
+    return re.sub(r"\\\\|\\u[0-9a-f]{4}|\\U[0-9a-f]{8}|[^\x00-\x7f]", again, address)
+
+
 def with_key(address: str, key: str | int | None) -> str:
     if key is None:
         return address

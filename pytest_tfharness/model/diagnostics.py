@@ -84,5 +84,8 @@ def lock_holder(diagnostic: Diagnostic) -> dict[str, str] | None:
     if "state lock" not in diagnostic.summary or "acquiring" not in diagnostic.summary:
         return None
     fields = re.findall(r"^ +(ID|Path|Operation|Who|Version|Created|Info): *(.*)$", diagnostic.detail, re.M)
-    held = fields or re.search("already locked|temporarily unavailable", diagnostic.detail)
-    return {name: value.strip() for name, value in fields} if held else None
+    holder = {name: value.strip() for name, value in fields}
+    # Older engines name the holder of an http lock, and then describe the lock that they failed to take.
+    if (named := re.search(r"already locked: ID=(\S+)", diagnostic.detail)) and named[1] != holder.get("ID"):
+        return {"ID": named[1]}
+    return holder if holder or re.search("already locked|temporarily unavailable", diagnostic.detail) else None

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from pytest_tfharness.model import secrets, values
+from pytest_tfharness.model.addresses import respell
 
 
 class Event(Mapping[str, Any]):
@@ -17,7 +18,8 @@ class Event(Mapping[str, Any]):
         subject = raw.get("hook") or raw.get("change") or {}
         self.type: str = raw.get("type", "log")
         self.message: str = raw.get("@message", "")
-        self.address: str | None = (subject.get("resource") or {}).get("addr")
+        address = (subject.get("resource") or {}).get("addr")
+        self.address: str | None = address and respell(address)
         self.action: str | None = subject.get("action")
 
     @property

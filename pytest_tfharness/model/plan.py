@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.addresses import respell
 from pytest_tfharness.model.changes import Change, describe, differences, is_real, parse_change
 from pytest_tfharness.model.checks import Check, checks_in_plan
 from pytest_tfharness.model.diagnostics import Diagnostic
@@ -145,5 +146,6 @@ def _by_address(entries: list[Mapping[str, Any]] | None) -> dict[str, Change]:
     for entry in entries or ():
         # A deposed object shares its address with the current one.
         deposed = f" (deposed object {entry['deposed']})" if entry.get("deposed") else ""
-        changes[entry["address"] + deposed] = parse_change(entry["address"] + deposed, entry)
+        address = respell(entry["address"]) + deposed
+        changes[address] = parse_change(address, entry)
     return changes

@@ -31,7 +31,8 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        return self.exit_code == 0 and not self.interrupted and not self.killed
+        # Terraform 1.15 reports a variables file that does not parse, plans without it, and exits with 0.
+        return self.exit_code == 0 and not (self.interrupted or self.killed or self.errors)
 
     @property
     def ended(self) -> float:

@@ -67,8 +67,7 @@ def plain(value: object, leaf: Callable[[object], object] = lambda other: other,
     if isinstance(value, enum.Enum) and value is not UNKNOWN:
         value = value.value
     if isinstance(value, os.PathLike):
-        # The engine runs in the copy, where a relative path would mean something else.
-        value = os.fsencode(os.path.abspath(value)).decode("utf-8", "surrogateescape")
+        value = os.fsencode(value).decode("utf-8", "surrogateescape")
     if isinstance(value, str):
         if not value.isascii() and any("\ud800" <= character <= "\udfff" for character in value):
             _refuse(at, "the text is not valid Unicode")

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from pytest_tfharness.config.configuration import read_configuration
 from pytest_tfharness.config.overrides import prepare_for_teardown, restore
@@ -166,7 +167,9 @@ class Cleanup:
 
     def _rescue_unsaved(self, state: State) -> State:
         """When a backend refuses a write, the engine leaves the state in a file for someone to push."""
-        for errored in self._site.folder.glob(f"*/{self._entry.root.removeprefix('tree/')}/errored.tfstate"):
+        place = Path(self._entry.root).relative_to("tree") / "errored.tfstate"
+        # A twin's copy may hold it too.
+        for errored in filter(Path.exists, [copy / place for copy in self._site.folder.glob("*/")]):
             unsaved = parse_state(errored.read_bytes(), str(errored))
             if managed(state).keys() < managed(unsaved).keys():
                 ledger = self._entry.ledgers[self._workspace]
@@ -229,6 +232,9 @@ class Cleanup:
     def _own_lock(self, outcome: Outcome) -> str | None:
         """The ID of the lock in the way, if it was taken here while a command of ours that died was running."""
         for holder in filter(None, map(diagnostics.lock_holder, self._errors(outcome))):
+            if holder.keys() == {"ID"} and self._entry.killed:
+                # The engine says no more than that, and this state was empty until we took it.
+                return holder["ID"]
             try:
                 taken = datetime.fromisoformat(holder["Created"][:19] + "Z").timestamp()
             except (KeyError, ValueError):

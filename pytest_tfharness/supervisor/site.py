@@ -266,8 +266,9 @@ class Site:
         return Recipe(self.entry.generation, self.entry.root, name, command.var_files, marks, firm)
 
     def variable_flags(self, args: Sequence[str], var_files: Sequence[str]) -> list[str]:
-        saved = arguments.applies_saved_plan(args)
-        # A saved plan carries its variables, all but the ephemeral ones.
+        # A saved plan carries its variables, all but the ephemeral ones. OpenTofu 1.11 still wants them all:
+        # it compares the plan's with whatever tfvars and TF_VAR_ give.
+        saved = arguments.applies_saved_plan(args) and not (is_tofu(self.engine) and self.engine.version >= "1.11")
         files = [name for name in var_files if not saved or ".ephemeral." in name]
         return [f"-var-file={self.folder / name}" for name in files]
 

@@ -102,7 +102,7 @@ class Directory:
             for outcome, result in zip(outcomes, results, strict=True):
                 if not order.internal or not result.ok:
                     session.listener.finished(self.name, result, outcome.native)
-            return Finished(results[-1], failure(self.name, outcomes[-1], results[-1]))
+            return Finished(results[-1], failure(self.name, outcomes[-1], results[-1], holding.locks))
 
         request = holding.client.send("run", workspace=holding.entry.id, command=command)
         output = holding.folder / "commands" / f"{command.number}.out"

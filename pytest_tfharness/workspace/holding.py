@@ -62,6 +62,10 @@ class Holding:
     def changing(self) -> bool:
         return any(changes and operation.running for operation, changes in list(self.operations.items()))
 
+    def locks(self) -> list[Mapping[str, str]]:
+        history = self.client.ask("server", server=self.entry.server)["history"] if self.entry.server else []
+        return [request["lock"] for request in history if request["lock"]]
+
     def state(self, env: Mapping[str, str], pull: Callable[[], bytes]) -> State:
         if self.fate == "destroyed":
             return State({})

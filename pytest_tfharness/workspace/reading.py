@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -121,7 +121,10 @@ class Reader:
             return {"": self.staged.root}
 
 
-def failure(stack: str, outcome: Outcome, result: Result) -> TerraformError | None:
+def failure(
+    stack: str, outcome: Outcome, result: Result, locks: Callable[[], Iterable[Mapping[str, str]]]
+) -> TerraformError | None:
+    """`locks` gives those that our state server has granted, which it knows more of than some engines say."""
     if result.ok:
         return None
     what = f'{subcommand(outcome.args) or "the command"} of stack "{stack}"'
@@ -137,8 +140,9 @@ def failure(stack: str, outcome: Outcome, result: Result) -> TerraformError | No
         others = [e for e in result.errors if not diagnostics.NO_ANSWER.search(e.summary)]
         besides = "".join(f"\n\n{error}" for error in others)
         return ProviderCrashed(f"{what} failed: {outcome.crash['description']}{besides}", result, outcome.crash)
-    for holder in map(diagnostics.lock_holder, result.errors):
-        if holder is not None:
+    for said in map(diagnostics.lock_holder, result.errors):
+        if said is not None:
+            holder = {lock["ID"]: lock for lock in locks()}.get(said["ID"], said) if said.keys() == {"ID"} else said
             details = "".join(f"\n  {name}: {value}" for name, value in holder.items() if value)
             message = f"{what} failed: Error acquiring the state lock. Another command holds it.{details}"
             return StateLocked(message, result, holder)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.model.addresses import attribute_path, covers, glob, with_key, without_keys
+from pytest_tfharness.model.addresses import attribute_path, covers, glob, respell, with_key, without_keys
 
 keys = st.one_of(st.integers(0, 999), st.text(max_size=12), st.text('${}%"\\[].\n', max_size=8))
 
@@ -39,7 +39,7 @@ def test_attribute_paths_read_as_expressions():
 
 @pytest.mark.compat
 def test_addresses_are_spelt_as_the_engine_lists_them(tf):
-    odd = [chr(code) for code in (*range(1, 0xB0, 3), 0x200B, 0x2028, 0xFEFF, 0x1F680, 0x1FAE0, 0xE0001)]
+    odd = [chr(code) for code in (*range(1, 0xB0, 3), 0x200B, 0x2028, 0xFEFF, 0x1F680, 0xE0001)]
     names = {unicodedata.normalize("NFC", f"k{character}") for character in odd} | {"$${a}", "$${", "%%{", "$"}
     ws = tf.workspace(
         hcl='variable "keys" {}\nresource "null_resource" "it" {\n for_each = toset(var.keys)\n}', vars={"keys": names}
@@ -47,3 +47,15 @@ def test_addresses_are_spelt_as_the_engine_lists_them(tf):
     ws.apply()
     assert sorted(ws.state) == sorted(ws.run("state", "list").stdout.rstrip("\n").split("\n"))
     assert {resource.key for resource in ws.state.values()} == names
+
+
+@given(keys)
+def test_respelling_leaves_our_own_spelling_alone(key):
+    assert respell(with_key("a.b", key)) == with_key("a.b", key)
+
+
+@pytest.mark.compat
+def test_plans_events_and_states_agree_on_a_character_newer_than_the_engine(tf):
+    ws = tf.workspace(hcl='resource "null_resource" "it" {\n for_each = toset(["\U0001fae0", "\U0001fae9"])\n}')
+    planned = ws.plan().actions.keys()
+    assert planned == {event.address for event in ws.apply().events if event.address} == set(ws.state)

@@ -7,7 +7,7 @@ variable "given" {
   sensitive = true
   validation {
     condition     = !endswith(var.given, "!")
-    error_message = "No shouting: ${nonsensitive(var.given)}"
+    error_message = "No shouting: ${try(nonsensitive(var.given), var.given)}"
   }
 }
 variable "from_file" {

@@ -1,6 +1,6 @@
 import pytest
 
-from pytest_tfharness import Harness, OutputUnavailable, StateUnreadable, UsageError
+from pytest_tfharness import Harness, OutputUnavailable, StateUnreadable, TerraformError, UsageError
 from tests.stack_texts import FILE, PET
 
 
@@ -110,3 +110,9 @@ def test_a_missing_engine_says_how_to_get_one(tmp_path, monkeypatch, spec, messa
     monkeypatch.setenv("TFH_HOME", str(tmp_path))
     with pytest.raises(UsageError, match=message):
         Harness(engine=spec)
+
+
+def test_a_variables_file_that_does_not_parse_fails_the_plan_whatever_the_exit_code(tf, tmp_path):
+    (tmp_path / "broken.tfvars").write_text("\nlength = 3 4")
+    with pytest.raises(TerraformError, match=f"at {tmp_path}/broken.tfvars:2"):
+        tf.workspace(hcl=PET, var_files=tmp_path / "broken.tfvars").plan()

@@ -73,6 +73,8 @@ def test_the_tests_values_beat_files_and_a_commands_values_beat_those(tf, tmp_pa
     ws.vars["length"] = 4
     assert planned(vars={"length": 3}) == 3
     assert planned() == 4
+    ws.apply(ws.plan())
+    assert ws.state["random_pet.name"]["length"] == 4
 
 
 def test_the_variables_of_the_last_apply_serve_destroy_and_the_assertions(tf, tmp_path):
