@@ -17,7 +17,7 @@ from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.mirror import check_mirror
 from pytest_tfharness.model.durations import parse_duration
-from pytest_tfharness.model.engine import Engine, full_address
+from pytest_tfharness.model.engine import Engine, full_address, registry
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import Result
@@ -184,7 +184,7 @@ class Harness:
         self._host.scope().services.append((client, name))
         path = str(as_path(binary, "binary").absolute())
         entries = client.ask("start_provider", name=name, binary=path, delve=delve, env=dict(os.environ))
-        return {full_address(address, self._engine): next(iter(entries.values()))}
+        return {full_address(address, registry(self._engine)): next(iter(entries.values()))}
 
     def watch(self, path: PathLike) -> Watch:
         """A context manager that records the sizes and contents a file goes through."""

@@ -52,7 +52,6 @@ class Configuration:
     words: frozenset[str] = field(repr=False)
     """A superset of the type names in use."""
     imports: tuple[str, ...]
-    moved: tuple[tuple[str, str], ...]
     """Each `from` and `to`. Those of a child module start with the path of its call, without keys."""
     destroy_provisioners: frozenset[str]
     runs_engine: bool
@@ -79,11 +78,7 @@ def read_configuration(root: Path, *, tofu: bool, origin: Callable[[Path], Path]
         providers_digest=_digest([list(required.names), sorted(required.constraints)]),
         configured_once=required.configured_once,
         words=frozenset().union(*(document.words for module in modules for document in module.documents)),
-        imports=tuple(block.reference("to") for _, block in graph.blocks("import")),
-        moved=tuple(
-            (prefix + block.reference("from"), prefix + block.reference("to"))
-            for prefix, block in graph.blocks("moved")
-        ),
+        imports=tuple(block.reference("to") for module in modules for block in module.all("import")),
         destroy_provisioners=frozenset(
             ".".join(block.labels)
             for module in modules
@@ -103,22 +98,15 @@ class _Graph:
         self._tofu = tofu
         self._origin = origin
         self._installed = _installed_modules(root)
-        self._instances: list[tuple[tuple[str, ...], Module]] = []
         self.modules: dict[Path, Module] = {}
         self.calls: list[tuple[str, ...]] = []
         self._visit(root, (), (), downloaded=False)
-
-    def blocks(self, kind: str) -> Iterator[tuple[str, Block]]:
-        for names, module in self._instances:
-            for block in module.all(kind):
-                yield "".join(f"module.{name}." for name in names), block
 
     def _visit(self, folder: Path, names: tuple[str, ...], callers: tuple[Path, ...], downloaded: bool) -> None:
         if folder in callers or (callers and not os.path.isdir(folder)):
             return
         if folder not in self.modules:
             self.modules[folder] = read_module(folder, tofu=self._tofu, origin=self._origin)
-        self._instances.append((names, self.modules[folder]))
         for call in self.modules[folder].calls():
             key = ".".join((*names, call.name))
             if call.path is not None and not downloaded:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.syntax import Block
+from pytest_tfharness.model.engine import TERRAFORM_REGISTRY, TOFU_REGISTRY, full_address
 
 _BUILTIN = "terraform.io/builtin/terraform"
 
@@ -22,7 +23,7 @@ class Requirements:
 
 def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
     """`modules` starts with the root."""
-    host = "registry.opentofu.org" if tofu else "registry.terraform.io"
+    host = TOFU_REGISTRY if tofu else TERRAFORM_REGISTRY
     names: dict[str, set[str]] = {}
     constraints = set()
     several = set()
@@ -60,11 +61,9 @@ def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
 
 
 def _address(name: str, source: object, host: str) -> str:
-    if not isinstance(source, str):
-        return _BUILTIN if name == "terraform" else f"{host}/hashicorp/{name.lower()}"
-    parts = source.lower().split("/")
-    parts = [host, "hashicorp"][: max(0, 3 - len(parts))] + parts
-    return "/".join([parts[0].removesuffix(":443"), *parts[1:]])
+    if isinstance(source, str):
+        return full_address(source, host)
+    return _BUILTIN if name == "terraform" else full_address(name, host)
 
 
 def _references(module: Module, tofu: bool) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,8 +22,6 @@ _OLDEST = {"terraform": "1.3", "opentofu": "1.9"}
 
 def find_engine(spec: str | None, home: Home) -> tuple[Engine, str]:
     """The engine that `spec` names, or the default one, and the reason for the choice."""
-    if sys.platform == "win32":
-        raise UsageError("pytest-tfharness needs POSIX signals. On Windows, run it inside WSL.")
     engine, why = _choose(spec, home)
     if engine.version < _OLDEST[engine.name]:
         raise UsageError(

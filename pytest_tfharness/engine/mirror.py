@@ -9,12 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pytest_tfharness.engine.home import Home, file_identity, private_folder
+from pytest_tfharness.model.engine import TERRAFORM_REGISTRY, TOFU_REGISTRY
 from pytest_tfharness.model.errors import UsageError
 
-_OTHER_REGISTRY = {
-    "registry.terraform.io": "registry.opentofu.org",
-    "registry.opentofu.org": "registry.terraform.io",
-}
+_OTHER_REGISTRY = {TERRAFORM_REGISTRY: TOFU_REGISTRY, TOFU_REGISTRY: TERRAFORM_REGISTRY}
 
 
 def check_mirror(folder: Path) -> Path:

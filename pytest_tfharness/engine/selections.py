@@ -12,9 +12,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.config.files import LOCK_FILE
 from pytest_tfharness.engine.home import file_identity, private_folder, remove_tree, write_atomically
-
-LOCK_FILE = ".terraform.lock.hcl"
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from pytest_tfharness.engine.channel import Channel, Package
 from pytest_tfharness.engine.home import Home, private_folder
+from pytest_tfharness.model.engine import TERRAFORM_REGISTRY, TOFU_REGISTRY, Version
 from pytest_tfharness.model.errors import UsageError, suggest
 
 _BINARIES = {"terraform": "terraform", "opentofu": "tofu"}
-_HOSTS = ("registry.terraform.io", "registry.opentofu.org")
+_HOSTS = (TERRAFORM_REGISTRY, TOFU_REGISTRY)
 _PROVIDER_PREFIX = "terraform-provider-"
 _WORD = r"[a-z0-9][a-z0-9_-]*"
 _SPEC = re.compile(
@@ -90,16 +91,12 @@ def _choose(spec: _Spec, channel: Channel) -> Package:
     releases = [p for p in packages if p.version.startswith(prefix) and re.fullmatch(r"[0-9.]+", p.version)]
     if matching := exact or releases:
         return matching[-1]
-    position = sum(_numbers(package.version) < _numbers(spec.version or "") for package in packages)
+    position = sum(Version(package.version) < (spec.version or "") for package in packages)
     near = ", ".join(package.version for package in packages[max(position - 3, 0) : position + 3])
     raise UsageError(
         f"{channel.name} has no {spec.name} {spec.version or 'release'} for {channel.platform}.\n"
         f"  The nearest versions are: {near}."
     )
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"[0-9]+", version)]
 
 
 def _is_installed(spec: _Spec, version: str, home: Home) -> bool:

@@ -9,6 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+TERRAFORM_REGISTRY = "registry.terraform.io"
+TOFU_REGISTRY = "registry.opentofu.org"
+
 
 def _numbers(version: object) -> tuple[int, ...]:
     parts = version if isinstance(version, tuple) else re.findall(r"\d+", str(version).split("-")[0])
@@ -56,13 +59,14 @@ def command_name(engine: Engine) -> str:
 
 def registry(engine: Engine) -> str:
     """The host that a provider address without one refers to."""
-    return "registry.opentofu.org" if is_tofu(engine) else "registry.terraform.io"
+    return TOFU_REGISTRY if is_tofu(engine) else TERRAFORM_REGISTRY
 
 
-def full_address(source: str, engine: Engine) -> str:
+def full_address(source: str, default_host: str) -> str:
     """`random` or `hashicorp/random` as the engine reads it."""
     parts = source.lower().split("/")
-    return "/".join([registry(engine), "hashicorp"][: max(0, 3 - len(parts))] + parts)
+    host, *rest = [default_host, "hashicorp"][: max(0, 3 - len(parts))] + parts
+    return "/".join([host.removesuffix(":443"), *rest])
 
 
 def dump_engine(engine: Engine) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.model.engine import full_address
 from pytest_tfharness.model.errors import UsageError, nearest
 
 _VARIABLE = "TF_REATTACH_PROVIDERS"
@@ -37,7 +38,7 @@ def resolve_reattach(
     """The entries by full address, each known to name a required provider and a live process."""
     resolved: dict[str, dict[str, Any]] = {}
     for key, entry in entries.items():
-        address = _full_address(key, default_host)
+        address = full_address(key, default_host)
         if address not in required:
             raise UsageError(_mismatch(key, address, required))
         if address in resolved:
@@ -102,11 +103,6 @@ def _entry(key: object, entry: object) -> dict[str, Any]:
 def _folded(value: object) -> dict[str, Any]:
     # Go matches JSON field names in any case.
     return {str(name).lower(): each for name, each in value.items()} if isinstance(value, Mapping) else {}
-
-
-def _full_address(key: str, default_host: str) -> str:
-    parts = key.lower().split("/")
-    return "/".join([default_host, "hashicorp"][: max(3 - len(parts), 0)] + parts)
 
 
 def _mismatch(key: str, address: str, required: Collection[str]) -> str:

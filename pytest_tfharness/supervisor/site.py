@@ -321,7 +321,7 @@ class Site:
                 + suggest(source, required)
             )
         named = read_cli_config(env, tofu=is_tofu(self.engine)).dev_overrides
-        return frozenset(full_address(source, self.engine) for source in named) & required
+        return frozenset(full_address(source, registry(self.engine)) for source in named) & required
 
     def with_overrides(self, env: Mapping[str, str]) -> Mapping[str, str]:
         if not self.entry.dev_overrides:

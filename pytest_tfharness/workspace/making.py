@@ -20,7 +20,7 @@ from pytest_tfharness.config.writing import redirect
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
 from pytest_tfharness.model import secrets, values
-from pytest_tfharness.model.engine import Engine, dump_engine, full_address, is_tofu
+from pytest_tfharness.model.engine import Engine, dump_engine, full_address, is_tofu, registry
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.state import empty_state
 from pytest_tfharness.providers.reattach import parse_reattach
@@ -90,7 +90,7 @@ def checked_overrides(overrides: object, engine: Engine) -> dict[str, str]:
         )
         if not any(folder.glob(f"{prefix}*")):
             raise UsageError(f'dev_overrides for "{source}": {folder} holds no file named {prefix}.')
-        checked[full_address(source, engine)] = str(folder)
+        checked[full_address(source, registry(engine))] = str(folder)
     return checked
 
 

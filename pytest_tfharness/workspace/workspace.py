@@ -14,7 +14,7 @@ from pytest_tfharness.engine.statefile import local_state_path, selected_workspa
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.durations import format_duration, parse_duration
-from pytest_tfharness.model.engine import full_address, load_engine
+from pytest_tfharness.model.engine import full_address, load_engine, registry
 from pytest_tfharness.model.errors import (
     HarnessError,
     OutputUnavailable,
@@ -131,7 +131,7 @@ class Workspace(Commands):
         if self._directory.configuration().has_remote_modules and not self._read_only:
             self.init()
         required = self._directory.configuration().providers
-        full = full_address(name, load_engine(holding.entry.engine))
+        full = full_address(name, registry(load_engine(holding.entry.engine)))
         found = [a for a, names in required.items() if name in names] or [a for a in required if a == full]
         if len(found) != 1:
             choices = found or {local for names in required.values() for local in names}

@@ -158,13 +158,11 @@ def test_backend_is_the_last_one_declared(tmp_path):
 
 
 def test_what_teardown_needs_to_know(tmp_path):
-    moved = "moved {\n  from = a_x.old\n  to = a_x.new\n}\n"
     provisioned = 'resource "a_x" "new" {\n  provisioner "local-exec" {\n    when = destroy\n  }\n}\n'
     imports = '{"import": [{"to": "a_x.one[\\"k\\"]", "id": "1"}]}'
-    files = {"main.tf": moved + call("./m"), "i.tf.json": imports, "m/main.tf": moved + provisioned}
+    files = {"main.tf": call("./m"), "i.tf.json": imports, "m/main.tf": provisioned}
     found = read(tmp_path, files)
     assert found.imports == ('a_x.one["k"]',)
-    assert found.moved == (("a_x.old", "a_x.new"), ("module.m.a_x.old", "module.m.a_x.new"))
     assert found.destroy_provisioners == {"a_x.new"}
 
 
