@@ -37,7 +37,7 @@ def doctor(engine: str | None, mirror: str | None, home: Home) -> int:
     why = "TFH_HOME" if os.environ.get("TFH_HOME") else "the platform's default"
     print(f"workspaces: {home.runs} ({why})\ncache:      {home.cache}")
     passed = engine_environment(os.environ, {})
-    if dropped := sorted(name for name, value in os.environ.items() if passed.get(name) != value):
+    if dropped := sorted(name for name in os.environ.keys() - passed.keys() if os.environ[name]):
         print(f"ignored:    {', '.join(dropped)} (give one in env= to use it)")
     if left := sum(len(list(run.entries())) for run in Run.all(home) if not run.live):
         print(f"left over:  {left}; see `tfharness list`")

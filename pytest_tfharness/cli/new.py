@@ -15,18 +15,16 @@ from pytest_tfharness.model.engine import Version, command_name
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.settings import Settings
 
-_DEFAULT_ENGINE = ("terraform", "terraform", "1.15.5")
+_DEFAULT_ENGINE = ("terraform", "1.15.5", True)
 _DEFAULT_RANDOM = "3.9.0"
 _TEMPLATE = Template('''\
 """A reproduction: $name
 
-With pytest-tfharness[toolchain] installed, run:
+With $needs, run:
 
-    tfharness install $command@$version random@$random
+    tfharness install $installs
     pytest -p tfharness --tfh-engine $command@$version $file
 """
-
-import pytest
 
 MAIN_TF = """
 terraform {
@@ -48,7 +46,6 @@ output "name" {
 """
 
 
-@pytest.mark.tfharness($engine="==$version")
 def test_$name(tf):
     ws = tf.workspace(hcl=MAIN_TF)
     assert ws.plan().actions == {"random_pet.this": "create"}
@@ -63,14 +60,16 @@ def new(name: str, spec: str | None, settings: Settings, home: Home) -> int:
     stem = re.sub(r"[^a-z0-9]+", "_", Path(name).name.lower().removesuffix(".py")).strip("_").removeprefix("test_")
     if not stem:
         raise UsageError(f'"{name}" has no ASCII letter or digit to name a test after.')
-    engine, command, version = _pinned_engine(next(iter(option("engine", spec)[0]), None), home)
+    command, version, installable = _pinned_engine(next(iter(option("engine", spec)[0]), None), home)
     available = packages(settings.mirror or home.installed_providers, "registry.terraform.io/hashicorp/random")
     versions = [Version(found[0]) for place in available if (found := re.search(r"\d+\.\d+\.\d+", place))]
     random = max(versions, default=_DEFAULT_RANDOM)
     path = Path(name).with_name(f"test_{stem}.py")
-    text = _TEMPLATE.substitute(
-        name=stem, file=path.name, engine=engine, command=command, version=version, random=random
-    )
+    # The channel lacks many versions, so one that came from elsewhere cannot be promised from there.
+    needs = "pytest-tfharness[toolchain] installed" + ("" if installable else f", and {command} {version} on PATH")
+    installs = f"{command}@{version} " * installable + f"random@{random}"
+    pins = {"command": command, "version": version, "random": random}
+    text = _TEMPLATE.substitute(pins, name=stem, file=path.name, needs=needs, installs=installs)
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
@@ -81,9 +80,9 @@ def new(name: str, spec: str | None, settings: Settings, home: Home) -> int:
     return 0
 
 
-def _pinned_engine(spec: str | None, home: Home) -> tuple[str, str, str]:
-    """The engine that is here, or with none a recent one."""
+def _pinned_engine(spec: str | None, home: Home) -> tuple[str, str, bool]:
+    """The engine that is here, or with none a recent one, and whether `tfharness install` has it."""
     with contextlib.suppress(*[] if spec else [UsageError]):
         engine = find_engine(spec, home)[0]
-        return engine.name, command_name(engine), engine.version.partition("-")[0]
+        return command_name(engine), engine.version, (home.installed_engines / engine.name / engine.version).is_dir()
     return _DEFAULT_ENGINE

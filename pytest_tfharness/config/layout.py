@@ -19,10 +19,11 @@ _MARGIN = 3
 # Past this many entries, a folder above the stack is staged in part. Outside the project, much sooner.
 _CROWD = 1000
 _CROWD_OUTSIDE = 64
-# What one folder may spend on subfolders that the configuration never mentions.
-_COPIED_ENTRIES = 400
+# What one folder may spend on subfolders that the configuration never mentions. A module at the top of a
+# repository has the whole project below it, and gets less.
+_COPIED_ENTRIES = 5000
+_COPIED_ENTRIES_AT_TOP = 400
 _COPIED_BYTES = 32 * 1024 * 1024
-_COUNTED_ENTRIES = 4000
 
 _REPOSITORIES = (".git", ".hg", ".svn", ".jj")
 _TOOL_FOLDERS = {
@@ -80,21 +81,21 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _weigh(folder: str) -> tuple[int, int]:
+def _weigh(folder: str, most: int) -> tuple[int, int]:
     """Its entries and bytes, counted only as far as is needed to see that they are too many."""
     count = 1
     found: list[os.DirEntry[str]] = []
     queue = [folder]
     try:
-        while queue and count <= _COPIED_ENTRIES:
+        while queue and count <= most:
             with os.scandir(queue.pop()) as entries:
-                for entry in islice(entries, _COPIED_ENTRIES):
+                for entry in islice(entries, most):
                     count += 1
                     if not entry.is_dir(follow_symlinks=False):
                         found.append(entry)
                     elif entry.name not in (*_TOOL_FOLDERS, *_REPOSITORIES, ".terraform"):
                         queue.append(entry.path)
-        if count > _COPIED_ENTRIES:
+        if count > most:
             return count, 0
         return count, sum(entry.stat(follow_symlinks=False).st_size for entry in found)
     except OSError:
@@ -124,6 +125,7 @@ class _Planner:
         stack = self._stack
         for module in stack.modules:
             self._copy(module, whole=False)
+        self._copy_siblings()
         for link in stack.links:
             self._inner_links[link] = os.path.realpath(link)
             self._opened.add(os.path.dirname(link))
@@ -190,7 +192,24 @@ class _Planner:
                 self._links.add(entry.path)
             else:
                 self._place_dangling(entry.path, target)
-        self._copy_cheapest(optional)
+        at_top = optional and (folder in self._to_root or _is_repository(folder))
+        self._copy_cheapest(optional, _COPIED_ENTRIES_AT_TOP if at_top else _COPIED_ENTRIES)
+
+    def _copy_siblings(self) -> None:
+        """What the stack names through `../`, so that it can be destroyed when the source has changed or gone."""
+        above = {path for module in self._stack.modules for path in islice(_ancestors(module), self._mentions.climb)}
+        folders = []
+        for path in (os.path.join(folder, name) for folder in above - {"/"} for name in self._mentions.siblings):
+            settled = path in self._copied | self._to_modules | self._holders or os.path.dirname(path) in self._copied
+            if settled or os.path.islink(path) or path == self._tree or os.path.basename(path) in _REPOSITORIES:
+                continue
+            if os.path.isdir(path):
+                folders.append((path, path))
+            elif os.path.isfile(path) and os.path.getsize(path) <= _COPIED_BYTES:
+                self._copies[path] = path
+                self._opened.add(os.path.dirname(path))
+        self._opened.update(os.path.dirname(path) for path, _ in folders)
+        self._copy_cheapest(folders, _COPIED_ENTRIES_AT_TOP)
 
     def _is_working_data(self, folder: str) -> bool:
         """The engine writes there, so nothing in it may lead to the user's own."""
@@ -238,17 +257,17 @@ class _Planner:
             # A link can lead anywhere, so what lies below its target is weighed again unless it was named.
             self._copy(target, whole=path == target or os.path.basename(path) in self._mentions.names)
 
-    def _copy_cheapest(self, optional: list[tuple[str, str]]) -> None:
+    def _copy_cheapest(self, optional: list[tuple[str, str]], most: int) -> None:
         weighed = []
         counted = 0
         for path, target in sorted(optional):
-            if counted > _COUNTED_ENTRIES:
+            if counted > 10 * most:
                 self._links.add(path)
                 continue
-            weight = _weigh(target)
+            weight = _weigh(target, most)
             counted += weight[0]
             weighed.append((weight, path, target))
-        entries, size = _COPIED_ENTRIES, _COPIED_BYTES
+        entries, size = most, _COPIED_BYTES
         for (count, length), path, target in sorted(weighed):
             if count <= entries and length <= size:
                 entries, size = entries - count, size - length

@@ -1,7 +1,7 @@
 """What the text of a configuration says about the files it may touch.
 
-Paths can be computed, so this is an estimate that errs towards more. It only ever decides how much of a very
-large folder is staged, and how far above the stack the copy begins.
+Paths can be computed, so this is an estimate that errs towards more. It only ever decides what is copied rather
+than linked, how much of a very large folder is staged, and how far above the stack the copy begins.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ _COMPUTED = re.compile(
     r"|\bdirname\b"
     r"|\b(?:template)?file\w*\(\s*(?:[^\s\"]|\"(?:\$\{path\.\w+\}/)?\$\{(?!path\.))"
 )
+_SIBLING = re.compile(rf"{_UP}/+(?!\.\./)([^/\"'\s$%*?{{\[]+)")
 _OWN_FOLDER = re.compile(r'(?<!basename\()\bpath\.(?:module|root|cwd)\b(?!\}/[^$*"])')
 # The look-behind keeps the search linear in a long run of base64.
 _SCRIPT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:sh|bash|py|js|rb|pl|tftpl|tpl)\b")
@@ -32,6 +33,8 @@ _LARGEST_TEXT = 256 * 1024
 class Mentions:
     names: frozenset[str]
     """Everything that could be the name of a file or a folder."""
+    siblings: frozenset[str]
+    """The names that stand right after a `../`."""
     climb: int
     """How many levels above a module's folder a path could lead."""
     computed: bool
@@ -56,8 +59,9 @@ def find_mentions(modules: Mapping[str, Module], others: Iterable[str]) -> Menti
         else:
             loose += levels
     names = {*re.split(r"[/\"'\n]", text), *re.split(r"[\s/\"'\\<>|;&=,:(){}\[\]]", text)}
+    siblings = frozenset(_SIBLING.findall(text)) - {".", ".."}
     computed = bool(_COMPUTED.search(text))
-    return Mentions(frozenset(names), anchored + loose, computed, bool(_OWN_FOLDER.search(text)))
+    return Mentions(frozenset(names), siblings, anchored + loose, computed, bool(_OWN_FOLDER.search(text)))
 
 
 def expressions(module: Module) -> Iterator[str]:

@@ -92,7 +92,7 @@ def _stage_inline(tree: Path, tofu: bool, added: Mapping[str, _File], name: str)
     root = tree.joinpath(*["stacks"] * (depth - 1), folder if folder.strip(".") else "stack")
     root.mkdir(parents=True)
     placed = _write({Path(os.path.normpath(root / path)): file for path, file in added.items()}, tree)
-    if not read_module(root, tofu=tofu).documents:
+    if not read_module(root, tofu=tofu, origin=lambda path: Path(os.path.relpath(path, root))).documents:
         raise no_configuration(root, f'the inline stack "{name}"', [])
     return Staged(tree, root, None, frozenset(placed))
 

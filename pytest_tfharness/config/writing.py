@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 import stat
 import tempfile
 from pathlib import Path
@@ -47,9 +48,10 @@ def write_file(path: Path, data: bytes, tree: Path, mode: int | None = None) -> 
 
 
 def redirect(tree: Path, place: Path, target: Path) -> None:
-    """Make `tree / place` a link to `target`, unless it is a folder that was copied."""
-    make_folder((tree / place).parent, tree)
-    if (tree / place).is_symlink():
-        (tree / place).unlink()
-    if not (tree / place).exists():
-        (tree / place).symlink_to(target)
+    """Make `tree / place` a link to `target`, whatever was staged there."""
+    path = tree / place
+    make_folder(path.parent, tree)
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+    path.symlink_to(target)

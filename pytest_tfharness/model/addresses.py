@@ -53,9 +53,11 @@ def covers(outer: str, address: str) -> bool:
     return re.fullmatch(f"{pattern}(?:{_KEY.pattern})?", address) is not None
 
 
-def glob(pattern: str) -> re.Pattern[str]:
-    """`*` matches any text. Brackets and all else stand for themselves."""
-    return re.compile(".*".join(re.escape(part) for part in pattern.split("*")), re.DOTALL)
+def matches(pattern: str, address: str) -> bool:
+    """`*` matches any text, and brackets stand for themselves. A pattern without one covers its instances."""
+    if "*" not in pattern:
+        return covers(pattern, address)
+    return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), address, re.DOTALL) is not None
 
 
 def attribute_path(steps: tuple[str | int, ...]) -> str:

@@ -63,6 +63,11 @@ def in_progress(events: Iterable[Event]) -> list[str]:
     return list(started)
 
 
+def began_changing(events: Iterable[Event]) -> bool:
+    """Reading a data source is reported as an apply too, and changes nothing."""
+    return any(event.type == "apply_start" and event.action != "read" for event in events)
+
+
 def creations(events: Iterable[Event]) -> dict[str, Event]:
     """For each address whose creation started, the last event about that."""
     last: dict[str, Event] = {}

@@ -17,6 +17,7 @@ class Applied:
     """How far the last apply got. The state leaves a null output out, so only a complete apply shows one."""
 
     incomplete: bool = False
+    complete: bool = False
     nulls: tuple[str, ...] = ()
 
 
@@ -24,12 +25,19 @@ class Outputs(Mapping[str, Any]):
     """A read-only snapshot of plain Python values."""
 
     def __init__(
-        self, stack: str, state: State | StateUnreadable, declared: Mapping[str, str], applied: Applied
+        self,
+        stack: str,
+        state: State | StateUnreadable,
+        declared: Mapping[str, str],
+        applied: Applied,
+        *,
+        torn_down: bool,
     ) -> None:
         """`declared` maps each output's name to its file and line."""
         self._stack = stack
         self._declared = declared
         self._applied = applied
+        self._torn_down = torn_down
         self._unreadable = state if isinstance(state, StateUnreadable) else None
         stored = (state.raw.get("outputs") or {}) if isinstance(state, State) else {}
         self._sensitive = {name for name, output in stored.items() if output.get("sensitive")}
@@ -50,6 +58,9 @@ class Outputs(Mapping[str, Any]):
         if name not in self._declared:
             raise not_declared(self._stack, name, self._declared)
         missing = f'output "{name}" of stack "{self._stack}" has no value'
+        if self._torn_down or self._applied.complete:
+            why = "the workspace has been torn down" if self._torn_down else "it was added after the last apply"
+            raise OutputUnavailable(f"{missing}: {why}.", "not-applied")
         if not self._applied.incomplete:
             advice = "Apply it first, or let tf.apply_all() apply the stacks in order."
             raise OutputUnavailable(f"{missing}: the stack is not applied.\n  {advice}", "not-applied")

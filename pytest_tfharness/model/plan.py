@@ -90,7 +90,7 @@ class Plan:
     @property
     def empty(self) -> bool:
         """Whether applying it would change no resource and no output, and move and import nothing."""
-        return not pending(self)
+        return not pending(self) and not (self._drifted and "-refresh-only" in self.result.command)
 
     def assert_no_replacements(self) -> None:
         self._assert_none("replace", {"replace"})
@@ -126,7 +126,7 @@ class Plan:
             return f'<Plan for "{self._stack}" that failed>'
         actions = list(self.actions.values())
         tally = ", ".join(f"{actions.count(action)} to {action}" for action in dict.fromkeys(actions))
-        rest = "no changes" if self.empty else "only outputs, moves or imports"
+        rest = "no changes" if self.empty else "only outputs, moves, imports or drift"
         return f'<Plan for "{self._stack}": {tally or rest}>'
 
 

@@ -26,6 +26,8 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 
+_BROKEN_LITERAL = re.compile(r"""['"]\n *b?['"]""")
+
 _spellings: set[str] = set()
 
 
@@ -88,6 +90,9 @@ def _spell(text: str) -> Iterator[str]:
 def mask(text: str) -> str:
     """`text` without any known secret, nor the ends of one that was shortened with `...`."""
     spellings = list(_spellings)
+    # pprint breaks a long string into adjacent literals, at its spaces.
+    if spellings and (joined := _BROKEN_LITERAL.sub("", text)) != text:
+        text = joined if any(joined.count(secret) > text.count(secret) for secret in spellings) else text
     if present := sorted((secret for secret in spellings if secret in text), key=len, reverse=True):
         patterns = (re.escape(s) if len(s) >= _DISTINCTIVE else rf"(?<!\w){re.escape(s)}(?!\w)" for s in present)
         # The mask itself comes first, so that a secret which is part of it is not masked again.

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_tfharness.model import secrets, values
-from pytest_tfharness.model.addresses import glob, with_key
+from pytest_tfharness.model.addresses import matches, with_key
 from pytest_tfharness.model.checks import Check, checks_in_state
 from pytest_tfharness.model.errors import MissingKey, StateUnreadable, suggest
 
@@ -117,8 +117,7 @@ class State(Mapping[str, Resource]):
 
     def select(self, pattern: str) -> Mapping[str, Resource]:
         """The resources whose address matches `pattern`, in which `*` stands for any text."""
-        matcher = glob(pattern)
-        return {address: resource for address, resource in self.items() if matcher.fullmatch(address)}
+        return {address: resource for address, resource in self.items() if matches(pattern, address)}
 
     def __getitem__(self, address: str) -> Resource:
         if address not in self._resources:

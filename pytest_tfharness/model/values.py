@@ -13,6 +13,9 @@ from typing import Any, NoReturn
 from pytest_tfharness.model.addresses import attribute_path
 from pytest_tfharness.model.errors import MissingKey, UsageError, suggest
 
+# A little under what its 512 bits hold.
+_ENGINE_DIGITS = 150
+
 Steps = tuple[str | int, ...]
 
 
@@ -46,7 +49,16 @@ class Attributes(dict[str, Any]):
 
 def loads(text: str | bytes) -> Any:
     """Parse the engine's JSON without rounding its numbers."""
-    return json.loads(text, parse_float=_number)
+    return json.loads(text, parse_float=_number, parse_int=_integer)
+
+
+def _integer(text: str) -> int | float:
+    return float(text) if len(text) > _ENGINE_DIGITS and _is_rounded(text) else int(text)
+
+
+def _is_rounded(text: str) -> bool:
+    """The engine prints what it cannot hold exactly, such as 1/3, to all the digits that it has."""
+    return len(text.replace(".", "").strip("-0")) > _ENGINE_DIGITS and math.isfinite(float(text))
 
 
 def _number(text: str) -> float | Decimal:
@@ -54,9 +66,7 @@ def _number(text: str) -> float | Decimal:
     if repr(rounded) == text:
         return rounded
     exact = Decimal(text)
-    # The engine prints a fraction such as 1/3 to some 150 digits, which is already a rounding.
-    repeating = len(exact.as_tuple().digits) > 140 and math.isfinite(rounded)
-    return rounded if repeating or exact in (Decimal(repr(rounded)), Decimal(rounded)) else exact
+    return rounded if _is_rounded(text) or exact in (Decimal(repr(rounded)), Decimal(rounded)) else exact
 
 
 def plain(value: object, leaf: Callable[[object], object] = lambda other: other, at: Steps = ()) -> Any:
@@ -74,6 +84,9 @@ def plain(value: object, leaf: Callable[[object], object] = lambda other: other,
         return value
     if isinstance(value, float | Decimal) and not Decimal(value).is_finite():
         _refuse(at, f"JSON has no {value}")
+    if isinstance(value, float) and abs(value) > 2**53:
+        # The engine would take the short form 1e23 literally, which is not the float's value.
+        return int(value)
     if value is None or isinstance(value, int | float | Decimal):
         return value
     if isinstance(value, Mapping):

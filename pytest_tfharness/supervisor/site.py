@@ -22,7 +22,7 @@ from pytest_tfharness.engine.initialiser import InitFailed, Initialiser
 from pytest_tfharness.engine.statefile import data_folder, move_state, selected_workspace
 from pytest_tfharness.model.engine import full_address, is_tofu, load_engine, registry
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError, suggest
-from pytest_tfharness.model.events import Event, creations, parse_events
+from pytest_tfharness.model.events import Event, began_changing, creations, parse_events
 from pytest_tfharness.model.state import State, count, managed, providers_in
 from pytest_tfharness.providers.reattach import parse_reattach, resolve_reattach
 from pytest_tfharness.supervisor.backends import Backend, Served
@@ -179,7 +179,7 @@ class Site:
 
     def adopt_recipe(self, intent: Intent, events: Sequence[Event], env: Mapping[str, str], ok: bool) -> None:
         """A command that failed before it touched anything, say on a bad variable, is no guide to teardown."""
-        touched = ok or any(event.type == "apply_start" for event in events)
+        touched = ok or began_changing(events)
         if intent.recipe and ((touched and intent.recipe.firm) or not self._provisioned):
             self.entry.recipe, self.env = replace(intent.recipe, firm=touched and intent.recipe.firm), env
 

@@ -21,7 +21,8 @@ from pytest_tfharness.model.values import UNKNOWN, dumps
 
 
 def assert_nothing_pending(stack: str, plan: Plan) -> None:
-    changes = pending(plan)
+    # A `check` block's data source is read at every apply. Any other read comes with the change that delays it.
+    changes = [change for change in pending(plan) if change.action != "read"]
     resources = [change for change in changes if change.address in plan]
     if changes:
         what = count(len(resources), "resource") if resources else count(len(changes), "output")

@@ -53,6 +53,7 @@ class Commands:
         self._plans: weakref.WeakKeyDictionary[Plan, _Saved] = weakref.WeakKeyDictionary()
         # The `vars=` of the last apply, which a destroy and the assertions take up again.
         self._overlay: Mapping[str, Any] = {}
+        self._resolved: dict[Ref, object] = {}
         self._read_only = False
         self.vars = variables.as_mapping(vars, "vars")
 
@@ -63,7 +64,7 @@ class Commands:
 
     @vars.setter
     def vars(self, given: Mapping[str, Any]) -> None:
-        self._vars = variables.Variables(variables.as_mapping(given, "vars"))
+        self._vars = variables.Variables(variables.as_mapping(given, "vars"), lambda: self._directory.sensitive)
 
     def init(self, *, timeout: Timeout = None, check: bool = True, retry: Strings = (), attempts: int = 3) -> Result:
         """The other commands do this when it is needed."""
@@ -269,7 +270,18 @@ class Commands:
         **details: Any,
     ) -> Order:
         def leaf(value: object) -> object:
-            return resolve(value, self.name, mocked) if isinstance(value, Ref) else value
+            if not isinstance(value, Ref):
+                return value
+            try:
+                found = resolve(value, self.name, mocked)
+            except OutputUnavailable:
+                # A stack must stay destroyable when the one that fed it has gone.
+                if details.get("destroys") and value in self._resolved:
+                    return self._resolved[value]
+                raise
+            if value not in (mocked or ()):
+                self._resolved[value] = found
+            return found
 
         directory, folder = self._directory, self._directory.holding.folder
         directory.holding.require_open()

@@ -13,6 +13,7 @@ from pytest_tfharness.engine import arguments
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
+from pytest_tfharness.model.events import began_changing
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.model.result import CommandTimeout, Result, explanation
 from pytest_tfharness.model.state import State
@@ -47,7 +48,8 @@ class Directory:
     name: str
     reader: Reader
     env: dict[str, str | None]
-    # The file and line of each output, as last read.
+    # As last read: the sensitive variables, and the file and line of each output.
+    sensitive: list[str] = field(default_factory=list)
     declared_outputs: dict[str, str] = field(default_factory=dict)
     # The test's last command, and whether that got as far as changing anything.
     last_order: Order | None = None
@@ -61,11 +63,14 @@ class Directory:
 
     def configuration(self) -> Configuration:
         """Read anew each time, since a test may edit the copy."""
-        return read_configuration(self.root, tofu=self.reader.tofu, origin=self.reader.origin)
+        read = read_configuration(self.root, tofu=self.reader.tofu, origin=self.reader.origin)
+        self.declared_outputs = {name: f"{found.file}:{found.line}" for name, found in read.outputs.items()}
+        self.sensitive = [name for name, found in read.variables.items() if found.sensitive or found.ephemeral]
+        return read
 
     def read_declared_outputs(self) -> dict[str, str]:
-        outputs = self.configuration().outputs
-        self.declared_outputs = {name: f"{found.file}:{found.line}" for name, found in outputs.items()}
+        if not self.holding.fate:
+            self.configuration()
         return self.declared_outputs
 
     def environment(self) -> dict[str, str]:
@@ -157,7 +162,7 @@ class Directory:
         self, order: Order, command: Command, result: Result, before: Applied, outputs: list[str]
     ) -> None:
         holding, name = self.holding, arguments.subcommand(order.args)
-        touched = result.ok or any(event.type == "apply_start" for event in result.events)
+        touched = result.ok or began_changing(result.events)
         self.last_touched = touched
         if touched:
             order.taken()
@@ -177,7 +182,7 @@ class Directory:
             holding.applied = Applied()
         elif result.ok and order.whole and state is not None:
             stored = state.raw.get("outputs") or {}
-            holding.applied = Applied(nulls=tuple(n for n in outputs if n not in stored))
+            holding.applied = Applied(complete=True, nulls=tuple(n for n in outputs if n not in stored))
             holding.ever_applied = True
         # Unless a twin, which won the lock, is at work or has finished meanwhile.
         elif changed_nothing and holding.applied.incomplete and not holding.changing:

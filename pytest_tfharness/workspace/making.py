@@ -176,7 +176,9 @@ def point_at_needs(directory: Directory, needs: Sequence[Directory]) -> None:
     for need in needs:
         source = need.reader.staged.origin(need.root)
         if staged.top and need.reader.staged.top and source.is_relative_to(staged.top):
-            redirect(staged.tree, source.relative_to(staged.top), need.root)
+            place = source.relative_to(staged.top)
+            if not any(module.is_relative_to(staged.tree / place) for module in directory.configuration().folders):
+                redirect(staged.tree, place, need.root)
 
 
 def _copy(staged: Staged, tree: Path) -> Staged:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from pytest_tfharness.model.addresses import covers, glob
+from pytest_tfharness.model.addresses import matches
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.state import Resource, State, count, managed
 
@@ -18,10 +18,7 @@ class Probe:
     timeout: float
 
     def applies_to(self, resource: Resource) -> bool:
-        address = resource.address
-        return (
-            self.target == resource.type or covers(self.target, address) or bool(glob(self.target).fullmatch(address))
-        )
+        return self.target == resource.type or matches(self.target, resource.address)
 
     def settles_on(self, resource: Resource, wanted: bool) -> bool:
         limit = time.monotonic() + self.timeout

@@ -77,5 +77,7 @@ def _apply(claim: Claim, workspace: Workspace) -> None:
 
 def _assume_applied(directory: Directory) -> None:
     stored = directory.read_state().raw.get("outputs") or {}
-    directory.holding.applied = Applied(nulls=tuple(n for n in directory.read_declared_outputs() if n not in stored))
+    directory.holding.applied = Applied(
+        complete=True, nulls=tuple(n for n in directory.read_declared_outputs() if n not in stored)
+    )
     directory.holding.ever_applied = True

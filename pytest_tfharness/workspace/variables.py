@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,18 @@ from pytest_tfharness.stacks.references import Ref
 
 class Variables(dict[str, Any]):
     """`Workspace.vars`: a dict that shows no secret."""
+
+    def __init__(self, given: Mapping[str, Any], sensitive: Callable[[], Collection[str]]) -> None:
+        super().__init__()
+        self._sensitive = sensitive
+        self.update(given)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.update({name: value})
+
+    def update(self, *args: Any, **named: Any) -> None:
+        super().update(*args, **named)
+        secrets.learn([self.get(name) for name in self._sensitive()])
 
     def __repr__(self) -> str:
         return secrets.mask(super().__repr__())

@@ -12,6 +12,7 @@ from typing import Any, Self
 from pytest_tfharness.engine.arguments import strings
 from pytest_tfharness.engine.statefile import local_state_path, selected_workspace
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.model.engine import full_address, load_engine, registry
@@ -72,7 +73,7 @@ class Workspace(Commands):
             state = self._directory.read_state()
         except StateUnreadable as error:
             state = error
-        return Outputs(self.name, state, self._declared_outputs(), applied)
+        return Outputs(self.name, state, self._declared_outputs(), applied, torn_down=bool(holding.fate))
 
     def wait_for_output(self, name: str, timeout: float | str = 60) -> Any:
         """The output's value, as soon as an apply in the background has given it one."""
@@ -152,6 +153,11 @@ class Workspace(Commands):
         """
         if not callable(exists):
             raise UsageError(f"probe() takes a function of a Resource, not {exists!r}.")
+        configuration = self._directory.configuration()
+        known = configuration.words | {resource.type for resource in self.state.values()} | {"module"}
+        if "*" not in target and not configuration.has_remote_modules:
+            for word in (word for word in without_keys(target).split(".") if word not in known):
+                raise UsageError(f'stack "{self.name}" has no "{word}" to probe.{suggest(word, known)}')
         self._probes.probes.append(Probe(target, exists, parse_duration(timeout)))
 
     def assert_exists(self, target: str | None = None) -> None:
@@ -207,8 +213,7 @@ class Workspace(Commands):
         return f"<Workspace {self.name!r}>"
 
     def _declared_outputs(self) -> Mapping[str, str]:
-        directory = self._directory
-        return directory.declared_outputs if directory.holding.fate else directory.read_declared_outputs()
+        return self._directory.read_declared_outputs()
 
     def _remote_state(self) -> Mapping[str, Any]:
         holding, entry = self._directory.holding, self._directory.holding.entry
@@ -227,7 +232,7 @@ class Workspace(Commands):
 
     def _require_applied(self, assertion: str) -> None:
         self._directory.holding.require_open()
-        if not self.state and not self._directory.holding.ever_applied:
+        if not managed(self.state) and not self._directory.holding.applied.complete:
             raise UsageError(f'{assertion}() needs an applied stack, and "{self.name}" is not. Call apply() first.')
 
     def _check_results(self) -> Iterator[Check]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.model.addresses import attribute_path, covers, glob, respell, with_key, without_keys
+from pytest_tfharness.model.addresses import attribute_path, covers, matches, respell, with_key, without_keys
 
 keys = st.one_of(st.integers(0, 999), st.text(max_size=12), st.text('${}%"\\[].\n', max_size=8))
 
@@ -26,11 +26,18 @@ def test_different_keys_give_addresses_that_do_not_cover_each_other(first, secon
 
 
 @pytest.mark.parametrize(
-    ("pattern", "matches"),
-    [("module.*.a.*", True), ("*[0]", True), ('module.m["x"].*', True), ("*[01]", False), ("a.b*", False)],
+    ("pattern", "expected"),
+    [
+        ("module.*.a.*", True),
+        ("*[0]", True),
+        ('module.m["x"].*', True),
+        ("*[01]", False),
+        ("a.b*", False),
+        ("module.m.a.b", True),
+    ],
 )
-def test_only_a_star_is_special_in_a_pattern(pattern, matches):
-    assert bool(glob(pattern).fullmatch('module.m["x"].a.b[0]')) == matches
+def test_only_a_star_is_special_in_a_pattern(pattern, expected):
+    assert matches(pattern, 'module.m["x"].a.b[0]') == expected
 
 
 def test_attribute_paths_read_as_expressions():

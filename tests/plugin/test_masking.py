@@ -79,6 +79,10 @@ def test_has_locals(ws):
     plan, outputs, raw, variables = ws.plan(), dict(ws.outputs), ws.state.raw, ws.vars
     assert len(outputs["all"][0]) == 0
 
+def test_has_a_long_local_that_no_command_has_seen(ws):
+    ws.vars["from_env"] = spaced = "planted " + "DECAPS"[::-1] + " word" * 30 + " " + "DEDNE"[::-1]
+    assert not ws
+
 def test_assertion(ws):
     ws.assert_idempotent()
 
@@ -104,12 +108,24 @@ def test_no_output_holds_a_secret(project, args):
     project.write({"broken.tfvars": 'from_file = "planted-UNPARSED-5e" x', "test_it.py": TESTS})
     reports = ("--junitxml=out/junit.xml", "-o", "junit_logging=all", "--log-file=out/pytest.log", "--tfh-report=out")
     result = project.pytest("--showlocals", "-rA", *reports, *args, env={"TF_VAR_from_env": "planted-ENV-c0ffee42"})
-    assert "9 failed, 1 passed, 1 skipped" in result.stdout, result.stdout
+    assert "10 failed, 1 passed, 1 skipped" in result.stdout, result.stdout
 
     written = {path.name: path.read_text() for path in (project.folder / "out").rglob("*") if path.is_file()}
     assert written.keys() >= {"junit.xml", "timeline.html"}
     made = (project.folder / "generated").read_text()
-    pieces = ["6b1f09c2", "planted-GIV", "8d41e7", "77aa31", "c0ffee42", "SHOUTED", "UNPARSED", made[:8], made[-8:]]
+    pieces = [
+        "6b1f09c2",
+        "planted-GIV",
+        "8d41e7",
+        "77aa31",
+        "c0ffee42",
+        "SHOUTED",
+        "SPACED",
+        "ENDED",
+        "UNPARSED",
+        made[:8],
+        made[-8:],
+    ]
     for name, text in {"terminal": result.stdout, **written}.items():
         leaks = [line for line in text.split("\n") if any(piece in line for piece in pieces)]
         assert not leaks, name

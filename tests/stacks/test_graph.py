@@ -108,6 +108,15 @@ def test_a_mocked_plan_cannot_be_applied_through_run_either(tf):
         app.run("apply", saved)
 
 
+def test_a_stack_can_be_destroyed_after_the_one_that_fed_it(tf, tmp_path):
+    net = logged(tf, tmp_path / "log", "net")
+    app = logged(tf, tmp_path / "log", "app", net.ref("name"))
+    tf.apply_all(app)
+    net.destroy()
+    assert reason(app.plan) == "not-applied"
+    assert app.destroy().ok
+
+
 def test_a_reference_is_not_text(tf):
     with pytest.raises(UsageError, match="has no value yet"):
         f"prefix-{tf.workspace(hcl=PET).ref('name')}"

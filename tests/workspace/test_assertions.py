@@ -42,6 +42,7 @@ def test_drift(tf, tmp_path):
     ws.assert_no_drift()
     (tmp_path / "made").unlink()
     assert ws.plan().drift == {"local_file.it": "delete"}
+    assert not ws.plan(refresh_only=True).empty
     assert failure(ws.assert_no_drift) == '1 resource of "file" changed outside the engine:\n  delete   local_file.it'
 
 
@@ -228,3 +229,31 @@ def test_eventually(tf):
     assert "It last returned []" in failure(tf.eventually, list, timeout=0)
     with pytest.raises(ZeroDivisionError):
         tf.eventually(lambda: 1 / 0)
+
+
+READS = 'data "local_file" "it" {\n filename = "main.tf"\n}\n'
+
+
+def test_a_checks_data_source_does_not_spoil_idempotence(tf):
+    holds = 'assert {\n condition = data.local_file.it.id != ""\n error_message = "No."\n}'
+    ws = tf.workspace(hcl=f'{PET}check "up" {{\n{READS}{holds}\n}}')
+    ws.apply()
+    assert ws.plan().actions == {"data.local_file.it": "read"}
+    ws.assert_idempotent()
+
+
+def test_an_expected_failure_is_found_after_a_data_source_was_read(tf):
+    ws = tf.workspace(files={**GUARDED, "data.tf": READS}, vars={"sizes": {"bad": 9}})
+    with ws.expect_failure(address='module.outer["bad"].module.inner.var.size') as expected:
+        ws.apply()
+    assert expected.diagnostics[0].detail.startswith("Too big")
+
+
+def test_assertions_refuse_to_pass_on_nothing(tf):
+    ws = tf.workspace(hcl=PET)
+    with pytest.raises(UsageError, match='Did you mean "random_pet"'):
+        ws.probe("random_pets", bool)
+    ws.apply()
+    ws.destroy()
+    with pytest.raises(UsageError, match="needs an applied stack"):
+        ws.assert_no_drift()

@@ -12,7 +12,7 @@ from tests.stack_texts import FILE, PET
         ({"source": __file__}, "Give the folder that holds it"),
         ({"source": PET}, "Pass inline configuration as hcl="),
         ({"source": "."}, "no .*configuration"),
-        ({"hcl": 'resource "a" "b" {\n  x = = 1\n}'}, r"main\.tf:2"),
+        ({"hcl": 'resource "a" "b" {\n  x = = 1\n}'}, r"(?<!/)main\.tf:2"),
         ({"hcl": PET, "vars": {"lenght": 1}}, r'no variable "lenght"(?s:.*)Did you mean "length"\? \(main.tf:2\)'),
         ({"hcl": PET, "vars": {"length": object()}}, 'cannot pass "length"'),
         ({"hcl": PET, "vars": ["length"]}, "vars= takes a mapping"),

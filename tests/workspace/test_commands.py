@@ -62,6 +62,13 @@ def test_a_dynamic_attribute_loses_its_wrapper_and_a_lookalike_does_not(tf):
     assert ws.state["random_pet.plain"]["keepers"] == lookalike
 
 
+def test_floats_of_any_size_come_back_equal(tf):
+    floats = [6.02e23, 1e300, -(2.0**63), 5e-324, 1 / 3, 1.0]
+    ws = tf.workspace(hcl=ECHO, vars={"value": floats})
+    ws.apply()
+    assert ws.outputs["value"] == floats
+
+
 def test_the_tests_values_beat_files_and_a_commands_values_beat_those(tf, tmp_path):
     (tmp_path / "given.tfvars").write_text("length = 5\n")
     ws = tf.workspace(hcl=PET, var_files=tmp_path / "given.tfvars", files={"terraform.tfvars": "length = 6"})

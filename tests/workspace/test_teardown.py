@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -200,3 +201,18 @@ def test_a_create_that_the_provider_refused_is_no_leak(tf):
         ws.provider("random").fail("create")
         assert not ws.apply(check=False).ok
     assert not ws.path.exists()
+
+
+def test_teardown_does_not_need_the_source(tf, tmp_path, made):
+    source = tmp_path / "source"
+    for name in ("stack", "assets"):
+        (source / name).mkdir(parents=True)
+    (source / "banner.txt").write_text("a")
+    (source / "assets/footer.txt").write_text("b")
+    reads = 'content = join("", [file("../banner.txt"), file("${path.module}/../assets/footer.txt")])'
+    (source / "stack/main.tf").write_text(FILE.replace("content  = var.content", reads))
+    with tf.workspace(source / "stack", vars={"path": made}) as ws:
+        ws.apply()
+        shutil.rmtree(source)
+        ws.assert_idempotent()
+    assert not made.exists()
