@@ -177,8 +177,9 @@ def execute(home: Home, settings: Settings, workspace: str, args: list[str], ign
         site.save()
         takes_files = engine_arguments.subcommand(args) in engine_arguments.TAKE_VARIABLES
         files = site.entry.recipe.var_files if site.entry.recipe and takes_files else []
-        args = engine_arguments.with_flags(args, site.variable_flags(args, files))
-        env = {k: v for k, v in site.with_overrides(site.env).items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")}
+        args = engine_arguments.with_flags(args, site.preparation.variable_flags(args, files))
+        unattended = site.preparation.with_overrides(site.env)
+        env = {k: v for k, v in unattended.items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")}
         # The terminal gives the engine each Ctrl-C; we only wait for it.
         signal.signal(signal.SIGINT, lambda *_: None)
         with _accounted(site, args, env):

@@ -59,9 +59,12 @@ def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[object]) -> N
 
 def _runtime(session: pytest.Session) -> Runtime:
     if _RUNTIME not in session.config.stash:
+        from pytest_tfharness.plugin.startup import open_session
+
+        opened = open_session(session.config)
         from pytest_tfharness.plugin.runtime import Runtime
 
-        session.config.stash[_RUNTIME] = Runtime(session, session.config.stash[_SETTING_UP])
+        session.config.stash[_RUNTIME] = Runtime(session, opened, session.config.stash[_SETTING_UP])
     return session.config.stash[_RUNTIME]
 
 

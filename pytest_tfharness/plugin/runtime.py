@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import signal
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
-from typing import Any
 
 import pytest
 
-from pytest_tfharness.engine.home import Home
 from pytest_tfharness.harness import Harness, Host
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.plugin import options
 from pytest_tfharness.plugin.comparisons import Comparisons
 from pytest_tfharness.plugin.console import Console
@@ -25,29 +21,27 @@ from pytest_tfharness.plugin.limits import TestLimit, deadline
 from pytest_tfharness.plugin.masking import Masking, masked
 from pytest_tfharness.plugin.recording import Recording
 from pytest_tfharness.plugin.signals import Signals
+from pytest_tfharness.plugin.startup import orders
 from pytest_tfharness.plugin.summary import Summary
 from pytest_tfharness.supervisor.advice import left_by
-from pytest_tfharness.supervisor.group import Group
 from pytest_tfharness.supervisor.session import Listener, Session, describe_activity
 
 
 class Runtime:
-    def __init__(self, run: pytest.Session, setting_up: Sequence[pytest.FixtureRequest]) -> None:
+    def __init__(self, run: pytest.Session, session: Session, setting_up: Sequence[pytest.FixtureRequest]) -> None:
         self._run = run
         self._config = config = run.config
-        home, settings = Home.locate(), Settings.read(lambda name: options.value(config, name))
-        # What xdist's controller says, in a worker.
-        self._orders: dict[str, Any] = getattr(config, "workerinput", {}).get("tfharness", {})
-        group, member = _group(self._orders, home), self._orders.get("member", "")
+        home, settings = session.group.home, session.settings
+        self._orders = orders(config)
         self._console = Console(config)
         self._engines = Engines(config, home)
         self._recording = Recording(detailed=bool(options.value(config, "report")), heading=self._heading)
-        listener = Listener(
+        session.listener = Listener(
             self._console.say, self._recording.note, self._recording.finished, self._cleaning, self._defer
         )
-        self._session = Session(settings, group, member, listener)
+        self._session = session
         self._limit = TestLimit(self._session)
-        membership = group.join(member) if self._orders else None
+        membership = session.group.join(session.member) if self._orders else None
         self.lifetimes = Lifetimes(run, self._session, setting_up, membership, self._recording.failure)
         self._host = Host(self._session, self.lifetimes.current, self.lifetimes.folders, self.lifetimes.whole_run)
         self._summary = None if self._orders else Summary(config)
@@ -75,7 +69,7 @@ class Runtime:
     def harness(self, request: pytest.FixtureRequest) -> Harness:
         self.lifetimes.adopt_running_test(request._pyfuncitem)
         engine = self._engines.get(getattr(request, "param", None))
-        # Started now, to be ready by the time the first stack is staged.
+        # In a worker it starts now, to be ready by the time the first stack is staged.
         _ = self._session.client
         return Harness._hosted(self._host, engine)
 
@@ -203,10 +197,3 @@ class Runtime:
                     self._console.clear()
                 # A long event stream is slow to read; spend at most a tenth of the time on it.
                 look_at = now + max(1, 10 * (time.monotonic() - now))
-
-
-def _group(orders: dict[str, Any], home: Home) -> Group:
-    if not orders:
-        return Group(os.urandom(8).hex(), home)
-    beside_controller = orders["place"] == [os.uname().nodename, str(home.runs)]
-    return Group(orders["group"], home, orders["workers"], orders["pid"] if beside_controller else None)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import threading
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
@@ -12,7 +11,6 @@ from typing import Any, TypeVar
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.providers.child import Observers
 from pytest_tfharness.providers.command import Command, Order
-from pytest_tfharness.providers.launch import Launch
 from pytest_tfharness.providers.pool import Pool
 from pytest_tfharness.providers.records import Call, Death, Target
 from pytest_tfharness.providers.routing import Shared, Validations
@@ -61,10 +59,6 @@ class Relay:
             raise HarnessError("the provider relay is closed")
         return Service(command, lambda prepare_next: self._run(self._end(command, prepare_next)) or [])
 
-    def prepare(self, targets: Sequence[Target], *, cwd: Path, env: Mapping[str, str]) -> None:
-        """Launch the spares for a coming command, without waiting for them."""
-        self._run(self._prepare(list(targets), cwd, dict(env)), wait=False)
-
     def discard(self, cwd: Path) -> None:
         """End the spares of a workspace that is gone."""
         self._run(self._shared.pool.discard(cwd), wait=False)
@@ -105,12 +99,6 @@ class Relay:
             return []
         self._commands.remove(command)
         return await command.close(prepare_next)
-
-    async def _prepare(self, targets: Sequence[Target], cwd: Path, env: Mapping[str, str]) -> None:
-        for target in targets:
-            if target.binary is not None and target.attach is None:
-                with contextlib.suppress(OSError):
-                    self._shared.pool.prepare(Launch.of(target.address, target.binary, cwd, env))
 
     async def _close(self) -> None:
         await asyncio.gather(*self._work, return_exceptions=True)

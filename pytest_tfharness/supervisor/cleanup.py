@@ -187,7 +187,7 @@ class Cleanup:
         outcomes: list[Outcome] = []
         command = self._command([])
         try:
-            self._site.initialise(self._job, command, command.env, outcomes)
+            self._site.preparation.providers(self._job, command, command.env, outcomes)
         except InitFailed:
             raise HarnessError(self._why(outcomes[-1])) from None
         except Stopped:

@@ -122,6 +122,9 @@ class Launcher:
         if native and is_tofu(self.engine) and not any(key.startswith("TF_LOG") for key in env):
             # OpenTofu shows a provider's panic nowhere but in its log.
             env.update(TF_LOG="error", TF_LOG_PATH=str(self.output(name, "log")))
+        if service and not native:
+            # An engine that holds only cut schemas has a small heap, and spends a tenth of its time collecting it.
+            env.setdefault("GOGC", "300")
 
         def launch() -> Process:
             process = self._start(args, root, env, name)

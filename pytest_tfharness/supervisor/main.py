@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import signal
 import socket
@@ -41,6 +42,9 @@ def main(start: dict[str, Any]) -> None:
         hang_up()
 
     threading.Thread(target=watch_parent, daemon=True).start()
+    if start["relay"]:
+        # While pytest is still on its way to the first command.
+        threading.Thread(target=importlib.import_module, args=["pytest_tfharness.providers.relay"]).start()
     home = Home(Path(start["runs"]), Path(start["cache"]))
     facilities = Facilities(home, Run(home.runs / start["run"]), start["grace"], start["budget"], start["relay"])
     with contextlib.suppress(OSError):

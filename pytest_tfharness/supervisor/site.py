@@ -13,18 +13,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_tfharness.config.cli_config import read_cli_config, with_dev_overrides
-from pytest_tfharness.config.configuration import Configuration, read_configuration
+from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.overrides import snapshot
 from pytest_tfharness.engine import arguments
-from pytest_tfharness.engine.home import remove_tree, write_atomically
-from pytest_tfharness.engine.initialiser import InitFailed, Initialiser
-from pytest_tfharness.engine.statefile import data_folder, move_state, selected_workspace
-from pytest_tfharness.model.engine import full_address, is_tofu, load_engine, registry
-from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError, suggest
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.engine.initialiser import InitFailed
+from pytest_tfharness.engine.statefile import move_state, selected_workspace
+from pytest_tfharness.model.engine import load_engine
+from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
 from pytest_tfharness.model.events import Event, began_changing, creations, parse_events
 from pytest_tfharness.model.state import State, count, managed, providers_in
-from pytest_tfharness.providers.reattach import parse_reattach, resolve_reattach
 from pytest_tfharness.supervisor.backends import Backend, Served
 from pytest_tfharness.supervisor.fingerprint import fingerprint
 from pytest_tfharness.supervisor.job import Job, Stopped
@@ -32,7 +30,7 @@ from pytest_tfharness.supervisor.journal import Entry, Intent, Recipe
 from pytest_tfharness.supervisor.launcher import Facilities, Launcher
 from pytest_tfharness.supervisor.ledger import Ledger, events_in_text
 from pytest_tfharness.supervisor.messages import Command, Outcome
-from pytest_tfharness.supervisor.wiring import Providers
+from pytest_tfharness.supervisor.preparation import Preparation
 
 
 class Site:
@@ -46,14 +44,13 @@ class Site:
             Path(path) for path in (entry.top, entry.mirror, *entry.dev_overrides.values()) if path and path != "/"
         ]
         self.launcher = Launcher(facilities, self.engine, self.folder, readable, self._unblock)
+        self.preparation = Preparation(entry, self.backend, self.launcher)
         # The environment that goes with `entry.recipe`. It is never written to disk.
         self.env = env
         self.jobs: set[Job] = set()
         self.closing = False
         self._lock = threading.RLock()
-        self._initialising = threading.Lock()
         self._changing = 0
-        self._in_state: frozenset[str] = frozenset()
 
     def save(self, *, durable: bool = False) -> None:
         with self._lock:
@@ -96,24 +93,24 @@ class Site:
         """Run the command, after any `init` that it needs. The last outcome is the one that counts."""
         outcomes: list[Outcome] = []
         root = self.folder / command.root
-        env = self.with_overrides(command.env)
+        env = self.preparation.with_overrides(command.env)
         workspace = selected_workspace(root, env)
         name = arguments.subcommand(command.args)
         changes = arguments.changes_state(command.args)
         try:
             self._require_room(workspace)
             if name in arguments.NEED_NO_INIT and not command.init_only:
-                args = self._by_hand(job, command, root, env)
+                args = self.preparation.by_hand(job, command, root, env)
                 return [self.launcher.execute(job, args, root, env, number=command.number, launched=launched)]
             self._look(workspace, root, env, strict=changes or name == "plan")
-            providers = self.initialise(job, command, env, outcomes)
+            providers = self.preparation.providers(job, command, env, outcomes)
             if self.entry.backend != "local" and not self.entry.borrowed and workspace not in self.entry.ledgers:
                 self._require_empty(workspace, root, env)
             if command.init_only:
                 return outcomes
             args = list(command.args)
             if name in arguments.TAKE_VARIABLES:
-                args = arguments.with_flags(args, self.variable_flags(args, command.var_files))
+                args = arguments.with_flags(args, self.preparation.variable_flags(args, command.var_files))
             if changes:
                 self._intend(command, workspace, providers.configuration, job.cleanup)
             elif name == "plan" and not self.entry.borrowed and not self._provisioned:
@@ -141,21 +138,6 @@ class Site:
                 replace(stopped, interrupted=job.interrupted, killed=job.killed, overdue=job.overdue),
             ]
 
-    def initialise(self, job: Job, command: Command, env: Mapping[str, str], outcomes: list[Outcome]) -> Providers:
-        root = self.folder / command.root
-        with self._initialising:
-            initialiser = self._initialiser(job, command, root, env, outcomes)
-            configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
-            required = frozenset(configuration.providers) | self._in_state
-            attached = self._attached(env, required, lenient=job.cleanup)
-            overridden = self._overridden(env, required)
-            if self.entry.borrowed:
-                selection = initialiser.installed()
-            else:
-                supplied = frozenset({*attached, *overridden})
-                selection = initialiser.ensure(configuration, self._in_state, supplied, force=command.init_only)
-        return Providers(configuration, selection, attached, overridden)
-
     def read_state(self, workspace: str, root: Path, env: Mapping[str, str]) -> State:
         def pull() -> bytes:
             # A job of its own: the command that we are accounting for may have been stopped.
@@ -168,7 +150,7 @@ class Site:
             return self.launcher.read(outcome.number)
 
         state = self.backend.read(workspace, pull, busy=self._changing > 0)
-        self._in_state = providers_in(state)
+        self.preparation.in_state = providers_in(state)
         self.launcher.words |= {resource.type for resource in state.values()}
         return state
 
@@ -264,71 +246,6 @@ class Site:
         marks = fingerprint(command.env, {*command.chosen, *mentioned}, configuration.providers, self.entry.id)
         firm = arguments.subcommand(command.args) in arguments.PROVISIONING
         return Recipe(self.entry.generation, self.entry.root, name, command.var_files, marks, firm)
-
-    def variable_flags(self, args: Sequence[str], var_files: Sequence[str]) -> list[str]:
-        # A saved plan carries its variables, all but the ephemeral ones. OpenTofu 1.11 still wants them all:
-        # it compares the plan's with whatever tfvars and TF_VAR_ give.
-        saved = arguments.applies_saved_plan(args) and not (is_tofu(self.engine) and self.engine.version >= "1.11")
-        files = [name for name in var_files if not saved or ".ephemeral." in name]
-        return [f"-var-file={self.folder / name}" for name in files]
-
-    def _initialiser(
-        self, job: Job, command: Command, root: Path, env: Mapping[str, str], outcomes: list[Outcome]
-    ) -> Initialiser:
-        def run(args: list[str], extra: dict[str, str]) -> bool:
-            outcomes.append(self.launcher.execute(job, args, root, {**env, **extra}))
-            return outcomes[-1].ok
-
-        flags: list[str] = []
-        digest = ""
-        if not self.entry.borrowed:
-            flags, digest = self.backend.point(root, read_configuration(root, tofu=is_tofu(self.engine)))
-        mirror = Path(self.entry.mirror) if self.entry.mirror else None
-        variables = [f"-var-file={self.folder / name}" for name in command.var_files]
-        home = self.facilities.home
-        return Initialiser(self.engine, home, root, env, mirror, flags, digest, variables, run, job.check_wanted)
-
-    def _by_hand(self, job: Job, command: Command, root: Path, env: Mapping[str, str]) -> list[str]:
-        """The test's own `run("init")` still keeps to the mirror, and away from the stack's backend."""
-        if arguments.subcommand(command.args) != "init":
-            return command.args
-        initialiser = self._initialiser(job, command, root, env, [])
-        remove_tree(data_folder(root, env) / "providers")
-        migrating = {"-migrate-state", "-force-copy"} & set(command.args)
-        flags = [flag for flag in initialiser.backend_flags if not (migrating and flag == "-reconfigure")]
-        flags += initialiser.plugin_flags(frozenset(initialiser.read().providers))
-        return arguments.with_flags(command.args, flags)
-
-    def _attached(
-        self, env: Mapping[str, str], required: frozenset[str], *, lenient: bool
-    ) -> dict[str, dict[str, object]]:
-        if not (text := env.get("TF_REATTACH_PROVIDERS")):
-            return {}
-        try:
-            if self.engine.image:
-                raise UsageError("an engine in a container cannot attach to a provider that runs outside it.")
-            return resolve_reattach(parse_reattach(text), required, registry(self.engine))
-        except UsageError:
-            # The debugger may be gone by teardown, when any copy of the provider is better than a leak.
-            if lenient:
-                return {}
-            raise
-
-    def _overridden(self, env: Mapping[str, str], required: frozenset[str]) -> frozenset[str]:
-        for source in self.entry.dev_overrides.keys() - required:
-            raise UsageError(
-                f'dev_overrides names "{source}", which stack "{self.entry.name}" does not require.'
-                + suggest(source, required)
-            )
-        named = read_cli_config(env, tofu=is_tofu(self.engine)).dev_overrides
-        return frozenset(full_address(source, registry(self.engine)) for source in named) & required
-
-    def with_overrides(self, env: Mapping[str, str]) -> Mapping[str, str]:
-        if not self.entry.dev_overrides:
-            return env
-        text = with_dev_overrides(read_cli_config(env, tofu=is_tofu(self.engine)), self.entry.dev_overrides)
-        write_atomically(self.folder / "cli.tfrc", text.encode())
-        return {**env, "TF_CLI_CONFIG_FILE": str(self.folder / "cli.tfrc")}
 
     def _require_room(self, workspace: str) -> None:
         """The engine empties the state file before it rewrites it, so a full disk would lose the state."""

@@ -53,8 +53,8 @@ def test_a_spare_serves_the_next_command_and_only_that_one(make_stack, relay):
 
 def test_a_provider_has_one_spare_at_most_until_its_workspace_is_discarded(make_stack, relay):
     for count, stack in enumerate([make_stack(PET, "random") for _ in range(3)], 1):
-        relay.prepare(stack.targets, cwd=stack.path, env=stack.env)
-        eventually(lambda count=count: len(relay.launched) == count)
+        stack.apply(prepare_next=True)
+        eventually(lambda count=count: len(relay.launched) == 2 * count)
     eventually(lambda: relay.running == {relay.launched[-1]})
     relay.discard(stack.path)
     eventually(lambda: not relay.running)
@@ -62,11 +62,13 @@ def test_a_provider_has_one_spare_at_most_until_its_workspace_is_discarded(make_
 
 def test_a_spare_with_another_environment_is_not_used(make_stack, relay):
     stack = make_stack(PET, "random")
-    relay.prepare(stack.targets, cwd=stack.path, env={**stack.env, "REGION": "other"})
-    [spare] = eventually(lambda: relay.running)
+    stack.apply(prepare_next=True)
+    eventually(lambda: len(relay.launched) == 2 and len(relay.running) == 1)
+    [spare] = relay.running
+    stack.env["REGION"] = "other"
     stack.apply()
     eventually(lambda: relay.running == {spare})
-    assert len(relay.launched) == 2
+    assert len(relay.launched) == 3
 
 
 def test_a_spare_that_died_is_replaced(make_stack, relay):

@@ -1,0 +1,38 @@
+"""Opens the session before the rest of the plugin is imported, so that the supervisor starts meanwhile."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Any
+
+import pytest
+
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.settings import Settings
+from pytest_tfharness.plugin import options
+from pytest_tfharness.supervisor.group import Group
+from pytest_tfharness.supervisor.session import Session
+
+
+def orders(config: pytest.Config) -> dict[str, Any]:
+    """What xdist's controller says, in a worker."""
+    return dict(getattr(config, "workerinput", {}).get("tfharness", {}))
+
+
+def open_session(config: pytest.Config) -> Session:
+    given, settings = orders(config), Settings.read(lambda name: options.value(config, name))
+    session = Session(settings, _group(given, Home.locate()), given.get("member", ""))
+    # A worker may get no test that uses tf. If the start fails, the first such test reports it.
+    if not given:
+        with contextlib.suppress(HarnessError, OSError):
+            _ = session.client
+    return session
+
+
+def _group(given: dict[str, Any], home: Home) -> Group:
+    if not given:
+        return Group(os.urandom(8).hex(), home)
+    beside_controller = given["place"] == [os.uname().nodename, str(home.runs)]
+    return Group(given["group"], home, given["workers"], given["pid"] if beside_controller else None)
