@@ -55,7 +55,7 @@ class Custody:
 
     def retire(self, ids: Iterable[str], *, keep: bool = False) -> list[Teardown]:
         """Tear these workspaces down, and before them any that depend on them."""
-        doomed = self._with_dependents(ids)
+        doomed = self.with_dependents(ids)
         jobs = [job for site in doomed.values() for job in site.stop_work()]
         for site in doomed.values():
             site.launcher.traps.disarm()
@@ -91,7 +91,7 @@ class Custody:
         self.stop_servers(list(self.servers))
         self.facilities.close()
 
-    def _with_dependents(self, ids: Iterable[str]) -> dict[str, Site]:
+    def with_dependents(self, ids: Iterable[str]) -> dict[str, Site]:
         sites = dict(self.sites)
         doomed = {workspace: sites[workspace] for workspace in ids if workspace in sites}
         while more := {w: s for w, s in sites.items() if w not in doomed and doomed.keys() & s.entry.needs}:

@@ -196,10 +196,10 @@ class Service:
     def on_finish(self, extent: str, keep: bool) -> list[Teardown]:
         """Tear down the "shared" stacks, once no other process can want them, or "everything", those last."""
         sites = dict(self._custody.sites)
-        first = [
-            w for w, site in sites.items() if w not in self._shared and (extent != "shared" or site.entry.borrowed)
-        ]
-        reports = self._custody.retire(first, keep=keep)
+        # A borrowed stack stays to the end too: a shared one of ours may depend on it, and would go with it.
+        last = {workspace for workspace, site in sites.items() if workspace in self._shared or site.entry.borrowed}
+        doomed = self._custody.with_dependents(last) if extent == "shared" else sites
+        reports = self._custody.retire(doomed.keys() - last, keep=keep)
         if self._membership:
             self._membership.leave()
         with self._finishing:
@@ -213,7 +213,7 @@ class Service:
                     del self._shared[record["workspace"]]
                 while self._shared and self._group.record(key) and Run(self._group.home.runs / record["run"]).live:
                     time.sleep(0.02)
-            return reports + self._custody.retire(self._shared if extent == "shared" else sites, keep=keep)
+            return reports + self._custody.retire(last, keep=keep)
 
     def _publish_for_dead_worker(self) -> None:
         """The apply of a shared stack goes on when its worker dies, since the others are waiting for it."""

@@ -138,9 +138,8 @@ def test_a_protocol_6_provider_and_its_functions_work(make_stack, engine_path):
 
 
 @pytest.mark.compat
-@pytest.mark.parametrize("old", ["terraform/1.3.9/bin/terraform", "opentofu/1.9.1/bin/tofu"])
-def test_the_oldest_engines_work(make_stack, old):
-    stack = make_stack(PET, "random", engine=tools.HOME.installed_engines / old)
+def test_each_supported_engine_works(make_stack, tf):
+    stack = make_stack(PET, "random", engine=tf.engine.path)
     stack.apply()
     assert stack.run("plan", "-detailed-exitcode").code == 0
 

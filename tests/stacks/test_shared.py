@@ -168,6 +168,28 @@ def test_on_top(tf, net, number):
     assert (changes[:2], changes[-2:], len(changes)) == (["+net", "+middle"], ["-middle", "-net"], 8)
 
 
+def test_a_shared_stack_on_top_of_another_workers_outlives_its_own_worker(one_project, run):
+    tests = """
+def test_crosswise(tf, request, worker_id):
+    def middle():
+        under = request.getfixturevalue("net").ref("name")
+        return tf.shared("middle", "logged", vars={"log": HERE / "log", "name": "middle", "upstream": under})
+
+    if worker_id == "gw1":
+        tf.eventually((HERE / "net-is-up").exists, timeout=100)
+        middle()
+    else:
+        request.getfixturevalue("net")
+        (HERE / "net-is-up").touch()
+        home = pathlib.Path(os.environ["TFH_HOME"])
+        tf.eventually(lambda: list(home.glob("runs/groups/*/members/supervisor-*.left")), timeout=100)
+        assert middle().outputs["name"] == "middle"
+"""
+    result, log = run("-n", "2", "--dist=each", "-k", "crosswise", tests=tests)
+    passed(result, 2)
+    assert [word for word in log if word[0] in "+-"] == ["+net", "+middle", "-middle", "-net"]
+
+
 STUCK = '''
 def test_stuck(tf):
     tf.workspace(hcl="""

@@ -62,6 +62,7 @@ def test_a_dynamic_attribute_loses_its_wrapper_and_a_lookalike_does_not(tf):
     assert ws.state["random_pet.plain"]["keepers"] == lookalike
 
 
+@pytest.mark.tfharness(terraform=">=1.6")
 def test_floats_of_any_size_come_back_equal(tf):
     floats = [6.02e23, 1e300, -(2.0**63), 5e-324, 1 / 3, 1.0]
     ws = tf.workspace(hcl=ECHO, vars={"value": floats})
