@@ -21,3 +21,8 @@ def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | Non
         env["TF_CLI_CONFIG_FILE"] = os.devnull if env.get("TF_CLI_CONFIG_FILE") else None
     env.update({"TF_INPUT": "0"}, **given)
     return {name: value for name, value in env.items() if value is not None}
+
+
+def without_cli_args(env: Mapping[str, str]) -> dict[str, str]:
+    """For a command of our own: the test's flags for its commands, such as a -target, must not reach it."""
+    return {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}

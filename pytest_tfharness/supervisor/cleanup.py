@@ -13,6 +13,7 @@ from pathlib import Path
 from pytest_tfharness.config.configuration import read_configuration
 from pytest_tfharness.config.overrides import prepare_for_teardown, restore
 from pytest_tfharness.config.sensitive import learn_secrets
+from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.engine.statefile import selected_workspace
@@ -198,8 +199,7 @@ class Cleanup:
         return self._entry.recipe or Recipe(self._entry.generation, self._entry.root)
 
     def _command(self, args: list[str]) -> Command:
-        # The test's flags for its own commands, such as a -target, must not narrow a teardown.
-        env = {name: value for name, value in self._site.env.items() if not name.startswith("TF_CLI_ARGS")}
+        env = without_cli_args(self._site.env)
         if selected_workspace(self._site.folder / self._entry.root, env) != self._workspace:
             env["TF_WORKSPACE"] = self._workspace
         number = self._site.launcher.next_number()

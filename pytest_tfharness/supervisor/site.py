@@ -9,6 +9,7 @@ import re
 import shutil
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,13 +17,14 @@ from pathlib import Path
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.overrides import snapshot
 from pytest_tfharness.engine import arguments
+from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.engine.statefile import move_state, selected_workspace
-from pytest_tfharness.model.engine import load_engine
+from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
 from pytest_tfharness.model.events import Event, began_changing, creations, parse_events
-from pytest_tfharness.model.state import State, count, managed, providers_in
+from pytest_tfharness.model.state import State, count, empty_state, managed, providers_in
 from pytest_tfharness.supervisor.backends import Backend, Served
 from pytest_tfharness.supervisor.fingerprint import fingerprint
 from pytest_tfharness.supervisor.job import Job, Stopped
@@ -51,6 +53,7 @@ class Site:
         self.closing = False
         self._lock = threading.RLock()
         self._changing = 0
+        self._seeded: set[str] = set()
 
     def save(self, *, durable: bool = False) -> None:
         with self._lock:
@@ -106,6 +109,8 @@ class Site:
             providers = self.preparation.providers(job, command, env, outcomes)
             if self.entry.backend != "local" and not self.entry.borrowed and workspace not in self.entry.ledgers:
                 self._require_empty(workspace, root, env)
+            if self.entry.backend != "local" and not self.entry.borrowed and not job.cleanup:
+                self._seed_backend(job, workspace, root, env)
             if command.init_only:
                 return outcomes
             args = list(command.args)
@@ -142,8 +147,7 @@ class Site:
         def pull() -> bytes:
             # A job of its own: the command that we are accounting for may have been stopped.
             job = Job(self.facilities.run, self.entry.name, grace=self.facilities.grace, timeout=300)
-            own = {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}
-            outcome = self.launcher.execute(job, ["state", "pull", "-no-color"], root, own)
+            outcome = self.launcher.execute(job, ["state", "pull", "-no-color"], root, without_cli_args(env))
             if not outcome.ok:
                 said = self.launcher.read(outcome.number, "err").decode("utf-8", "replace").strip()
                 raise StateUnreadable(f'the state of stack "{self.entry.name}" cannot be pulled:\n{said}')
@@ -196,6 +200,20 @@ class Site:
                 f" such as {found[0]}.\n  Teardown would destroy what the test did not create."
                 " Point backend= at an empty state, or share one with twin()."
             )
+
+    def _seed_backend(self, job: Job, workspace: str, root: Path, env: Mapping[str, str]) -> None:
+        """Interrupted before a backend has any snapshot, an old Terraform forgets the creates that then finish.
+
+        Done at the first command, since it would make a saved plan stale. If it fails, so will the apply's writes.
+        """
+        if is_tofu(self.engine) or self.engine.version >= "1.5" or workspace in self._seeded:
+            return
+        self._seeded.add(workspace)
+        if not self.read_state(workspace, root, env).lineage:
+            write_atomically(seed := self.folder / "seed.tfstate", empty_state(str(uuid.uuid4())))
+            # Nobody else can be using our own server yet, and a test may count its locks.
+            args = ["state", "push", *["-lock=false"] * bool(self.backend.served), str(seed)]
+            self.launcher.execute(job, args, root, without_cli_args(env))
 
     def _intend(self, command: Command, workspace: str, configuration: Configuration, cleanup: bool) -> None:
         with self._lock:

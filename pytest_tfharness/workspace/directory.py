@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration, read_configuration
 from pytest_tfharness.engine import arguments
-from pytest_tfharness.engine.environment import engine_environment
+from pytest_tfharness.engine.environment import engine_environment, without_cli_args
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
 from pytest_tfharness.model.events import began_changing
@@ -140,8 +140,7 @@ class Directory:
     def _command(self, order: Order) -> Command:
         env = self.environment()
         if order.internal:
-            base = self._last_env if self._last_env and order.args[0] == "state" else env
-            env = {name: value for name, value in base.items() if not name.startswith("TF_CLI_ARGS")}
+            env = without_cli_args(self._last_env if self._last_env and order.args[0] == "state" else env)
         baseline = self.holding.session.baseline
         changed = [name for name, value in os.environ.items() if baseline.get(name) != value]
         return Command(

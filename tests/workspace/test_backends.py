@@ -77,6 +77,20 @@ def test_a_state_that_the_backend_refused_is_still_destroyed(tf, tmp_path, ours)
 
 
 @pytest.mark.parametrize("ours", [True, False], ids=["state server", "real backend"])
+@pytest.mark.parametrize("saved", [False, True], ids=["apply", "saved plan"])
+def test_an_interrupt_during_the_very_first_create_loses_nothing(tf, tmp_path, ours, saved):
+    server = tf.state_server()
+    backend = server if ours else {"http": dict(server.settings)}
+    with tf.workspace(hcl=FILE, vars={"path": tmp_path / "made"}, backend=backend) as ws:
+        create = ws.provider("local").hold("create")
+        apply = ws.start_apply(ws.plan() if saved else None)
+        create.wait()
+        assert apply.interrupt().unrecorded == []
+        assert (tmp_path / "made").exists()
+    assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("ours", [True, False], ids=["state server", "real backend"])
 def test_teardown_releases_the_lock_of_a_command_that_was_killed(tf, tmp_path, ours):
     server = tf.state_server()
     backend = server if ours else {"http": dict(server.settings)}
