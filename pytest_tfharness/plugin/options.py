@@ -64,6 +64,10 @@ def started(config: pytest.Config) -> float:
 
 def check(config: pytest.Config) -> None:
     """Refuse a bad value before any test runs."""
+    if report := value(config, "report"):
+        nearest = next(path for path in (Path(report), *Path(report).parents) if os.path.exists(path))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+            raise pytest.UsageError(f"--tfh-report: cannot write to {report}: {nearest} is not a writable folder.")
     if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout")):
         from pytest_tfharness.model.errors import UsageError
         from pytest_tfharness.model.settings import Settings, duration_option

@@ -63,6 +63,7 @@ def test_a_stack_is_looked_for_beside_the_test_then_in_tfh_stacks_then_from_root
         (["--tfh-deadline", "1d"], "--tfh-deadline: '1d' is not a duration"),
         (["--tfh-engine", "terraform@0.9"], "tfharness install terraform@0.9"),
         (["--tfh-mirror", "nowhere"], "nowhere is not a folder"),
+        (["--tfh-report", "pet/main.tf/out"], "main.tf is not a writable folder"),
     ],
 )
 def test_a_bad_option_gets_a_clear_error_and_no_traceback_through_the_plugin(one_project, args, message):
