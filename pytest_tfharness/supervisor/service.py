@@ -22,6 +22,7 @@ from pytest_tfharness.supervisor.journal import Run, load_entry
 from pytest_tfharness.supervisor.launcher import Facilities
 from pytest_tfharness.supervisor.messages import Channel, Command, Outcome, Teardown
 from pytest_tfharness.supervisor.site import Site
+from pytest_tfharness.supervisor.wiring import why_never_relayed
 
 
 class Service:
@@ -147,8 +148,8 @@ class Service:
         site = self._site(workspace)
         if address in site.launcher.routes:
             return site.launcher.routes[address]
-        relayed = (self._facilities.use_relay or site.env.get("TF_REATTACH_PROVIDERS")) and not site.engine.image
-        return {"attached": None, "native": None if relayed else "the relay is off"}
+        relay = self._facilities.use_relay or bool(site.env.get("TF_REATTACH_PROVIDERS"))
+        return {"attached": None, "native": why_never_relayed(site.engine, relay=relay) or None}
 
     def on_imported(self, workspace: str) -> list[str]:
         entry = self._site(workspace).entry

@@ -37,7 +37,7 @@ def wire(
     targets = [Target(address, attach=entry) for address, entry in providers.attached.items()]
     native = dict.fromkeys(providers.overridden, "dev_overrides names it")
     native.update(dict.fromkeys(providers.attached, "it is reattached, so its calls are only counted"))
-    why = _why_native(providers.configuration, engine, args, env) if relay else "--tfh-providers is native"
+    why = why_never_relayed(engine, relay=relay) or _why_native(providers.configuration, args, env)
     for package in providers.selection.packages:
         if package.address in native:
             continue
@@ -49,10 +49,15 @@ def wire(
     return targets, native
 
 
-def _why_native(configuration: Configuration, engine: Engine, args: Sequence[str], env: Mapping[str, str]) -> str:
-    command = subcommand(args)
+def why_never_relayed(engine: Engine, *, relay: bool) -> str:
+    """The reason that holds for every command, if there is one."""
     if engine.image:
         return "the engine runs in a container"
+    return "" if relay else "--tfh-providers is native"
+
+
+def _why_native(configuration: Configuration, args: Sequence[str], env: Mapping[str, str]) -> str:
+    command = subcommand(args)
     if command in _WHOLE_SCHEMA:
         return f"`{command}` needs the whole schema"
     if command == "show" and any(arg[:1] != "-" and not arg.endswith(".tfharness-plan") for arg in args[1:]):

@@ -13,7 +13,7 @@ from pytest_tfharness import CommandTimeout, Harness, UsageError
 from pytest_tfharness.engine.container import Container
 from pytest_tfharness.engine.discovery import find_engine
 from tests import tools
-from tests.project import Project, until
+from tests.project import Project, passed, until
 
 PET = """
 resource "random_pet" "first" {}
@@ -108,6 +108,23 @@ def test_an_interrupt_at_once_and_a_timeout_need_no_kill(harness):
     with pytest.raises(CommandTimeout, match="timed out") as raised:
         ws.apply(timeout=1.5)
     assert not raised.value.result.killed
+
+
+def test_providers_run_natively_and_the_run_says_why(one_image, tmp_path):
+    test = """
+        import pytest
+        from pytest_tfharness import UsageError
+
+        def test_it(tf):
+            ws = tf.workspace("pet")
+            with pytest.raises(UsageError, match="runs natively: the engine runs in a container"):
+                ws.provider("random").hold("create")
+            ws.validate()
+    """
+    with contextlib.closing(Project(tmp_path, f"docker:{one_image}")) as project:
+        project.write({"pet/main.tf": PET, "test_it.py": test})
+        passed(result := project.pytest("-v"))
+    assert "hashicorp/random ran natively: the engine runs in a container" in result.stdout
 
 
 def command_lines():
