@@ -19,7 +19,7 @@ def free_ports(count):
 
 @contextlib.contextmanager
 def running(program, *args, folder, ready=lambda: True):
-    assert shutil.which(program), f"{program} is not on PATH: `scripts/tox -e forum` installs it"
+    assert shutil.which(program), f"{program} is not on PATH: scripts/tox installs it"
     log = folder / f"{program}.log"
     with log.open("wb") as output:
         # With no environment, so that none of the user's settings can aim it at a real system.

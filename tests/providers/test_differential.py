@@ -1,18 +1,16 @@
 """The relay must never change an answer. Each scenario runs with it and without, and all that is seen is compared."""
 
-import contextlib
 import json
 import os
 import re
-import socket
-import subprocess
 import urllib.request
 
 import pytest
 
+from example_stacks.forum.cluster import cluster_in
+from example_stacks.forum.servers import free_ports, running
 from pytest_tfharness import Harness, UsageError
 from tests import tools
-from tests.project import until
 from tests.test_cases import CASES, prepare
 
 # The cases need no provider, so each gets a resource of a real one. Its seed makes it come out the same twice.
@@ -67,12 +65,12 @@ class Transcript:
 
 
 def _without_random_ids(value):
-    """The engine gives each `terraform_data` a random id."""
+    """The engine gives each `terraform_data` a random id, and Kubernetes each object a uid and a version."""
     if isinstance(value, list):
         return [_without_random_ids(item) for item in value]
     if isinstance(value, dict):
-        builtin = "triggers_replace" in value
-        return {key: _without_random_ids(item) for key, item in value.items() if not (builtin and key == "id")}
+        random = ["id"] if "triggers_replace" in value else ["uid", "resource_version"]
+        return {key: _without_random_ids(item) for key, item in value.items() if key not in random}
     return value
 
 
@@ -164,29 +162,19 @@ def test_two_aws_regions_by_alias(compare, moto):
     compare(scenario)
 
 
-def two_free_ports():
-    """Vault takes the port after its own too."""
-    with contextlib.suppress(OSError, OverflowError), socket.create_server(("127.0.0.1", 0)) as first:
-        port = first.getsockname()[1]
-        socket.create_server(("127.0.0.1", port + 1)).close()
-        return port
-
-
 @pytest.fixture
 def vault(tmp_path, monkeypatch):
     """The port of a Vault server on loopback, whose token is "root"."""
     for name in [name for name in os.environ if name.startswith("VAULT_") or name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    port = until(two_free_ports, "two free ports")
-    log = tmp_path / "vault.log"
-    flags = ["-dev", "-dev-no-store-token", "-dev-root-token-id=root", f"-dev-listen-address=127.0.0.1:{port}"]
-    with log.open("w") as out, subprocess.Popen(["vault", "server", *flags], stdout=out, stderr=out) as server:
-        try:
-            until(lambda: "Root Token" in log.read_text() or server.poll() is not None, "Vault to start")
-            assert server.poll() is None, log.read_text()
-            yield port
-        finally:
-            server.kill()
+    port = free_ports(2)[0]
+    with running(
+        "vault",
+        *("server", "-dev", "-dev-no-store-token", "-dev-root-token-id=root", f"-dev-listen-address=127.0.0.1:{port}"),
+        folder=tmp_path,
+        ready=lambda: "Root Token" in (tmp_path / "vault.log").read_text(),
+    ):
+        yield port
 
 
 def test_a_provider_configured_from_another_resources_output(compare, vault):
@@ -283,37 +271,48 @@ def test_a_provider_function(compare):
     compare(scenario)
 
 
-def test_a_protocol_6_provider(compare):
+def test_a_protocol_6_provider(compare, tmp_path):
     hcl = """
     terraform {
       required_providers {
         kubernetes = { source = "hashicorp/kubernetes" }
       }
     }
-    variable "port" {}
-    variable "name" {}
+    variable "host" {}
+    variable "authority" {}
+    variable "token" {}
+    variable "name" { default = "settings" }
+    variable "word" { default = "first" }
     provider "kubernetes" {
-      host = "http://127.0.0.1:${var.port}"
+      host                   = var.host
+      cluster_ca_certificate = var.authority
+      token                  = var.token
     }
     resource "kubernetes_config_map_v1" "settings" {
       metadata {
         name = var.name
       }
-      data = provider::kubernetes::manifest_decode("apiVersion: v1\\nkind: A\\nmetadata: {name: b}").metadata
+      data = provider::kubernetes::manifest_decode("apiVersion: v1\\nkind: A\\nmetadata: {name: ${var.word}}").metadata
     }
     """
 
-    def scenario(run):
-        env = {name: None for name in os.environ if name.startswith("KUBE")}
-        run.workspace(hcl=hcl, vars={"port": refusing.getsockname()[1], "name": "settings"}, env=env)
-        plan = run.plan()
-        assert plan["kubernetes_config_map_v1.settings"].after["data"] == {"name": "b"}
-        assert "connection refused" in str(run.apply(plan).errors[0])
-        assert not run.plan(vars={"name": "Not a name"}).ok
-        run.was_relayed("kubernetes", ("function", None), ("create", "kubernetes_config_map_v1"))
+    def stored():
+        return json.loads(cluster.get("/api/v1/namespaces/default/configmaps/settings")[1]).get("data")
 
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
+    def scenario(run):
+        ws = run.workspace(hcl=hcl, vars=cluster.vars, env={n: None for n in os.environ if n.startswith("KUBE")})
+        assert "Unauthorized" in str(run.apply(run.plan(vars={"token": "a-wrong-one"})).errors[0])
+        assert not run.plan(vars={"name": "Not a name"}).ok
+        for word in ("first", "second"):
+            ws.vars["word"] = word
+            assert run.apply(run.plan()).ok
+            assert stored() == {"name": word}
+        assert run.destroy().ok
+        assert stored() is None
+        changes = [(action, "kubernetes_config_map_v1") for action in ("create", "update", "delete")]
+        run.was_relayed("kubernetes", ("function", None), *changes)
+
+    with cluster_in(tmp_path) as cluster:
         compare(scenario)
 
 
