@@ -23,8 +23,8 @@ from pytest_tfharness.providers.routing import Client, LaunchingRoute, Route, Sh
 from pytest_tfharness.providers.sockets import peer_pid
 from pytest_tfharness.providers.traps import Trap, Traps
 
-# How long a call released by an interrupt may run before its provider is asked again to stop.
-_RELEASED_SECONDS = 2.0
+# How long a call that may have missed an interrupt runs before its provider is asked again to stop.
+_MISSED_SECONDS = 2.0
 # The engine stops its providers one after another, all within this time.
 _STOPPING_SECONDS = 0.5
 
@@ -250,6 +250,9 @@ class Command:
                 # Only after the provider has had its Stop, which would cancel a call released before it.
                 afterwards.callback(client.stopped.set)
                 self._loop.call_later(_STOPPING_SECONDS, self._stop_holding)
+                for other in client.instance.in_flight if client.instance else ():
+                    if other.record().duration < _STOPPING_SECONDS:
+                        self._spawn(self._stop_again(client, other))
             if trap and trap.effect == "fail":
                 reply = methods.failure(call.method, trap.message)
                 request.answer(rpc.Reply(reply) if reply else rpc.Reply(b"", rpc.UNKNOWN, trap.message))
@@ -259,8 +262,8 @@ class Command:
                 raise Broken
             if trap:
                 await self._hold(trap, client)
-                if client.stopped.is_set():
-                    afterwards.callback(self._spawn(self._stop_again(client)).cancel)
+            if client.stopped.is_set():
+                self._spawn(self._stop_again(client, call))
             await route.answer(client, request, call)
 
     async def _hold(self, trap: Trap, client: Client) -> None:
@@ -279,9 +282,10 @@ class Command:
         for client in self._clients:
             client.stopped.set()
 
-    async def _stop_again(self, client: Client) -> None:
-        await asyncio.sleep(_RELEASED_SECONDS)
-        if instance := client.instance:
+    async def _stop_again(self, client: Client, call: Progress) -> None:
+        """A provider cancels only the calls that it has begun, and a Stop can overtake one that is on its way."""
+        await asyncio.sleep(_MISSED_SECONDS)
+        if (instance := client.instance) and call in instance.in_flight:
             with contextlib.suppress(Broken):
                 async with instance.serving(None) as provider:
                     await rpc.drain(provider, methods.path_of(methods.STOP, instance.protocol))

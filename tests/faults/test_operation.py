@@ -113,6 +113,20 @@ def test_a_killed_command_leaves_no_lock_in_the_way_of_teardown(tf):
     assert not server.snapshots[-1]
 
 
+def test_an_interrupt_that_overtakes_a_create_still_stops_it(tf):
+    """No order can be forced between two goroutines of a provider. Under this load about one try in ten overtakes."""
+
+    def interrupt_at_once():
+        for _ in range(3):
+            apply = tf.workspace(hcl='resource "time_sleep" "slow" { create_duration = "1h" }').start_apply()
+            while apply.running and not any(event.type == "apply_start" for event in apply.events):
+                pass
+            result = apply.interrupt()
+            assert (result.interrupted, result.killed) == (True, False)
+
+    assert [outcome.error for outcome in tf.race(*[interrupt_at_once] * 4)] == [None] * 4
+
+
 def test_a_timeout_names_what_was_in_progress_and_sweeps_the_children(tf, tmp_path):
     ws = tf.workspace(hcl=CHILDREN, vars={"pid": tmp_path / "pid"})
     # On a slow machine, the time may run out before the provisioner has started.

@@ -13,7 +13,8 @@ terraform {
 
 resource "random_pet" "finished" {}
 
+# It stands for hours of work. An interrupt can overtake its create call, and must then sit it out.
 resource "time_sleep" "slow" {
   depends_on      = [random_pet.finished]
-  create_duration = "3h"
+  create_duration = "50s"
 }
