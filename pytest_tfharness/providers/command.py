@@ -248,11 +248,8 @@ class Command:
         with contextlib.ExitStack() as afterwards:
             if call.method == methods.STOP:
                 # Only after the provider has had its Stop, which would cancel a call released before it.
-                afterwards.callback(client.stopped.set)
+                afterwards.callback(self._after_stop, client, call)
                 self._loop.call_later(_STOPPING_SECONDS, self._stop_holding)
-                for other in client.instance.in_flight if client.instance else ():
-                    if other.record().duration < _STOPPING_SECONDS:
-                        self._spawn(self._stop_again(client, other))
             if trap and trap.effect == "fail":
                 reply = methods.failure(call.method, trap.message)
                 request.answer(rpc.Reply(reply) if reply else rpc.Reply(b"", rpc.UNKNOWN, trap.message))
@@ -277,6 +274,12 @@ class Command:
             for wait in waits:
                 wait.cancel()
             self._order.traps.release(trap)
+
+    def _after_stop(self, client: Client, stop: Progress) -> None:
+        client.stopped.set()
+        for call in client.instance.in_flight if client.instance else ():
+            if call.started > stop.started - _STOPPING_SECONDS:
+                self._spawn(self._stop_again(client, call))
 
     def _stop_holding(self) -> None:
         for client in self._clients:
