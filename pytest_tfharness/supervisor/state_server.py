@@ -172,6 +172,10 @@ class StateServer:
         try:
             with contextlib.suppress(OSError):
                 _Request(connection, self)
+                # Closing with unread input resets the connection, and the client might not see the status.
+                connection.shutdown(socket.SHUT_WR)
+                while connection.recv(1 << 16):
+                    pass
         finally:
             with self._guard:
                 del self._connections[connection]
@@ -185,7 +189,6 @@ class StateServer:
         body = b""
         offered = request.headers.get("Authorization", "").encode(errors="replace")
         if not hmac.compare_digest(offered, self._authorization):
-            request.discard_body()
             reply: _Reply | None = _Reply(HTTPStatus.UNAUTHORIZED, b"wrong username or password")
         elif (received := request.whole_body()) is None:
             reply = _Reply(HTTPStatus.BAD_REQUEST, b"the body does not match its Content-Length or Content-MD5")
@@ -271,12 +274,6 @@ class _Request(BaseHTTPRequestHandler):
         except ValueError:
             return None
         return body if self.headers.get("Content-MD5") in (None, _md5(body)) else None
-
-    def discard_body(self) -> None:
-        # Closing with unread input resets the connection, and the client would not see the status.
-        with contextlib.suppress(ValueError):
-            for _ in self._pieces():
-                pass
 
     def _pieces(self) -> Iterator[bytes]:
         if self.headers.get("Transfer-Encoding") != "chunked":
