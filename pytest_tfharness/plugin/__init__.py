@@ -124,7 +124,10 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, obje
         if _RUNTIME in stash:
             # Now, so that its workspaces go after every finalizer that the fixture adds itself.
             stash[_RUNTIME].lifetimes.of_fixture(request)
-        return (yield)
+        value = yield
+        if _RUNTIME in stash:
+            stash[_RUNTIME].lifetimes.fixture_ready(request)
+        return value
     except KeyboardInterrupt as interruption:
         if _RUNTIME in stash:
             stash[_RUNTIME].lifetimes.abandon_fixture(request, interruption)

@@ -35,12 +35,16 @@ class Lifetimes:
         self._shared = Scope()
         self._sharing = False
         self._item: pytest.Item | None = None
+        # The last fixture whose teardown began. It is open until that has ended.
+        self._leaving: pytest.FixtureRequest | None = None
         self._failures = 0
         self.phase: str | None = None
         # Once pytest has no test to pin an error on, raising one would break its own shutdown.
         self.finishing = False
 
     def current(self) -> Scope:
+        if self._leaving in self._open:
+            return self._open[self._leaving]
         if self._setting_up:
             return self.of_fixture(self._setting_up[-1])
         if self._item is None:
@@ -57,6 +61,10 @@ class Lifetimes:
             self._open[request] = Scope(f"fixture {request.fixturename} of {request.node.nodeid or 'the session'}")
             request.addfinalizer(self._closer(request))
         return self._open[request]
+
+    def fixture_ready(self, request: pytest.FixtureRequest) -> None:
+        """Added last, this runs first, so the fixture also owns what it makes after its `yield`."""
+        request.addfinalizer(lambda: setattr(self, "_leaving", request))
 
     def abandon_fixture(self, request: pytest.FixtureRequest, interruption: BaseException) -> None:
         """pytest runs no finalizer of a fixture whose setup was interrupted."""

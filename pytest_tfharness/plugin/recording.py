@@ -12,8 +12,9 @@ import pytest
 
 from pytest_tfharness.engine.arguments import subcommand
 from pytest_tfharness.model.durations import format_duration
+from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.model.result import Result, ending
-from pytest_tfharness.plugin.tracebacks import hide_our_frames, without_traceback
+from pytest_tfharness.plugin.tracebacks import chain_of, hide_our_frames, without_traceback
 
 _NOISE = (
     "-json",
@@ -72,6 +73,10 @@ class Recording:
         report = yield
         if bare and call.excinfo and report.failed:
             report.longrepr = without_traceback(call.excinfo)
+        # An xfail mark excuses any error, in teardown too. A leak must still fail the run.
+        for error in chain_of(call.excinfo.value) if call.excinfo and not report.failed else ():
+            if isinstance(error, CleanupFailed):
+                self.failure(str(error))
         if item.get_closest_marker("tfharness") or self._lines:
             vars(report)["tfharness"] = self.take()
             if report.failed and self._lines:

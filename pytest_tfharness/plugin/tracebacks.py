@@ -21,12 +21,8 @@ def hide_our_frames(call: pytest.CallInfo[None]) -> bool:
     if not call.excinfo:
         return False
     failure = call.excinfo.value
-    chain: list[BaseException] = [failure]
-    for error in chain:
-        linked = (error.__cause__, error.__context__, *getattr(error, "exceptions", ()))
-        chain += [other for other in linked if isinstance(other, BaseException) and other not in chain]
     bare = False
-    for error in (error for error in chain if isinstance(error, _DELIBERATE)):
+    for error in (error for error in chain_of(failure) if isinstance(error, _DELIBERATE)):
         frames = _frames(error.__traceback__)
         users = [index for index, frame in enumerate(frames) if _is_users(_path(frame))]
         if not any(_path(frame).startswith(_PACKAGE) for frame in frames[max(users, default=0) :]):
@@ -39,6 +35,15 @@ def hide_our_frames(call: pytest.CallInfo[None]) -> bool:
         if error is failure:
             call.excinfo = pytest.ExceptionInfo.from_exception(error)
     return bare
+
+
+def chain_of(failure: BaseException) -> list[BaseException]:
+    """The failure, and every error that led to it or that it groups."""
+    chain = [failure]
+    for error in chain:
+        linked = (error.__cause__, error.__context__, *getattr(error, "exceptions", ()))
+        chain += [other for other in linked if isinstance(other, BaseException) and other not in chain]
+    return chain
 
 
 def without_traceback(excinfo: pytest.ExceptionInfo[BaseException]) -> Any:

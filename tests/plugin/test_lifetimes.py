@@ -61,6 +61,64 @@ def test_a_workspace_lives_as_long_as_the_test_or_fixture_that_made_it(one_proje
     ]
 
 
+def test_a_fixture_owns_what_it_makes_after_its_yield(one_project):
+    tests = """
+        import pytest
+
+        @pytest.fixture
+        def emulator(note):
+            yield
+            note("emulator-stops")
+
+        @pytest.fixture
+        def user(emulator, make):
+            yield
+            make("late")
+
+        def test_it(user): ...
+        """
+    result, log = run(one_project, tests)
+    passed(result)
+    assert log == ["+late", "-late", "emulator-stops"]
+
+
+@pytest.mark.parametrize("owner", ["test", "with block", "fixture of an earlier test"])
+def test_an_xfail_mark_does_not_excuse_a_leak(one_project, owner):
+    tests = f"""
+        import pytest
+
+        def leak(tf):
+            ws = tf.workspace(hcl='resource "random_pet" "name" {{}}')
+            create = ws.provider("random").hold("create")
+            apply = ws.start_apply()
+            create.wait()
+            apply.wait_for("apply_start")
+            apply.kill()
+            return ws
+
+        @pytest.fixture(scope="module")
+        def wide(tf):
+            if {owner!r} == "fixture of an earlier test":
+                leak(tf)
+
+        def test_first(wide): ...
+
+        @pytest.mark.xfail
+        def test_last(tf):
+            if {owner!r} == "test":
+                leak(tf)
+            if {owner!r} == "with block":
+                with leak(tf):
+                    pass
+            assert False
+        """
+    one_project.write({"test_it.py": tests})
+    result = one_project.pytest()
+    assert result.returncode == 1, result.stdout
+    assert "1 error" in result.stdout
+    assert "random_pet.name: its creation started" in result.stdout
+
+
 def test_a_fixture_that_fails_in_setup_leaves_nothing(one_project):
     tests = """
         import pytest
