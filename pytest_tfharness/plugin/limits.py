@@ -7,7 +7,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -58,12 +58,25 @@ class TestLimit:
         self._own_call = False
         # What was interrupted for the current test.
         self.stopped = ""
+        self._unreported = False
+
+    def pytest_runtest_logstart(self) -> None:
+        self.stopped, self._unreported = "", False
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """A test that expects its command to fail would otherwise pass on our interrupt, just inside its limit."""
+        report = yield
+        if self._unreported and report.passed:
+            report.outcome, report.longrepr = "failed", f"Failed: {self.stopped}"
+            vars(report).pop("wasxfail", None)
+        self._unreported = False
+        return report
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> None:
         with self._lock:
             if not self._own_call:
-                self.stopped = ""
                 self._limit = limit = _Limit(item, settings, time.monotonic() + settings.timeout)
                 threading.Thread(target=self._watch, args=(limit,), daemon=True).start()
 
@@ -122,6 +135,7 @@ class TestLimit:
             with self.paused(at_least=2):
                 reason = f"the test's Timeout of {format_duration(total)} (pytest-timeout) was about to run out"
                 self.stopped = f"{reason}, during {describe_activity(busy)}"
+                self._unreported = True
                 self._session.halt(reason)
                 self._session.listener.say(self.stopped)
                 while self._commands() and not limit.over.wait(0.05):

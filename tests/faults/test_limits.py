@@ -84,6 +84,32 @@ def test_the_failure_of_a_blocking_command_names_the_resource(one_project, metho
 
 
 @pytest.mark.parametrize("method", ["signal", "thread"])
+def test_a_test_that_our_interrupt_would_let_pass_fails(one_project, method):
+    test = f"""
+    import pytest
+
+    @pytest.fixture
+    def apply(tf):
+        ws = tf.workspace(hcl='resource "random_pet" "stuck" {{}}')
+        create = ws.provider("random").hold("create")
+        operation = ws.start_apply()
+        create.wait()
+        return operation
+
+    @pytest.mark.timeout(1.5, method="{method}", func_only=True)
+    def test_cut_short(apply):
+        assert apply.wait().interrupted
+
+    def test_next(tf):
+        pass
+    """
+    one_project.write({"test_it.py": test})
+    result = one_project.pytest()
+    assert "1 failed, 1 passed" in result.stdout, result.stdout
+    assert "Failed: the test's Timeout of 1.5s" in result.stdout
+
+
+@pytest.mark.parametrize("method", ["signal", "thread"])
 def test_teardown_does_not_count_against_the_tests_limit(one_project, method):
     test = f"""
     @pytest.fixture(scope="module")
