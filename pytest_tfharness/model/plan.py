@@ -143,7 +143,8 @@ def drifted(plan: Plan) -> list[Change]:
 
 def _by_address(entries: list[Mapping[str, Any]] | None) -> dict[str, Change]:
     changes = {}
-    for entry in entries or ():
+    # OpenTofu lists each ephemeral resource that it opens, which changes nothing.
+    for entry in (entry for entry in entries or () if entry.get("mode") != "ephemeral"):
         # A deposed object shares its address with the current one.
         deposed = f" (deposed object {entry['deposed']})" if entry.get("deposed") else ""
         address = respell(entry["address"]) + deposed

@@ -257,3 +257,11 @@ def test_assertions_refuse_to_pass_on_nothing(tf):
     ws.destroy()
     with pytest.raises(UsageError, match="needs an applied stack"):
         ws.assert_no_drift()
+
+
+@pytest.mark.tfharness(terraform=">=1.10", opentofu=">=1.11")
+def test_an_ephemeral_resource_is_no_change(tf):
+    ws = tf.workspace(hcl='ephemeral "random_password" "it" { length = 9 }\nresource "random_pet" "name" {}')
+    assert ws.plan().actions == {"random_pet.name": "create"}
+    ws.apply()
+    ws.assert_idempotent()
