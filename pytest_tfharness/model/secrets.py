@@ -76,15 +76,19 @@ def learn_marked(value: Any, marks: Any) -> None:
 
 
 def _spell(text: str) -> Iterator[str]:
-    """The forms that a secret takes in Python's, JSON's, Go's, HCL's and XML's quoting."""
-    yield from (text, text.strip(), html.escape(text), quote(text)[1:-1])
-    for quoted in (repr(text), repr(text + "'\"")[:-4] + "'", ascii(text), json.dumps(text)):
-        yield from (quoted[1:-1], quoted[1:-1].replace("\\", "\\\\"))
-    yield repr(text.encode("utf-8", "replace"))[2:-1]
-    go = json.dumps(text, ensure_ascii=False)[1:-1]
-    yield from (go, re.sub("[<>&]", lambda match: f"\\u{ord(match[0]):04x}", go))
+    """The forms that a secret takes when it is quoted, and quoted again: say by the engine, and then by pytest."""
+    forms = {twice for once in _quoted(text) for twice in _quoted(once)}
+    yield from (text.strip(), *forms, *(form.replace("\\", "\\\\") for form in forms))
     if "\n" in text:
         yield from (line.strip() for line in text.split("\n") if len(line.strip()) >= 2 * _DISTINCTIVE)
+
+
+def _quoted(text: str) -> set[str]:
+    """As it is, and in Python's, JSON's, Go's, HCL's and XML's quoting."""
+    plain_json = json.dumps(text, ensure_ascii=False)
+    go = re.sub("[<>&\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", plain_json)
+    python = (repr(text), repr(text + "'\"")[:-4] + "'", ascii(text), repr(text.encode("utf-8", "replace"))[1:])
+    return {text, html.escape(text), *(form[1:-1] for form in (*python, json.dumps(text), plain_json, go, quote(text)))}
 
 
 def mask(text: str) -> str:

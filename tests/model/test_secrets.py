@@ -21,6 +21,12 @@ def test_a_secret_is_masked_however_it_is_quoted(middle, spell):
     assert "closing" not in masked
 
 
+@pytest.mark.parametrize("spell", [repr, lambda text: repr(repr(text)), json.dumps])
+def test_a_secret_that_the_engine_has_escaped_is_masked_when_quoted_again(spell):
+    secrets.learn('opening&<"é\\closing')
+    assert "opening" not in secrets.mask(spell(r'{"value":"opening\u0026\u003c\"é\\closing"}'))
+
+
 def test_the_ends_of_a_shortened_secret_are_masked():
     secrets.learn("correct-horse-battery-staple")
     assert secrets.mask("'correct-ho...ery-staple'") == "'(sensitive)...(sensitive)'"
