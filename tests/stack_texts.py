@@ -61,6 +61,23 @@ output "name" {
 }
 """
 
+# Its "cloud resource" is a file named after its id, in the folder $CLOUD.
+BY_ID = """
+variable "generation" {
+  default = null
+}
+resource "terraform_data" "it" {
+  triggers_replace = var.generation
+  provisioner "local-exec" {
+    command = "touch $CLOUD/${self.id} && test -z $FAIL"
+  }
+  provisioner "local-exec" {
+    when    = destroy
+    command = "rm $CLOUD/${self.id}"
+  }
+}
+"""
+
 ECHO = """
 variable "value" {
   type = any

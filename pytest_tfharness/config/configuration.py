@@ -28,6 +28,8 @@ class Declaration:
     sensitive: bool
     ephemeral: bool
     default: object = field(repr=False)
+    # Whether the engine takes a `-var` for it as text, rather than as HCL.
+    textual: bool
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,7 @@ def _declarations(module: Module, kind: str) -> dict[str, Declaration]:
             sensitive=_is_set(block, "sensitive"),
             ephemeral=_is_set(block, "ephemeral"),
             default=plain(block.value("default")) if is_literal(block.value("default")) else None,
+            textual=block.reference("type") in ("", "string", "number", "bool"),
         )
         for block in module.all(kind)
     }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_tfharness.model.errors import UsageError
@@ -90,6 +90,15 @@ def with_flags(args: Sequence[str], flags: Sequence[str]) -> list[str]:
     """`flags` go right after the subcommand: the engine ignores any that follow an operand."""
     words = len(subcommand(args).split())
     return [*args[:words], *flags, *args[words:]]
+
+
+def flag_values(args: Sequence[str], *names: str) -> Iterator[tuple[str, str]]:
+    """Each use of these flags, in order, whether written `-name=value` or `-name value`."""
+    words = iter(args)
+    for word in words:
+        name, joined, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name in names:
+            yield name, value if joined else next(words, "")
 
 
 def applies_saved_plan(args: Sequence[str]) -> bool:

@@ -6,12 +6,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.diagnostics import NO_ANSWER, from_text
 from pytest_tfharness.model.events import Event, creations
 from pytest_tfharness.model.state import Resource, State, managed
+
+# How the engine's text for people words each event: its type, and its action.
+_PHRASES = {
+    "Creating": ("apply_start", "create"),
+    "Creation complete": ("apply_complete", "create"),
+    "Destroying": ("apply_start", "delete"),
+    "Importing": ("planned_change", "create"),
+    "Refreshing state": ("refresh_start", None),
+}
 
 
 @dataclass
@@ -62,14 +72,28 @@ class Ledger:
             ours = address not in state and address not in self.imported
             if ours and (command == "state rm" or address in forgotten):
                 self.released[address] = known
-        replaced = {address for address, event in created.items() if event.type == "apply_complete"}
-        self.imported = [address for address in self.imported if address not in replaced]
         moves = {
             event["change"]["previous_resource"]["addr"]: str(event.address)
             for event in planned
             if event["change"].get("previous_resource")
         }
+        # A create that failed halfway leaves a tainted object, which is as much ours as a whole one.
+        replaced = {a for a, e in created.items() if e.type == "apply_complete" or (a in state and state[a].tainted)}
+        self.imported = [address for address in self.imported if moves.get(address, address) not in replaced]
         self._take(state, imports - replaced, moves)
+
+    def note_overwritten(self, before: Mapping[str, str], events: Sequence[Event], state: State) -> None:
+        """Without a lock, a command's state replaces that of one which ended while it ran, unseen.
+
+        `before` is `expected` as it was when the command started.
+        """
+        known, held = set(before.values()), {identity(resource) for resource in managed(state).values()}
+        seen = {
+            event.address for event in events if event.type == "refresh_start" or event.action not in (None, "create")
+        }
+        for address, was in self.expected.items():
+            if was not in known and was not in held and address not in seen and address not in self.imported:
+                self.unaccounted[address] = f"{was} was created, and another command then overwrote that state"
 
     def _strangers(self, state: State) -> list[str]:
         return [a for a, resource in managed(state).items() if self.expected.get(a) != identity(resource)]
@@ -117,16 +141,14 @@ def _unrecorded(last: Event, state: State, events: Sequence[Event]) -> str | Non
 
 def events_in_text(stdout: str, stderr: str) -> list[Event]:
     """The events that the ledger needs, from a command that the test ran without `-json`."""
-    kinds = {
-        "Creating...": "apply_start",
-        "Creation complete": "apply_complete",
-        "Importing": "planned_change",
-    }
     text = re.sub(r"\x1b\[[0-9;]*m", "", stdout)
     events = []
-    for address, word in re.findall(r"^(\S.*): (Creating\.\.\.|Creation complete|Importing)", text, re.M):
-        subject = {"resource": {"addr": address}, "action": "create", "importing": word == "Importing"}
-        events.append(Event({"type": kinds[word], "hook": subject, "change": subject}))
+    for address, word, id in re.findall(rf"^(\S.*): ({'|'.join(_PHRASES)})(?:.*? \[id=(.*)\]$)?", text, re.M):
+        kind, action = _PHRASES[word]
+        resource = {"addr": address, "resource_type": without_keys(address).rpartition(".")[0].rpartition(".")[2]}
+        subject = {"resource": resource, "action": action, "importing": word == "Importing"}
+        subject.update({"id_key": "id", "id_value": id} if id else {})
+        events.append(Event({"type": kind, "hook": subject, "change": subject}))
     for error in from_text(stderr):
         if error.address and error.severity == "error" and not NO_ANSWER.search(error.summary):
             subject = {"resource": {"addr": error.address}, "action": "create"}

@@ -53,6 +53,8 @@ class Site:
         self.closing = False
         self._lock = threading.RLock()
         self._changing = 0
+        # What the ledger expected when each unsettled command started.
+        self._expected_before: dict[str, Mapping[str, str]] = {}
         self._seeded: set[str] = set()
 
     def save(self, *, durable: bool = False) -> None:
@@ -172,7 +174,11 @@ class Site:
     def settle(self, number: str, events: Sequence[Event], state: State, *, harmless: bool = False) -> None:
         with self._lock:
             intent = self.entry.intents.pop(number)
-            self.entry.ledgers[intent.workspace].settle(intent.command, events, state, intent.imports, harmless)
+            ledger = self.entry.ledgers[intent.workspace]
+            before = self._expected_before.pop(number, ledger.expected)
+            if intent.command in ("apply", "destroy"):
+                ledger.note_overwritten(before, events, state)
+            ledger.settle(intent.command, events, state, intent.imports, harmless)
 
     @property
     def _provisioned(self) -> bool:
@@ -233,6 +239,7 @@ class Site:
                 del self.entry.intents[command.number]
                 raise
             self._changing += 1
+            self._expected_before[command.number] = ledger.expected
 
     def _conclude(self, command: Command, outcome: Outcome | None) -> list[str]:
         """Account for a command, and return the addresses that it began to create and the state lacks."""

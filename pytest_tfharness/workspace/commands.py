@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from pytest_tfharness.config.sensitive import learn_secrets
+from pytest_tfharness.config.variables import given_by_flags
 from pytest_tfharness.engine import arguments
 from pytest_tfharness.engine.arguments import PlanOptions
 from pytest_tfharness.engine.home import private_folder
@@ -53,6 +54,8 @@ class Commands:
         self._plans: weakref.WeakKeyDictionary[Plan, _Saved] = weakref.WeakKeyDictionary()
         # The `vars=` of the last apply, which a destroy and the assertions take up again.
         self._overlay: Mapping[str, Any] = {}
+        # Those of each plan that `run()` has saved, by its file.
+        self._plan_overlays: dict[Path, Mapping[str, Any]] = {}
         self._resolved: dict[Ref, object] = {}
         self._read_only = False
         self.vars = variables.as_mapping(vars, "vars")
@@ -163,9 +166,23 @@ class Commands:
             self._require_writable(name)
         narrowed = any(word.startswith(("-target", "-exclude", "-refresh-only")) for word in words)
         words = arguments.with_flags(words, ["-no-color"] if name else [])
-        order = self._order(words, self._overlay, timeout, needs_values=name in arguments.TAKE_VARIABLES)
+        overlay = self._overlay_of(words)
+        order = self._order(words, overlay, timeout, needs_values=name in arguments.TAKE_VARIABLES)
         destroys = name == "destroy" or "-destroy" in words
-        return self._run(dataclasses.replace(order, whole=not narrowed, destroys=destroys), check).result
+        order = dataclasses.replace(order, whole=not narrowed, destroys=destroys, taken=lambda: self._remember(overlay))
+        return self._run(order, check).result
+
+    def _overlay_of(self, words: Sequence[str]) -> Mapping[str, Any]:
+        """A command's own `-var` counts as `vars=`, so that it is masked, and a destroy goes where the apply did."""
+        if arguments.subcommand(words) not in arguments.TAKE_VARIABLES:
+            return self._overlay
+        self._directory.holding.require_open()
+        flagged = given_by_flags(arguments.flag_values(words, "var", "var-file"), self._directory.configuration())
+        saved = self._directory.root / words[-1]
+        overlay = {**self._plan_overlays.get(saved, self._overlay), **flagged}
+        for _, file in arguments.flag_values(words, "out"):
+            self._plan_overlays[self._directory.root / file] = overlay
+        return overlay
 
     def start_plan(
         self,

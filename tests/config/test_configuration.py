@@ -28,8 +28,8 @@ def test_declarations_keep_their_place_and_take_overrides(tmp_path):
             "out.tf.json": '{"//": "x", "output": {\n"o": {"value": 1, "ephemeral": true}}}',
         },
     )
-    assert found.variables == {"é": Declaration("é", "main.tf", 2, True, False, {"a": [1, "x"]})}
-    assert found.outputs == {"o": Declaration("o", "out.tf.json", 2, False, True, None)}
+    assert found.variables == {"é": Declaration("é", "main.tf", 2, True, False, {"a": [1, "x"]}, textual=True)}
+    assert found.outputs == {"o": Declaration("o", "out.tf.json", 2, False, True, None, textual=True)}
 
 
 def test_changing_a_default_does_not_change_the_next_reading(tmp_path):

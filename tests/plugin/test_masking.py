@@ -130,3 +130,15 @@ def test_no_output_holds_a_secret(project, args):
         leaks = [line for line in text.split("\n") if any(piece in line for piece in pieces)]
         assert not leaks, name
     assert "They differ only in sensitive values" in result.stdout
+
+
+def test_a_secret_given_by_a_flag_is_masked(one_project):
+    test = """
+        def test_it(tf):
+            tf.workspace(hcl='variable "key" { sensitive = true }').run("plan", "-var", "key=" + "detnalp"[::-1] * 2)
+            assert False
+        """
+    one_project.write({"test_it.py": test})
+    result = one_project.pytest()
+    assert "plan -var key=(sensitive)" in result.stdout
+    assert "planted" not in result.stdout

@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from pytest_tfharness import CleanupFailed, Harness, TerraformError
-from tests.stack_texts import FILE, PET, logged
+from pytest_tfharness import CleanupFailed, Harness, TerraformError, UsageError
+from tests.stack_texts import BY_ID, FILE, PET, logged
 
 
 @pytest.fixture
@@ -127,6 +127,83 @@ def test_importing_our_own_resource_again_keeps_it_ours(tf, tmp_path):
         ws.run("state", "rm", "terraform_data.theirs")
         ws.run("import", "terraform_data.theirs", known)
     assert sorted(log.read_text().split()) == ["ours", "theirs"]
+
+
+@pytest.mark.parametrize("how", ["in place", "moved", "failing halfway"])
+def test_what_replaces_an_imported_resource_is_ours(tf, tmp_path, how):
+    (tmp_path / "existing").touch()
+    with tf.workspace(hcl=BY_ID, env={"CLOUD": tmp_path, "FAIL": "1" * (how == "failing halfway")}) as ws:
+        ws.run("import", "terraform_data.it", "existing")
+        if how == "moved":
+            moved = "moved {\n from = terraform_data.it\n to = terraform_data.renamed\n}"
+            (ws.path / "main.tf").write_text(BY_ID.replace('"it"', '"renamed"') + moved)
+        assert ws.apply(vars={"generation": 2}, check=False).ok == (how != "failing halfway")
+        assert [path.name for path in tmp_path.iterdir()] == [resource["id"] for resource in ws.state.values()]
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("how", ["-var", "-var=", "-var-file", "saved plan"])
+@pytest.mark.parametrize("destroyer", ["teardown", "destroy()"])
+def test_a_destroy_gets_the_variables_that_flags_gave_to_the_apply(tf, tmp_path, how, destroyer):
+    hcl = """
+    variable "region" { default = "real" }
+    variable "zones" { type = list(number) }
+    resource "terraform_data" "it" {}
+    data "external" "witness" {
+      program = ["sh", "-c", "echo '${var.region} ${jsonencode(var.zones)}' >> $LOG; echo {}"]
+    }
+    """
+    files = {"flags.tfvars": 'region = "007"\nzones = [1, 2]'}
+    flags = {"-var=": ["-var=region=007", "-var=zones=[1, 2]"], "-var-file": ["-var-file", "flags.tfvars"]}.get(
+        how, ["-var", "region=007", "-var", "zones=[1, 2]"]
+    )
+    with tf.workspace(hcl=hcl, files=files, env={"LOG": tmp_path / "log"}) as ws:
+        if how == "saved plan":
+            ws.run("plan", "-out=saved", *flags)
+        ws.run("apply", "-auto-approve", *(["saved"] if how == "saved plan" else flags))
+        (tmp_path / "log").unlink()
+        if destroyer == "destroy()":
+            ws.destroy()
+    assert set((tmp_path / "log").read_text().splitlines()) == {"007 [1,2]"}
+
+
+def test_a_flag_whose_value_teardown_could_not_repeat_is_refused(tf):
+    ws = tf.workspace(hcl='variable "zones" { type = list(number) }')
+    with pytest.raises(UsageError, match=r'"zones" is not a literal'):
+        ws.run("apply", "-auto-approve", "-var", "zones=[1 + 1]")
+
+
+@pytest.mark.parametrize("flags", [[], ["-json"]], ids=["text", "json"])
+def test_a_resource_that_an_unlocked_twin_overwrote_fails_the_teardown(apart, tmp_path, flags):
+    server, cloud = apart.state_server(), tmp_path / "cloud"
+    cloud.mkdir()
+    ws = apart.workspace(hcl=BY_ID, env={"CLOUD": cloud}, backend=server)
+    twin, unlocked = ws.twin(), ["apply", "-auto-approve", "-lock=false", *flags]
+    ws.init()
+    save = server.hold("POST")
+
+    def overtake():
+        with save:
+            save.wait()
+            return twin.run(*unlocked)
+
+    assert all(outcome.value.ok for outcome in apart.race(lambda: ws.run(*unlocked), overtake))
+    with pytest.raises(CleanupFailed, match="overwrote that state") as failed, ws:
+        pass
+    (lost,) = cloud.iterdir()
+    assert lost.name in str(failed.value)
+
+
+def test_what_a_command_that_waited_for_the_lock_replaces_is_no_leak(tf, tmp_path):
+    server = tf.state_server()
+    with tf.workspace(hcl=BY_ID, env={"CLOUD": tmp_path}, backend=server) as ws:
+        twin = ws.twin()
+        with server.hold("LOCK") as lock:
+            later = twin.start_apply(vars={"generation": 2}, refresh=False)
+            lock.wait()
+            ws.apply()
+        assert later.wait().ok
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_state_that_the_test_supplies_is_not_destroyed(tf, made):
