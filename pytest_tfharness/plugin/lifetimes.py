@@ -35,6 +35,7 @@ class Lifetimes:
         self._shared = Scope()
         self._sharing = False
         self._item: pytest.Item | None = None
+        self._close_item: Callable[[], None] = lambda: None
         # The last fixture whose teardown began. It is open until that has ended.
         self._leaving: pytest.FixtureRequest | None = None
         self._failures = 0
@@ -53,7 +54,8 @@ class Lifetimes:
             self._open[self._item] = Scope(self._item.nodeid)
             if self.phase != "teardown":
                 # Added after those of the test's fixtures, so it runs before them.
-                self._item.addfinalizer(self._closer(self._item))
+                self._close_item = self._closer(self._item)
+                self._item.addfinalizer(self._close_item)
         return self._open[self._item]
 
     def of_fixture(self, request: pytest.FixtureRequest) -> Scope:
@@ -144,6 +146,9 @@ class Lifetimes:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        if item in self._open:
+            # Once more, to come before any fixture that the test asked for after it had made a workspace.
+            item.addfinalizer(self._close_item)
         try:
             return (yield from self._during(item, "teardown"))
         finally:

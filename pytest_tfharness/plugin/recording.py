@@ -39,6 +39,8 @@ class Recording:
         self._record = _blank()
         # One line for each command of the current test.
         self._lines: list[str] = []
+        # An xfail mark or a rerun can excuse any error, in teardown too. A leak must still fail the run.
+        self._unreported: dict[str, None] = {}
 
     def note(self, text: str) -> None:
         with self._lock:
@@ -62,6 +64,15 @@ class Recording:
             record, self._record = self._record, _blank()
             return record
 
+    def take_last(self) -> dict[str, list[Any]]:
+        for text in self._unreported:
+            self.failure(text)
+        return self.take()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for text in getattr(report, "tfharness_leaks", ()) if report.failed else ():
+            self._unreported.pop(text, None)
+
     def pytest_runtest_logstart(self) -> None:
         self._lines = []
 
@@ -73,10 +84,9 @@ class Recording:
         report = yield
         if bare and call.excinfo and report.failed:
             report.longrepr = without_traceback(call.excinfo)
-        # An xfail mark excuses any error, in teardown too. A leak must still fail the run.
-        for error in chain_of(call.excinfo.value) if call.excinfo and not report.failed else ():
-            if isinstance(error, CleanupFailed):
-                self.failure(str(error))
+        if call.excinfo and (leaks := [str(e) for e in chain_of(call.excinfo.value) if isinstance(e, CleanupFailed)]):
+            vars(report)["tfharness_leaks"] = leaks
+            self._unreported.update(dict.fromkeys(leaks))
         if item.get_closest_marker("tfharness") or self._lines:
             vars(report)["tfharness"] = self.take()
             if report.failed and self._lines:

@@ -118,7 +118,7 @@ class Runtime:
             self._over.set()
             self._signals.restore()
             self._console.close()
-        record = masked(self._recording.take())
+        record = masked(self._recording.take_last())
         if self._summary:
             self._summary.add(record)
             self._summary.conclude(self._run)

@@ -82,20 +82,60 @@ def test_a_fixture_owns_what_it_makes_after_its_yield(one_project):
     assert log == ["+late", "-late", "emulator-stops"]
 
 
-@pytest.mark.parametrize("owner", ["test", "with block", "fixture of an earlier test"])
-def test_an_xfail_mark_does_not_excuse_a_leak(one_project, owner):
-    tests = f"""
+def test_a_tests_workspace_goes_before_a_fixture_that_it_asked_for_later(one_project):
+    tests = """
+        import pytest
+
+        @pytest.fixture
+        def emulator(note):
+            yield
+            note("emulator-stops")
+
+        def test_it(make, request):
+            make("first")
+            request.getfixturevalue("emulator")
+            make("second")
+        """
+    result, log = run(one_project, tests)
+    passed(result)
+    assert log == ["+first", "+second", "-second", "-first", "emulator-stops"]
+
+
+LEAK = """
         import pytest
 
         def leak(tf):
-            ws = tf.workspace(hcl='resource "random_pet" "name" {{}}')
+            ws = tf.workspace(hcl='resource "random_pet" "name" {}')
             create = ws.provider("random").hold("create")
             apply = ws.start_apply()
             create.wait()
             apply.wait_for("apply_start")
             apply.kill()
             return ws
+"""
 
+
+@pytest.mark.parametrize(("body_passes", "workers"), [(True, 0), (False, 1)])
+def test_a_rerun_does_not_excuse_a_leak(one_project, body_passes, workers):
+    tests = f"""{LEAK}
+        attempts = []
+
+        def test_it(tf):
+            attempts.append(1)
+            if len(attempts) == 1:
+                leak(tf)
+                assert {body_passes}
+        """
+    one_project.write({"test_it.py": tests})
+    result = one_project.pytest("--reruns=1", f"-n{workers}")
+    assert result.returncode == 1, result.stdout
+    assert " passed, 1 error" in result.stdout
+    assert "random_pet.name: its creation started" in result.stdout
+
+
+@pytest.mark.parametrize("owner", ["test", "with block", "fixture of an earlier test"])
+def test_an_xfail_mark_does_not_excuse_a_leak(one_project, owner):
+    tests = f"""{LEAK}
         @pytest.fixture(scope="module")
         def wide(tf):
             if {owner!r} == "fixture of an earlier test":
