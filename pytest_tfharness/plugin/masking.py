@@ -29,6 +29,22 @@ class Masking:
         return report
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """A subtest's report gets its name and its captured output only after it is made."""
+        context = getattr(report, "context", None)
+        if hasattr(context, "msg") and hasattr(context, "kwargs"):
+            for name in ("msg", "kwargs"):
+                object.__setattr__(context, name, masked(getattr(context, name)))
+            report.sections = masked(report.sections)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """`record_testsuite_property` writes straight to the JUnit plugin."""
+        for plugin in session.config.pluginmanager.get_plugins():
+            if type(plugin).__name__ == "LogXML":
+                vars(plugin)["global_properties"] = masked(vars(plugin).get("global_properties", []))
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_warning_recorded(self, warning_message: warnings.WarningMessage) -> None:
         if (text := secrets.mask(str(warning_message.message))) != str(warning_message.message):
             warning_message.message = text

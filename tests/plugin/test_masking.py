@@ -142,3 +142,20 @@ def test_a_secret_given_by_a_flag_is_masked(one_project):
     result = one_project.pytest()
     assert "plan -var key=(sensitive)" in result.stdout
     assert "planted" not in result.stdout
+
+
+def test_a_secret_in_a_subtest_or_a_suite_property_is_masked(one_project):
+    test = """
+        def test_it(tf, subtests, record_testsuite_property):
+            key = "detnalp"[::-1] * 2
+            tf.workspace(hcl='variable "key" { sensitive = true }', vars={"key": key})
+            record_testsuite_property("key", key)
+            with subtests.test(key, key=key):
+                print("printed", key)
+                assert False
+        """
+    one_project.write({"test_it.py": test})
+    shown = one_project.pytest("--junitxml=junit.xml").stdout + (one_project.folder / "junit.xml").read_text()
+    assert "printed (sensitive)" in shown
+    assert '<property name="key" value="(sensitive)"' in shown
+    assert "planted" not in shown
