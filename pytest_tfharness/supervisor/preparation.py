@@ -31,6 +31,8 @@ class Preparation:
     launcher: Launcher
     # The providers that the state needed when it was last read.
     in_state: frozenset[str] = frozenset()
+    # An upgrade may drop a provider, and that does not make the test's address for it a mistake.
+    _ever_required: frozenset[str] = frozenset()
     _initialising: threading.Lock = field(default_factory=threading.Lock)
 
     def providers(self, job: Job, command: Command, env: Mapping[str, str], outcomes: list[Outcome]) -> Providers:
@@ -40,8 +42,9 @@ class Preparation:
             initialiser = self._initialiser(job, command, root, env, outcomes)
             configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
             required = frozenset(configuration.providers) | self.in_state
-            attached = self._attached(env, required, lenient=job.cleanup)
-            overridden = self._overridden(env, required)
+            self._ever_required |= required
+            attached = self._attached(env, self._ever_required, lenient=job.cleanup)
+            overridden = self._overridden(env, required, lenient=job.cleanup)
             if self.entry.borrowed:
                 selection = initialiser.installed()
             else:
@@ -102,8 +105,8 @@ class Preparation:
                 return {}
             raise
 
-    def _overridden(self, env: Mapping[str, str], required: frozenset[str]) -> frozenset[str]:
-        for source in self.entry.dev_overrides.keys() - required:
+    def _overridden(self, env: Mapping[str, str], required: frozenset[str], *, lenient: bool) -> frozenset[str]:
+        for source in () if lenient else self.entry.dev_overrides.keys() - self._ever_required:
             raise UsageError(
                 f'dev_overrides names "{source}", which stack "{self.entry.name}" does not require.'
                 + suggest(source, required)

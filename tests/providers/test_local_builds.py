@@ -9,6 +9,7 @@ import pytest
 from pytest_tfharness import Harness, UsageError
 from pytest_tfharness.providers.reattach import debug_command
 from tests.providers.rig import PET, RANDOM, binary_of, debugged_provider
+from tests.stack_texts import FILE
 
 # No mirror and no registry has this one, so only the local build can serve it.
 OWN = "example.test/acme/random"
@@ -110,3 +111,16 @@ def test_dev_overrides_that_the_engine_would_ignore_are_refused(tf, build, tmp_p
         tf.workspace(hcl=OWN_PET, dev_overrides={"example.test/acne/random": build}).plan()
     with pytest.raises(UsageError, match="holds no file named terraform-provider-random"):
         tf.workspace(hcl=OWN_PET, dev_overrides={OWN: tmp_path})
+
+
+@pytest.mark.parametrize("how", ["dev_overrides", "reattach"])
+def test_an_upgrade_may_drop_the_provider(tf, running, build, tmp_path, how):
+    (tmp_path / "v2").mkdir()
+    (tmp_path / "v2/main.tf").write_text(FILE)
+    given = {"hashicorp/random": build if how == "dev_overrides" else running[1]}
+    with tf.workspace(hcl=FILE + PET, vars={"path": tmp_path / "made"}, **{how: given}) as ws:
+        ws.apply()
+        ws.use_source(tmp_path / "v2")
+        ws.apply()
+        ws.assert_idempotent()
+    assert not (tmp_path / "made").exists()
