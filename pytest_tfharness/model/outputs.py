@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,16 @@ class Applied:
     incomplete: bool = False
     complete: bool = False
     nulls: tuple[str, ...] = ()
+
+    @classmethod
+    def whole(cls, state: State, declared: Iterable[str]) -> Applied:
+        stored = _stored_outputs(state)
+        return cls(complete=True, nulls=tuple(name for name in declared if name not in stored))
+
+
+def _stored_outputs(state: State) -> dict[str, Any]:
+    """A refresh stores null for an output that it cannot know yet, so a stored null says nothing."""
+    return {name: found for name, found in (state.raw.get("outputs") or {}).items() if found["value"] is not None}
 
 
 class Outputs(Mapping[str, Any]):
@@ -39,7 +49,7 @@ class Outputs(Mapping[str, Any]):
         self._applied = applied
         self._torn_down = torn_down
         self._unreadable = state if isinstance(state, StateUnreadable) else None
-        stored = (state.raw.get("outputs") or {}) if isinstance(state, State) else {}
+        stored = _stored_outputs(state) if isinstance(state, State) else {}
         self._sensitive = {name for name, output in stored.items() if output.get("sensitive")}
         self._stored: dict[str, Any] = dict.fromkeys(applied.nulls)
         # Copies, so that a test which changes a list changes nobody else's.

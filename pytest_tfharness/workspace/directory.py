@@ -180,8 +180,7 @@ class Directory:
         if result.ok and order.whole and order.destroys:
             holding.applied = Applied()
         elif result.ok and order.whole and state is not None:
-            stored = state.raw.get("outputs") or {}
-            holding.applied = Applied(complete=True, nulls=tuple(n for n in outputs if n not in stored))
+            holding.applied = Applied.whole(state, outputs)
             holding.ever_applied = True
         # Unless a twin, which won the lock, is at work or has finished meanwhile.
         elif changed_nothing and holding.applied.incomplete and not holding.changing:

@@ -76,8 +76,5 @@ def _apply(claim: Claim, workspace: Workspace) -> None:
 
 
 def _assume_applied(directory: Directory) -> None:
-    stored = directory.read_state().raw.get("outputs") or {}
-    directory.holding.applied = Applied(
-        complete=True, nulls=tuple(n for n in directory.read_declared_outputs() if n not in stored)
-    )
+    directory.holding.applied = Applied.whole(directory.read_state(), directory.read_declared_outputs())
     directory.holding.ever_applied = True
