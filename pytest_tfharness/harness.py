@@ -115,8 +115,9 @@ class Harness:
         """A throwaway copy of a stack. `hcl` is an inline `main.tf`; `files` adds or replaces files."""
         blueprint = self._blueprint(source, hcl, files, env, backend, name, reattach, dev_overrides, destroy_imported)
         scope = self._host.scope()
-        directory = making.make(self._host.session, self._engine, blueprint, scope.label)
-        return self._own(scope, directory, vars, self._var_files(blueprint, var_files), _workspaces(needs, "needs="))
+        given, paths = variables.as_mapping(vars, "vars"), self._var_files(blueprint, var_files)
+        needed = _workspaces(needs, "needs=")
+        return self._own(scope, self._make(blueprint, scope.label, given, paths), given, paths, needed)
 
     def shared(
         self,
@@ -143,7 +144,7 @@ class Harness:
         return sharing.obtain(
             claim,
             self._host.shared,
-            lambda: self._own(scope, making.make(session, self._engine, blueprint, owner), given, paths, needed),
+            lambda: self._own(scope, self._make(blueprint, owner, given, paths), given, paths, needed),
             lambda entry: self._own(scope, making.borrow(session, entry, blueprint.env), given, paths, needed),
         )
 
@@ -265,6 +266,9 @@ class Harness:
             Path(name) if os.fspath(name) in blueprint.files else look_up(name, folders, "variables file")
             for name in names
         ]
+
+    def _make(self, blueprint: making.Blueprint, owner: str, vars: Mapping[str, Any], files: list[Path]) -> Directory:
+        return making.make(self._host.session, self._engine, blueprint, owner, variables.paths_in(vars, files))
 
     def _own(
         self, scope: Scope, directory: Directory, vars: Vars, var_files: list[Path], needs: list[Workspace]

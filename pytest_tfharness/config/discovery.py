@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,12 +27,12 @@ class Stack:
     mentions: Mentions
 
 
-def discover(root: str, *, tofu: bool, added: Mapping[str, bytes]) -> Stack:
+def discover(root: str, *, tofu: bool, added: Mapping[str, bytes], given: Sequence[str]) -> Stack:
     """`added` holds files, by absolute path, to read as if they were there."""
     by_folder: dict[str, dict[str, bytes]] = {}
     for path, data in added.items():
         by_folder.setdefault(os.path.dirname(path), {})[os.path.basename(path)] = data
-    texts = [data.decode("utf-8", "replace") for path, data in added.items() if ".tfvars" in path]
+    texts = [*given, *(data.decode("utf-8", "replace") for path, data in added.items() if ".tfvars" in path)]
     texts += [small_text(os.path.join(root, name)) for name in files.names_in(root) if ".tfvars" in name]
     modules: dict[str, Module] = {}
     links: set[str] = set()

@@ -11,12 +11,15 @@ from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.layout import is_state
 from pytest_tfharness.config.syntax import Block, Span, quote
 from pytest_tfharness.config.writing import is_inside, make_folder, write_file
 from pytest_tfharness.model.errors import UsageError
 
 # The settings that a backend takes as a nested block; every other mapping is an attribute.
 _BLOCKS = {("remote", "workspaces"), ("cloud", "workspaces"), ("kubernetes", "exec"), ("oss", "assume_role")}
+_READ = re.compile(rb'\b(?:template)?file\w*\(\s*"(?:\$\{path\.(module|root|cwd)\}/)?([^"$\\\0]+)"')
+_LARGEST_READ = 1 << 20
 
 
 def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
@@ -95,14 +98,18 @@ def _edits(body: Block, data: bytes, is_json: bool) -> Iterator[tuple[Span, byte
 
 
 def snapshot(configuration: Configuration, tree: Path) -> dict[str, str]:
-    """The engine's input files in local modules, by path in the tree. One character stands for one byte."""
+    """Local modules' input files, and those that they read by name, by path in the tree. A character is a byte."""
     downloads = configuration.root / ".terraform"
-    return {
-        str(path.relative_to(tree)): path.read_bytes().decode("latin-1")
-        for folder in _folders_in(configuration, tree)
-        if not folder.is_relative_to(downloads)
-        for path in _inputs(folder)
-    }
+    local = [folder for folder in _folders_in(configuration, tree) if not folder.is_relative_to(downloads)]
+    found = {path: path.read_bytes() for folder in local for path in _inputs(folder)}
+    for source, data in list(found.items()):
+        for anchor, name in _READ.findall(data):
+            base = source.parent if anchor == b"module" else configuration.root
+            path = Path(os.path.normpath(base / os.fsdecode(name)))
+            small = os.path.isfile(path) and os.access(path, os.R_OK) and path.stat().st_size <= _LARGEST_READ
+            if small and is_inside(path, tree) and not path.is_symlink() and not is_state(path.name):
+                found[path] = path.read_bytes()
+    return {str(path.relative_to(tree)): data.decode("latin-1") for path, data in found.items()}
 
 
 def restore(snapshot: Mapping[str, str], tree: Path) -> bool:
@@ -116,7 +123,7 @@ def restore(snapshot: Mapping[str, str], tree: Path) -> bool:
     # A lock file that init wrote since must stay: the installed providers are useless without it.
     added = [
         path
-        for folder in {path.parent for path in wanted}
+        for folder in {path.parent for path in wanted if files.is_configuration(path.name)}
         for path in _inputs(folder)
         if path not in wanted and path.name != files.LOCK_FILE
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,8 +47,12 @@ def stage(
     tofu: bool,
     files: Mapping[str, str | bytes | Path] = {},
     name: str = "stack",
+    given: Sequence[str] = (),
 ) -> Staged:
-    """Copy the stack in `source` into the new folder `tree`, then write `files` over it."""
+    """Copy the stack in `source` into the new folder `tree`, then write `files` over it.
+
+    `given` is further text that may name what the stack touches.
+    """
     added = dict(pair for key, content in files.items() for pair in _load(key, content))
     tree = tree.absolute()
     if source is not None and not os.path.isdir(source):
@@ -56,7 +60,7 @@ def stage(
         raise UsageError(f"the stack {source} {problem}.")
     tree.mkdir(parents=True)
     try:
-        return _stage_inline(tree, tofu, added, name) if source is None else _stage(source, tree, tofu, added)
+        return _stage_inline(tree, tofu, added, name) if source is None else _stage(source, tree, tofu, added, given)
     except BaseException:
         shutil.rmtree(tree, ignore_errors=True)
         raise
@@ -97,7 +101,7 @@ def _stage_inline(tree: Path, tofu: bool, added: Mapping[str, _File], name: str)
     return Staged(tree, root, None, frozenset(placed))
 
 
-def _stage(source: Path, tree: Path, tofu: bool, added: Mapping[str, _File]) -> Staged:
+def _stage(source: Path, tree: Path, tofu: bool, added: Mapping[str, _File], given: Sequence[str]) -> Staged:
     root = os.path.realpath(source)
     if not os.access(root, os.R_OK | os.X_OK):
         raise UsageError(f"cannot read the stack {source}: permission denied.")
@@ -110,7 +114,7 @@ def _stage(source: Path, tree: Path, tofu: bool, added: Mapping[str, _File]) -> 
         if os.path.isdir(os.path.join(real, name)) or any(map(os.path.isfile, Path(real, name).parents)):
             raise UsageError(f"files: {path!r} would put a file where a folder is, or the reverse.")
         located[os.path.join(real, name)] = file
-    stack = discover(root, tofu=tofu, added={path: file.data for path, file in located.items()})
+    stack = discover(root, tofu=tofu, added={path: file.data for path, file in located.items()}, given=given)
     layout = plan_layout(stack, os.path.realpath(tree), located)
     placed = _build(layout, str(tree))
     placed += _write({tree / os.path.relpath(path, layout.top): file for path, file in located.items()}, tree)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -169,6 +169,20 @@ def parse_state(content: bytes, where: str) -> State:
 def empty_state(lineage: str) -> bytes:
     fields = {"version": 4, "terraform_version": "1.3.0", "serial": 0, "lineage": lineage}
     return json.dumps({**fields, "outputs": {}, "resources": []}, indent=2).encode() + b"\n"
+
+
+def state_without(state: State, objects: Iterable[Resource]) -> bytes:
+    """The file for a later state that lacks these objects, each current or deposed."""
+    dropped, blocks = {id(resource._instance) for resource in objects}, []
+    for block in state.raw["resources"]:
+        instances = [found for found in block["instances"] if id(found) not in dropped]
+        blocks += [{**block, "instances": instances}] if instances else []
+    return values.dumps({**state.raw, "serial": state.serial + 1, "resources": blocks, "check_results": None}).encode()
+
+
+def deposed_objects(resources: Iterable[Resource]) -> dict[str, Resource]:
+    """By the random key that the engine gave each."""
+    return {found._instance["deposed"]: found for resource in resources for found in resource.deposed}
 
 
 def managed(state: State) -> dict[str, Resource]:

@@ -20,7 +20,7 @@ from pytest_tfharness.engine.statefile import selected_workspace
 from pytest_tfharness.model import diagnostics, secrets
 from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
-from pytest_tfharness.model.state import State, managed, parse_state
+from pytest_tfharness.model.state import State, deposed_objects, managed, parse_state, state_without
 from pytest_tfharness.supervisor.advice import failure, remaining, unaccounted
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.journal import Recipe
@@ -78,7 +78,11 @@ class Cleanup:
         configuration = read_configuration(root, tofu=is_tofu(self._site.engine))
         learn_secrets(configuration, [self._site.folder / name for name in self._recipe.var_files], self._site.env)
         prepare_for_teardown(configuration, self._site.folder / "tree")
-        if ledger.imported and not self._entry.destroy_imported:
+        if theirs := [found for key, found in deposed_objects(state.values()).items() if key in ledger.deposed_imports]:
+            # `state rm` cannot name a deposed object.
+            write_atomically(file := self._site.folder / "without-imports.tfstate", state_without(state, theirs))
+            self._must(["state", "push", "-no-color", str(file)])
+        if ledger.imported:
             self._must(["state", "rm", "-no-color", *ledger.imported])
         # The engine skips a tainted resource's destroy-time provisioner, and that may be all that removes it.
         tainted = [
@@ -163,7 +167,7 @@ class Cleanup:
                 self._site.settle(number, self._site.events(number), state)
         ledger.review(state)
         if self._entry.destroy_imported:
-            ledger.imported = []
+            ledger.imported, ledger.deposed_imports = [], []
         return state
 
     def _rescue_unsaved(self, state: State) -> State:

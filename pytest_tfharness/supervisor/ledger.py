@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.diagnostics import NO_ANSWER, from_text
 from pytest_tfharness.model.events import Event, creations
-from pytest_tfharness.model.state import Resource, State, managed
+from pytest_tfharness.model.state import Resource, State, deposed_objects, managed
 
 # How the engine's text for people words each event: its type, and its action.
 _PHRASES = {
@@ -34,6 +34,8 @@ class Ledger:
     expected: dict[str, str] = field(default_factory=dict)
     made: list[str] = field(default_factory=list)
     imported: list[str] = field(default_factory=list)
+    # The keys of imported objects that an unfinished replacement has deposed.
+    deposed_imports: list[str] = field(default_factory=list)
     # What may exist without being in the state, and why we think so.
     unaccounted: dict[str, str] = field(default_factory=dict)
     # What we created and the test then took out of the state on purpose.
@@ -79,6 +81,8 @@ class Ledger:
         }
         # A create that failed halfway leaves a tainted object, which is as much ours as a whole one.
         replaced = {a for a, e in created.items() if e.type == "apply_complete" or (a in state and state[a].tainted)}
+        displaced = replaced & {*imports, *(moves.get(address, address) for address in self.imported)}
+        self.deposed_imports += deposed_objects(state[address] for address in displaced if address in state)
         self.imported = [address for address in self.imported if moves.get(address, address) not in replaced]
         self._take(state, imports - replaced, moves)
 

@@ -16,8 +16,8 @@ from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.plan import Plan, drifted, pending
 from pytest_tfharness.model.result import TerraformError
-from pytest_tfharness.model.state import Resource, State, count
-from pytest_tfharness.model.values import UNKNOWN, dumps
+from pytest_tfharness.model.state import count
+from pytest_tfharness.model.values import UNKNOWN
 
 
 def assert_nothing_pending(stack: str, plan: Plan) -> None:
@@ -35,25 +35,15 @@ def assert_nothing_drifted(stack: str, plan: Plan) -> None:
         raise AssertionError(f'{what} of "{stack}" changed outside the engine:{describe(changes, only_real=True)}')
 
 
-def state_without(state: State, resource: Resource) -> bytes:
-    blocks = []
-    for block in state.raw["resources"]:
-        instances = [found for found in block["instances"] if found is not resource._instance]
-        blocks += [{**block, "instances": instances}] if instances else []
-    return dumps({**state.raw, "resources": blocks, "check_results": None}).encode()
-
-
 def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequence[str]) -> None:
     def ignored(path: str) -> bool:
         return any(path == name or path.startswith((f"{name}.", f"{name}[")) for name in ignore)
 
     change = plan[address]
-    differing = [
-        attribute_path(at)
-        for at, before, after in differences(change.before, change.after)
-        # What the provider will compute afresh follows from the other differences.
-        if is_real(before, after) and after is not UNKNOWN
-    ]
+    found = list(differences(change.before, change.after))
+    # What the provider will compute afresh follows from the other differences, if there are any.
+    causes = [difference for difference in found if difference[2] is not UNKNOWN] or found
+    differing = [attribute_path(at) for at, before, after in causes if is_real(before, after)]
     differing += [attribute_path(tuple(path)) for path in change.replace_paths]
     if change.action != "no-op" and not all(map(ignored, differing)):
         raise AssertionError(

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration, read_configuration
+from pytest_tfharness.config.files import OUR_OVERRIDE
 from pytest_tfharness.config.staging import Staged, carry_over, stage
 from pytest_tfharness.config.writing import redirect
 from pytest_tfharness.engine.environment import engine_environment
@@ -114,10 +115,11 @@ def _register(session: Session, entry: Entry, staged: Staged, env: Mapping[str, 
     return Directory(Holding(session, client, entry), entry.name, reader, dict(env))
 
 
-def make(session: Session, engine: Engine, blueprint: Blueprint, owner: str) -> Directory:
+def make(session: Session, engine: Engine, blueprint: Blueprint, owner: str, given: Sequence[str]) -> Directory:
+    """`given` is what the variables say about paths."""
     with _new_folder(session) as folder:
         tofu = is_tofu(engine)
-        staged = stage(blueprint.source, folder / "tree", tofu=tofu, files=blueprint.files)
+        staged = stage(blueprint.source, folder / "tree", tofu=tofu, files=blueprint.files, given=given)
         configuration = read_configuration(staged.root, tofu=tofu, origin=Reader(staged, tofu).origin)
         entry = Entry(
             id=folder.name,
@@ -182,7 +184,9 @@ def point_at_needs(directory: Directory, needs: Sequence[Directory]) -> None:
 
 
 def _copy(staged: Staged, tree: Path) -> Staged:
-    state = shutil.ignore_patterns("terraform.tfstate*", ".terraform.tfstate.lock.info", "errored.tfstate")
+    """Without the state, and without what points at it."""
+    names = ("terraform.tfstate*", ".terraform.tfstate.lock.info", "errored.tfstate", f"*{OUR_OVERRIDE}")
+    state = shutil.ignore_patterns(*names)
 
     def ignore(folder: str, names: list[str]) -> set[str]:
         return state(folder, names) if Path(folder) in (staged.root, staged.root / ".terraform") else set()
@@ -229,12 +233,12 @@ def borrow(session: Session, owners: Entry, env: Mapping[str, str | None]) -> Di
         return _register(session, entry, staged, env)
 
 
-def swap_source(directory: Directory, source: Path, files: Mapping[str, Any]) -> None:
+def swap_source(directory: Directory, source: Path, files: Mapping[str, Any], given: Sequence[str]) -> None:
     """Replace the copy, at the same path where the layout allows. The old one stays for teardown."""
     holding, old, tofu = directory.holding, directory.reader.staged, directory.reader.tofu
     entry, folder = holding.entry, holding.folder
     incoming = folder / f"incoming-{next(holding.numbers)}"
-    new = stage(source, incoming, tofu=tofu, files=files)
+    new = stage(source, incoming, tofu=tofu, files=files, given=given)
     read_configuration(new.root, tofu=tofu, origin=new.origin)
     carry_over(old, new)
     root = new.root.relative_to(incoming)

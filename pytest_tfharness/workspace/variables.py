@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
-from collections.abc import Callable, Collection, Mapping
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.mentions import small_text
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, UsageError, nearest, suggest
@@ -53,6 +56,21 @@ def check_names(stack: str, given: Mapping[str, object], configuration: Configur
 
 def check_values(given: Mapping[str, object]) -> None:
     values.plain(given, lambda value: None if isinstance(value, Ref) else value)
+
+
+def paths_in(given: Mapping[str, object], var_files: Sequence[Path]) -> list[str]:
+    """Text for staging, so that a variable which leads to a sibling folder leads to a copy of it."""
+    found = [small_text(str(path)) for path in var_files if path.is_absolute()]
+
+    def leaf(value: object) -> object:
+        if isinstance(value, str | os.PathLike) and (text := os.fsdecode(value)).startswith("../"):
+            found.append(f'"{text}"')
+        return None if isinstance(value, Ref) else value
+
+    # A bad value is refused later, once we know whether it is a secret.
+    with contextlib.suppress(UsageError):
+        values.plain(given, leaf)
+    return found
 
 
 def write_variables(

@@ -25,7 +25,7 @@ from pytest_tfharness.model.errors import (
     suggest,
 )
 from pytest_tfharness.model.outputs import Outputs
-from pytest_tfharness.model.state import Resource, State, managed
+from pytest_tfharness.model.state import Resource, State, managed, state_without
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
 from pytest_tfharness.workspace import assertions, making, sources, variables
 from pytest_tfharness.workspace.assertions import ExpectedFailure
@@ -122,7 +122,8 @@ class Workspace(Commands):
             found = sources.look_up(source, self._folders, "stack")
         else:
             found = sources.at_git_ref(source, self._folders, git_ref, holding.folder / f"git-{next(holding.numbers)}")
-        making.swap_source(self._directory, found, variables.as_mapping(files, "files"))
+        given = variables.paths_in(self.vars, self._var_files)
+        making.swap_source(self._directory, found, variables.as_mapping(files, "files"), given)
         making.point_at_needs(self._directory, [need._directory for need in self._needs])
 
     def provider(self, name: str) -> Provider:
@@ -182,7 +183,7 @@ class Workspace(Commands):
         if id is None and not resource.get("id"):
             raise UsageError(f"{address} has no id attribute. Give assert_importable() the id to import.")
         import_id = str(resource["id"] if id is None else id)
-        directory = making.make_scratch(self._directory, assertions.state_without(state, resource))
+        directory = making.make_scratch(self._directory, state_without(state, [resource]))
         with Workspace(directory, {**self.vars, **self._overlay}, self._var_files, (), self._folders) as scratch:
             imported = scratch.run("import", "-input=false", address, import_id, check=False)
             if not imported.ok:

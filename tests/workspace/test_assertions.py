@@ -92,6 +92,21 @@ def test_importability(tf):
     assert ws.state.serial == before
 
 
+def test_an_import_that_differs_only_in_what_is_unknown_fails(tf):
+    ws = tf.workspace(hcl='resource "terraform_data" "it" { input = timestamp() }')
+    ws.apply()
+    assert "input: null -> (known after apply)" in failure(ws.assert_importable, "terraform_data.it")
+
+
+def test_a_scratch_import_stays_away_from_the_backend(tf):
+    server = tf.state_server()
+    ws = tf.workspace(hcl='resource "random_uuid" "it" {}', backend=server)
+    ws.apply()
+    before = server.requests
+    ws.assert_importable("random_uuid.it")
+    assert server.requests == before
+
+
 def test_a_scratch_import_destroys_nothing(tf, tmp_path):
     ws = tf.workspace(hcl=FILE + 'resource "terraform_data" "it" {}', vars={"path": tmp_path / "made"})
     ws.apply()

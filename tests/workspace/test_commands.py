@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from pytest_tfharness import UNKNOWN, TerraformError, UsageError
+from pytest_tfharness import UNKNOWN, OutputUnavailable, TerraformError, UsageError
 from tests.stack_texts import ECHO, FILE, PET
 
 pytestmark = pytest.mark.compat
@@ -202,3 +202,24 @@ def test_an_encrypted_state_is_read_and_destroyed(tf, tmp_path):
         assert "encrypted_data" in (ws.path / "terraform.tfstate").read_text()
         assert list(ws.state) == ["local_file.it"]
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.compat
+def test_a_refresh_does_not_turn_an_unknown_output_into_none(tf):
+    ws = tf.workspace(hcl=PET + 'output "known" { value = 1 }')
+    ws.apply(refresh_only=True)
+    with pytest.raises(OutputUnavailable, match="not applied"):
+        ws.outputs["name"]
+
+
+@pytest.mark.parametrize("how", ["vars", "var_files"])
+def test_a_variable_that_names_a_sibling_folder_leads_to_a_copy(tf, tmp_path, how):
+    files = {"stack/main.tf": FILE, "out/notes": "the user's", "test.tfvars": 'path = "../out/notes"'}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    given = {"vars": {"path": "../out/notes"}, "var_files": tmp_path / "test.tfvars"}
+    with tf.workspace(tmp_path / "stack", **{how: given[how]}) as ws:
+        ws.apply()
+        assert (ws.path / "../out/notes").read_text() == "made"
+    assert (tmp_path / "out/notes").read_text() == "the user's"

@@ -142,6 +142,39 @@ def test_what_replaces_an_imported_resource_is_ours(tf, tmp_path, how):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.compat
+@pytest.mark.parametrize("served", [False, True], ids=["local", "http"])
+def test_an_import_that_a_failed_replacement_deposed_is_forgotten(tf, monkeypatch, served):
+    hcl = """
+    variable "max" {}
+    resource "random_integer" "it" {
+      min = 1
+      max = var.max
+      lifecycle { create_before_destroy = true }
+      provisioner "local-exec" { command = "false" }
+    }
+    """
+    with tf.workspace(hcl=hcl, vars={"max": 99}, backend=tf.state_server() if served else None) as ws:
+        ws.run("import", "random_integer.it", "5,1,9")
+        assert not ws.apply(check=False).ok
+        assert [theirs["max"] for theirs in ws.state["random_integer.it"].deposed] == [9]
+        # A deposed object runs no provisioner, so the command that teardown reports is the only witness.
+        listener, results = ws._directory.holding.session.listener, []
+        monkeypatch.setattr(listener, "finished", lambda stack, result, native: results.append(result))
+    assert [event.action for event in results[-1].events if event.type == "apply_complete"] == ["delete"]
+
+
+@pytest.mark.parametrize("edit", ["broken", "deleted"])
+def test_teardown_uses_the_template_that_made_the_resources(tf, made, edit):
+    hcl = FILE.replace("content  = var.content", 'content = templatefile("${path.module}/text/it.tftpl", { a = 1 })')
+    with tf.workspace(hcl=hcl, files={"text/it.tftpl": "${a}"}, vars={"path": made}) as ws:
+        ws.apply()
+        template = ws.path / "text/it.tftpl"
+        template.write_text("${b}") if edit == "broken" else template.unlink()
+        assert not ws.plan(check=False).ok
+    assert not made.exists()
+
+
 @pytest.mark.parametrize("how", ["-var", "-var=", "-var-file", "saved plan"])
 @pytest.mark.parametrize("destroyer", ["teardown", "destroy()"])
 def test_a_destroy_gets_the_variables_that_flags_gave_to_the_apply(tf, tmp_path, how, destroyer):
