@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import copy
+import contextlib
+import gc
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 from typing import Any
 
 from pytest_tfharness.model import secrets, values
@@ -28,15 +28,13 @@ class Resource(Mapping[str, Any]):
         self.tainted: bool = instance.get("status") == "tainted"
         self.deposed: tuple[Resource, ...] = ()
         self._instance = instance
-
-    @cached_property
-    def _attributes(self) -> values.Attributes:
-        stored = self._instance.get("attributes") or self._instance.get("attributes_flat") or {}
-        return values.Attributes(self.address, {name: _untyped(value) for name, value in stored.items()})
+        self._attributes: Mapping[str, Any] = instance.get("attributes") or instance.get("attributes_flat") or {}
 
     def __getitem__(self, name: str) -> Any:
+        if name not in self._attributes:
+            raise values.no_attribute(self.address, name, self)
         # A copy, so that a test which sorts a list changes nothing for the next reader.
-        return copy.deepcopy(self._attributes[name])
+        return _untyped(self._attributes[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._attributes)
@@ -48,24 +46,23 @@ class Resource(Mapping[str, Any]):
         return name in self._attributes
 
     def get(self, name: str, default: Any = None) -> Any:
-        return copy.deepcopy(self._attributes.get(name, default))
+        return _untyped(self._attributes[name]) if name in self else default
 
     def __repr__(self) -> str:
         return secrets.mask(f"<Resource {self.address}{' (tainted)' if self.tainted else ''}>")
 
     def _learn_secrets(self) -> None:
         for path in self._instance.get("sensitive_attributes") or ():
-            value: Any = self._attributes
+            value: Any = self
             try:
                 for step in path:
                     value = value[_untyped(step["value"])]
             except (LookupError, TypeError):
                 pass  # A path into a set names no position, so all that was reached counts.
-            if value is not self._attributes:
+            if value is not self:
                 secrets.learn(value)
         # Before 1.6 or so the state does not list what the provider's schema marks.
-        stored = self._instance.get("attributes") or {}
-        secrets.learn_likely(stored.get(name) for name in _secret_names(self.type, stored))
+        secrets.learn_likely(self._attributes.get(name) for name in _secret_names(self.type, self._attributes))
 
 
 _names_by_type: dict[str, list[str]] = {"random_password": ["result", "bcrypt_hash"]}
@@ -78,7 +75,7 @@ def _secret_names(kind: str, stored: Mapping[str, Any]) -> list[str]:
 
 
 def _untyped(value: Any) -> Any:
-    """Drop the type that is stored beside a value of dynamic type.
+    """A copy, without the type that is stored beside a value of dynamic type.
 
     The engine writes that wrapper as value-then-type, and the keys of any real object or map sorted. So
     the order tells them apart without the provider's schema.
@@ -145,6 +142,19 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """A large state is a million new objects and no garbage. Searching them for some doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def parse_state(content: bytes, where: str) -> State:
     """`where` names the state in an error, which never quotes the content."""
     try:

@@ -6,7 +6,7 @@ import enum
 import json
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -44,7 +44,11 @@ class Attributes(dict[str, Any]):
         self._owner = owner
 
     def __missing__(self, name: str) -> NoReturn:
-        raise MissingKey(f'{self._owner} has no attribute "{name}".{suggest(str(name), self)}')
+        raise no_attribute(self._owner, name, self)
+
+
+def no_attribute(owner: str, name: str, known: Iterable[str]) -> MissingKey:
+    return MissingKey(f'{owner} has no attribute "{name}".{suggest(str(name), known)}')
 
 
 def loads(text: str | bytes) -> Any:
