@@ -41,8 +41,9 @@ def build(engine):
             # conda-forge's builds link no library, but they do name the loader.
             for loader in Path("/").glob("lib*/ld-linux*"):
                 tar.add(loader)
-        name = f"tfharness-example-{engine.name}"
-        docker.import_(file.name, name, changes=["ENV PATH=/bin"])
+        # One for each xdist worker, so that a test which lists the image's containers sees only its own.
+        name = f"tfharness-example-{engine.name}-{os.environ.get('PYTEST_XDIST_WORKER', 'main')}"
+        docker.import_(file.name, name, changes=["ENV PATH=/bin", f"LABEL name={name}"])
     return name
 
 
