@@ -16,11 +16,11 @@ from pytest_tfharness.model.state import Resource, State, deposed_objects, manag
 
 # How the engine's text for people words each event: its type, and its action.
 _PHRASES = {
-    "Creating": ("apply_start", "create"),
+    "Creating...": ("apply_start", "create"),
     "Creation complete": ("apply_complete", "create"),
-    "Destroying": ("apply_start", "delete"),
+    "Destroying...": ("apply_start", "delete"),
     "Importing": ("planned_change", "create"),
-    "Refreshing state": ("refresh_start", None),
+    "Refreshing state...": ("refresh_start", None),
 }
 
 
@@ -146,8 +146,8 @@ def _unrecorded(last: Event, state: State, events: Sequence[Event]) -> str | Non
 def events_in_text(stdout: str, stderr: str) -> list[Event]:
     """The events that the ledger needs, from a command that the test ran without `-json`."""
     text = re.sub(r"\x1b\[[0-9;]*m", "", stdout)
-    events = []
-    for address, word, id in re.findall(rf"^(\S.*): ({'|'.join(_PHRASES)})(?:.*? \[id=(.*)\]$)?", text, re.M):
+    events, phrases = [], "|".join(map(re.escape, _PHRASES))
+    for address, word, id in re.findall(rf"^(\S.*): ({phrases})(?:.*? \[id=(.*)\]$)?", text, re.M):
         kind, action = _PHRASES[word]
         resource = {"addr": address, "resource_type": without_keys(address).rpartition(".")[0].rpartition(".")[2]}
         subject = {"resource": resource, "action": action, "importing": word == "Importing"}

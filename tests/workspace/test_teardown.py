@@ -306,6 +306,14 @@ def test_a_create_cut_short_by_a_kill_fails_the_teardown(apart):
         pass
 
 
+def test_what_a_provisioner_prints_is_no_creation(tf):
+    hcl = 'resource "terraform_data" "it" {\n provisioner "local-exec" { command = "echo Creating a bucket" }\n}'
+    with tf.workspace(hcl=hcl) as ws:
+        result = ws.run("apply", "-auto-approve")
+        assert "(local-exec): Creating a bucket" in result.stdout
+        assert result.unrecorded == []
+
+
 def test_a_create_that_the_provider_refused_is_no_leak(tf):
     with tf.workspace(hcl=PET) as ws:
         ws.provider("random").fail("create")
