@@ -52,14 +52,16 @@ class Resource(Mapping[str, Any]):
         return secrets.mask(f"<Resource {self.address}{' (tainted)' if self.tainted else ''}>")
 
     def _learn_secrets(self) -> None:
-        for path in self._instance.get("sensitive_attributes") or ():
-            value: Any = self
+        paths = self._instance.get("sensitive_attributes") or ()
+        attributes = dict(self) if paths else {}
+        for path in paths:
+            value: Any = attributes
             try:
                 for step in path:
                     value = value[_untyped(step["value"])]
             except (LookupError, TypeError):
                 pass  # A path into a set names no position, so all that was reached counts.
-            if value is not self:
+            if value is not attributes:
                 secrets.learn(value)
         # Before 1.6 or so the state does not list what the provider's schema marks.
         secrets.learn_likely(self._attributes.get(name) for name in _secret_names(self.type, self._attributes))

@@ -91,6 +91,8 @@ class Ledger:
 
         `before` is `expected` as it was when the command started.
         """
+        if before == self.expected:
+            return
         known, held = set(before.values()), {identity(resource) for resource in managed(state).values()}
         seen = {
             event.address for event in events if event.type == "refresh_start" or event.action not in (None, "create")

@@ -9,7 +9,6 @@ import re
 import shutil
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -216,6 +215,8 @@ class Site:
             return
         self._seeded.add(workspace)
         if not self.read_state(workspace, root, env).lineage:
+            import uuid
+
             write_atomically(seed := self.folder / "seed.tfstate", empty_state(str(uuid.uuid4())))
             # Nobody else can be using our own server yet, and a test may count its locks.
             args = ["state", "push", *["-lock=false"] * bool(self.backend.served), str(seed)]
