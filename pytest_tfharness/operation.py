@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.model.events import Event, parse_events
 from pytest_tfharness.model.result import Result, TerraformError, ending, explanation
@@ -52,7 +52,7 @@ class Operation:
     @property
     def events(self) -> list[Event]:
         """The events so far."""
-        with self._lock, contextlib.suppress(FileNotFoundError), self._output.open("rb") as file:
+        with self._lock, swallowed(FileNotFoundError), self._output.open("rb") as file:
             file.seek(self._read)
             whole_lines = b"".join(file.read().rpartition(b"\n")[:2])
             self._read += len(whole_lines)
@@ -75,7 +75,7 @@ class Operation:
                 raise self._ended_without(wanted, event_type)
             if seconds is not None and time.monotonic() >= limit:
                 raise AssertionError(f"no {wanted} in {format_duration(seconds)}.{self._instead(event_type)}")
-            with contextlib.suppress(TimeoutError):
+            with swallowed(TimeoutError):
                 self._request.answer.exception(timeout=0.005)
 
     def wait(self) -> Result:

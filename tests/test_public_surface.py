@@ -9,7 +9,7 @@ import pytest_tfharness
 from pytest_tfharness import cli
 from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.plugin import options
-from pytest_tfharness.providers.records import Call
+from pytest_tfharness.relay.records import Call
 from pytest_tfharness.stacks.races import RaceOutcome
 from pytest_tfharness.stacks.references import NO_MOCK
 from pytest_tfharness.stacks.watch import Watch

@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import arguments as engine_arguments
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.statefile import selected_workspace
@@ -200,7 +201,7 @@ def _accounted(site: Site, args: Sequence[str], env: Mapping[str, str]) -> Itera
     site.save(durable=True)
     yield
     # If the state cannot be read now, the sweep settles it.
-    with contextlib.suppress(HarnessError):
+    with swallowed(HarnessError):
         site.settle(number, [], site.read_state(workspace, root, env))
         if last_good := site.backend.last_good(workspace):
             last_good.capture()

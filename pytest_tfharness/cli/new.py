@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from pathlib import Path
 from string import Template
 
 from pytest_tfharness.cli.project import option
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.mirror import packages
@@ -82,7 +82,7 @@ def new(name: str, spec: str | None, settings: Settings, home: Home) -> int:
 
 def _pinned_engine(spec: str | None, home: Home) -> tuple[str, str, bool]:
     """The engine that is here, or with none a recent one, and whether `tfharness install` has it."""
-    with contextlib.suppress(*[] if spec else [UsageError]):
+    with swallowed(*[] if spec else [UsageError]):
         engine = find_engine(spec, home)[0]
         return command_name(engine), engine.version, (home.installed_engines / engine.name / engine.version).is_dir()
     return _DEFAULT_ENGINE

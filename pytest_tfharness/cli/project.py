@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import configparser
-import contextlib
 import os
 import shlex
 import tomllib
 from pathlib import Path
 from typing import Any
+
+from pytest_tfharness.debug import swallowed
 
 _INI_FILES = (
     "pytest.toml",
@@ -40,7 +41,7 @@ def option(name: str, flag: str | None) -> tuple[list[str], str]:
 
 
 def _pytest_section(path: Path) -> dict[str, Any] | None:
-    with contextlib.suppress(OSError, ValueError, KeyError, configparser.Error):
+    with swallowed(OSError, ValueError, KeyError, configparser.Error):
         text = path.read_text("utf-8")
         if path.suffix == ".toml":
             document = tomllib.loads(text)

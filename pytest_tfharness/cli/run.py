@@ -6,7 +6,6 @@ session of its own, so that the engine is stopped gracefully even when the first
 
 from __future__ import annotations
 
-import contextlib
 import math
 import os
 import re
@@ -23,6 +22,7 @@ from pathlib import Path
 import psutil
 
 from pytest_tfharness.cli.run_output import open_streams
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import remove_tree, write_atomically
 from pytest_tfharness.engine.process import kill_group
 from pytest_tfharness.engine.statefile import LastGoodState, local_state_path, selected_workspace
@@ -154,7 +154,7 @@ class _Supervision:
             if self._kill_at is not None:
                 self._interrupt(child, engines)
             for engine in engines:
-                with contextlib.suppress(psutil.Error):
+                with swallowed(psutil.Error):
                     self._states.watch(Path(engine.cwd()), engine.environ())
             self._states.capture()
             if self._kill_at is not None and time.monotonic() >= self._kill_at:
@@ -203,7 +203,7 @@ class _Supervision:
         for engine in engines:
             if engine not in self._interrupted:
                 self._interrupted.add(engine)
-                with contextlib.suppress(psutil.Error):
+                with swallowed(psutil.Error):
                     engine.send_signal(signal.SIGINT)
                     if engine.pid != child.pid:
                         self._say(f"interrupted {engine.name()} (pid {engine.pid}), which the command started")
@@ -240,7 +240,7 @@ class _LocalStates:
             return
         # Beside the state only where there is no temporary folder, as in a read-only container.
         for parent in (None, path.parent):
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 folder = Path(tempfile.mkdtemp(prefix=".tfharness-", dir=parent))
                 self._states[path] = LastGoodState(path, folder / path.name)
                 return
@@ -278,7 +278,7 @@ def _members(session: int) -> list[psutil.Process]:
         return []  # /proc is missing, or shows the ids of another PID namespace.
     members = []
     for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error, OSError):
+        with swallowed(psutil.Error, OSError):
             if os.getsid(pid) == session and (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
                 members.append(process)
     return members
@@ -288,7 +288,7 @@ def _engines_in(session: int) -> list[psutil.Process]:
     """The engines in the command's session, less those that another engine started."""
     ancestors = {}
     for process in _members(session):
-        with contextlib.suppress(psutil.Error):
+        with swallowed(psutil.Error):
             # Not the process's name, which a wrapper script called `terraform` has too.
             programs = [process.exe(), *process.cmdline()[:1]]
             if any(_ENGINE_NAME.fullmatch(os.path.basename(program)) for program in programs):
@@ -301,6 +301,6 @@ def _kill_session(session: int) -> None:
     limit = time.monotonic() + 5
     while (members := _members(session)) and time.monotonic() < limit:
         for process in members:
-            with contextlib.suppress(psutil.Error):
+            with swallowed(psutil.Error):
                 process.kill()
         time.sleep(0.01)

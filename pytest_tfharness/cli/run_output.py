@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import queue
 import select
 import stat
 import threading
+
+from pytest_tfharness.debug import swallowed
 
 _CHUNK = 1 << 20
 
@@ -37,7 +38,7 @@ class Stream:
     def pump(self) -> None:
         """Take what the command has written so far."""
         if self.source is not None:
-            with contextlib.suppress(BlockingIOError):
+            with swallowed(BlockingIOError):
                 self.write(os.read(self.source, _CHUNK))
 
     def close(self) -> None:
@@ -50,7 +51,7 @@ class Stream:
     def _deliver(self) -> None:
         while (content := self._backlog.get()) is not None:
             rest = memoryview(content)
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 while rest:
                     try:
                         rest = rest[os.write(self._destination, rest) :]

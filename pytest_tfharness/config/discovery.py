@@ -6,13 +6,13 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.mentions import Mentions, expressions, find_mentions, small_text
 from pytest_tfharness.config.module import Module, read_module
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError
 
 
@@ -49,7 +49,7 @@ def discover(root: str, *, tofu: bool, added: Mapping[str, bytes], given: Sequen
         if tofu and any(call.computed for call in calls):
             known = [text for other in modules.values() for text in expressions(other)]
             for candidate in _possible_sources(folder, "\n".join([*known, *texts])):
-                with suppress(UsageError):
+                with swallowed(UsageError):
                     visit(candidate)
 
     visit(root)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import os
 import threading
@@ -16,6 +15,7 @@ from python_on_whales import DockerClient
 from python_on_whales.client_config import ClientNotFoundError
 from python_on_whales.exceptions import DockerException, NoSuchImage
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import process
 from pytest_tfharness.engine.process import LocalProcess
 from pytest_tfharness.model.engine import Engine
@@ -125,17 +125,17 @@ class Container:
                 return
         # The kernel drops a signal to a PID 1 that has no handler yet. One that has printed has its handler.
         limit = time.monotonic() + patience
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             while time.monotonic() < limit and not self._stdout.stat().st_size:
                 time.sleep(0.01)
-        with contextlib.suppress(DockerException):
+        with swallowed(DockerException):
             self._docker.kill(self._name, signal=name)
 
     def wait(self) -> int:
         code = self._client.wait()
         if code:
             # If only the docker command died, the engine is still at work.
-            with contextlib.suppress(DockerException):
+            with swallowed(DockerException):
                 if _is_running(self._docker, self._name):
                     self._docker.wait(self._name)
             _remove(self._docker, self._name)
@@ -146,10 +146,10 @@ class Container:
 def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -> None:
     """Stop and remove a container that a supervisor started before it died."""
     docker, name = DockerClient(host=identity["host"]), identity["container"]
-    with contextlib.suppress(ClientNotFoundError):
+    with swallowed(ClientNotFoundError):
         if _is_running(docker, name):
             if interrupt:
-                with contextlib.suppress(DockerException):
+                with swallowed(DockerException):
                     docker.kill(name, signal="INT")
             limit = time.monotonic() + grace
             while time.monotonic() < limit and _is_running(docker, name):
@@ -169,7 +169,7 @@ def _is_running(docker: DockerClient, name: str) -> bool:
 
 
 def _remove(docker: DockerClient, name: str) -> None:
-    with contextlib.suppress(DockerException):
+    with swallowed(DockerException):
         docker.remove(name, force=True, volumes=True)
 
 
@@ -186,7 +186,7 @@ def _user() -> str:
 
 @functools.cache
 def _is_rootless() -> bool:
-    with contextlib.suppress(DockerException, ValueError):
+    with swallowed(DockerException, ValueError):
         return any("rootless" in option for option in DockerClient().info().security_options or ())
     return False
 

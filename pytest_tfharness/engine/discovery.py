@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 import re
@@ -11,6 +10,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home, file_identity, private_folder, write_atomically
 from pytest_tfharness.model.engine import Engine, Version, command_name
@@ -94,7 +94,7 @@ def _probe(path: Path, home: Home) -> Engine:
     """Asking takes as long as a small apply, so a binary's answer is kept until the binary changes."""
     key = hashlib.sha256(repr(file_identity(path)).encode()).hexdigest()[:32]
     note = home.cache / "engines" / key
-    with contextlib.suppress(OSError):
+    with swallowed(OSError):
         if engine := _identify(note.read_text("utf-8"), path):
             return engine
     try:

@@ -14,6 +14,7 @@ from typing import Any
 
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.config.configuration import Configuration, read_configuration
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import mirror as mirrors
 from pytest_tfharness.engine.home import Home, remove_tree, write_atomically
 from pytest_tfharness.engine.manifests import Manifest
@@ -175,7 +176,7 @@ class Initialiser:
         lock = FileLock(path)
         while not lock.is_locked:
             self.check_wanted()
-            with contextlib.suppress(Timeout):
+            with swallowed(Timeout):
                 lock.acquire(timeout=0.2, poll_interval=0.01)
         try:
             yield

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, write_atomically
 
 _MANIFEST = "modules/modules.json"
@@ -28,7 +28,7 @@ class Manifest:
         return self._copy(self.kept, self.data / _MANIFEST)
 
     def _copy(self, source: Path, target: Path) -> bool:
-        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        with swallowed(OSError, ValueError, LookupError, TypeError):
             content = source.read_bytes()
             folders = [module["Dir"] for module in json.loads(content)["Modules"]]
             # An absolute path would lead into another workspace, and `init` explains a missing folder best.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import signal
 import subprocess
@@ -13,6 +12,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import psutil
+
+from pytest_tfharness.debug import swallowed
 
 
 class Process(Protocol):
@@ -46,7 +47,7 @@ class LocalProcess:
 
     def interrupt(self) -> None:
         # To the pid alone: a provider that got the signal would drop the call in flight.
-        with self._reaping, contextlib.suppress(ProcessLookupError):
+        with self._reaping, swallowed(ProcessLookupError):
             if self._child.returncode is None:
                 os.kill(self.pid, signal.SIGINT)
 
@@ -68,7 +69,7 @@ class LocalProcess:
 
 def kill_group(group: int) -> None:
     # macOS answers EPERM for a group of zombies.
-    with contextlib.suppress(ProcessLookupError, PermissionError):
+    with swallowed(ProcessLookupError, PermissionError):
         os.killpg(group, signal.SIGKILL)
 
 
@@ -84,7 +85,7 @@ def identify(pid: int) -> dict[str, Any]:
 def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -> None:
     """Stop a process, and its group, that a supervisor started before it died."""
     pid = identity["pid"]
-    with contextlib.suppress(psutil.Error):
+    with swallowed(psutil.Error):
         leader = psutil.Process(pid)
         # The start time is derived from the boot time, which moves a little when the clock is set.
         if abs(leader.create_time() - identity["started"]) > 1.5:
@@ -94,7 +95,7 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
         _await_exit([leader], grace)
     members = []
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
+        with swallowed(psutil.Error, OSError):
             ours = os.getpgid(process.pid) == pid and os.getsid(process.pid) == identity["session"]
             if ours and process.create_time() >= identity["started"] - 1.5:
                 process.kill()
@@ -105,7 +106,7 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
 def strays(session: int, folder: Path) -> Iterator[tuple[dict[str, Any], bool]]:
     """Each process group that a dead supervisor started in `folder`, and whether its leader is an engine."""
     for process in psutil.process_iter():
-        with contextlib.suppress(psutil.Error, OSError):
+        with swallowed(psutil.Error, OSError):
             leads = os.getsid(process.pid) == session and os.getpgid(process.pid) == process.pid
             if leads and Path(process.cwd()).is_relative_to(folder):
                 identity = {"pid": process.pid, "started": process.create_time(), "session": session}
@@ -116,7 +117,7 @@ def _await_exit(processes: Sequence[psutil.Process], seconds: float) -> None:
     # psutil's own wait never returns for a zombie, and a container's PID 1 may never reap it.
     limit = time.monotonic() + seconds
     for process in processes:
-        with contextlib.suppress(psutil.Error):
+        with swallowed(psutil.Error):
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 if time.monotonic() >= limit:
                     return

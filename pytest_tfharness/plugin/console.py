@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 import pytest
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model import secrets
 
 _LIVE_AFTER = 3.0
@@ -58,6 +59,6 @@ class Console:
 
     def _write(self, text: str) -> None:
         # After SIGHUP there is no terminal.
-        with self._lock, contextlib.suppress(OSError):
+        with self._lock, swallowed(OSError):
             if self._descriptor is not None:
                 os.write(self._descriptor, text.encode("utf-8", "replace"))

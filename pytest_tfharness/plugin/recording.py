@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import shlex
 import threading
 from collections.abc import Callable, Generator
@@ -10,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.arguments import subcommand
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import CleanupFailed
@@ -104,7 +104,7 @@ def _command(stack: str, line: str, result: Result) -> dict[str, Any]:
     for event in result.events:
         kind, _, moment = event.type.partition("_")
         if event.address and kind in ("apply", "refresh") and moment in ("start", "complete", "errored"):
-            with contextlib.suppress(KeyError, ValueError):
+            with swallowed(KeyError, ValueError):
                 action = event.action or "refresh"
                 fresh = {"address": event.address, "action": action, "start": event.time, "end": result.ended}
                 span = spans.setdefault((event.address, action), {**fresh, "status": "unfinished"})

@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterator, Sequence
 
 import pytest
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.harness import Harness, Host
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.plugin import options
@@ -135,7 +136,7 @@ class Runtime:
                 (self._recording.note if entry.keep else self._recording.failure)(text)
 
     def _heading(self, item: pytest.Item) -> list[str]:
-        with contextlib.suppress(UsageError):
+        with swallowed(UsageError):
             return [str(self._engines.of(item)), *filter(None, [self._limit.stopped])]
         return []
 

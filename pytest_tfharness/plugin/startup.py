@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from typing import Any
 
 import pytest
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.settings import Settings
@@ -26,7 +26,7 @@ def open_session(config: pytest.Config) -> Session:
     session = Session(settings, _group(given, Home.locate()), given.get("member", ""))
     # A worker may get no test that uses tf. If the start fails, the first such test reports it.
     if not given:
-        with contextlib.suppress(HarnessError, OSError):
+        with swallowed(HarnessError, OSError):
             _ = session.client
     return session
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import threading
 import time
@@ -10,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.stacks.races import assert_rising
 
@@ -68,7 +68,7 @@ class Watch:
         """Of the contents that are whole states."""
         serials = []
         for content in self.contents:
-            with contextlib.suppress(ValueError, LookupError, TypeError):
+            with swallowed(ValueError, LookupError, TypeError):
                 serials.append(json.loads(content)["serial"])
         assert_rising(serials, str(self.path))
 
@@ -78,7 +78,7 @@ class Watch:
             time.sleep(_INTERVAL)
 
     def _sample(self) -> None:
-        with self._changed, contextlib.suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        with self._changed, swallowed(FileNotFoundError, NotADirectoryError, IsADirectoryError):
             if self._watching and [content := self.path.read_bytes()] != self._seen[-1:]:
                 self._seen.append(content)
                 self._changed.notify_all()

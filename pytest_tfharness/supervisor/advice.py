@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import shlex
 import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.events import creations, parse_events
@@ -78,7 +78,7 @@ def holdings(run: Run, entry: Entry) -> list[str]:
     """What may exist: what the state held, and what commands that never ended had begun to create."""
     begun: set[str] = set()
     for number in entry.intents:
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             begun.update(creations(parse_events((run.folder / entry.id / "commands" / f"{number}.out").read_bytes())))
     return sorted({*remaining(entry), *begun})
 

@@ -14,7 +14,7 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.overrides import set_backend
 from pytest_tfharness.engine.statefile import LastGoodState, local_state_path
 from pytest_tfharness.model.state import State, parse_state
-from pytest_tfharness.providers.traps import Traps
+from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.journal import Entry
 
 if TYPE_CHECKING:

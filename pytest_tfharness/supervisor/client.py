@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import json
 import os
@@ -17,6 +16,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.model import errors, secrets
 from pytest_tfharness.model.settings import Settings
@@ -101,7 +101,7 @@ class Client:
 
     def hang_up(self) -> None:
         """Leave the supervisor to clean up by itself."""
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             self._channel.connection.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
@@ -133,7 +133,7 @@ class Client:
         if request := self._pending.pop(number, None):
             log = self.run.folder / "supervisor.log"
             said = ""
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 said = log.read_text("utf-8", "replace").strip()[-2000:]
             message = "the supervisor process has ended. `tfharness list` shows what it left."
             request.answer.set_exception(SupervisorGone(secrets.mask(f"{message}\n{said}".strip())))

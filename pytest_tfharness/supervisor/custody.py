@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import threading
 import traceback
 from collections.abc import Collection, Iterable, Mapping
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import remove_tree
-from pytest_tfharness.providers.traps import Traps
+from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.advice import failure, how_to_inspect, remaining
 from pytest_tfharness.supervisor.backends import Served
 from pytest_tfharness.supervisor.cleanup import Cleanup
@@ -131,7 +131,7 @@ class Custody:
         else:
             entry.problem = report.message if report.fate == "failed" else None
             self.left.append(entry)
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 site.save()
         del self.sites[entry.id]
         return report

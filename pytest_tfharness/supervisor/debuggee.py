@@ -11,7 +11,7 @@ from typing import Any
 from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.engine.process import LocalProcess, identify, stop_orphan
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.providers.reattach import debug_command, read_announcement
+from pytest_tfharness.relay.reattach import debug_command, read_announcement
 from pytest_tfharness.supervisor.journal import Run
 
 _STARTUP_TIME = 120.0

@@ -9,7 +9,6 @@ groups/ID/shared/KEY.outcome  the pickled error of that apply, or None
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import pickle
@@ -18,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree, write_atomically
 from pytest_tfharness.supervisor.journal import Run, hold, is_held
 
@@ -63,7 +63,7 @@ class Group:
         if len(crashed) <= joined or not self._may_replace():
             return False
         noticed = self.folder / f"crash-{len(crashed)}"
-        with contextlib.suppress(FileExistsError):
+        with swallowed(FileExistsError):
             noticed.touch(exist_ok=False)
         return time.time() - noticed.stat().st_mtime < _REPLACEMENT_TIME
 
@@ -140,7 +140,7 @@ class Membership:
 
     def leave(self) -> None:
         if self._descriptor is not None:
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 Path(f"{self._path}.left").touch()
             self._let_go()
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.process import Process
 from pytest_tfharness.engine.statefile import LastGoodState
 from pytest_tfharness.model.durations import format_duration
@@ -90,7 +90,7 @@ class Job:
 
     def _note(self, process: Process) -> None:
         # A full disk must not cost us the means to stop what is already running.
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             self._run.note_process(str(process.pid), process.identity, engine=True, interrupted=self.interrupted)
 
     def _check_time(self) -> None:

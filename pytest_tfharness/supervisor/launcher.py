@@ -19,16 +19,16 @@ from pytest_tfharness.engine.statefile import LastGoodState
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.events import parse_events
-from pytest_tfharness.providers.crash import explain_crash
-from pytest_tfharness.providers.records import Call, Death
-from pytest_tfharness.providers.traps import Traps
+from pytest_tfharness.relay.crash import explain_crash
+from pytest_tfharness.relay.records import Call, Death
+from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.journal import Run
 from pytest_tfharness.supervisor.messages import Outcome
 from pytest_tfharness.supervisor.wiring import Providers, wire
 
 if TYPE_CHECKING:
-    from pytest_tfharness.providers.relay import Relay, Service
+    from pytest_tfharness.relay.relay import Relay, Service
 
 # The commands whose providers a test watches. The others may run natively without its caring.
 _FAULTED = ("plan", "apply", "destroy")
@@ -49,7 +49,7 @@ class Facilities:
     def relay(self) -> Relay:
         with self._lock:
             if not self._relay:
-                from pytest_tfharness.providers.relay import Relay
+                from pytest_tfharness.relay.relay import Relay
 
                 self._relay = Relay(
                     self.home.cache / "schemas",

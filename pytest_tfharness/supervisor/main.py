@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import os
 import signal
@@ -12,6 +11,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.supervisor.group import Group
 from pytest_tfharness.supervisor.journal import Run
@@ -26,7 +26,7 @@ def main(start: dict[str, Any]) -> None:
         os.set_inheritable(descriptor, False)
 
     def hang_up(*_: object) -> None:
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             connection.shutdown(socket.SHUT_RD)
 
     # Handlers, not SIG_IGN: an engine would inherit that, and never see its interrupt.
@@ -44,10 +44,10 @@ def main(start: dict[str, Any]) -> None:
     threading.Thread(target=watch_parent, daemon=True).start()
     if start["relay"]:
         # While pytest is still on its way to the first command.
-        threading.Thread(target=importlib.import_module, args=["pytest_tfharness.providers.relay"]).start()
+        threading.Thread(target=importlib.import_module, args=["pytest_tfharness.relay.relay"]).start()
     home = Home(Path(start["runs"]), Path(start["cache"]))
     facilities = Facilities(home, Run(home.runs / start["run"]), start["grace"], start["budget"], start["relay"])
-    with contextlib.suppress(OSError):
+    with swallowed(OSError):
         facilities.run.session.write_text(str(os.getsid(0)))
     group = Group(start["group"], home, start["workers"], start["controller"])
     Service(Channel(connection), facilities, group).serve()

@@ -15,7 +15,7 @@ from pytest_tfharness.engine.initialiser import Initialiser
 from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.model.engine import full_address, is_tofu, registry
 from pytest_tfharness.model.errors import UsageError, suggest
-from pytest_tfharness.providers.reattach import parse_reattach, resolve_reattach
+from pytest_tfharness.relay.reattach import parse_reattach, resolve_reattach
 from pytest_tfharness.supervisor.backends import Backend
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.journal import Entry

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import concurrent.futures
-import contextlib
 import threading
 import time
 import traceback
@@ -11,9 +10,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import in_progress, parse_events
-from pytest_tfharness.providers.traps import Trap, Traps
+from pytest_tfharness.relay.traps import Trap, Traps
 from pytest_tfharness.supervisor.custody import Custody
 from pytest_tfharness.supervisor.debuggee import Debuggee
 from pytest_tfharness.supervisor.group import Group
@@ -53,7 +53,7 @@ class Service:
             else:
                 threading.Thread(target=self._answer, args=(request,), daemon=True).start()
         for report in self.on_finish("everything", keep=False):
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 print(report.message or f'stack "{report.name}" is destroyed', flush=True)
         for debuggee in self._debuggees.values():
             debuggee.stop()
@@ -75,7 +75,7 @@ class Service:
         self._send(reply)
 
     def _send(self, message: Mapping[str, Any]) -> None:
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             self._channel.send(message)
 
     def _site(self, workspace: str) -> Site:
@@ -163,7 +163,7 @@ class Service:
 
     def on_sprung(self, name: str, timeout: float) -> bool | None:
         """True once a call has sprung the trap, False if none can any more, None if none has yet."""
-        with contextlib.suppress(concurrent.futures.TimeoutError):
+        with swallowed(concurrent.futures.TimeoutError):
             return self._traps[name][1].sprung.result(timeout)
         return None
 

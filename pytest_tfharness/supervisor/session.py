@@ -13,6 +13,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.result import Result
@@ -24,7 +25,7 @@ T = TypeVar("T")
 
 
 def _to_stderr(text: str) -> None:
-    with contextlib.suppress(OSError, ValueError):
+    with swallowed(OSError, ValueError):
         print(f"tfharness: {text}", file=sys.stderr, flush=True)
 
 
@@ -81,7 +82,7 @@ class Session:
 
     def activity(self) -> list[dict[str, Any]]:
         """For each running command: its stack, command, when it started, and the addresses it is busy with."""
-        with contextlib.suppress(Exception):
+        with swallowed(Exception):
             if client := self.running:
                 return list(client.send("activity").answer.result(timeout=2))
         return []
@@ -147,7 +148,7 @@ def _await(work: Future[T], timeout: float | None = None) -> bool:
     """In short spells: a signal that arrives just as a wait begins, or in another thread, does not end it."""
     limit = math.inf if timeout is None else time.monotonic() + timeout
     while not work.done() and time.monotonic() < limit:
-        with contextlib.suppress(TimeoutError):
+        with swallowed(TimeoutError):
             work.exception(0.25)
     return work.done()
 

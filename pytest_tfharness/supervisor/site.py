@@ -15,6 +15,7 @@ from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.overrides import snapshot
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import arguments
 from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import write_atomically
@@ -253,12 +254,12 @@ class Site:
                 last_good.repair()
                 last_good.capture()
         # If the state cannot be read now, the intent stays in the journal for teardown to settle.
-        with contextlib.suppress(HarnessError), self._lock:
+        with swallowed(HarnessError), self._lock:
             state = self.read_state(intent.workspace, self.folder / command.root, command.env)
             harmless = bool(outcome and outcome.crash and outcome.crash["harmless"])
             self.settle(command.number, events, state, harmless=harmless)
             unrecorded = [address for address in unrecorded if address not in state]
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             self.save()
         return unrecorded
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import contextlib
 import hashlib
 import hmac
 import json
@@ -21,9 +20,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.model.errors import StateUnreadable
-from pytest_tfharness.providers.traps import Traps
+from pytest_tfharness.relay.traps import Traps
 
 _FORMAT_VERSION = 1
 _PATH = "/state"
@@ -149,7 +149,7 @@ class StateServer:
         with self._guard:
             connections = dict(self._connections)
             for connection in connections:
-                with contextlib.suppress(OSError):
+                with swallowed(OSError):
                     connection.shutdown(socket.SHUT_RD)
         for thread in connections.values():
             # Only a client that has stopped reading its reply can use this time up.
@@ -160,7 +160,7 @@ class StateServer:
             selector.register(self._listener, selectors.EVENT_READ)
             selector.register(self._closed, selectors.EVENT_READ)
             while all(key.fileobj is self._listener for key, _ in selector.select()):
-                with contextlib.suppress(OSError):
+                with swallowed(OSError):
                     connection, _ = self._listener.accept()
                     connection.setblocking(True)
                     thread = threading.Thread(target=self._converse, args=(connection,), daemon=True)
@@ -170,7 +170,7 @@ class StateServer:
 
     def _converse(self, connection: socket.socket) -> None:
         try:
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 _Request(connection, self)
                 # Closing with unread input resets the connection, and the client might not see the status.
                 connection.shutdown(socket.SHUT_WR)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home, write_atomically
@@ -126,7 +127,7 @@ class Sweep:
         """Remove the folders of runs that died with no workspace in the journal."""
         for run in Run.all(self.home):
             # A folder only a moment old may belong to a run that is about to lock it.
-            with contextlib.suppress(FileNotFoundError):
+            with swallowed(FileNotFoundError):
                 settled = run.lock.exists() or time.time() - run.folder.stat().st_mtime > 60
                 if settled and not any(run.entries()):
                     self.run(run, (), lambda _: None)
@@ -137,7 +138,7 @@ class Sweep:
 def _stop_orphans(run: Run, grace: float) -> None:
     records = run.processes()
     # The supervisor may have died between starting a process and recording it.
-    with contextlib.suppress(OSError, ValueError):
+    with swallowed(OSError, ValueError):
         for identity, engine in strays(int(run.session.read_text()), run.folder):
             records.setdefault(str(identity["pid"]), {"identity": identity, "engine": engine, "interrupted": False})
     # Engines first: they need their providers in order to stop gracefully.

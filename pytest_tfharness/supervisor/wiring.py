@@ -10,7 +10,7 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.arguments import subcommand
 from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.model.engine import Engine
-from pytest_tfharness.providers.records import Target
+from pytest_tfharness.relay.records import Target
 
 _RELAYED = {"apply", "destroy", "import", "plan", "refresh", "show", "validate"}
 _WHOLE_SCHEMA = {"console", "graph", "providers schema", "query", "state show", "test"}

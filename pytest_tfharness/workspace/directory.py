@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration, read_configuration
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import arguments
 from pytest_tfharness.engine.environment import engine_environment, without_cli_args
 from pytest_tfharness.model.durations import parse_duration
@@ -130,7 +130,7 @@ class Directory:
 
     def take_in(self, outcome: Outcome) -> Result:
         def read(stream: str) -> bytes:
-            with contextlib.suppress(FileNotFoundError):
+            with swallowed(FileNotFoundError):
                 return (self.holding.folder / "commands" / f"{outcome.number}.{stream}").read_bytes()
             return b""
 
@@ -169,7 +169,7 @@ class Directory:
             self._last_env = command.env
         state = None
         # Reading it also teaches us the secrets that the command made, before anything is printed.
-        with contextlib.suppress(HarnessError):
+        with swallowed(HarnessError):
             state = self.read_state()
         holding.ever_applied |= touched and state is not None and bool(state.lineage)
         if name not in ("apply", "destroy"):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import time
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pytest_tfharness.config.module import read_module
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.arguments import positive
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration, parse_duration
@@ -18,8 +18,8 @@ from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.result import TerraformError, ending, explanation
 from pytest_tfharness.model.state import State, parse_state
 from pytest_tfharness.operation import Operation
-from pytest_tfharness.providers import methods
-from pytest_tfharness.providers.records import Call
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.records import Call
 from pytest_tfharness.stacks.races import assert_rising
 from pytest_tfharness.supervisor.client import Client
 from pytest_tfharness.workspace.directory import Directory
@@ -177,7 +177,7 @@ class Provider:
         }
         # With -generate-config-out, an import has no resource block.
         types.update(word for target in configuration.imports for word in re.findall(r"(\w+)\.[\w-]+$", target))
-        with contextlib.suppress(HarnessError):
+        with swallowed(HarnessError):
             stored = directory.state().raw.get("resources") or ()
             types.update(block["type"] for block in stored if f'"{self.address}"' in block.get("provider", ""))
         return types

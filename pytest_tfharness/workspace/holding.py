@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import file_identity
 from pytest_tfharness.engine.statefile import local_state_path, read_whole, selected_workspace
 from pytest_tfharness.model.errors import StateUnreadable, UsageError
@@ -54,7 +54,7 @@ class Holding:
         """Take in the background commands that have ended, although the test has not waited for them."""
         for operation in list(self.operations):
             if not operation.running and operation in self.operations:
-                with contextlib.suppress(Exception):
+                with swallowed(Exception):
                     operation.wait()
                 self.operations.pop(operation, None)
 
@@ -85,7 +85,7 @@ class Holding:
             return self._file(path, pull)
         except StateUnreadable:
             if read_whole(path, patience=0.05):
-                with contextlib.suppress(StateUnreadable):
+                with swallowed(StateUnreadable):
                     return self._file(path, pull)
             if not (was_changing or self.changing):
                 if seeded or (path.exists() and self.ever_applied):

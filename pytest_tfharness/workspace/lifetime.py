@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import CleanupFailed, HarnessError
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.model.state import Resource, managed
@@ -110,7 +110,7 @@ def _stop_commands(session: Session, workspaces: Iterable[Owned]) -> BaseExcepti
 
 def _to_probe(workspace: Owned) -> list[Resource]:
     holding = workspace._directory.holding
-    with contextlib.suppress(HarnessError):
+    with swallowed(HarnessError):
         if workspace._probes.probes and not holding.entry.borrowed:
             imported = holding.client.ask("imported", workspace=holding.entry.id)
             return [r for address, r in managed(workspace._directory.state()).items() if address not in imported]

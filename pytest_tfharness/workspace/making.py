@@ -24,7 +24,7 @@ from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.engine import Engine, dump_engine, full_address, is_tofu, registry
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.state import empty_state
-from pytest_tfharness.providers.reattach import parse_reattach
+from pytest_tfharness.relay.reattach import parse_reattach
 from pytest_tfharness.supervisor.backends import SETTINGS_FILE, TYPE_FILE
 from pytest_tfharness.supervisor.journal import Entry, dump_entry
 from pytest_tfharness.supervisor.ledger import Ledger

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from pytest_tfharness.config.configuration import read_configuration
 from pytest_tfharness.config.staging import Staged
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.arguments import subcommand
 from pytest_tfharness.model import diagnostics
 from pytest_tfharness.model.diagnostics import Diagnostic
@@ -44,7 +44,7 @@ class Reader:
         out, err = stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace")
         raw = [event["diagnostic"] for event in events if event.type == "diagnostic"]
         if outcome.args[0] == "validate":
-            with contextlib.suppress(ValueError, LookupError):
+            with swallowed(ValueError, LookupError):
                 raw = json.loads(out)["diagnostics"]
         found = [diagnostics.from_json(fields) for fields in raw]
         if not outcome.ok and not any(diagnostic.severity == "error" for diagnostic in found):
@@ -107,7 +107,7 @@ class Reader:
         return "".join(f"module.{name}." for name in modules[0].split(".") if name) + local
 
     def _variable_at(self, file: Path, line: int) -> str | None:
-        with contextlib.suppress(UsageError, ValueError):
+        with swallowed(UsageError, ValueError):
             declared = read_configuration(file.parent, tofu=self.tofu).variables.values()
             above = [(found.line, found.name) for found in declared if found.file == file.name and found.line <= line]
             return f"var.{max(above)[1]}"

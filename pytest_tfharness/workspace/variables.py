@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.mentions import small_text
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, UsageError, nearest, suggest
@@ -68,7 +68,7 @@ def paths_in(given: Mapping[str, object], var_files: Sequence[Path]) -> list[str
         return None if isinstance(value, Ref) else value
 
     # A bad value is refused later, once we know whether it is a secret.
-    with contextlib.suppress(UsageError):
+    with swallowed(UsageError):
         values.plain(given, leaf)
     return found
 

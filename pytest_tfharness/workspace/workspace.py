@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.arguments import strings
 from pytest_tfharness.engine.statefile import local_state_path, selected_workspace
 from pytest_tfharness.model import secrets
@@ -242,7 +243,7 @@ class Workspace(Commands):
         if order and self._directory.last_touched:
             yield from self.state.checks.values()
         elif order:
-            with contextlib.suppress(HarnessError):
+            with swallowed(HarnessError):
                 yield from self._replan(order).checks.values()
 
     @contextlib.contextmanager

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from pytest_tfharness.model.errors import StateUnreadable
-from pytest_tfharness.providers.traps import Trap, Traps
+from pytest_tfharness.relay.traps import Trap, Traps
 from pytest_tfharness.supervisor.state_server import StateServer
 from tests import tools
 

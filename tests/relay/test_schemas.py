@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.providers import protobuf, rpc
-from pytest_tfharness.providers.launch import Launch
-from pytest_tfharness.providers.methods import IDENTITIES, SCHEMA
-from pytest_tfharness.providers.schemas import SchemaCache, Traits
+from pytest_tfharness.relay import protobuf, rpc
+from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay.methods import IDENTITIES, SCHEMA
+from pytest_tfharness.relay.schemas import SchemaCache, Traits
 
 
 def launch(**env):

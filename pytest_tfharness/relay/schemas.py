@@ -5,7 +5,6 @@ A file is a checksum, the size of a JSON index, that index, and the protobuf fie
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import struct
@@ -17,10 +16,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.providers import methods, protobuf, rpc
-from pytest_tfharness.providers.launch import Launch
+from pytest_tfharness.relay import methods, protobuf, rpc
+from pytest_tfharness.relay.launch import Launch
 
 # The reply fields that map a type name to its schema.
 _MAPS = {methods.SCHEMA: {2, 3, 8, 9, 10, 11}, methods.IDENTITIES: {1}}
@@ -50,7 +50,7 @@ class SchemaCache:
 
     def traits(self, launch: Launch) -> Traits | None:
         with (
-            contextlib.suppress(OSError, ValueError, TypeError),
+            swallowed(OSError, ValueError, TypeError),
             self._traits_path(launch).open("rb") as file,
         ):
             return Traits(**json.loads(_read_head(file, file.read(_HEADER.size))))
@@ -67,7 +67,7 @@ class SchemaCache:
                 reply = self._index(file).cut(file, words)
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             os.utime(path)
         return reply
 
@@ -86,7 +86,7 @@ class SchemaCache:
             offset += len(chunk)
         head = {"status": reply.status, "detail": reply.detail, "spans": spans}
         self._write(self._path(launch, method), head, chunks)
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             self._prune(self._folder / launch.binary_key)
 
     def _traits_path(self, launch: Launch) -> Path:
@@ -105,7 +105,7 @@ class SchemaCache:
 
     def _write(self, path: Path, head: object, chunks: list[bytes]) -> None:
         text = json.dumps(head, separators=(",", ":")).encode()
-        with contextlib.suppress(OSError, UsageError):
+        with swallowed(OSError, UsageError):
             private_folder(path.parent)
             write_atomically(path, b"".join([_HEADER.pack(zlib.crc32(text), len(text)), text, *chunks]))
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
 
 import psutil
+
+from pytest_tfharness.debug import swallowed
 
 _VARIABLE = "TF_REATTACH_PROVIDERS"
 
@@ -26,7 +27,7 @@ class Peers:
     def _run_by_wrapper(self, pid: int) -> bool:
         if pid in self._engines:
             return False
-        with contextlib.suppress(psutil.Error):
+        with swallowed(psutil.Error):
             ancestors = {parent.pid for parent in psutil.Process(pid).parents()}
             return self.started in ancestors and self._engines.isdisjoint(ancestors)
         return False
@@ -39,7 +40,7 @@ def surroundings(pid: int, sockets: Path) -> tuple[Path, dict[str, str]]:
         cwd, env = Path(process.cwd()), dict(process.environ())
     except psutil.Error as error:
         raise OSError(f"cannot inspect process {pid}: {error}") from None
-    with contextlib.suppress(KeyError, ValueError, TypeError, AttributeError):
+    with swallowed(KeyError, ValueError, TypeError, AttributeError):
         entries: Mapping[str, Mapping[str, Mapping[str, str]]] = json.loads(env.pop(_VARIABLE))
         if own := {key: e for key, e in entries.items() if Path(e["Addr"]["String"]).parent != sockets}:
             env[_VARIABLE] = json.dumps(own)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 from dataclasses import dataclass
 
-from pytest_tfharness.providers import protobuf
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.relay import protobuf
 
 PROTOCOLS = (5, 6)
 
@@ -95,7 +95,7 @@ def subject(method: str, request: bytes) -> tuple[str | None, str | None]:
     """The action and the resource type of a call."""
     known = KNOWN.get(method, Method())
     action, resource_type = known.action, None
-    with contextlib.suppress(ValueError):
+    with swallowed(ValueError):
         if known.type_name and (name := protobuf.first(request, known.type_name)):
             resource_type = str(name, "utf-8")
         if method == APPLY:

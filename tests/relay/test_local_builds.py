@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness import Harness, UsageError
-from pytest_tfharness.providers.reattach import debug_command
-from tests.providers.rig import PET, RANDOM, binary_of, debugged_provider
+from pytest_tfharness.relay.reattach import debug_command
+from tests.relay.rig import PET, RANDOM, binary_of, debugged_provider
 from tests.stack_texts import FILE
 
 # No mirror and no registry has this one, so only the local build can serve it.

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.providers.rig import PATIENCE, PET, eventually, is_gone
+from tests.relay.rig import PATIENCE, PET, eventually, is_gone
 
 SLEEP = 'resource "time_sleep" "a" { create_duration = "1h" }'
 

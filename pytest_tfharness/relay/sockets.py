@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import fcntl
 import itertools
 import os
@@ -12,6 +11,8 @@ import struct
 import sys
 import tempfile
 from pathlib import Path
+
+from pytest_tfharness.debug import swallowed
 
 # A socket's path may have 104 bytes on macOS, and ours add up to 55 to this.
 _LONGEST_PARENT = 40
@@ -47,7 +48,7 @@ class SocketFolder:
 
 def peer_pid(connection: socket.socket) -> int:
     """The process that made a Unix connection, or 0 if the system will not say."""
-    with contextlib.suppress(OSError):
+    with swallowed(OSError):
         if sys.platform == "darwin":
             sol_local, local_peerpid = 0, 2
             return connection.getsockopt(sol_local, local_peerpid)
@@ -69,7 +70,7 @@ def _lock(folder: Path) -> int | None:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     except OSError:
         return None
-    with contextlib.suppress(OSError):
+    with swallowed(OSError):
         if (found := os.fstat(descriptor)).st_uid == os.getuid():
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if os.path.samestat(found, folder.stat()):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from pytest_tfharness.providers import methods
+from pytest_tfharness.relay import methods
 
 _PANIC = re.compile(r"^(?:panic|fatal error): .*", re.MULTILINE)
 _FRAME = re.compile(r"^(\S.*)\n[ \t]+(.+\.(?:go|s)):(\d+)", re.MULTILINE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 
-from pytest_tfharness.providers import http2, methods, rpc
+from pytest_tfharness.relay import http2, methods, rpc
 
 _CONNECT_SECONDS = 10.0
 _ANSWER_SECONDS = 1.0

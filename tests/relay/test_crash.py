@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tfharness.providers.crash import explain_crash
-from pytest_tfharness.providers.records import Call, Death
+from pytest_tfharness.relay.crash import explain_crash
+from pytest_tfharness.relay.records import Call, Death
 
 CULPRIT = "vault_raft_snapshot_agent_config.s3_backups"
 CLOUD = "example.com/acme/cloud"

@@ -7,8 +7,9 @@ import contextlib
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
-from pytest_tfharness.providers.headers import Headers
-from pytest_tfharness.providers.http2 import Broken, Connection, Stream
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.relay.headers import Headers
+from pytest_tfharness.relay.http2 import Broken, Connection, Stream
 
 OK, UNKNOWN, UNIMPLEMENTED, INTERNAL, UNAVAILABLE = 0, 2, 12, 13, 14
 
@@ -73,7 +74,7 @@ class Request:
                     sending.cancel()
 
     async def _send_as_it_comes(self, upstream: Stream) -> None:
-        with contextlib.suppress(Broken):
+        with swallowed(Broken):
             last = False
             while not last:
                 part, last = await self._stream.receive()

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 from collections.abc import Coroutine
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_tfharness.providers.child import Observers
-from pytest_tfharness.providers.instances import Instance, Launched, Rehearsal
-from pytest_tfharness.providers.launch import Launch
-from pytest_tfharness.providers.schemas import SchemaCache
-from pytest_tfharness.providers.sockets import SocketFolder
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.relay.child import Observers
+from pytest_tfharness.relay.instances import Instance, Launched, Rehearsal
+from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay.schemas import SchemaCache
+from pytest_tfharness.relay.sockets import SocketFolder
 
 
 class Pool:
@@ -39,7 +39,7 @@ class Pool:
 
     def prepare(self, launch: Launch, rehearsal: Rehearsal | None = None) -> None:
         """Does nothing if no process can be had; the command that needs one will say why."""
-        with contextlib.suppress(OSError):
+        with swallowed(OSError):
             self.keep(spare := self.take(launch))
             # Until then it is not known whether warming up means the slow request for the whole schema.
             if self._schemas.traits(launch):

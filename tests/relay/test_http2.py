@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.providers import rpc
-from pytest_tfharness.providers.http2 import Broken, Connection
+from pytest_tfharness.relay import rpc
+from pytest_tfharness.relay.http2 import Broken, Connection
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HEADERS = ((b":path", b"/a.B/C"), (b"note", b"some value"))

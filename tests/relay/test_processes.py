@@ -14,12 +14,12 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.providers import http2, methods, protobuf, rpc
-from pytest_tfharness.providers.records import Target
-from pytest_tfharness.providers.sockets import SocketFolder
-from pytest_tfharness.providers.traps import Traps
+from pytest_tfharness.relay import http2, methods, protobuf, rpc
+from pytest_tfharness.relay.records import Target
+from pytest_tfharness.relay.sockets import SocketFolder
+from pytest_tfharness.relay.traps import Traps
 from tests import tools
-from tests.providers.rig import PET, RANDOM, binary_of, eventually, is_gone
+from tests.relay.rig import PET, RANDOM, binary_of, eventually, is_gone
 
 
 def serve(relay, cwd, binary, **env):
@@ -156,7 +156,7 @@ def test_an_older_provider_leaves_no_socket_in_tmpdir(relay, tmp_path):
 
 def test_the_folder_of_a_killed_relay_is_removed_and_that_of_a_live_one_is_not():
     live = SocketFolder()
-    code = "from pytest_tfharness.providers.sockets import SocketFolder; print(SocketFolder().path)"
+    code = "from pytest_tfharness.relay.sockets import SocketFolder; print(SocketFolder().path)"
     stale = Path(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
     SocketFolder().remove()
     assert (stale.exists(), live.path.exists()) == (False, True)

@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pytest_tfharness.providers import methods, rpc
-from pytest_tfharness.providers.child import Child, Observers
-from pytest_tfharness.providers.http2 import Broken, Connection
-from pytest_tfharness.providers.launch import Launch
-from pytest_tfharness.providers.records import Call, Death
-from pytest_tfharness.providers.schemas import SchemaCache, Traits
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.relay import methods, rpc
+from pytest_tfharness.relay.child import Child, Observers
+from pytest_tfharness.relay.http2 import Broken, Connection
+from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay.records import Call, Death
+from pytest_tfharness.relay.schemas import SchemaCache, Traits
 
 # go-plugin's own limits.
 _START_SECONDS = 60
@@ -166,9 +167,9 @@ class Launched(Instance):
     async def shut_down(self) -> None:
         """Let a process that did some work run its exit code, as the engine would."""
         if self.used and self._up.is_set():
-            with contextlib.suppress(TimeoutError):
+            with swallowed(TimeoutError):
                 async with asyncio.timeout(_SHUTDOWN_SECONDS):
-                    with contextlib.suppress(Broken):
+                    with swallowed(Broken):
                         await rpc.drain(self._connection, methods.SHUTDOWN_PATH)
                     await self.gone()
         await self.kill()
@@ -189,7 +190,7 @@ class Launched(Instance):
             self._up.set()
         if self._child:
             # A provider blocks on its first print unless someone reads this stream.
-            with contextlib.suppress(Broken):
+            with swallowed(Broken):
                 await rpc.drain(self._connection, methods.STDIO_PATH)
             await self._child.exited.wait()
         self._connection.close()
@@ -213,7 +214,7 @@ class Launched(Instance):
                 await self._connection.connect(network, where)
         finally:
             # Older providers put their socket in TMPDIR. Nobody else is to connect, so it can go now.
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 if network == "unix" and (path := self.launch.cwd / where).is_socket():
                     os.unlink(path)
         known = self._schemas.traits(self.launch)
@@ -232,7 +233,7 @@ class Launched(Instance):
     async def _introduce(self, rehearsal: Rehearsal | None) -> None:
         await self.wait_until_up()
         traits = self._schemas.traits(self.launch)
-        with contextlib.suppress(Broken):
+        with swallowed(Broken):
             # The engine's request for the schema is answered from the cache, but some providers rely on it.
             if not self._asked_for_schema and not (traits and traits.schema_optional):
                 await rpc.drain(self._connection, methods.path_of(methods.SCHEMA, self.protocol))

@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 
 import pytest
 
-from pytest_tfharness.providers.records import Target
+from pytest_tfharness.relay.records import Target
 from tests import tools
-from tests.providers.rig import PET, binary_of
+from tests.relay.rig import PET, binary_of
 
 REPORT = """
 import json, os

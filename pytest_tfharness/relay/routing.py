@@ -6,11 +6,11 @@ import asyncio
 import hashlib
 from dataclasses import dataclass, field
 
-from pytest_tfharness.providers import methods, rpc
-from pytest_tfharness.providers.instances import Instance, Launched, Progress
-from pytest_tfharness.providers.launch import Launch
-from pytest_tfharness.providers.pool import Pool
-from pytest_tfharness.providers.schemas import SchemaCache, Traits
+from pytest_tfharness.relay import methods, rpc
+from pytest_tfharness.relay.instances import Instance, Launched, Progress
+from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay.pool import Pool
+from pytest_tfharness.relay.schemas import SchemaCache, Traits
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024

@@ -19,7 +19,7 @@ from hyperframe import frame as frames
 from hyperframe.exceptions import HyperframeError
 from hyperframe.frame import SettingsFrame
 
-from pytest_tfharness.providers.headers import LARGEST_BLOCK, Decoder, Headers, encode
+from pytest_tfharness.relay.headers import LARGEST_BLOCK, Decoder, Headers, encode
 
 Part = Headers | bytes
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.providers.child import Observers
-from pytest_tfharness.providers.command import Command, Order
-from pytest_tfharness.providers.pool import Pool
-from pytest_tfharness.providers.records import Call, Death, Target
-from pytest_tfharness.providers.routing import Shared, Validations
-from pytest_tfharness.providers.schemas import SchemaCache
-from pytest_tfharness.providers.traps import Traps
+from pytest_tfharness.relay.child import Observers
+from pytest_tfharness.relay.command import Command, Order
+from pytest_tfharness.relay.pool import Pool
+from pytest_tfharness.relay.records import Call, Death, Target
+from pytest_tfharness.relay.routing import Shared, Validations
+from pytest_tfharness.relay.schemas import SchemaCache
+from pytest_tfharness.relay.traps import Traps
 
 T = TypeVar("T")
 

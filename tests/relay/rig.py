@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from pytest_tfharness.providers.crash import explain_crash
-from pytest_tfharness.providers.reattach import read_announcement
-from pytest_tfharness.providers.records import Target
-from pytest_tfharness.providers.relay import Relay
-from pytest_tfharness.providers.traps import Trap, Traps
+from pytest_tfharness.relay.crash import explain_crash
+from pytest_tfharness.relay.reattach import read_announcement
+from pytest_tfharness.relay.records import Target
+from pytest_tfharness.relay.relay import Relay
+from pytest_tfharness.relay.traps import Trap, Traps
 from tests import tools
 
 PATIENCE = 60

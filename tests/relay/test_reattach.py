@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.providers.reattach import (
+from pytest_tfharness.relay.reattach import (
     debug_command,
     parse_reattach,
     read_announcement,
     resolve_reattach,
 )
-from pytest_tfharness.providers.records import Target
-from tests.providers.rig import PET, RANDOM, binary_of, debugged_provider
+from pytest_tfharness.relay.records import Target
+from tests.relay.rig import PET, RANDOM, binary_of, debugged_provider
 
 TERRAFORM, OPENTOFU = "registry.terraform.io", "registry.opentofu.org"
 ENTRY = {

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import fcntl
 import os
 import re
@@ -15,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.process import kill_group
-from pytest_tfharness.providers.launch import Launch
+from pytest_tfharness.relay.launch import Launch
 
 _GO_PLUGIN_ENVIRONMENT = {
     "TF_PLUGIN_MAGIC_COOKIE": "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
@@ -64,7 +64,7 @@ class Child:
             os.set_blocking(pipe.fileno(), False)
             self._listen(pipe)
         if hasattr(fcntl, "F_SETPIPE_SZ"):
-            with contextlib.suppress(OSError):
+            with swallowed(OSError):
                 fcntl.fcntl(self._process.stderr, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         threading.Thread(target=self._watch, args=(observers,), name="provider", daemon=True).start()
 
@@ -89,20 +89,20 @@ class Child:
     def _watch(self, observers: Observers) -> None:
         pid = self._process.pid
         # Whatever becomes of the journal, the process must still be reaped.
-        with contextlib.suppress(Exception):
+        with swallowed(Exception):
             observers.launched(pid)
         if hasattr(os, "waitid"):
             # Until it is reaped, no other process can take its id, so the group is certainly ours.
-            with contextlib.suppress(ChildProcessError):
+            with swallowed(ChildProcessError):
                 os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         else:
             self._process.wait()
         with self._reaping:
             kill_group(pid)
             self._process.wait()
-        with contextlib.suppress(Exception):
+        with swallowed(Exception):
             observers.ended(pid)
-        with contextlib.suppress(RuntimeError):
+        with swallowed(RuntimeError):
             self._loop.call_soon_threadsafe(self._finish)
 
     def _finish(self) -> None:
@@ -120,7 +120,7 @@ class Child:
             self._loop.add_reader(pipe, self._read, pipe)
 
     def _read(self, pipe: IO[bytes]) -> None:
-        with contextlib.suppress(BlockingIOError):
+        with swallowed(BlockingIOError):
             data = os.read(pipe.fileno(), _PIPE_SIZE)
             if len(data) < _KEPT // 4:
                 self._loop.remove_reader(pipe)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import re
@@ -11,6 +10,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.engine import full_address
 from pytest_tfharness.model.errors import UsageError, nearest
 
@@ -121,10 +121,10 @@ def _problem(entry: Mapping[str, Any]) -> str | None:
     if entry["Protocol"] != "grpc":
         return f'its entry has "Protocol": "{entry["Protocol"]}", and providers speak "grpc"'
     try:
-        with contextlib.suppress(PermissionError):
+        with swallowed(PermissionError):
             os.kill(entry["Pid"], 0)
     except ProcessLookupError:
         return f"its process, {entry['Pid']}, has ended"
-    from pytest_tfharness.providers.probe import probe
+    from pytest_tfharness.relay.probe import probe
 
     return probe(entry["Addr"]["Network"], entry["Addr"]["String"], entry["ProtocolVersion"])

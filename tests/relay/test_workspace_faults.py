@@ -8,7 +8,7 @@ import pytest
 from pytest_tfharness import CleanupFailed, Harness, ProviderCrashed, TerraformError, UsageError
 from tests import tools
 from tests.project import passed, until
-from tests.providers.rig import PET, binary_of
+from tests.relay.rig import PET, binary_of
 
 CHAIN = """
 resource "random_pet" "first" {}

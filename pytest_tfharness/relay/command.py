@@ -12,16 +12,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_tfharness.providers import methods, rpc
-from pytest_tfharness.providers.headers import Headers
-from pytest_tfharness.providers.http2 import Broken, Connection, Stream
-from pytest_tfharness.providers.instances import Attached, Instance, Launched, Progress
-from pytest_tfharness.providers.launch import Launch
-from pytest_tfharness.providers.peers import Peers, surroundings
-from pytest_tfharness.providers.records import Death, Target
-from pytest_tfharness.providers.routing import Client, LaunchingRoute, Route, Shared
-from pytest_tfharness.providers.sockets import peer_pid
-from pytest_tfharness.providers.traps import Trap, Traps
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.relay import methods, rpc
+from pytest_tfharness.relay.headers import Headers
+from pytest_tfharness.relay.http2 import Broken, Connection, Stream
+from pytest_tfharness.relay.instances import Attached, Instance, Launched, Progress
+from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay.peers import Peers, surroundings
+from pytest_tfharness.relay.records import Death, Target
+from pytest_tfharness.relay.routing import Client, LaunchingRoute, Route, Shared
+from pytest_tfharness.relay.sockets import peer_pid
+from pytest_tfharness.relay.traps import Trap, Traps
 
 # How long a call that may have missed an interrupt runs before its provider is asked again to stop.
 _MISSED_SECONDS = 2.0
@@ -289,6 +290,6 @@ class Command:
         """A provider cancels only the calls that it has begun, and a Stop can overtake one that is on its way."""
         await asyncio.sleep(_MISSED_SECONDS)
         if (instance := client.instance) and call in instance.in_flight:
-            with contextlib.suppress(Broken):
+            with swallowed(Broken):
                 async with instance.serving(None) as provider:
                     await rpc.drain(provider, methods.path_of(methods.STOP, instance.protocol))

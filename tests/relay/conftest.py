@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from tests import tools
-from tests.providers.rig import Stack, WatchedRelay
+from tests.relay.rig import Stack, WatchedRelay
 
 
 @pytest.fixture

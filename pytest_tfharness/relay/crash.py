@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_tfharness.model.addresses import without_keys
-from pytest_tfharness.providers import methods
-from pytest_tfharness.providers.records import Call, Death
-from pytest_tfharness.providers.traces import Trace, find_trace, parse_trace
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.records import Call, Death
+from pytest_tfharness.relay.traces import Trace, find_trace, parse_trace
 
 _SILENT = "Plugin did not respond"
 _CANCELLED = "Request cancelled"

@@ -1,0 +1,1 @@
+"""All that is stored about a run, with its migrations."""
