@@ -12,17 +12,23 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pytest_tfharness.client.operation import Operation as Operation
+    from pytest_tfharness.client.operation import PlanOperation as PlanOperation
+    from pytest_tfharness.concurrency.races import RaceOutcome as RaceOutcome
+    from pytest_tfharness.concurrency.watch import Watch as Watch
     from pytest_tfharness.harness import Harness as Harness
     from pytest_tfharness.model.changes import Change as Change
     from pytest_tfharness.model.checks import Check as Check
     from pytest_tfharness.model.diagnostics import Diagnostic as Diagnostic
     from pytest_tfharness.model.engine import Engine as Engine
+    from pytest_tfharness.model.engine import Version as Version
     from pytest_tfharness.model.errors import CleanupFailed as CleanupFailed
     from pytest_tfharness.model.errors import HarnessError as HarnessError
     from pytest_tfharness.model.errors import OutputUnavailable as OutputUnavailable
     from pytest_tfharness.model.errors import StateUnreadable as StateUnreadable
     from pytest_tfharness.model.errors import UsageError as UsageError
     from pytest_tfharness.model.events import Event as Event
+    from pytest_tfharness.model.outputs import Outputs as Outputs
     from pytest_tfharness.model.plan import Plan as Plan
     from pytest_tfharness.model.result import CommandTimeout as CommandTimeout
     from pytest_tfharness.model.result import ProviderCrashed as ProviderCrashed
@@ -32,9 +38,17 @@ if TYPE_CHECKING:
     from pytest_tfharness.model.state import Resource as Resource
     from pytest_tfharness.model.state import State as State
     from pytest_tfharness.model.values import UNKNOWN as UNKNOWN
-    from pytest_tfharness.operation import Operation as Operation
+    from pytest_tfharness.model.values import Unknown as Unknown
+    from pytest_tfharness.protocol.replies import StateRequest as StateRequest
+    from pytest_tfharness.relay.records import Call as Call
+    from pytest_tfharness.stacks.references import Ref as Ref
+    from pytest_tfharness.workspace.assertions import ExpectedFailure as ExpectedFailure
+    from pytest_tfharness.workspace.faults import Fault as Fault
+    from pytest_tfharness.workspace.faults import Provider as Provider
     from pytest_tfharness.workspace.faults import StateServer as StateServer
     from pytest_tfharness.workspace.workspace import Workspace as Workspace
+
+__version__ = "0.1.0"
 
 pytest_plugins = ["pytest_tfharness.plugin"]
 
@@ -50,19 +64,26 @@ class _Unrewritten:
 sys.meta_path.insert(0, _Unrewritten())
 
 _MODULES = {
+    "client.operation": ["Operation", "PlanOperation"],
+    "concurrency.races": ["RaceOutcome"],
+    "concurrency.watch": ["Watch"],
     "harness": ["Harness"],
     "model.changes": ["Change"],
     "model.checks": ["Check"],
     "model.diagnostics": ["Diagnostic"],
-    "model.engine": ["Engine"],
+    "model.engine": ["Engine", "Version"],
     "model.errors": ["CleanupFailed", "HarnessError", "OutputUnavailable", "StateUnreadable", "UsageError"],
     "model.events": ["Event"],
+    "model.outputs": ["Outputs"],
     "model.plan": ["Plan"],
     "model.result": ["CommandTimeout", "ProviderCrashed", "Result", "StateLocked", "TerraformError"],
     "model.state": ["Resource", "State"],
-    "model.values": ["UNKNOWN"],
-    "operation": ["Operation"],
-    "workspace.faults": ["StateServer"],
+    "model.values": ["UNKNOWN", "Unknown"],
+    "protocol.replies": ["StateRequest"],
+    "relay.records": ["Call"],
+    "stacks.references": ["Ref"],
+    "workspace.assertions": ["ExpectedFailure"],
+    "workspace.faults": ["Fault", "Provider", "StateServer"],
     "workspace.workspace": ["Workspace"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,4 +1,4 @@
-"""The debug log: each command, and each error that is swallowed. It is off unless `TFH_DEBUG` names a file."""
+"""The debug log: each command, and each error that is swallowed. It is off unless `--tfh-debug` names a file."""
 
 from __future__ import annotations
 

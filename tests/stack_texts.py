@@ -91,3 +91,20 @@ output "value" {
 def logged(tf, log, name, upstream=None, command="true", **arguments):
     variables = {"log": log, "name": name, "upstream": upstream, "command": command}
     return tf.workspace(hcl=LOGGED, name=name, vars=variables, **arguments)
+
+
+PASSPHRASE = {"phrase": "seven-green-kettles-on-a-wall"}
+ENCRYPTED = """
+variable "phrase" { sensitive = true }
+terraform {
+  encryption {
+    key_provider "pbkdf2" "main" {
+      passphrase = var.phrase
+      iterations = 200000
+    }
+    method "aes_gcm" "main" { keys = key_provider.pbkdf2.main }
+    state { method = method.aes_gcm.main }
+    plan { method = method.aes_gcm.main }
+  }
+}
+"""

@@ -1,25 +1,22 @@
-"""Programs are written against what public_surface.txt lists. A line may be added to it, and never changed."""
+"""Programs are written against what released_surface.txt lists, and all of it must keep working."""
 
+import ast
 import dataclasses
+import enum
+import importlib.metadata
 import inspect
 import re
 from pathlib import Path
 
+import pytest
+
 import pytest_tfharness
 from pytest_tfharness import cli
-from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.plugin import options
-from pytest_tfharness.relay.records import Call
-from pytest_tfharness.stacks.races import RaceOutcome
 from pytest_tfharness.stacks.references import NO_MOCK
-from pytest_tfharness.stacks.watch import Watch
-from pytest_tfharness.workspace.assertions import ExpectedFailure
-from pytest_tfharness.workspace.faults import Fault, Provider, StateRequest
 
-PINNED = Path(__file__).with_name("public_surface.txt").read_text().splitlines()
+RELEASED = Path(__file__).with_name("released_surface.txt").read_text().splitlines()
 REFERENCE = Path(__file__).parent.parent / "docs/reference.md"
-# Not exported, since nobody makes one, but returned by what is.
-RETURNED = [Call, ExpectedFailure, Fault, Outputs, Provider, RaceOutcome, StateRequest, Watch]
 OF_ANY_MAPPING = {"get", "items", "keys", "values"}
 
 
@@ -30,24 +27,20 @@ def signature(function):
 
 
 def members(kind):
-    is_error = issubclass(kind, Exception)
-    for base in [kind] if is_error else kind.__mro__:
-        if not base.__module__.startswith("pytest_tfharness"):
-            continue
-        if dataclasses.is_dataclass(base):
-            yield from (field.name for field in dataclasses.fields(base))
-        elif "__init__" in vars(base):
-            yield from re.findall(r"self\.(\w+)(?::[^=\n]+)? = ", inspect.getsource(base.__init__))
-        for name, value in vars(base).items():
-            if name not in OF_ANY_MAPPING:
-                yield name + signature(value) if inspect.isfunction(value) else name
+    if dataclasses.is_dataclass(kind):
+        yield from (field.name for field in dataclasses.fields(kind))
+    elif "__init__" in vars(kind) and not issubclass(kind, enum.Enum):
+        yield from re.findall(r"self\.(\w+)(?::[^=\n]+)? = ", inspect.getsource(kind.__init__))
+    for name, value in vars(kind).items():
+        if name not in OF_ANY_MAPPING:
+            yield name + signature(value) if inspect.isfunction(value) else name
 
 
 def surface():
     exported = {name: getattr(pytest_tfharness, name) for name in pytest_tfharness.__all__}
     lines = {f"pytest_tfharness: {name}" for name in exported}
     lines.add(f"Harness: Harness{signature(pytest_tfharness.Harness.__init__)}")
-    for kind in [*filter(inspect.isclass, exported.values()), *RETURNED]:
+    for kind in filter(inspect.isclass, exported.values()):
         lines.update(f"{kind.__name__}: {member}" for member in members(kind) if not member.startswith("_"))
     lines.update(
         f"Options: --tfh-{name.replace('_', '-')} {metavar}" for name, (metavar, _) in options._OPTIONS.items()
@@ -59,8 +52,66 @@ def surface():
     return sorted(lines)
 
 
-def test_the_public_surface_is_the_pinned_one():
-    assert surface() == PINNED
+def parameters(line):
+    """Those that may be given by position, in order, and the others."""
+    node = ast.parse(f"def f{line[line.index('(') :]}: pass").body[0].args
+    defaults = [None] * (len(node.args) - len(node.defaults)) + node.defaults
+    positional = [(arg.arg, default and ast.unparse(default)) for arg, default in zip(node.args, defaults, strict=True)]
+    keywords = {a.arg: d and ast.unparse(d) for a, d in zip(node.kwonlyargs, node.kw_defaults, strict=True)}
+    return positional, keywords, bool(node.vararg)
+
+
+def serves(now, released):
+    """Whether all that was written against the `released` line works with `now`, which may take more."""
+    if released.startswith("Commands:"):
+        required = [re.sub(r"\[[^]]*\]", "", line).split() for line in (now, released)]
+        return required[0] == required[1] and set(released.split()) <= set(now.split())
+    if "(" not in released or now.partition("(")[:2] != released.partition("(")[:2]:
+        return now == released
+    (positional, keywords, starred), (old_positional, old_keywords, old_starred) = map(parameters, (now, released))
+    by_name = {**dict(positional[len(old_positional) :]), **keywords}
+    return (
+        positional[: len(old_positional)] == old_positional
+        and old_keywords.items() <= by_name.items()
+        and all(default for name, default in by_name.items() if name not in old_keywords)
+        and starred >= old_starred
+    )
+
+
+def test_all_that_was_released_still_works():
+    lines = surface()
+    assert [released for released in RELEASED if not any(serves(now, released) for now in lines)] == []
+
+
+@pytest.mark.parametrize(
+    ("now", "works"),
+    [
+        ("A: f(a, b=1, *, c=2, d=None)", True),
+        ("A: f(a, b=1, c=2)", True),
+        ("A: f(a, *, b=1, c=2)", False),
+        ("A: f(a, b=1, *, c=3)", False),
+        ("A: f(a, b=1, *, c=2, d)", False),
+        ("A: f(renamed, b=1, *, c=2)", False),
+    ],
+)
+def test_a_signature_may_only_take_more(now, works):
+    assert serves(now, "A: f(a, b=1, *, c=2)") == works
+
+
+def test_every_type_that_a_public_signature_gives_is_exported():
+    given = set()
+    for kind in (
+        pytest_tfharness.Harness,
+        pytest_tfharness.Workspace,
+        pytest_tfharness.Provider,
+        pytest_tfharness.StateServer,
+    ):
+        for name, member in vars(kind).items():
+            function = getattr(member, "fget", member)
+            if inspect.isfunction(function) and not name.startswith("_"):
+                given.update(re.findall(r"\b[A-Z]\w+", function.__annotations__["return"]))
+    assert given - set(pytest_tfharness.__all__) == {"AbstractContextManager", "Any", "Mapping", "None", "Path"}
+    assert pytest_tfharness.__version__ == importlib.metadata.version("pytest-tfharness")
 
 
 def test_the_reference_lists_exactly_the_public_surface():
@@ -73,7 +124,7 @@ def test_the_reference_lists_exactly_the_public_surface():
             for entry in re.findall("`([^`]+)`", first_cell):
                 owner, _, member = entry.partition(".") if section == "Errors" else (section, "", entry)
                 listed.add(f"{owner}: {member}" if member else f"pytest_tfharness: {owner}")
-    assert sorted(listed) == PINNED
+    assert sorted(listed) == surface()
 
 
 def test_every_error_derives_from_harness_error():

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from pytest_tfharness import debug
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.errors import HarnessError, UsageError, require_posix
@@ -73,6 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(arguments: argparse.Namespace) -> int:
     """Each command's module is imported only when it runs."""
     settings = Settings.read(lambda name: getattr(arguments, name, None) or os.environ.get(f"TFH_{name.upper()}"))
+    debug.write_to(settings.debug)
     words = getattr(arguments, "words", [])
     words = words[1:] if words[:1] == ["--"] else words
     if arguments.command in ("run", "exec") and not words:

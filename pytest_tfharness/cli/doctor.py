@@ -11,9 +11,9 @@ from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.mirror import check_mirror
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.supervisor.journal import Run
 
 
 def doctor(engine: str | None, mirror: str | None, home: Home) -> int:
@@ -39,7 +39,7 @@ def doctor(engine: str | None, mirror: str | None, home: Home) -> int:
     passed = engine_environment(os.environ, {})
     if dropped := sorted(name for name in os.environ.keys() - passed.keys() if os.environ[name]):
         print(f"ignored:    {', '.join(dropped)} (give one in env= to use it)")
-    if left := sum(len(list(run.entries())) for run in Run.all(home) if not run.live):
+    if left := sum(len(list(run.entries())) for run in RunFolder.all(home) if not run.live):
         print(f"left over:  {left}; see `tfharness list`")
     return 0 if healthy else 1
 

@@ -3,35 +3,29 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import json
 import signal
-import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine import arguments as engine_arguments
 from pytest_tfharness.engine.home import Home
-from pytest_tfharness.engine.statefile import selected_workspace
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.leftovers import may_exist, unaccounted
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.model.state import count
-from pytest_tfharness.supervisor.advice import holdings, unaccounted
-from pytest_tfharness.supervisor.cleanup import Cleanup
-from pytest_tfharness.supervisor.custody import Custody
-from pytest_tfharness.supervisor.journal import Entry, Intent, Run
-from pytest_tfharness.supervisor.ledger import Ledger
-from pytest_tfharness.supervisor.site import Site
+from pytest_tfharness.supervisor.by_hand import run_by_hand
+from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.sweep import Sweep
 
 
 @dataclass(frozen=True)
 class _Found:
-    run: Run
+    run: RunFolder
     entry: Entry
     live: bool
 
@@ -46,7 +40,7 @@ class _Found:
             "created": time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(entry.created)),
             "engine": f"{entry.engine['name']} {entry.engine['version']}",
             "path": str(self.run.folder / entry.id / entry.root),
-            "resources": holdings(self.run, entry),
+            "resources": may_exist(self.run, entry),
             "unrecorded": sorted(unaccounted(entry)),
         }
 
@@ -54,7 +48,7 @@ class _Found:
 def _read(home: Home) -> tuple[list[_Found], list[dict[str, Any]]]:
     """The workspaces, and a description of each damaged entry."""
     found, damaged = [], []
-    for run in Run.all(home):
+    for run in RunFolder.all(home):
         live = run.live
         for path, entry in run.entries():
             if isinstance(entry, Entry):
@@ -70,7 +64,9 @@ def _print(rows: Sequence[dict[str, Any]]) -> None:
         if "name" in row:
             print(f"{row['id']}  {row['status']}  {row['name']}  ({row['test']}, {row['created']})")
             lines = [*row["resources"], *(f"{address} (not in the state)" for address in row["unrecorded"])]
-            for line in [row["path"], *lines[:20], *[f"and {len(lines) - 20} more"] * (len(lines) > 20)]:
+            if len(lines) > 20:
+                lines[20:] = [f"and {len(lines) - 20} more"]
+            for line in [row["path"], *lines]:
                 print(f"    {line}")
         if row.get("message"):
             print(row["message"])
@@ -89,11 +85,11 @@ def show(home: Home, *, as_json: bool) -> int:
 
 
 def _select(found: Sequence[_Found], damaged: Sequence[dict[str, Any]], ids: Sequence[str]) -> list[_Found]:
-    for row in (row for row in damaged if row["id"] in ids):
-        raise HarnessError(row["message"])
+    if unreadable := [row for row in damaged if row["id"] in ids]:
+        raise HarnessError(unreadable[0]["message"])
     known = {workspace.entry.id for workspace in found}
-    for unknown in (name for name in ids if name not in known):
-        raise UsageError(f'there is no workspace "{unknown}".{suggest(unknown, known)}')
+    if unknown := [name for name in ids if name not in known]:
+        raise UsageError(f'there is no workspace "{unknown[0]}".{suggest(unknown[0], known)}')
     chosen = set(ids or known)
     while more := {w.entry.id for w in found if chosen & set(w.entry.needs)} - chosen:
         chosen |= more
@@ -119,7 +115,8 @@ def sweep(home: Home, settings: Settings, arguments: argparse.Namespace) -> int:
         print(json.dumps(everything, indent=2))
     else:
         _print(everything)
-        print("" if dead else "Nothing to sweep.\n", end="")
+        if not dead:
+            print("Nothing to sweep.")
     return int(any(row["status"] not in ("destroyed", "would-destroy", "running") for row in everything))
 
 
@@ -136,19 +133,19 @@ def _confirmed(rows: Sequence[dict[str, Any]]) -> bool:
 
 
 def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, Any]]) -> None:
-    started: list[Custody] = []
+    started: list[Registry] = []
     stopped = False
 
     def stop(*_: object) -> None:
         nonlocal stopped
         stopped = True
-        for custody in started:
-            custody.abandon()
+        for registry in started:
+            registry.abandon()
 
-    def begin(custody: Custody) -> None:
-        started.append(custody)
+    def begin(registry: Registry) -> None:
+        started.append(registry)
         if stopped:
-            custody.abandon()
+            registry.abandon()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, stop)
@@ -166,43 +163,7 @@ def execute(home: Home, settings: Settings, workspace: str, args: list[str], ign
     """With the variables that teardown would use, and its state server up. The engine has the terminal."""
     sweeper = Sweep(home, settings, ignore_environment=ignore_environment)
     run = next(w.run for w in _select(*_read(home), [workspace]) if w.entry.id == workspace)
-    with sweeper.custody(run) as custody:
-        if not custody:
+    with sweeper.take_over(run) as registry:
+        if not registry:
             raise UsageError(f"workspace {workspace} belongs to a run that is still going.")
-        site = sweeper.revive(custody, next(entry for entry in custody.left if entry.id == workspace))
-        if site.engine.image:
-            raise UsageError(
-                f"workspace {workspace} ran in a container. Its folder is {site.folder / site.entry.root}."
-            )
-        Cleanup(site).initialise()
-        site.save()
-        takes_files = engine_arguments.subcommand(args) in engine_arguments.TAKE_VARIABLES
-        files = site.entry.recipe.var_files if site.entry.recipe and takes_files else []
-        args = engine_arguments.with_flags(args, site.preparation.variable_flags(args, files))
-        unattended = site.preparation.with_overrides(site.env)
-        env = {k: v for k, v in unattended.items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")}
-        # The terminal gives the engine each Ctrl-C; we only wait for it.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        with _accounted(site, args, env):
-            code = subprocess.call([site.engine.path, *args], cwd=site.folder / site.entry.root, env=env)
-        return code if code >= 0 else 128 - code
-
-
-@contextlib.contextmanager
-def _accounted(site: Site, args: Sequence[str], env: Mapping[str, str]) -> Iterator[None]:
-    """Journal a command run by hand, so that a later sweep does not destroy what it imported."""
-    if not engine_arguments.changes_state(args):
-        yield
-        return
-    root, number = site.folder / site.entry.root, site.launcher.next_number()
-    workspace = selected_workspace(root, env)
-    site.entry.ledgers.setdefault(workspace, Ledger())
-    site.entry.intents[number] = Intent(engine_arguments.subcommand(args), workspace, None, [], time.time())
-    site.save(durable=True)
-    yield
-    # If the state cannot be read now, the sweep settles it.
-    with swallowed(HarnessError):
-        site.settle(number, [], site.read_state(workspace, root, env))
-        if last_good := site.backend.last_good(workspace):
-            last_good.capture()
-        site.save()
+        return run_by_hand(sweeper.revive(registry, next(e for e in registry.left if e.id == workspace)), args)

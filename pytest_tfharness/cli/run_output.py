@@ -13,7 +13,7 @@ from pytest_tfharness.debug import swallowed
 _CHUNK = 1 << 20
 
 
-class Stream:
+class OutputStream:
     """Stands between the command and one of our own descriptors.
 
     A terminal or a file is handed to the command as it is. A pipe or a socket is not, because an engine
@@ -59,7 +59,7 @@ class Stream:
                         select.select([], [self._destination], [])
 
 
-def open_streams() -> tuple[Stream, Stream]:
+def open_streams() -> tuple[OutputStream, OutputStream]:
     """Standard output and error. After `2>&1` they are one stream, which keeps their order."""
-    stdout = Stream(1)
-    return stdout, stdout if os.path.sameopenfile(1, 2) else Stream(2)
+    stdout = OutputStream(1)
+    return stdout, stdout if os.path.sameopenfile(1, 2) else OutputStream(2)

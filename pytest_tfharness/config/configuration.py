@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_tfharness.config.companions import Companions, read_companions
 from pytest_tfharness.config.files import as_file_name
-from pytest_tfharness.config.module import Module, read_module
+from pytest_tfharness.config.module import Module, ModuleCall, read_module
 from pytest_tfharness.config.requirements import find_requirements
 from pytest_tfharness.config.syntax import Block, is_literal, plain
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.values import digest
 
 _ENGINE_COMMAND = re.compile(r"(?:(?<![\w.-])|(?<=\\[nt])|(?<=:-))(?:terraform|tofu|terragrunt)(?![\w./-])")
 
@@ -35,13 +38,19 @@ class Declaration:
 @dataclass(frozen=True)
 class Configuration:
     root: Path
+    data: Path
+    """Where the engine keeps its working data: `.terraform`, or `TF_DATA_DIR`."""
     folders: tuple[Path, ...]
-    """The root, its local modules, and the downloaded modules once `init` has fetched them."""
+    """The root, its local modules, its test files' helpers, and the downloaded modules once they are there."""
     variables: Mapping[str, Declaration]
     outputs: Mapping[str, Declaration]
     backend: str | None
     """The type that the user declared, or "cloud"; `set_backend` does not change it."""
+    backend_settings: str
+    """The text of that block's settings."""
     encrypted: bool
+    has_const_variables: bool
+    has_computed_sources: bool
     has_modules: bool
     has_remote_modules: bool
     modules_digest: str
@@ -54,32 +63,49 @@ class Configuration:
     words: frozenset[str] = field(repr=False)
     """A superset of the type names in use."""
     imports: tuple[str, ...]
-    """Each `from` and `to`. Those of a child module start with the path of its call, without keys."""
+    """The `to` of each `import` block."""
     destroy_provisioners: frozenset[str]
     runs_engine: bool
 
 
-def read_configuration(root: Path, *, tofu: bool, origin: Callable[[Path], Path] = lambda path: path) -> Configuration:
-    """Read the stack in `root`. Errors name a file by the path that `origin` gives for it."""
-    graph = _Graph(root, tofu, origin)
+def read_configuration(
+    root: Path,
+    *,
+    tofu: bool,
+    data: Path | None = None,
+    tests: str | None = "tests",
+    origin: Callable[[Path], Path] = lambda path: path,
+) -> Configuration:
+    """Read the stack in `root`. Errors name a file by the path that `origin` gives for it.
+
+    `tests` is the folder of its test files, or None for an engine that reads none.
+    """
+    data = data or root / ".terraform"
+    companions = read_companions(root, tests) if tests else Companions()
+    graph = _Graph(root, data, tofu, origin, companions.helpers)
     modules = list(graph.modules.values())
     main = modules[0]
     required = find_requirements(modules, tofu=tofu)
     backends = main.settings("backend", "cloud")
+    calls = [*companions.helpers, *(call for module in modules for call in module.calls())]
     return Configuration(
         root=root,
+        data=data,
         folders=tuple(graph.modules),
         variables=_declarations(main, "variable"),
         outputs=_declarations(main, "output"),
         backend=(*backends[-1].labels, backends[-1].type)[0] if backends else None,
+        backend_settings=" ".join(a.text for b in backends[-1:] for part in b.walk() for a in part.attributes.values()),
+        has_const_variables=any(_is_set(block, "const") for block in main.all("variable")),
+        has_computed_sources=any(call.computed for call in calls),
         encrypted=bool(main.settings("encryption")),
-        has_modules=bool(main.all("module")),
-        has_remote_modules=any(call.path is None for module in modules for call in module.calls()),
-        modules_digest=_digest(sorted(graph.calls)),
+        has_modules=bool(calls),
+        has_remote_modules=any(call.path is None for call in calls),
+        modules_digest=digest(sorted(graph.calls)),
         providers=required.names,
-        providers_digest=_digest([list(required.names), sorted(required.constraints)]),
+        providers_digest=digest([list(required.names), sorted(required.constraints)]),
         configured_once=required.configured_once,
-        words=frozenset().union(*(document.words for module in modules for document in module.documents)),
+        words=companions.words.union(*(document.words for module in modules for document in module.documents)),
         imports=tuple(block.reference("to") for module in modules for block in module.all("import")),
         destroy_provisioners=frozenset(
             ".".join(block.labels)
@@ -94,15 +120,21 @@ def read_configuration(root: Path, *, tofu: bool, origin: Callable[[Path], Path]
 class _Graph:
     """The modules that calls lead to from the root."""
 
-    def __init__(self, root: Path, tofu: bool, origin: Callable[[Path], Path]) -> None:
+    def __init__(
+        self, root: Path, data: Path, tofu: bool, origin: Callable[[Path], Path], helpers: Sequence[ModuleCall]
+    ) -> None:
         self._root = root
         self._real_root = os.path.realpath(root)
         self._tofu = tofu
         self._origin = origin
-        self._installed = _installed_modules(root)
+        self._installed = installed_modules(data)
         self.modules: dict[Path, Module] = {}
         self.calls: list[tuple[str, ...]] = []
         self._visit(root, (), (), downloaded=False)
+        for helper in helpers:
+            # A helper that does not parse matters only to the commands that load it, and they report it.
+            with swallowed(UsageError):
+                self._follow(root, helper, (), (), downloaded=False)
 
     def _visit(self, folder: Path, names: tuple[str, ...], callers: tuple[Path, ...], downloaded: bool) -> None:
         if folder in callers or (callers and not os.path.isdir(folder)):
@@ -110,17 +142,23 @@ class _Graph:
         if folder not in self.modules:
             self.modules[folder] = read_module(folder, tofu=self._tofu, origin=self._origin)
         for call in self.modules[folder].calls():
-            key = ".".join((*names, call.name))
-            if call.path is not None and not downloaded:
-                real = os.path.realpath(os.path.normpath(os.path.join(os.path.realpath(folder), call.path)))
-                relative = os.path.relpath(real, self._real_root)
-                self.calls.append((key, call.source, call.version, relative))
-                self._visit(self._locate(relative), (*names, call.name), (*callers, folder), False)
-                continue
-            if not downloaded:
-                self.calls.append((key, call.source, call.version, ""))
-            if key in self._installed:
-                self._visit(self._locate(self._installed[key]), (*names, call.name), (*callers, folder), True)
+            self._follow(folder, call, names, (*callers, folder), downloaded)
+
+    def _follow(
+        self, folder: Path, call: ModuleCall, names: tuple[str, ...], callers: tuple[Path, ...], downloaded: bool
+    ) -> None:
+        names = (*names, call.name)
+        key = ".".join(names)
+        if call.path is not None and not downloaded:
+            real = os.path.realpath(os.path.normpath(os.path.join(os.path.realpath(folder), call.path)))
+            relative = os.path.relpath(real, self._real_root)
+            self.calls.append((key, call.source, call.version, relative))
+            self._visit(self._locate(relative), names, callers, downloaded=False)
+            return
+        if not downloaded:
+            self.calls.append((key, call.source, call.version, ""))
+        if key in self._installed:
+            self._visit(self._locate(self._installed[key]), names, callers, downloaded=True)
 
     def _locate(self, relative: str) -> Path:
         """Spelt from `root` where that leads to the same place, as the root may be below a link."""
@@ -129,9 +167,10 @@ class _Graph:
         return Path(spelt if spelt == actual or os.path.realpath(spelt) == os.path.realpath(actual) else actual)
 
 
-def _installed_modules(root: Path) -> dict[str, str]:
+def installed_modules(data: Path) -> dict[str, str]:
+    """Maps the key of each module call, such as "network.subnets", to its folder from the root."""
     try:
-        manifest = json.loads((root / ".terraform/modules/modules.json").read_bytes())
+        manifest = json.loads((data / "modules/modules.json").read_bytes())
         return {entry["Key"]: as_file_name(entry["Dir"]) for entry in manifest["Modules"]}
     except (OSError, ValueError, LookupError, TypeError):
         return {}
@@ -163,7 +202,3 @@ def _commands(module: Module) -> Iterator[str]:
             yield from (attribute.text for attribute in block.attributes.values())
         elif block.type == "data" and block.labels[:1] == ("external",):
             yield block.reference("program")
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -17,6 +17,7 @@ from pytest_tfharness.model.errors import UsageError
 LOCK_FILE = ".terraform.lock.hcl"
 OUR_OVERRIDE = "tfharness_override.tf"
 SUFFIXES = (".tf", ".tf.json", ".tofu", ".tofu.json")
+_TEST = re.compile(r"\.(?:tf|tofu)test\.")
 _SUFFIX = re.compile(r"\.(?:tf|tofu)(\.json)?$")
 
 
@@ -79,8 +80,9 @@ def read_bytes(path: Path, shown: Path) -> bytes:
 def parse(data: bytes, shown: Path) -> Document:
     """Parse a configuration or variables file, whose name `shown` decides the syntax."""
     is_json = shown.name.endswith(".json")
+    kind = "configuration" if shown.name.endswith(SUFFIXES) else "test" if _TEST.search(shown.name) else "variables"
     try:
-        return _parse(data, is_json, shown.name.endswith(SUFFIXES))
+        return _parse(data, is_json, kind)
     except InvalidSyntax as error:
         problem = f"{shown}:{error.line}: invalid {'JSON' if is_json else 'HCL'}: {error.reason}."
     except RecursionError:
@@ -89,10 +91,10 @@ def parse(data: bytes, shown: Path) -> Document:
 
 
 @functools.lru_cache(maxsize=2048)
-def _parse(data: bytes, is_json: bool, blocks: bool) -> Document:
+def _parse(data: bytes, is_json: bool, kind: str) -> Document:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
         raise InvalidSyntax(1, "the file is UTF-16; save it as UTF-8")
-    body = hcl_json.parse(data, blocks=blocks) if is_json else hcl.parse(data)
+    body = hcl_json.parse(data, kind) if is_json else hcl.parse(data)
     words = set(re.findall(r"[^\W\d][\w-]*", data.decode("utf-8", "replace")))
     words.update(part for word in list(words) if "-" in word for part in word.split("-") if part)
     words.update(label for block in body.walk() for label in block.labels)

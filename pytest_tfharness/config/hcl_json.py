@@ -11,9 +11,12 @@ from pytest_tfharness.config.syntax import Attribute, Block, InvalidSyntax, Line
 
 _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]|[\w.+-]+')
 
-# JSON does not mark blocks. For each block that we look into: its nested blocks, and their number of labels.
+# JSON does not mark blocks.
+# For each kind of file or block that we look into: its nested blocks, and their number of labels.
 _NESTED: Mapping[str, Mapping[str, int]] = {
-    "": {
+    "test": {"run": 1},
+    "run": {"module": 0},
+    "configuration": {
         **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
         **dict.fromkeys(("module", "variable", "output", "provider", "check"), 1),
         **dict.fromkeys(("terraform", "import", "moved", "removed", "locals"), 0),
@@ -32,8 +35,8 @@ class _Node:
     items: list[_Node]
 
 
-def parse(data: bytes, *, blocks: bool) -> Block:
-    """The file's content; without `blocks`, every property is an attribute. Raises `InvalidSyntax`."""
+def parse(data: bytes, kind: str) -> Block:
+    """The content of a "configuration", "test" or "variables" file. Raises `InvalidSyntax`."""
     try:
         json.loads(data.decode("utf-8-sig", "replace"), parse_int=str)
     except json.JSONDecodeError as error:
@@ -41,7 +44,7 @@ def parse(data: bytes, *, blocks: bool) -> Block:
     tokens = _TOKEN.finditer(data)
     root = _node(next(tokens), tokens)
     reader = _Reader(data)
-    return reader.block("", (), root, root.span, 1, _NESTED[""] if blocks else {})
+    return reader.block("", (), root, root.span, 1, _NESTED.get(kind, {}))
 
 
 def _node(first: re.Match[bytes], tokens: Iterator[re.Match[bytes]]) -> _Node:

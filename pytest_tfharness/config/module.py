@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_tfharness.config import files
-from pytest_tfharness.config.syntax import Block
+from pytest_tfharness.config.syntax import Block, is_literal
 
 _LABELS = {
     **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
@@ -17,14 +17,25 @@ _LABELS = {
 
 
 @dataclass(frozen=True)
-class Call:
-    """`path` is the source when that is a literal local path. `computed` sources are OpenTofu's."""
+class ModuleCall:
+    """`path` is the source when that is a literal local path. A `computed` source or version uses variables."""
 
     name: str
     source: str
     version: str
     path: str | None
     computed: bool
+
+    @classmethod
+    def of(cls, name: str, block: Block) -> ModuleCall:
+        source = block.reference("source")
+        literal = isinstance(block.value("source"), str) and "${" not in source
+        local = literal and source.startswith(("./", "../", ".\\", "..\\"))
+        path = files.as_file_name(source.replace("\\", "/").replace("\0", "?")) if local else None
+        version = block.reference("version")
+        return cls(
+            name, source, version, path, not literal or not is_literal(block.value("version")) or "${" in version
+        )
 
 
 @dataclass(frozen=True)
@@ -39,13 +50,8 @@ class Module:
         """Blocks inside `terraform` blocks; a later one overrides an earlier one."""
         return [child for block in self.all("terraform") for child in block.children(*types)]
 
-    def calls(self) -> Iterator[Call]:
-        for block in self.all("module"):
-            source = block.reference("source")
-            computed = not isinstance(block.value("source"), str) or "${" in source
-            local = not computed and source.startswith(("./", "../", ".\\", "..\\"))
-            path = files.as_file_name(source.replace("\\", "/").replace("\0", "?")) if local else None
-            yield Call(block.labels[0], source, block.reference("version"), path, computed)
+    def calls(self) -> Iterator[ModuleCall]:
+        return (ModuleCall.of(block.labels[0], block) for block in self.all("module"))
 
 
 def read_module(

@@ -99,8 +99,7 @@ def _edits(body: Block, data: bytes, is_json: bool) -> Iterator[tuple[Span, byte
 
 def snapshot(configuration: Configuration, tree: Path) -> dict[str, str]:
     """Local modules' input files, and those that they read by name, by path in the tree. A character is a byte."""
-    downloads = configuration.root / ".terraform"
-    local = [folder for folder in _folders_in(configuration, tree) if not folder.is_relative_to(downloads)]
+    local = [folder for folder in _folders_in(configuration, tree) if not folder.is_relative_to(configuration.data)]
     found = {path: path.read_bytes() for folder in local for path in _inputs(folder)}
     for source, data in list(found.items()):
         for anchor, name in _READ.findall(data):

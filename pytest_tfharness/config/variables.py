@@ -33,9 +33,9 @@ def given_by_flags(flags: Iterable[tuple[str, str]], configuration: Configuratio
             given.update(_assignments(configuration.root / as_file_name(text)))
         elif flag == "var" and name in declared:
             given[name] = value if declared[name].textual else _parse(value)
-    for name in (name for name, value in given.items() if name in declared and not is_literal(value)):
+    if computed := [name for name, value in given.items() if name in declared and not is_literal(value)]:
         raise UsageError(
-            f'the value that a flag gives to "{name}" is not a literal, so teardown could not repeat it.'
+            f'the value that a flag gives to "{computed[0]}" is not a literal, so teardown could not repeat it.'
             "\n  Set it in ws.vars instead."
         )
     return {name: plain(value) for name, value in given.items() if name in declared}

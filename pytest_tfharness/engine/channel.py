@@ -28,7 +28,7 @@ _REPORT_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class Package:
+class CondaPackage:
     name: str
     version: str
     url: str
@@ -59,12 +59,14 @@ class Channel:
         self._client = rattler.Client([RetryMiddleware(2)])
         self._gateway = rattler.Gateway(cache_dir=home.cache / "channel-index", client=self._client)
 
-    def packages(self, name: str) -> list[Package]:
+    def packages(self, name: str) -> list[CondaPackage]:
         """The last build of each version, oldest version first."""
         query = self._gateway.query([self._source], self._subdirs(), [name], recursive=False)
         records: list[RepoDataRecord] = [record for found in self._read_index(query) for record in found]
         records.sort(key=lambda record: (record.version, record.build_number, record.file_name))
-        builds = {str(r.version): Package(name, str(r.version), r.url, r.size or 0, r.sha256, r.md5) for r in records}
+        builds = {
+            str(r.version): CondaPackage(name, str(r.version), r.url, r.size or 0, r.sha256, r.md5) for r in records
+        }
         return list(builds.values())
 
     def names(self) -> list[str]:
@@ -72,7 +74,7 @@ class Channel:
         return [name.normalized for name in found]
 
     @contextlib.contextmanager
-    def scratch(self, package: Package) -> Iterator[Path]:
+    def scratch(self, package: CondaPackage) -> Iterator[Path]:
         """An empty folder that only one process at a time has for this package, on the cache's disk."""
         import filelock
 
@@ -94,7 +96,7 @@ class Channel:
         finally:
             lock.release()
 
-    def unpack(self, package: Package, scratch: Path) -> Path:
+    def unpack(self, package: CondaPackage, scratch: Path) -> Path:
         """Download and verify the package, and return the folder in `scratch` that holds its files."""
         from rattler.package_streaming import extract
 
@@ -122,7 +124,7 @@ class Channel:
         archive.unlink()
         return scratch / "files"
 
-    async def _download(self, package: Package, file: IO[bytes]) -> None:
+    async def _download(self, package: CondaPackage, file: IO[bytes]) -> None:
         from rattler.package_streaming import download_to_writer
 
         task = asyncio.ensure_future(download_to_writer(self._client, package.url, file))

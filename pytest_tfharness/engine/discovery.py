@@ -13,7 +13,7 @@ from pathlib import Path
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home, file_identity, private_folder, write_atomically
-from pytest_tfharness.model.engine import Engine, Version, command_name
+from pytest_tfharness.model.engine import Engine, Version, command_name, is_tofu
 from pytest_tfharness.model.errors import UsageError, nearest
 
 _COMMANDS = {"terraform": "terraform", "tofu": "tofu", "opentofu": "tofu"}
@@ -23,12 +23,16 @@ _OLDEST = {"terraform": "1.3", "opentofu": "1.9"}
 def find_engine(spec: str | None, home: Home) -> tuple[Engine, str]:
     """The engine that `spec` names, or the default one, and the reason for the choice."""
     engine, why = _choose(spec, home)
+    return require_recent(engine), why
+
+
+def require_recent(engine: Engine) -> Engine:
     if engine.version < _OLDEST[engine.name]:
         raise UsageError(
             f"{engine} is too old: {_OLDEST[engine.name]} or later is needed."
             f"\n  {_how_to_install(command_name(engine))}"
         )
-    return engine, why
+    return engine
 
 
 def _choose(spec: str | None, home: Home) -> tuple[Engine, str]:
@@ -97,9 +101,26 @@ def _probe(path: Path, home: Home) -> Engine:
     with swallowed(OSError):
         if engine := _identify(note.read_text("utf-8"), path):
             return engine
+    engine = ask_version(path, Path.cwd())
+    # A version manager's shim stays the same while the engine behind it changes.
+    if is_engine_binary(path):
+        answer = f"{'OpenTofu' if is_tofu(engine) else 'Terraform'} v{engine.version}"
+        write_atomically(private_folder(note.parent) / key, answer.encode())
+    return engine
+
+
+def is_engine_binary(path: Path) -> bool:
+    """As against a shim or a wrapper."""
+    real = path.resolve()
+    named = real.name.startswith(("terraform", "tofu", "opentofu")) and "-provider-" not in real.name
+    return named and real.is_file() and real.stat().st_size > 30_000_000
+
+
+def ask_version(path: Path, folder: Path) -> Engine:
     try:
         answer = subprocess.run(
             [path, "version"],
+            cwd=folder,
             env=engine_environment(os.environ, {"CHECKPOINT_DISABLE": "1"}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -111,10 +132,9 @@ def _probe(path: Path, home: Home) -> Engine:
         raise UsageError(f"cannot run the engine {path}: {error}") from None
     if not (engine := _identify(answer.stdout, path)):
         said = (answer.stdout + answer.stderr).strip()[:300] or "nothing"
-        raise UsageError(f"{path} is neither Terraform nor OpenTofu. Asked for its version, it said: {said}")
-    # A version manager's shim stays the same while the engine behind it changes.
-    if path.stat().st_size > 20_000_000 and path.resolve().name.startswith(("terraform", "tofu")):
-        write_atomically(private_folder(note.parent) / key, answer.stdout.encode())
+        raise UsageError(
+            f"{path} is neither Terraform nor OpenTofu. Asked for its version in {folder}, it said: {said}"
+        )
     return engine
 
 

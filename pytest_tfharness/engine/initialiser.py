@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import math
 import os
@@ -21,12 +20,25 @@ from pytest_tfharness.engine.manifests import Manifest
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
 from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
+from pytest_tfharness.model.values import digest
 
 _DAY = 24 * 3600.0
 
 
 class InitFailed(Exception):
     """A step failed; the caller of `run` has its output."""
+
+
+def read_for_engine(
+    engine: Engine,
+    root: Path,
+    env: Mapping[str, str],
+    tests: str | None = None,
+    origin: Callable[[Path], Path] = lambda path: path,
+) -> Configuration:
+    """The configuration as that engine, in that environment, would load it."""
+    tests = (tests or "tests") if engine.version >= "1.6" else None
+    return read_configuration(root, tofu=is_tofu(engine), data=data_folder(root, env), tests=tests, origin=origin)
 
 
 @dataclass(frozen=True)
@@ -39,8 +51,10 @@ class Initialiser:
     backend_flags: Sequence[str]
     # Changes when the backend's settings do.
     backend_digest: str
-    # OpenTofu reads variables during init, for module sources and backends.
-    variable_flags: Sequence[str]
+    # Changes when the variables do, which can change a module's source.
+    variables_digest: str
+    # A `-test-directory`.
+    tests: str | None
     # Runs the engine with extra environment variables, and says whether it succeeded.
     run: Callable[[list[str], dict[str, str]], bool]
     # Raises if the caller no longer wants to wait.
@@ -51,13 +65,13 @@ class Initialiser:
         return data_folder(self.root, self.env)
 
     def read(self) -> Configuration:
-        return read_configuration(self.root, tofu=is_tofu(self.engine))
+        return read_for_engine(self.engine, self.root, self.env, self.tests)
 
     def fetch_modules(self) -> Configuration:
         """Download remote modules if need be, since only they can say which providers they use."""
         configuration = self.read()
-        if configuration.has_remote_modules and self._stamp().get("modules") != configuration.modules_digest:
-            self._step(["get", "-no-color", *self._variables], {})
+        if configuration.has_remote_modules and self._stamp().get("modules") != self._modules_digest(configuration):
+            self._step(["get", "-no-color", *self._test_flags], {})
             return self.read()
         return configuration
 
@@ -73,7 +87,7 @@ class Initialiser:
         wanted = (frozenset(configuration.providers) | in_state) - supplied
         current = {
             "root": str(self.root),
-            "modules": configuration.modules_digest,
+            "modules": self._modules_digest(configuration),
             "providers": configuration.providers_digest,
             "backend": self.backend_digest,
             "own_lock": own_lock,
@@ -94,7 +108,7 @@ class Initialiser:
         if ran_init and manifest:
             manifest.save()
         selection.install(self.root, self._data)
-        self._data.mkdir(exist_ok=True)
+        self._data.mkdir(parents=True, exist_ok=True)
         record = json.dumps({**current, "selection": asdict(selection)})
         write_atomically(self._data / "tfharness.json", record.encode())
         return selection
@@ -131,7 +145,7 @@ class Initialiser:
             cli_config,
         ]
         listings = [mirrors.listing(folder, wanted) for folder in watched]
-        key = hashlib.sha256(json.dumps([identity, listings]).encode()).hexdigest()[:32]
+        key = digest([identity, listings])
         # With nothing to pin it and no folder to watch, "the newest version" is looked up once a day.
         max_age = math.inf if lock or self.mirror else _DAY
         cache = Selections(self.home.cache / "providers")
@@ -184,12 +198,15 @@ class Initialiser:
             lock.release()
 
     @property
-    def _variables(self) -> Sequence[str]:
-        return self.variable_flags if is_tofu(self.engine) else ()
+    def _test_flags(self) -> list[str]:
+        return [f"-test-directory={self.tests}"] if self.tests else []
+
+    def _modules_digest(self, configuration: Configuration) -> str:
+        return configuration.modules_digest + (self.variables_digest if configuration.has_computed_sources else "")
 
     def _init_arguments(self, folders: Sequence[Path]) -> list[str]:
         plugins = (f"-plugin-dir={folder}" for folder in folders)
-        return ["init", "-input=false", "-no-color", *self.backend_flags, *plugins, *self._variables]
+        return ["init", "-input=false", "-no-color", *self.backend_flags, *plugins, *self._test_flags]
 
     def _step(self, args: list[str], env: dict[str, str]) -> None:
         if not self.run(args, env):

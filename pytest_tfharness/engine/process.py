@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import psutil
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.discovery import is_engine_binary
 
 
 class Process(Protocol):
@@ -47,9 +48,9 @@ class LocalProcess:
 
     def interrupt(self) -> None:
         # To the pid alone: a provider that got the signal would drop the call in flight.
-        with self._reaping, swallowed(ProcessLookupError):
+        with self._reaping, swallowed(psutil.Error):
             if self._child.returncode is None:
-                os.kill(self.pid, signal.SIGINT)
+                _behind_wrapper(psutil.Process(self.pid)).send_signal(signal.SIGINT)
 
     def kill(self) -> None:
         with self._reaping:
@@ -65,6 +66,15 @@ class LocalProcess:
         with self._reaping:
             kill_group(self.pid)
             return self._child.wait()
+
+
+def _behind_wrapper(leader: psutil.Process) -> psutil.Process:
+    """The engine, where the process that we started is a script around it: a shell passes no signal on."""
+    with swallowed(psutil.Error):
+        if not is_engine_binary(Path(leader.exe())):
+            # Parents come before their children.
+            return next((p for p in leader.children(recursive=True) if is_engine_binary(Path(p.exe()))), leader)
+    return leader
 
 
 def kill_group(group: int) -> None:
@@ -91,7 +101,7 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
         if abs(leader.create_time() - identity["started"]) > 1.5:
             return
         if interrupt:
-            leader.send_signal(signal.SIGINT)
+            _behind_wrapper(leader).send_signal(signal.SIGINT)
         _await_exit([leader], grace)
     members = []
     for process in psutil.process_iter():

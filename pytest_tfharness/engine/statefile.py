@@ -84,11 +84,12 @@ class LastGoodState:
             return True
 
 
-def move_state(old_root: Path, new_root: Path) -> None:
+def move_state(old_root: Path, new_root: Path, env: Mapping[str, str]) -> None:
     for name in ("terraform.tfstate", "terraform.tfstate.d"):
         if (old_root / name).exists():
             (old_root / name).replace(new_root / name)
     # Which of the engine's own workspaces is selected goes with them.
-    if (old_root / ".terraform" / "environment").exists():
-        (new_root / ".terraform").mkdir(exist_ok=True)
-        (old_root / ".terraform" / "environment").replace(new_root / ".terraform" / "environment")
+    selection = data_folder(old_root, env) / "environment"
+    if selection.exists():
+        data_folder(new_root, env).mkdir(parents=True, exist_ok=True)
+        selection.replace(data_folder(new_root, env) / "environment")

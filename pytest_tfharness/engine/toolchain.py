@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_tfharness.engine.channel import Channel, Package
+from pytest_tfharness.engine.channel import Channel, CondaPackage
 from pytest_tfharness.engine.home import Home, private_folder
 from pytest_tfharness.model.engine import TERRAFORM_REGISTRY, TOFU_REGISTRY, Version
 from pytest_tfharness.model.errors import UsageError, suggest
@@ -42,7 +42,7 @@ def install(specs: Sequence[str], home: Home, say: Callable[[str], None]) -> Non
     """Install each of `specs`, such as `terraform@1.5`, `tofu` or `hashicorp/random@3.9.0`."""
     channel = None
     # Everything is looked up first, so that a typo does not surface after a long download.
-    missing: list[tuple[_Spec, Package]] = []
+    missing: list[tuple[_Spec, CondaPackage]] = []
     for spec in [_parse(text) for text in specs]:
         if spec.version and _is_installed(spec, spec.version, home):
             say(f"{spec.name} {spec.version} is already installed")
@@ -77,7 +77,7 @@ def _parse(text: str) -> _Spec:
     return _Spec(name.removeprefix(_PROVIDER_PREFIX), version, namespace, is_engine=False)
 
 
-def _choose(spec: _Spec, channel: Channel) -> Package:
+def _choose(spec: _Spec, channel: Channel) -> CondaPackage:
     packages = channel.packages(spec.package)
     if not packages:
         providers = [n.removeprefix(_PROVIDER_PREFIX) for n in channel.names() if n.startswith(_PROVIDER_PREFIX)]

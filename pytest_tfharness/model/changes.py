@@ -9,6 +9,7 @@ from typing import Any
 
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import attribute_path
+from pytest_tfharness.model.secrets import ALL, Secrets
 from pytest_tfharness.model.values import UNKNOWN, Attributes, Steps
 
 _ABSENT = object()
@@ -44,13 +45,13 @@ class Change:
         return secrets.mask(f"<Change {self.action} {self.address}>")
 
 
-def parse_change(address: str, raw: Mapping[str, Any]) -> Change:
+def parse_change(address: str, raw: Mapping[str, Any], known: Secrets) -> Change:
     """From an entry of a plan's `resource_changes` or `resource_drift`, or a wrapped output change."""
     change = raw["change"]
     marks = (change.get("before_sensitive"), change.get("after_sensitive"))
     before, after = change.get("before"), _with_unknowns(change.get("after"), change.get("after_unknown"))
-    secrets.learn_marked(before, marks[0])
-    secrets.learn_marked(after, marks[1])
+    known.learn_marked(before, marks[0])
+    known.learn_marked(after, marks[1])
     if "type" in raw:
         before, after = (Attributes(address, side) if isinstance(side, dict) else side for side in (before, after))
     return Change(
@@ -94,7 +95,7 @@ def is_real(before: Any, after: Any) -> bool:
     return not all(side is None or side == [] or side == {} for side in (before, after))
 
 
-def describe(changes: Iterable[Change], *, only_real: bool = False) -> str:
+def describe(changes: Iterable[Change], known: Secrets = ALL, *, only_real: bool = False) -> str:
     """Indented lines that name each resource, each attribute that differs, and what forces a replacement."""
     listed = list(changes)
     lines = []
@@ -102,20 +103,20 @@ def describe(changes: Iterable[Change], *, only_real: bool = False) -> str:
         moved = f"  (moved from {change.previous_address})" if change.previous_address else ""
         action = change.action if change.action != "no-op" else "import" if change.importing else "move"
         lines.append(f"  {action:<8} {change.address}{moved}")
-        details = _details(change, only_real) if change.action in ("update", "replace") else []
+        details = _details(change, known, only_real) if change.action in ("update", "replace") else []
         if change.reason in _REASONS:
             details.insert(0, f"because {_REASONS[change.reason]}")
         lines += [f"           {detail}" for detail in details]
     if len(listed) > _MOST_RESOURCES:
         lines.append(f"  and {len(listed) - _MOST_RESOURCES} more")
-    return secrets.mask("".join(f"\n{line}" for line in lines))
+    return known.mask("".join(f"\n{line}" for line in lines))
 
 
-def _details(change: Change, only_real: bool) -> list[str]:
+def _details(change: Change, known: Secrets, only_real: bool) -> list[str]:
     forcing, others = [], []
     for at, before, after in differences(change.before, change.after):
-        hidden = any(_marked(marks, at) for marks in change._marks)
-        sides = (secrets.MASK if hidden and side is not UNKNOWN else _show(side) for side in (before, after))
+        hidden = any(_marked(marks, at) for marks in change._marks)  # noqa: SLF001
+        sides = (secrets.MASK if hidden and side is not UNKNOWN else _show(side, known) for side in (before, after))
         line = f"{attribute_path(at) or 'value'}: {' -> '.join(sides)}"
         if any(tuple(path[: len(at)]) == at[: len(path)] for path in change.replace_paths):
             forcing.append(f"{line}   forces replacement")
@@ -136,10 +137,10 @@ def _marked(marks: Any, at: Steps) -> bool:
     return _marked(marks.get(at[0]), at[1:]) if at else any(_marked(mark, ()) for mark in marks.values())
 
 
-def _show(value: Any) -> str:
+def _show(value: Any, known: Secrets) -> str:
     if value is _ABSENT:
         return "(absent)"
-    text = secrets.mask(json.dumps(value, ensure_ascii=False, default=str))
+    text = known.mask(json.dumps(value, ensure_ascii=False, default=str))
     text = text.replace(f'"{UNKNOWN}"', str(UNKNOWN))
     half = _WIDEST_VALUE // 2
     return text if len(text) <= _WIDEST_VALUE else f"{text[:half]}...{text[-half:]}"

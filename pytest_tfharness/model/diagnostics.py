@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.secrets import Secrets
 
 # The summaries of what the engine says when a provider has gone.
 NO_ANSWER = re.compile("Plugin did not respond|Request cancelled|Plugin error")
@@ -31,21 +32,27 @@ class Diagnostic:
     values: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        lines = [f"{self.severity.capitalize()}: {self.summary}"]
-        if self.address:
-            lines.append(f"  with {self.address}")
-        if self.file:
-            lines.append(f"  at {self.file}:{self.line}" + (f", in {self.context}" if self.context else ""))
-        # A variables file that does not parse has given us no chance to learn its secrets.
-        if self.code and ".tfvars" not in (self.file or ""):
-            numbered = enumerate(self.code.rstrip().split("\n")[:8], self.line or 1)
-            lines += [f"  {number:>4} | {text.rstrip()}" for number, text in numbered]
-        lines += [f"       | {value}" for value in self.values]
-        lines += [f"  {text}".rstrip() for text in secrets.mask(self.detail).strip().split("\n") if self.detail]
-        return secrets.mask("\n".join(lines))
+        return render(self, secrets.ALL)
 
     def __repr__(self) -> str:
         return secrets.mask(f"<Diagnostic {self.severity}: {self.summary}>")
+
+
+def render(diagnostic: Diagnostic, known: Secrets) -> str:
+    lines = [f"{diagnostic.severity.capitalize()}: {diagnostic.summary}"]
+    if diagnostic.address:
+        lines.append(f"  with {diagnostic.address}")
+    if diagnostic.file:
+        lines.append(
+            f"  at {diagnostic.file}:{diagnostic.line}" + (f", in {diagnostic.context}" if diagnostic.context else "")
+        )
+    # A variables file that does not parse has given us no chance to learn its secrets.
+    if diagnostic.code and ".tfvars" not in (diagnostic.file or ""):
+        numbered = enumerate(diagnostic.code.rstrip().split("\n")[:8], diagnostic.line or 1)
+        lines += [f"  {number:>4} | {text.rstrip()}" for number, text in numbered]
+    lines += [f"       | {value}" for value in diagnostic.values]
+    lines += [f"  {text}".rstrip() for text in known.mask(diagnostic.detail).strip().split("\n") if diagnostic.detail]
+    return known.mask("\n".join(lines))
 
 
 def from_json(raw: Mapping[str, Any]) -> Diagnostic:

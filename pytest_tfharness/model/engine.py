@@ -69,6 +69,14 @@ def full_address(source: str, default_host: str) -> str:
     return "/".join([host.removesuffix(":443"), *rest])
 
 
+def garbled(engine: Engine) -> str:
+    """Why a command that succeeded printed no JSON that we can read."""
+    return (
+        f"{engine.path} did not print the engine's JSON as it is."
+        "\n  If that is a wrapper which changes the output, give --tfh-engine the engine itself."
+    )
+
+
 def dump_engine(engine: Engine) -> dict[str, Any]:
     return {"name": engine.name, "version": engine.version, "path": str(engine.path), "image": engine.image}
 

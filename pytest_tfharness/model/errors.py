@@ -1,4 +1,4 @@
-"""The errors that need no command's result to explain them."""
+"""The errors that need no command's result to explain them, and the checks of arguments that raise them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ class HarnessError(Exception):
     """The base of every error that this package raises."""
 
     __module__ = "pytest_tfharness"
-    # From `apply_all` or `plan_all`: what became of each stack, by name.
+    # From `apply_all` or `plan_all`: maps each stack's name to what happened to it.
     fates: Mapping[str, str] = MappingProxyType({})
 
 
@@ -78,3 +78,17 @@ def suggest(word: str, choices: Iterable[str]) -> str:
         return "\n  There are none."
     more = f" and {len(known) - 8} more" if len(known) > 8 else ""
     return f"\n  Choose from: {', '.join(known[:8])}{more}."
+
+
+def strings(given: str | Iterable[str] | None, argument: str) -> list[str]:
+    """One string stands for a list of one, not for its letters."""
+    items = [given] if isinstance(given, str) or not isinstance(given, Iterable | None) else list(given or ())
+    if not all(isinstance(item, str) for item in items):
+        raise UsageError(f"{argument}= takes strings, not {items!r}.")
+    return items
+
+
+def positive(number: int, argument: str) -> int:
+    if not isinstance(number, int) or isinstance(number, bool) or number < 1:
+        raise UsageError(f"{argument}= takes a whole number from 1 up, not {number!r}.")
+    return number

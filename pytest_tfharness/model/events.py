@@ -20,7 +20,9 @@ class Event(Mapping[str, Any]):
         self.message: str = raw.get("@message", "")
         address = (subject.get("resource") or {}).get("addr")
         self.address: str | None = address and respell(address)
-        self.action: str | None = subject.get("action")
+        # In the events of an `action` block, this field is an object that describes the block.
+        action = subject.get("action")
+        self.action: str | None = action if isinstance(action, str) else None
 
     @property
     def time(self) -> float:

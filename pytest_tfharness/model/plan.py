@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import respell
 from pytest_tfharness.model.changes import Change, describe, differences, is_real, parse_change
 from pytest_tfharness.model.checks import Check, checks_in_plan
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.errors import MissingKey, suggest
 from pytest_tfharness.model.result import Result, TerraformError
+from pytest_tfharness.model.secrets import ALL, Secrets
 from pytest_tfharness.model.state import count
 
 
@@ -19,20 +19,28 @@ class Plan:
     """What an apply would do. One that failed, under `check=False`, raises when asked for its changes."""
 
     def __init__(
-        self, stack: str, raw: Mapping[str, Any], result: Result, failure: TerraformError | None = None
+        self,
+        stack: str,
+        raw: Mapping[str, Any],
+        result: Result,
+        failure: TerraformError | None = None,
+        known: Secrets = ALL,
+        refresh_only: bool = False,
     ) -> None:
         self.result = result
         self._stack = stack
         self._raw = raw
         self._failure = failure
-        self._resources = _by_address(raw.get("resource_changes"))
+        self._secrets = known
+        self._refresh_only = refresh_only
+        self._resources = _by_address(raw.get("resource_changes"), known)
         self._drifted = {
             address: change
-            for address, change in _by_address(raw.get("resource_drift")).items()
+            for address, change in _by_address(raw.get("resource_drift"), known).items()
             if any(is_real(before, after) for _, before, after in differences(change.before, change.after))
         }
         self._outputs = {
-            name: parse_change(f"output.{name}", {"change": change})
+            name: parse_change(f"output.{name}", {"change": change}, known)
             for name, change in (raw.get("output_changes") or {}).items()
         }
 
@@ -43,6 +51,9 @@ class Plan:
     @property
     def ok(self) -> bool:
         return self._failure is None
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
@@ -90,7 +101,7 @@ class Plan:
     @property
     def empty(self) -> bool:
         """Whether applying it would change no resource and no output, and move and import nothing."""
-        return not pending(self) and not (self._drifted and "-refresh-only" in self.result.command)
+        return not pending(self) and not (self._drifted and self._refresh_only)
 
     def assert_no_replacements(self) -> None:
         self._assert_none("replace", {"replace"})
@@ -102,12 +113,12 @@ class Plan:
     def _assert_none(self, verb: str, actions: set[str]) -> None:
         if found := [change for change in pending(self) if change.action in actions and change.address in self]:
             what = count(len(found), "resource")
-            raise AssertionError(f'the plan for "{self._stack}" would {verb} {what}:{describe(found)}')
+            raise AssertionError(f'the plan for "{self._stack}" would {verb} {what}:{describe(found, self._secrets)}')
 
     def __getitem__(self, address: str) -> Change:
         if address not in self:
             hint = suggest(str(address), self._resources)
-            raise MissingKey(secrets.mask(f'the plan for "{self._stack}" has no resource {address}.{hint}'))
+            raise MissingKey(self._secrets.mask(f'the plan for "{self._stack}" has no resource {address}.{hint}'))
         return self._resources[address]
 
     def __contains__(self, address: object) -> bool:
@@ -132,21 +143,27 @@ class Plan:
 
 def pending(plan: Plan) -> list[Change]:
     """Everything that makes a plan not empty, outputs last."""
-    plan._require_success()
-    changes = [*plan._resources.values(), *plan._outputs.values()]
+    changes = [*(plan[address] for address in plan), *plan._outputs.values()]  # noqa: SLF001
     return [c for c in changes if c.action != "no-op" or c.previous_address or c.importing]
 
 
 def drifted(plan: Plan) -> list[Change]:
-    return list(plan._drifted.values())
+    return list(plan._drifted.values())  # noqa: SLF001
 
 
-def _by_address(entries: list[Mapping[str, Any]] | None) -> dict[str, Change]:
+def _by_address(entries: list[Mapping[str, Any]] | None, known: Secrets) -> dict[str, Change]:
     changes = {}
-    # OpenTofu lists each ephemeral resource that it opens, which changes nothing.
-    for entry in (entry for entry in entries or () if entry.get("mode") != "ephemeral"):
+    for entry in entries or ():
+        if entry.get("mode") == "ephemeral":
+            continue  # OpenTofu lists each ephemeral resource that it opens, which changes nothing.
         # A deposed object shares its address with the current one.
         deposed = f" (deposed object {entry['deposed']})" if entry.get("deposed") else ""
         address = respell(entry["address"]) + deposed
-        changes[address] = parse_change(address, entry)
+        changes[address] = parse_change(address, entry, known)
     return changes
+
+
+def checked(plan: Plan) -> Plan:
+    """Raises the error of one that failed."""
+    plan._require_success()  # noqa: SLF001
+    return plan

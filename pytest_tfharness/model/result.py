@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.model import secrets
-from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.diagnostics import Diagnostic, render
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.events import Event
+from pytest_tfharness.model.secrets import Secrets
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +34,9 @@ class Result:
     def ok(self) -> bool:
         # Terraform 1.15 reports a variables file that does not parse, plans without it, and exits with 0.
         return self.exit_code == 0 and not (self.interrupted or self.killed or self.errors)
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     @property
     def ended(self) -> float:
@@ -59,12 +63,12 @@ def ending(result: Result) -> str:
     return "succeeded" if result.ok else f"failed (exit {result.exit_code})"
 
 
-def explanation(result: Result) -> str:
+def explanation(result: Result, known: Secrets) -> str:
     """What a failed command said for itself: its errors, or else the end of its output."""
-    errors = list(dict.fromkeys(map(str, result.errors)))
+    errors = list(dict.fromkeys(render(error, known) for error in result.errors))
     if not errors:
         said = result.stderr.strip() or ("" if result.events else result.stdout.strip())
-        errors = ["\n".join(secrets.mask(said).split("\n")[-20:])] if said else []
+        errors = ["\n".join(known.mask(said).split("\n")[-20:])] if said else []
     if result.unrecorded and (result.killed or not result.errors):
         errors.append(f"Started, and not in the state: {', '.join(result.unrecorded)}")
     return "".join(f"\n\n{error}" for error in errors)
@@ -76,7 +80,7 @@ class TerraformError(HarnessError):
     __module__ = "pytest_tfharness"
 
     def __init__(self, message: str, result: Result) -> None:
-        super().__init__(secrets.mask(message))
+        super().__init__(message)
         self.result = result
 
     @property

@@ -1,4 +1,4 @@
-"""The sensitive values seen so far in this process, and text with them masked.
+"""Sensitive values, and text with them masked.
 
 The engine's own marks are not enough: it drops them in places such as `terraform_data.output`. So a value
 that was sensitive anywhere is masked everywhere, by its text.
@@ -28,51 +28,70 @@ _SECRET_NAME = re.compile(
 
 _BROKEN_LITERAL = re.compile(r"""['"]\n *b?['"]""")
 
-_spellings: set[str] = set()
-
 
 def is_secret_name(name: str) -> bool:
     """Whether an attribute, setting or environment variable with this name usually holds a credential."""
     return _SECRET_NAME.search(name) is not None
 
 
-def any_known() -> bool:
-    return bool(_spellings)
+class Secrets:
+    """One stack's secrets, which its errors hide. Each is also added to `ALL`, which reports and reprs hide."""
+
+    def __init__(self, parent: Secrets | None = None) -> None:
+        self.spellings: set[str] = set()
+        self._parent = parent
+
+    def __bool__(self) -> bool:
+        return bool(self.spellings)
+
+    def learn(self, value: object) -> None:
+        """Remember every string and long number in `value`."""
+        if isinstance(value, Mapping):
+            value = list(value.values())
+        if isinstance(value, list | tuple | set | frozenset):
+            for item in value:
+                self.learn(item)
+        elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
+            text = str(value)
+            if len(text.strip()) >= _SHORTEST and text not in self.spellings and text not in ("true", "false", "null"):
+                spellings = {*_spell(text), *_spell(unicodedata.normalize("NFC", text))}
+                self.spellings |= spellings
+                if self._parent is not None:
+                    self._parent.spellings |= spellings
+
+    def learn_named(self, values: Mapping[str, object]) -> None:
+        """Remember the values whose names say that they are credentials."""
+        self.learn_likely(value for name, value in values.items() if is_secret_name(name))
+
+    def learn_likely(self, values: Iterable[object]) -> None:
+        """For a guess. A short one, such as an emulator's key "testing", would only garble reports."""
+        self.learn([value for value in values if isinstance(value, str) and len(value) >= _DISTINCTIVE])
+
+    def learn_marked(self, value: Any, marks: Any) -> None:
+        """Remember the parts of `value` that a plan's `*_sensitive` structure marks."""
+        if marks is True:
+            self.learn(value)
+        elif isinstance(marks, dict) and isinstance(value, dict):
+            for key, mark in marks.items():
+                self.learn_marked(value.get(key), mark)
+        elif isinstance(marks, list) and isinstance(value, list):
+            for item, mark in zip(value, marks, strict=False):
+                self.learn_marked(item, mark)
+
+    def learn_passed_on(self, text: str) -> None:
+        """Remember the secrets of other stacks that are in `text`, which this one is given."""
+        self.learn([secret for secret in ALL.spellings - self.spellings if secret in text])
+
+    def mask(self, text: str) -> str:
+        """`text` without these secrets, nor the ends of one that was shortened with `...`."""
+        return _mask(text, list(self.spellings))
 
 
-def learn(value: object) -> None:
-    """Remember every string and long number in `value` as a secret."""
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple | set | frozenset):
-        for item in value:
-            learn(item)
-    elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
-        text = str(value)
-        if len(text.strip()) >= _SHORTEST and text not in _spellings and text not in ("true", "false", "null"):
-            _spellings.update(_spell(text), _spell(unicodedata.normalize("NFC", text)))
+ALL = Secrets()
 
 
-def learn_named(values: Mapping[str, object]) -> None:
-    """Remember the values whose names say that they are credentials."""
-    learn_likely(value for name, value in values.items() if is_secret_name(name))
-
-
-def learn_likely(values: Iterable[object]) -> None:
-    """For a guess. A short one, such as an emulator's key "testing", would only garble reports."""
-    learn([value for value in values if isinstance(value, str) and len(value) >= _DISTINCTIVE])
-
-
-def learn_marked(value: Any, marks: Any) -> None:
-    """Remember the parts of `value` that a plan's `*_sensitive` structure marks."""
-    if marks is True:
-        learn(value)
-    elif isinstance(marks, dict) and isinstance(value, dict):
-        for key, mark in marks.items():
-            learn_marked(value.get(key), mark)
-    elif isinstance(marks, list) and isinstance(value, list):
-        for item, mark in zip(value, marks, strict=False):
-            learn_marked(item, mark)
+def mask(text: str) -> str:
+    return ALL.mask(text)
 
 
 def _spell(text: str) -> Iterator[str]:
@@ -91,9 +110,7 @@ def _quoted(text: str) -> set[str]:
     return {text, html.escape(text), *(form[1:-1] for form in (*python, json.dumps(text), plain_json, go, quote(text)))}
 
 
-def mask(text: str) -> str:
-    """`text` without any known secret, nor the ends of one that was shortened with `...`."""
-    spellings = list(_spellings)
+def _mask(text: str, spellings: list[str]) -> str:
     # pprint breaks a long string into adjacent literals, at its spaces.
     if spellings and (joined := _BROKEN_LITERAL.sub("", text)) != text:
         text = joined if any(joined.count(secret) > text.count(secret) for secret in spellings) else text

@@ -17,6 +17,7 @@ class Settings:
     keep: str
     grace: float
     cleanup_timeout: float
+    debug: Path | None
 
     @classmethod
     def read(cls, option: Callable[[str], str | None]) -> Settings:
@@ -28,13 +29,16 @@ class Settings:
                 raise UsageError(f'--tfh-{name} cannot be "{value}".{suggest(value, choices)}')
             return value
 
-        mirror = option("mirror")
+        def path(name: str) -> Path | None:
+            return Path(text).expanduser().absolute() if (text := option(name)) else None
+
         return cls(
-            mirror=Path(mirror).expanduser().absolute() if mirror else None,
+            mirror=path("mirror"),
             relay=choice("providers", "relay", "native") == "relay",
             keep=choice("keep", "never", "failed", "always"),
             grace=duration_option("grace", option("grace") or "60s"),
             cleanup_timeout=duration_option("cleanup-timeout", option("cleanup_timeout") or "1h"),
+            debug=path("debug"),
         )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -13,6 +14,7 @@ from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.addresses import matches, with_key
 from pytest_tfharness.model.checks import Check, checks_in_state
 from pytest_tfharness.model.errors import MissingKey, StateUnreadable, suggest
+from pytest_tfharness.model.secrets import ALL, Secrets
 
 
 class Resource(Mapping[str, Any]):
@@ -51,20 +53,27 @@ class Resource(Mapping[str, Any]):
     def __repr__(self) -> str:
         return secrets.mask(f"<Resource {self.address}{' (tainted)' if self.tainted else ''}>")
 
-    def _learn_secrets(self) -> None:
-        paths = self._instance.get("sensitive_attributes") or ()
-        attributes = dict(self) if paths else {}
-        for path in paths:
-            value: Any = attributes
-            try:
-                for step in path:
-                    value = value[_untyped(step["value"])]
-            except (LookupError, TypeError):
-                pass  # A path into a set names no position, so all that was reached counts.
-            if value is not attributes:
-                secrets.learn(value)
-        # Before 1.6 or so the state does not list what the provider's schema marks.
-        secrets.learn_likely(self._attributes.get(name) for name in _secret_names(self.type, self._attributes))
+
+def stored_instance(resource: Resource) -> Mapping[str, Any]:
+    """The object as the state file has it."""
+    return resource._instance  # noqa: SLF001
+
+
+def _learn_secrets(resource: Resource, known: Secrets) -> None:
+    instance = stored_instance(resource)
+    paths = instance.get("sensitive_attributes") or ()
+    attributes = dict(resource) if paths else {}
+    for path in paths:
+        value: Any = attributes
+        try:
+            for step in path:
+                value = value[_untyped(step["value"])]
+        except (LookupError, TypeError):
+            pass  # A path into a set names no position, so all that was reached counts.
+        if value is not attributes:
+            known.learn(value)
+    # Before 1.6 or so the state does not list what the provider's schema marks.
+    known.learn_likely(resource.get(name) for name in _secret_names(resource.type, resource))
 
 
 _names_by_type: dict[str, list[str]] = {"random_password": ["result", "bcrypt_hash"]}
@@ -92,8 +101,9 @@ def _untyped(value: Any) -> Any:
 class State(Mapping[str, Resource]):
     """A read-only mapping of full instance address to `Resource`."""
 
-    def __init__(self, raw: Mapping[str, Any]) -> None:
+    def __init__(self, raw: Mapping[str, Any], known: Secrets = ALL) -> None:
         self.raw = raw
+        self._secrets = known
         self.serial: int = raw.get("serial", 0)
         self.lineage: str = raw.get("lineage", "")
         self._resources: dict[str, Resource] = {}
@@ -121,7 +131,7 @@ class State(Mapping[str, Resource]):
     def __getitem__(self, address: str) -> Resource:
         if address not in self._resources:
             hint = suggest(str(address), self) if self else "\n  The state is empty."
-            raise MissingKey(secrets.mask(f"the state has no resource {address}.{hint}"))
+            raise MissingKey(self._secrets.mask(f"the state has no resource {address}.{hint}"))
         return self._resources[address]
 
     def __iter__(self) -> Iterator[str]:
@@ -147,28 +157,30 @@ def count(number: int, noun: str) -> str:
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
     """A large state is a million new objects and no garbage. Searching them for some doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if not gc.isenabled():
+        # The user, or another thread that will switch it on again, has switched it off.
+        yield
+        return
     try:
+        gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 @_without_collections()
-def parse_state(content: bytes, where: str) -> State:
+def parse_state(content: bytes, where: str, known: Secrets = ALL) -> State:
     """`where` names the state in an error, which never quotes the content."""
     try:
         raw = values.loads(content)
         if raw["version"] == 4 and isinstance(raw["lineage"], str):
-            state = State(raw)
+            state = State(raw, known)
             for output in (raw.get("outputs") or {}).values():
                 if output.get("sensitive"):
-                    secrets.learn(output["value"])
+                    known.learn(output["value"])
             for resource in state.values():
                 for instance in (resource, *resource.deposed):
-                    instance._learn_secrets()
+                    _learn_secrets(instance, known)
             return state
         why = "is not in state format 4"
     except json.JSONDecodeError as error:
@@ -178,14 +190,18 @@ def parse_state(content: bytes, where: str) -> State:
     raise StateUnreadable(f"{where} {why}.")
 
 
-def empty_state(lineage: str) -> bytes:
-    fields = {"version": 4, "terraform_version": "1.3.0", "serial": 0, "lineage": lineage}
+def new_lineage() -> str:
+    return os.urandom(16).hex()
+
+
+def empty_state(lineage: str = "") -> bytes:
+    fields = {"version": 4, "terraform_version": "1.3.0", "serial": 0, "lineage": lineage or new_lineage()}
     return json.dumps({**fields, "outputs": {}, "resources": []}, indent=2).encode() + b"\n"
 
 
 def state_without(state: State, objects: Iterable[Resource]) -> bytes:
     """The file for a later state that lacks these objects, each current or deposed."""
-    dropped, blocks = {id(resource._instance) for resource in objects}, []
+    dropped, blocks = {id(stored_instance(resource)) for resource in objects}, []
     for block in state.raw["resources"]:
         instances = [found for found in block["instances"] if id(found) not in dropped]
         blocks += [{**block, "instances": instances}] if instances else []
@@ -194,7 +210,7 @@ def state_without(state: State, objects: Iterable[Resource]) -> bytes:
 
 def deposed_objects(resources: Iterable[Resource]) -> dict[str, Resource]:
     """By the random key that the engine gave each."""
-    return {found._instance["deposed"]: found for resource in resources for found in resource.deposed}
+    return {stored_instance(found)["deposed"]: found for resource in resources for found in resource.deposed}
 
 
 def managed(state: State) -> dict[str, Resource]:

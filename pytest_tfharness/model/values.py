@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import enum
+import hashlib
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -54,6 +56,18 @@ def no_attribute(owner: str, name: str, known: Iterable[str]) -> MissingKey:
 def loads(text: str | bytes) -> Any:
     """Parse the engine's JSON without rounding its numbers."""
     return json.loads(text, parse_float=_number, parse_int=_integer)
+
+
+def json_document(output: str, field: str) -> str | None:
+    """The JSON object that has `field`, among lines that a wrapper around the engine may have printed."""
+    for start in re.finditer(r"^\{", output, re.MULTILINE):
+        try:
+            document, end = json.JSONDecoder().raw_decode(output, start.start())
+        except ValueError:
+            continue
+        if field in document:
+            return output[start.start() : end]
+    return None
 
 
 def _integer(text: str) -> int | float:
@@ -122,3 +136,7 @@ def dumps(value: object) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(map(dumps, value)) + "]"
     return str(value) if isinstance(value, Decimal) else json.dumps(value)
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:32]

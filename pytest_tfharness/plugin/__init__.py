@@ -88,7 +88,7 @@ def _uses_tf(definitions: Mapping[str, Sequence[pytest.FixtureDef[Any]]]) -> boo
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "tf" in metafunc.fixturenames and _uses_tf(metafunc._arg2fixturedefs):
+    if "tf" in metafunc.fixturenames and _uses_tf(metafunc._arg2fixturedefs):  # noqa: SLF001
         engines = options.engines(metafunc.config)
         own = any("tf" in _names(mark) for mark in metafunc.definition.iter_markers("parametrize"))
         if len(engines) > 1 and not own:
@@ -101,7 +101,7 @@ def _names(mark: pytest.Mark) -> Iterator[str]:
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    if isinstance(item, pytest.Function) and _uses_tf(item._fixtureinfo.name2fixturedefs):
+    if isinstance(item, pytest.Function) and _uses_tf(item._fixtureinfo.name2fixturedefs):  # noqa: SLF001
         item.add_marker("tfharness")
 
 

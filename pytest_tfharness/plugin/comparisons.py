@@ -23,7 +23,7 @@ class Comparisons:
             return secrets.mask(f"{left!r} in {right!r}{suggest(left, right)}").split("\n")
         plain = [dict(side) if isinstance(side, (Resource, Outputs)) else side for side in (left, right)]
         # pytest's own diff would cut a secret into pieces that no later masking could recognise.
-        shown = [repr(side) for side in plain] if secrets.any_known() else []
+        shown = [repr(side) for side in plain] if secrets.ALL else []
         hidden = any(secrets.mask(text) != text for text in shown)
         if not hidden and plain[0] is left and plain[1] is right:
             return None

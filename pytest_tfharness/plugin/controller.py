@@ -16,7 +16,7 @@ from pytest_tfharness.plugin.signals import Signals
 from pytest_tfharness.plugin.summary import Summary
 
 if TYPE_CHECKING:
-    from pytest_tfharness.supervisor.group import Group
+    from pytest_tfharness.journal.group import Group
 
 
 class Controller:
@@ -40,7 +40,7 @@ class Controller:
 
     @cached_property
     def _group(self) -> Group:
-        from pytest_tfharness.supervisor.group import Group
+        from pytest_tfharness.journal.group import Group
 
         return Group(self._id, self._home)
 
@@ -90,7 +90,7 @@ class Controller:
         self._summary.conclude(session)
 
     def _await_cleanup(self, signalled: bool) -> None:
-        from pytest_tfharness.supervisor.advice import left_by
+        from pytest_tfharness.journal.leftovers import left_by
 
         group = self._group
         group.finish()

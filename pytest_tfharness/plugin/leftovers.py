@@ -11,10 +11,10 @@ def mention() -> str:
         entries = list(home.runs.glob("*/*/entry.json"))
         if not entries:
             return ""
-        from pytest_tfharness.supervisor.advice import sweep_command
-        from pytest_tfharness.supervisor.journal import Run
+        from pytest_tfharness.journal.leftovers import sweep_command
+        from pytest_tfharness.journal.runs import RunFolder
 
-        number = sum(not Run(path.parent.parent).live for path in entries)
+        number = sum(not RunFolder(path.parent.parent).live for path in entries)
     except (OSError, RuntimeError):
         return ""  # No usable home folder, which is no concern of a run that may not use tf.
     if not number:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
+from typing import Literal
 
 import pytest
 
+from pytest_tfharness.client.session import Session
+from pytest_tfharness.journal.group import Membership
 from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.plugin import options
-from pytest_tfharness.supervisor.group import Membership
-from pytest_tfharness.supervisor.session import Session
-from pytest_tfharness.workspace.lifetime import Scope, tear_down
+from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 
 # A worker that stops early cannot know that the others will, and they may be waiting for it.
 _PATIENCE_WHEN_STOPPING = 10.0
@@ -38,7 +39,6 @@ class Lifetimes:
         self._close_item: Callable[[], None] = lambda: None
         # The last fixture whose teardown began. It is open until that has ended.
         self._leaving: pytest.FixtureRequest | None = None
-        self._failures = 0
         self.phase: str | None = None
         # Once pytest has no test to pin an error on, raising one would break its own shutdown.
         self.finishing = False
@@ -66,7 +66,21 @@ class Lifetimes:
 
     def fixture_ready(self, request: pytest.FixtureRequest) -> None:
         """Added last, this runs first, so the fixture also owns what it makes after its `yield`."""
+        if self._session.settings.keep == "failed":
+            # pytest reports an error in a fixture's teardown only when every other teardown is over too.
+            finalizers = request._fixturedef._finalizers  # type: ignore[attr-defined]  # noqa: SLF001
+            finalizers[:] = map(self._counting_failure, finalizers)
         request.addfinalizer(lambda: setattr(self, "_leaving", request))
+
+    def _counting_failure(self, finalizer: Callable[[], object]) -> Callable[[], None]:
+        def run() -> None:
+            try:
+                finalizer()
+            except BaseException as error:
+                self._session.failures += is_failure(error)
+                raise
+
+        return run
 
     def abandon_fixture(self, request: pytest.FixtureRequest, interruption: BaseException) -> None:
         """pytest runs no finalizer of a fixture whose setup was interrupted."""
@@ -96,7 +110,7 @@ class Lifetimes:
             self._closer(owner)()
         self._guarded(lambda: self._finish("everything"))
 
-    def _finish(self, extent: str) -> None:
+    def _finish(self, extent: Literal["shared", "everything"]) -> None:
         self._sharing = False
         if self._membership:
             self._membership.leave()
@@ -105,18 +119,18 @@ class Lifetimes:
         patience = _PATIENCE_WHEN_STOPPING if self._membership and stopping and extent == "shared" else None
         tear_down(
             self._session,
-            self._shared.workspaces,
-            failed=self._failures > 0,
-            finish=extent,
+            self._shared.runners,
+            failed=self._session.failures > 0,
+            extent=extent,
             patience=patience,
         )
 
     def _closer(self, owner: object) -> Callable[[], None]:
-        failures = self._failures
+        failures = self._session.failures
 
         def close() -> None:
             if scope := self._open.pop(owner, None):
-                self._guarded(lambda: scope.close(self._session, failed=self._failures > failures))
+                self._guarded(lambda: scope.close(self._session, failed=self._session.failures > failures))
 
         return close
 
@@ -156,7 +170,7 @@ class Lifetimes:
             self._closer(item)()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        self._failures += report.failed
+        self._session.failures += report.failed
 
     def adopt_running_test(self, item: pytest.Item) -> None:
         """For a run whose first use of tf is `request.getfixturevalue("tf")`, in the middle of a test."""

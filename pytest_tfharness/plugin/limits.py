@@ -14,8 +14,9 @@ from typing import Any
 
 import pytest
 
+from pytest_tfharness.client.session import Session, describe_activity
 from pytest_tfharness.model.durations import format_duration, parse_duration
-from pytest_tfharness.supervisor.session import Session, describe_activity
+from pytest_tfharness.protocol.replies import Activity
 
 
 def deadline(
@@ -136,10 +137,11 @@ class TestLimit:
                 reason = f"the test's Timeout of {format_duration(total)} (pytest-timeout) was about to run out"
                 self.stopped = f"{reason}, during {describe_activity(busy)}"
                 self._unreported = True
+                self._session.failures += 1
                 self._session.halt(reason)
                 self._session.listener.say(self.stopped)
                 while self._commands() and not limit.over.wait(0.05):
                     pass
 
-    def _commands(self) -> list[dict[str, Any]]:
-        return [job for job in self._session.activity() if not job["cleanup"]]
+    def _commands(self) -> list[Activity]:
+        return [job for job in self._session.activity() if not job.teardown]

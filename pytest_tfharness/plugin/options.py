@@ -21,11 +21,12 @@ _OPTIONS = {
     "deadline": ("DURATION", "Stop testing and clean up this long after the start, such as 1h45m."),
     "cleanup_timeout": ("DURATION", "How long one workspace's teardown may take. Default: 1h."),
     "report": ("DIR", "Write logs and an HTML timeline there."),
+    "debug": ("FILE", "Append a log of each command, and of each error that is swallowed, to this file."),
     "stacks": ("DIR", "Look for stacks there too. May be repeated."),
 }
 _STARTED = pytest.StashKey[float]()
 _REPEATABLE = ("engine", "stacks")
-_FOLDERS = ("mirror", "report", "stacks")
+_PATHS = ("debug", "mirror", "report", "stacks")
 
 
 def add(parser: pytest.Parser) -> None:
@@ -50,7 +51,7 @@ def values(config: pytest.Config, name: str) -> list[str]:
 
 
 def _is_path(name: str, text: str) -> bool:
-    return name in _FOLDERS or (name == "engine" and "/" in text and not text.startswith("docker:"))
+    return name in _PATHS or (name == "engine" and "/" in text and not text.startswith("docker:"))
 
 
 def value(config: pytest.Config, name: str) -> str | None:
@@ -68,12 +69,13 @@ def check(config: pytest.Config) -> None:
         nearest = next(path for path in (Path(report), *Path(report).parents) if os.path.exists(path))
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise pytest.UsageError(f"--tfh-report: cannot write to {report}: {nearest} is not a writable folder.")
-    if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout")):
+    if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout", "debug")):
+        from pytest_tfharness import debug
         from pytest_tfharness.model.errors import UsageError
         from pytest_tfharness.model.settings import Settings, duration_option
 
         try:
-            Settings.read(lambda name: value(config, name))
+            debug.write_to(Settings.read(lambda name: value(config, name)).debug)
             duration_option("deadline", (value(config, "deadline") or "0").replace("none", "0"))
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None

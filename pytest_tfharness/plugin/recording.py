@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.arguments import subcommand
+from pytest_tfharness.engine.command import subcommand
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.model.result import Result, ending

@@ -10,8 +10,10 @@ from collections.abc import Generator, Iterator, Sequence
 
 import pytest
 
+from pytest_tfharness.client.session import Listener, Session, describe_activity
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.harness import Harness, Host
+from pytest_tfharness.harness import Harness, Host, HostedHarness
+from pytest_tfharness.journal.leftovers import left_by
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.plugin import options
 from pytest_tfharness.plugin.comparisons import Comparisons
@@ -24,8 +26,6 @@ from pytest_tfharness.plugin.recording import Recording
 from pytest_tfharness.plugin.signals import Signals
 from pytest_tfharness.plugin.startup import orders
 from pytest_tfharness.plugin.summary import Summary
-from pytest_tfharness.supervisor.advice import left_by
-from pytest_tfharness.supervisor.session import Listener, Session, describe_activity
 
 
 class Runtime:
@@ -38,7 +38,7 @@ class Runtime:
         self._engines = Engines(config, home)
         self._recording = Recording(detailed=bool(options.value(config, "report")), heading=self._heading)
         session.listener = Listener(
-            self._console.say, self._recording.note, self._recording.finished, self._cleaning, self._defer
+            self._console.say, self._recording.note, self._recording.finished, self._tearing_down, self._defer
         )
         self._session = session
         self._limit = TestLimit(self._session)
@@ -46,7 +46,7 @@ class Runtime:
         self.lifetimes = Lifetimes(run, self._session, setting_up, membership, self._recording.failure)
         self._host = Host(self._session, self.lifetimes.current, self.lifetimes.folders, self.lifetimes.whole_run)
         self._summary = None if self._orders else Summary(config)
-        self._cleanups = 0
+        self._teardowns = 0
         self._over = threading.Event()
         self._woken = False
         # What the deadline interrupted.
@@ -68,11 +68,11 @@ class Runtime:
         threading.Thread(target=self._keep_watch, name="tfharness watch", daemon=True).start()
 
     def harness(self, request: pytest.FixtureRequest) -> Harness:
-        self.lifetimes.adopt_running_test(request._pyfuncitem)
+        self.lifetimes.adopt_running_test(request._pyfuncitem)  # noqa: SLF001
         engine = self._engines.get(getattr(request, "param", None))
         # In a worker it starts now, to be ready by the time the first stack is staged.
         _ = self._session.client
-        return Harness._hosted(self._host, engine)
+        return HostedHarness(self._host, engine)
 
     def pytest_report_collectionfinish(self) -> list[str]:
         return [self._engines.header()] if self._config.get_verbosity() >= 0 and not self._orders else []
@@ -141,13 +141,13 @@ class Runtime:
         return []
 
     @contextlib.contextmanager
-    def _cleaning(self) -> Iterator[None]:
-        self._cleanups += 1
+    def _tearing_down(self) -> Iterator[None]:
+        self._teardowns += 1
         try:
             with self._limit.paused():
                 yield
         finally:
-            self._cleanups -= 1
+            self._teardowns -= 1
 
     def _defer(self, interruption: BaseException) -> None:
         """An interruption during a teardown lets the other teardowns finish, and then ends the run."""
@@ -160,12 +160,12 @@ class Runtime:
         __tracebackhide__ = True
         woken, self._woken = self._woken, False
         if woken and self._session.overdue:
-            if self.lifetimes.phase in ("setup", "call") and not self._cleanups:
+            if self.lifetimes.phase in ("setup", "call") and not self._teardowns:
                 pytest.fail(self._session.overdue + self._cut_short, pytrace=False)
         elif not self._session.interruption and not self.lifetimes.finishing:
             interruption = KeyboardInterrupt("the run is stopping" if woken else number.name)
             self._session.notice(interruption)
-            if self.lifetimes.phase == "teardown" and not self._cleanups:
+            if self.lifetimes.phase == "teardown" and not self._teardowns:
                 self._defer(interruption)
             else:
                 raise interruption
@@ -173,7 +173,7 @@ class Runtime:
     def _check_deadline(self) -> None:
         if self._deadline and time.time() >= self._deadline[0] and not self._session.overdue:
             self._run.shouldfail = self._session.overdue = f"{self._deadline[1]} was reached"
-            busy = [job for job in self._session.activity() if not job["cleanup"]]
+            busy = [job for job in self._session.activity() if not job.teardown]
             self._cut_short = f", during {describe_activity(busy)}" if busy else ""
             self._session.halt(self._session.overdue)
             self._console.say(f"{self._session.overdue}{self._cut_short}; stopping and cleaning up.")
@@ -192,7 +192,7 @@ class Runtime:
                 self._wake()
             if (now := time.monotonic()) >= look_at:
                 if activity := self._session.activity():
-                    since = min(job["started"] for job in activity)
+                    since = min(job.started for job in activity)
                     self._console.progress(since, lambda: describe_activity(activity))
                 else:
                     self._console.clear()

@@ -7,13 +7,13 @@ from typing import Any
 
 import pytest
 
+from pytest_tfharness.client.session import Session
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home
+from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.plugin import options
-from pytest_tfharness.supervisor.group import Group
-from pytest_tfharness.supervisor.session import Session
 
 
 def orders(config: pytest.Config) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""Many stacks at once: references, races and shared stacks."""
+"""Stacks that depend on each other: references, graphs and shared stacks."""

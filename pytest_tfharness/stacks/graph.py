@@ -8,23 +8,29 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Protocol, Self, TypeVar
 
+from pytest_tfharness.client.session import Session
+from pytest_tfharness.concurrency.schedule import Schedule, in_background
 from pytest_tfharness.model.errors import HarnessError, MissingKey, UsageError, suggest
-from pytest_tfharness.supervisor.schedule import Schedule
-from pytest_tfharness.supervisor.session import Session, in_background
 
 
-class Stack(Protocol):
+class GraphNode(Protocol):
     name: str
 
-    def _dependencies(self) -> Sequence[Self]: ...
+    def dependencies(self) -> Sequence[Self]: ...
 
 
-S = TypeVar("S", bound=Stack)
+S = TypeVar("S", bound=GraphNode)
 T = TypeVar("T")
 
 
 class ByStack(dict[Any, T]):
     """Keyed by workspace, in dependency order. A workspace's name works as a key too."""
+
+    def __contains__(self, key: object) -> bool:
+        return any(key is stack or key == stack.name for stack in self)
+
+    def get(self, key: object, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
 
     def __missing__(self, name: object) -> T:
         for stack, value in self.items():
@@ -39,7 +45,7 @@ def dependency_graph(roots: Iterable[S]) -> dict[S, Sequence[S]]:
     unvisited = list(roots)
     for stack in unvisited:
         if stack not in graph:
-            graph[stack] = stack._dependencies()
+            graph[stack] = stack.dependencies()
             unvisited += graph[stack]
     try:
         return {stack: graph[stack] for stack in graphlib.TopologicalSorter(graph).static_order()}
@@ -50,7 +56,7 @@ def dependency_graph(roots: Iterable[S]) -> dict[S, Sequence[S]]:
 
 def run_graph(
     session: Session, graph: Mapping[S, Sequence[S]], work: Callable[[S], T], jobs: int, done: str
-) -> ByStack[T]:
+) -> dict[S, T]:
     """`done` is the fate of a stack whose work succeeded, such as "applied"."""
     values: dict[S, T] = {}
     errors: dict[S, HarnessError] = {}
@@ -77,7 +83,7 @@ def run_graph(
         raise bugs[0]
     if errors:
         _fail(graph, values, errors, done)
-    return ByStack({stack: values[stack] for stack in graph})
+    return {stack: values[stack] for stack in graph}
 
 
 def _fail(

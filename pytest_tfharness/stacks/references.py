@@ -1,5 +1,8 @@
 """Values that one stack takes from another, looked up when a command needs them."""
 
+# Only this module reads a `Ref`, whose fields are private to keep them from tests.
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence, Set
@@ -15,12 +18,11 @@ NO_MOCK: Any = object()
 class Producer(Protocol):
     name: str
 
-    @property
     def outputs(self) -> Outputs: ...
 
-    def _declared_outputs(self) -> Mapping[str, str]: ...
+    def declared_outputs(self) -> Mapping[str, str]: ...
 
-    def _remote_state(self) -> Mapping[str, Any]: ...
+    def remote_state(self) -> Mapping[str, Any]: ...
 
 
 class UndeclaredOutput(OutputUnavailable, UsageError):
@@ -62,8 +64,12 @@ def references(value: object, depth: int = 0) -> Iterator[Ref]:
                 yield from references(item, depth + 1)
 
 
+def producers(value: object) -> list[Producer]:
+    return [ref._producer for ref in references(value)]
+
+
 def check_declared(ref: Ref, consumer: str) -> None:
-    declared = ref._producer._declared_outputs()
+    declared = ref._producer.declared_outputs()
     if ref._output is not None and ref._output not in declared:
         cause = not_declared(ref._producer.name, ref._output, declared)
         raise UndeclaredOutput(f'{cause}\n  Stack "{consumer}" refers to it.', "not-declared")
@@ -73,7 +79,7 @@ def resolve(ref: Ref, consumer: str, mocked: list[Ref] | None) -> object:
     """The real value. If there is none yet and `mocked` is a list, the mock, which is added to it."""
     check_declared(ref, consumer)
     try:
-        value = ref._producer._remote_state() if ref._output is None else ref._producer.outputs[ref._output]
+        value = ref._producer.remote_state() if ref._output is None else ref._producer.outputs()[ref._output]
     except OutputUnavailable as error:
         has_mock = ref._mock is not NO_MOCK
         if mocked is None or not has_mock or error.reason == "state-unreadable":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import pickle
 import time
@@ -12,9 +11,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.journal.group import Group
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import HarnessError, UsageError
-from pytest_tfharness.supervisor.group import Group
-from pytest_tfharness.supervisor.journal import Run
+from pytest_tfharness.model.values import digest
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Claim:
         with FileLock(self.group.shared_file(self.key, "lock")).acquire(poll_interval=0.02):
             yield self._await_outcome()
 
-    def announce(self, run: Run, workspace: str, **details: object) -> None:
+    def announce(self, run: RunFolder, workspace: str, **details: object) -> None:
         record = {"run": run.folder.name, "workspace": workspace, "created": time.time(), **details}
         content = json.dumps({**record, "definition": self.definition})
         write_atomically(self.group.shared_file(self.key, "json"), content.encode())
@@ -56,11 +56,7 @@ class Claim:
                     raise error
                 return record
             # Its worker has died, and that worker's supervisor is finishing the apply.
-            if not Run(self.group.home.runs / record["run"]).live and self.group.record(self.key):
+            if not RunFolder(self.group.home.runs / record["run"]).live and self.group.record(self.key):
                 raise HarnessError(f'the process that was applying shared stack "{self.name}" died.')
             time.sleep(0.02)
         return None
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=repr).encode()).hexdigest()[:24]

@@ -10,15 +10,15 @@ from typing import Any
 
 from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.engine.process import LocalProcess, identify, stop_orphan
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay.reattach import debug_command, read_announcement
-from pytest_tfharness.supervisor.journal import Run
 
 _STARTUP_TIME = 120.0
 
 
 class Debuggee:
-    def __init__(self, run: Run, name: str, binary: Path, delve_port: int | None, env: Mapping[str, str]) -> None:
+    def __init__(self, run: RunFolder, name: str, binary: Path, delve_port: int | None, env: Mapping[str, str]) -> None:
         self._run = run
         self._provider: dict[str, Any] = {}
         self._log = private_folder(run.folder / "providers") / f"{name}.log"

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import threading
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.process import Process
 from pytest_tfharness.engine.statefile import LastGoodState
+from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.durations import format_duration
-from pytest_tfharness.supervisor.journal import Run
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.supervisor.run import RunContext
 
 _TICK = 0.1
 # An engine that is waiting for a call which the test holds may never get as far as asking it to stop.
 _UNBLOCK_AFTER = 2.0
+_BRIEFEST_ASIDE, _LONGEST_ASIDE = 10.0, 300.0
 
 
 class Stopped(Exception):
@@ -26,9 +29,10 @@ class Stopped(Exception):
 class Job:
     """One request: a command and the `init` that it needs, or a whole teardown. One process at a time."""
 
-    def __init__(self, run: Run, stack: str, *, grace: float, timeout: float | None, cleanup: bool = False) -> None:
-        self.stack = stack
-        self.cleanup = cleanup
+    def __init__(self, run: RunContext, *, timeout: float | None, teardown: bool = False) -> None:
+        self.teardown = teardown
+        # Those of its processes so far.
+        self.outcomes: list[Outcome] = []
         self.started = time.time()
         self.done = threading.Event()
         self.interrupted = False
@@ -36,20 +40,42 @@ class Job:
         # Set when time, and not the test, stopped it: the reason, in words.
         self.overdue: str | None = None
         # The subcommand that is running, and where it writes.
-        self.current: tuple[str, Path] | None = None
+        self.current: tuple[str, CommandOutput] | None = None
         self._run = run
-        self._grace = grace
+        self._grace = run.settings.grace
         self._timeout = timeout
         self._interrupt_at = math.inf if timeout is None else time.monotonic() + timeout
         self._interrupted_at = math.inf
         self._lock = threading.RLock()
         self._process: Process | None = None
         self._last_good: LastGoodState | None = None
+        self._aside: Job | None = None
 
     def check_wanted(self) -> None:
         self._check_time()
         if self.interrupted or self.killed:
             raise Stopped
+
+    @contextlib.contextmanager
+    def holding(self, lock: threading.Lock) -> Iterator[None]:
+        """Waits for the lock only for as long as the job is wanted."""
+        while not lock.acquire(timeout=_TICK):
+            self.check_wanted()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[Job]:
+        """A job for a command of our own, which runs even if this one has been stopped. A new stop ends it."""
+        brief = max(self._grace, _BRIEFEST_ASIDE)
+        left = 0.0 if self.interrupted or self.killed else self._interrupt_at - time.monotonic()
+        self._aside = Job(self._run, timeout=min(max(left, brief), _LONGEST_ASIDE), teardown=self.teardown)
+        try:
+            yield self._aside
+        finally:
+            self._aside = None
 
     def supervise(
         self, launch: Callable[[], Process], last_good: LastGoodState | None, unblock: Callable[[], None]
@@ -65,12 +91,13 @@ class Job:
         code = process.wait()
         with self._lock:
             self._process = None
-            self.killed |= code in (-9, 137)
         exited.set()
-        self._run.forget_process(str(process.pid))
+        self._run.journal.forget_process(str(process.pid))
         return code
 
     def interrupt(self, overdue: str | None = None) -> None:
+        if aside := self._aside:
+            aside.interrupt(overdue)
         with self._lock:
             # Only ever one: a second interrupt can truncate the state file.
             if self.interrupted or self.killed or self.done.is_set():
@@ -81,6 +108,8 @@ class Job:
                 self._process.interrupt()
 
     def kill(self) -> None:
+        if aside := self._aside:
+            aside.kill()
         if self._last_good:
             self._last_good.capture(patience=1.0)
         with self._lock:
@@ -91,7 +120,9 @@ class Job:
     def _note(self, process: Process) -> None:
         # A full disk must not cost us the means to stop what is already running.
         with swallowed(OSError):
-            self._run.note_process(str(process.pid), process.identity, engine=True, interrupted=self.interrupted)
+            self._run.journal.note_process(
+                str(process.pid), process.identity, engine=True, interrupted=self.interrupted
+            )
 
     def _check_time(self) -> None:
         if self._timeout is not None and time.monotonic() >= self._interrupt_at:

@@ -1,4 +1,4 @@
-"""The supervisor process. It lives until its control connection closes, and then cleans up."""
+"""The supervisor process. It lives until its control connection closes, and then tears everything down."""
 
 from __future__ import annotations
 
@@ -8,21 +8,19 @@ import signal
 import socket
 import threading
 import time
-from pathlib import Path
-from typing import Any
 
+from pytest_tfharness import debug
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import Home
-from pytest_tfharness.supervisor.group import Group
-from pytest_tfharness.supervisor.journal import Run
-from pytest_tfharness.supervisor.launcher import Facilities
-from pytest_tfharness.supervisor.messages import Channel
-from pytest_tfharness.supervisor.service import Service
+from pytest_tfharness.protocol.codec import Link
+from pytest_tfharness.protocol.messages import Start
+from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.server import Server
 
 
-def main(start: dict[str, Any]) -> None:
-    connection = socket.socket(fileno=start["socket"])
-    for descriptor in (start["socket"], start["lock"]):
+def main(start: Start) -> None:
+    debug.write_to(start.settings.debug)
+    connection = socket.socket(fileno=start.socket)
+    for descriptor in (start.socket, start.lock):
         os.set_inheritable(descriptor, False)
 
     def hang_up(*_: object) -> None:
@@ -37,21 +35,19 @@ def main(start: dict[str, Any]) -> None:
 
     def watch_parent() -> None:
         # A process that was forked outside Python may hold the connection open after pytest has died.
-        while os.getppid() == start["parent"]:
+        while os.getppid() == start.parent:
             time.sleep(0.5)
         hang_up()
 
     threading.Thread(target=watch_parent, daemon=True).start()
-    if start["relay"]:
+    if start.settings.relay:
         # While pytest is still on its way to the first command.
         threading.Thread(target=importlib.import_module, args=["pytest_tfharness.relay.relay"]).start()
-    home = Home(Path(start["runs"]), Path(start["cache"]))
-    facilities = Facilities(home, Run(home.runs / start["run"]), start["grace"], start["budget"], start["relay"])
+    run = RunContext(start.group.home, start.journal, start.settings)
     with swallowed(OSError):
-        facilities.run.session.write_text(str(os.getsid(0)))
-    group = Group(start["group"], home, start["workers"], start["controller"])
-    Service(Channel(connection), facilities, group).serve()
-    if not group.workers:
-        group.remove_if_idle()
+        run.journal.session.write_text(str(os.getsid(0)))
+    Server(Link(connection), run, start.group).serve()
+    if not start.group.workers:
+        start.group.remove_if_idle()
     # Nothing is left to finalise, and pytest is waiting for us.
     os._exit(0)

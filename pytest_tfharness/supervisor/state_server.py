@@ -32,7 +32,7 @@ _DELETION = ".deleted"
 
 
 @dataclass(frozen=True)
-class _Reply:
+class _Response:
     status: int
     body: bytes = b""
     lock: dict[str, Any] | None = None
@@ -90,12 +90,12 @@ class _Store:
             os.close(folder)
 
 
-class StateServer:
+class HttpBackend:
     """Serves one state from `folder`, and resumes whatever an earlier server left there."""
 
     def __init__(self, folder: Path, traps: Traps) -> None:
         self._store = _Store(folder)
-        self._traps = traps
+        self.traps = traps
         self._guard = threading.Lock()
         self._history: list[dict[str, Any]] = []
         self._connections: dict[socket.socket, threading.Thread] = {}
@@ -115,6 +115,10 @@ class StateServer:
             "unlock_address": address,
             "username": username,
             "password": password,
+            # The engine takes each setting that is left out from TF_HTTP_*, which a CI system may have set.
+            "update_method": "POST",
+            "lock_method": "LOCK",
+            "unlock_method": "UNLOCK",
             "retry_max": 0,
         }
         self._closing, self._closed = socket.socketpair()
@@ -145,7 +149,7 @@ class StateServer:
         """Stop serving. Held requests are carried out first, so that no snapshot is lost."""
         self._closing.close()
         self._acceptor.join()
-        self._traps.clear()
+        self.traps.clear()
         with self._guard:
             connections = dict(self._connections)
             for connection in connections:
@@ -171,7 +175,7 @@ class StateServer:
     def _converse(self, connection: socket.socket) -> None:
         try:
             with swallowed(OSError):
-                _Request(connection, self)
+                _Handler(connection, self)
                 # Closing with unread input resets the connection, and the client might not see the status.
                 connection.shutdown(socket.SHUT_WR)
                 while connection.recv(1 << 16):
@@ -181,7 +185,7 @@ class StateServer:
                 del self._connections[connection]
             connection.close()
 
-    def _answer(self, request: _Request) -> _Reply:
+    def answer(self, request: _Handler) -> _Response:
         entry: dict[str, Any] = dict.fromkeys(("method", "status", "started", "ended", "lock", "snapshot"))
         with self._guard:
             entry.update(method=request.command, started=time.time())
@@ -189,12 +193,12 @@ class StateServer:
         body = b""
         offered = request.headers.get("Authorization", "").encode(errors="replace")
         if not hmac.compare_digest(offered, self._authorization):
-            reply: _Reply | None = _Reply(HTTPStatus.UNAUTHORIZED, b"wrong username or password")
+            reply: _Response | None = _Response(HTTPStatus.UNAUTHORIZED, b"wrong username or password")
         elif (received := request.whole_body()) is None:
-            reply = _Reply(HTTPStatus.BAD_REQUEST, b"the body does not match its Content-Length or Content-MD5")
+            reply = _Response(HTTPStatus.BAD_REQUEST, b"the body does not match its Content-Length or Content-MD5")
         elif urlsplit(request.path).path != _PATH:
             # Not 404, which an engine takes for an empty state.
-            reply = _Reply(HTTPStatus.BAD_REQUEST, f"the state is at {_PATH}".encode())
+            reply = _Response(HTTPStatus.BAD_REQUEST, f"the state is at {_PATH}".encode())
         else:
             body = received
             with self._guard:
@@ -205,7 +209,7 @@ class StateServer:
             try:
                 reply = reply or self._act(request, body)
             except OSError as error:
-                reply = _Reply(HTTPStatus.INSUFFICIENT_STORAGE, str(error).encode(errors="replace"))
+                reply = _Response(HTTPStatus.INSUFFICIENT_STORAGE, str(error).encode(errors="replace"))
             entry.update(
                 status=int(reply.status),
                 ended=time.time(),
@@ -214,52 +218,52 @@ class StateServer:
             )
         return reply
 
-    def _spring(self, method: str) -> _Reply | None:
-        trap = self._traps.spring({f"method:{method}"})
+    def _spring(self, method: str) -> _Response | None:
+        trap = self.traps.spring({f"method:{method}"})
         if trap is None:
             return None
         if trap.effect == "hold":
             trap.released.result()
             return None
-        return _Reply(trap.status, trap.message.encode())
+        return _Response(trap.status, trap.message.encode())
 
-    def _act(self, request: _Request, body: bytes) -> _Reply:
+    def _act(self, request: _Handler, body: bytes) -> _Response:
         held = self._store.saved["lock"]
         if request.command == "GET":
             latest = self._store.latest
-            return _Reply(HTTPStatus.OK, latest.read_bytes(), held) if latest else _Reply(HTTPStatus.NO_CONTENT)
+            return _Response(HTTPStatus.OK, latest.read_bytes(), held) if latest else _Response(HTTPStatus.NO_CONTENT)
         if request.command in ("LOCK", "UNLOCK"):
             return self._change_lock(request.command, body, held)
         if held and parse_qs(urlsplit(request.path).query).get("ID") != [held["ID"]]:
-            return _Reply(HTTPStatus.LOCKED, json.dumps(held).encode(), held)
+            return _Response(HTTPStatus.LOCKED, json.dumps(held).encode(), held)
         if request.command == "DELETE":
             self._store.append(_DELETION, b"")
-            return _Reply(HTTPStatus.OK, lock=held)
+            return _Response(HTTPStatus.OK, lock=held)
         if _json_object(body) is None:
-            return _Reply(HTTPStatus.BAD_REQUEST, b"the state is not one whole JSON object")
-        return _Reply(HTTPStatus.OK, lock=held, snapshot=self._store.append(_SNAPSHOT, body))
+            return _Response(HTTPStatus.BAD_REQUEST, b"the state is not one whole JSON object")
+        return _Response(HTTPStatus.OK, lock=held, snapshot=self._store.append(_SNAPSHOT, body))
 
-    def _change_lock(self, method: str, body: bytes, held: dict[str, Any] | None) -> _Reply:
+    def _change_lock(self, method: str, body: bytes, held: dict[str, Any] | None) -> _Response:
         # Terraform's force-unlock sends no body, so there is no ID to check.
         sent = held if method == "UNLOCK" and not body else _json_object(body) or {}
         if sent is not None and not (isinstance(sent.get("ID"), str) and sent["ID"]):
-            return _Reply(HTTPStatus.BAD_REQUEST, b"the lock information has no ID")
+            return _Response(HTTPStatus.BAD_REQUEST, b"the lock information has no ID")
         if held and sent and sent["ID"] != held["ID"]:
             status = HTTPStatus.LOCKED if method == "LOCK" else HTTPStatus.CONFLICT
-            return _Reply(status, json.dumps(held).encode())
+            return _Response(status, json.dumps(held).encode())
         self._store.update(lock=sent if method == "LOCK" else None)
-        return _Reply(HTTPStatus.OK, lock=sent)
+        return _Response(HTTPStatus.OK, lock=sent)
 
 
-class _Request(BaseHTTPRequestHandler):
+class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
-    def __init__(self, connection: socket.socket, owner: StateServer) -> None:
+    def __init__(self, connection: socket.socket, owner: HttpBackend) -> None:
         self._owner = owner
         super().__init__(connection, ("127.0.0.1", 0), None)  # type: ignore[arg-type]
 
     def _respond(self) -> None:
-        reply = self._owner._answer(self)
+        reply = self._owner.answer(self)
         self.send_response(reply.status)
         self.send_header("Content-Length", str(len(reply.body)))
         self.send_header("Content-MD5", _md5(reply.body))
@@ -293,7 +297,7 @@ class _Request(BaseHTTPRequestHandler):
             raise ValueError("the body is not as long as announced")
 
     def log_message(self, format: str, *args: object) -> None:
-        """`StateServer.history` is the log."""
+        """`HttpBackend.history` is the log."""
 
 
 def _listen(preferred_port: int) -> socket.socket:

@@ -15,16 +15,18 @@ from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home, write_atomically
 from pytest_tfharness.engine.process import stop_orphan, strays
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.fingerprint import mismatches
+from pytest_tfharness.journal.group import Group
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.journal.runs import RunFolder, hold
 from pytest_tfharness.model.engine import command_name, dump_engine, load_engine
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.settings import Settings
-from pytest_tfharness.supervisor.custody import Custody
-from pytest_tfharness.supervisor.fingerprint import mismatches
-from pytest_tfharness.supervisor.group import Group
-from pytest_tfharness.supervisor.journal import Entry, Run, hold
-from pytest_tfharness.supervisor.launcher import Facilities
-from pytest_tfharness.supervisor.messages import Teardown
-from pytest_tfharness.supervisor.site import Site
+from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.supervisor.registry import Registry
+from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ class Sweep:
         return {**{name: os.environ[name] for name in os.environ.keys() - env.keys()}, **env}
 
     @contextlib.contextmanager
-    def custody(self, run: Run) -> Iterator[Custody | None]:
+    def take_over(self, run: RunFolder) -> Iterator[Registry | None]:
         """Take over a dead run, and stop what it left running. Gives None if the run is live."""
         try:
             lock = hold(run.lock)
@@ -64,20 +66,17 @@ class Sweep:
         if lock is None:
             yield None
             return
-        settings = self.settings
-        custody = Custody(Facilities(self.home, run, settings.grace, settings.cleanup_timeout, settings.relay))
+        registry = Registry(RunContext(self.home, run, self.settings))
         try:
-            _stop_orphans(run, settings.grace)
-            custody.left = [entry for _, entry in run.entries() if isinstance(entry, Entry)]
-            yield custody
+            _stop_orphans(run, self.settings.grace)
+            registry.left = [entry for _, entry in run.entries() if isinstance(entry, Entry)]
+            yield registry
         finally:
-            custody.left += [site.entry for site in custody.sites.values()]
-            custody.sites.clear()
-            custody.close()
+            registry.close()
             run.remove_if_empty()
             os.close(lock)
 
-    def revive(self, custody: Custody, entry: Entry) -> Site:
+    def revive(self, registry: Registry, entry: Entry) -> SupervisedWorkspace:
         """Make a workspace usable again, perhaps on another machine or at another path."""
         if objection := self.objection(entry):
             raise UsageError(objection)
@@ -87,45 +86,44 @@ class Sweep:
             entry.engine = dump_engine(find_engine(spec, self.home)[0])
         if self.settings.mirror or (entry.mirror and not os.path.isdir(entry.mirror)):
             entry.mirror = str(self.settings.mirror) if self.settings.mirror else None
-        folder = custody.facilities.run.folder / entry.id
+        folder = registry.run.journal.folder / entry.id
         if str(folder) != entry.folder:
             _follow_move(entry, folder)
-            custody.facilities.run.save(entry)
+            registry.run.journal.save(entry)
         # It may read their states, although they are not being swept themselves.
-        for need in custody.left:
+        for need in registry.left:
             if need.id in entry.needs and need.server:
-                custody.serve(need.server)
+                registry.serve(need.server)
         chosen = {name for name in (entry.recipe.fingerprint if entry.recipe else ()) if name in os.environ}
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
-        site = custody.take(entry, env)
-        custody.left = [other for other in custody.left if other is not entry]
+        workspace = registry.add(entry, env)
+        registry.left = [other for other in registry.left if other is not entry]
         for number, intent in entry.intents.items():
-            site.adopt_recipe(intent, site.events(number), env, ok=False)
-            output = site.launcher.output(number)
+            workspace.accounts.adopt_recipe(intent, workspace.accounts.events(number), env, ok=False)
+            output = CommandOutput(folder, number).stdout
             entry.killed.append([intent.started, output.stat().st_mtime + 1 if output.exists() else intent.started])
-        return site
+        return workspace
 
-    def run(self, run: Run, ids: Collection[str], started: Callable[[Custody], None]) -> list[Teardown]:
+    def run(self, run: RunFolder, ids: Collection[str], started: Callable[[Registry], None]) -> list[TeardownReport]:
         reports = []
-        with self.custody(run) as custody:
-            if not custody:
+        with self.take_over(run) as registry:
+            if not registry:
                 return []
-            for entry in [entry for entry in custody.left if entry.id in ids]:
+            for entry in [entry for entry in registry.left if entry.id in ids]:
                 try:
-                    self.revive(custody, entry)
+                    self.revive(registry, entry)
                 except HarnessError as error:
-                    reports.append(Teardown(entry.id, entry.name, "refused", str(error)))
+                    reports.append(TeardownReport(entry.id, entry.name, "refused", str(error)))
                     continue
                 entry.keep = False
                 if self.forget_unrecorded:
-                    for ledger in entry.ledgers.values():
-                        ledger.unaccounted.clear()
-            started(custody)
-            return reports + custody.retire(list(custody.sites))
+                    entry.forget_unrecorded()
+            started(registry)
+            return reports + registry.tear_down(ids)
 
     def tidy(self) -> None:
         """Remove the folders of runs that died with no workspace in the journal."""
-        for run in Run.all(self.home):
+        for run in RunFolder.all(self.home):
             # A folder only a moment old may belong to a run that is about to lock it.
             with swallowed(FileNotFoundError):
                 settled = run.lock.exists() or time.time() - run.folder.stat().st_mtime > 60
@@ -135,7 +133,7 @@ class Sweep:
             Group(folder.name, self.home).remove_if_idle()
 
 
-def _stop_orphans(run: Run, grace: float) -> None:
+def _stop_orphans(run: RunFolder, grace: float) -> None:
     records = run.processes()
     # The supervisor may have died between starting a process and recording it.
     with swallowed(OSError, ValueError):

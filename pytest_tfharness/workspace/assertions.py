@@ -8,34 +8,36 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import attribute_path, covers, without_keys
 from pytest_tfharness.model.changes import describe, differences, is_real
 from pytest_tfharness.model.checks import Check
-from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.diagnostics import Diagnostic, render
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.plan import Plan, drifted, pending
 from pytest_tfharness.model.result import TerraformError
+from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import count
 from pytest_tfharness.model.values import UNKNOWN
 
 
-def assert_nothing_pending(stack: str, plan: Plan) -> None:
+def assert_nothing_pending(stack: str, plan: Plan, known: Secrets) -> None:
     # A `check` block's data source is read at every apply. Any other read comes with the change that delays it.
     changes = [change for change in pending(plan) if change.action != "read"]
     resources = [change for change in changes if change.address in plan]
     if changes:
         what = count(len(resources), "resource") if resources else count(len(changes), "output")
-        raise AssertionError(f'a second apply of "{stack}" would change {what}:{describe(resources or changes)}')
+        raise AssertionError(f'a second apply of "{stack}" would change {what}:{describe(resources or changes, known)}')
 
 
-def assert_nothing_drifted(stack: str, plan: Plan) -> None:
+def assert_nothing_drifted(stack: str, plan: Plan, known: Secrets) -> None:
     if changes := drifted(plan):
         what = count(len(changes), "resource")
-        raise AssertionError(f'{what} of "{stack}" changed outside the engine:{describe(changes, only_real=True)}')
+        raise AssertionError(
+            f'{what} of "{stack}" changed outside the engine:{describe(changes, known, only_real=True)}'
+        )
 
 
-def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequence[str]) -> None:
+def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequence[str], known: Secrets) -> None:
     def ignored(path: str) -> bool:
         return any(path == name or path.startswith((f"{name}.", f"{name}[")) for name in ignore)
 
@@ -47,8 +49,8 @@ def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequ
     differing += [attribute_path(tuple(path)) for path in change.replace_paths]
     if change.action != "no-op" and not all(map(ignored, differing)):
         raise AssertionError(
-            secrets.mask(f"imported with the id {json.dumps(import_id)}, {address} does not match its configuration:")
-            + describe([change], only_real=True)
+            known.mask(f"imported with the id {json.dumps(import_id)}, {address} does not match its configuration:")
+            + describe([change], known, only_real=True)
         )
 
 
@@ -62,7 +64,7 @@ class ExpectedFailure:
 
 @contextlib.contextmanager
 def expect_failure(
-    stack: str, match: str | None, address: str | None, checks: Callable[[], Iterable[Check]]
+    stack: str, match: str | None, address: str | None, checks: Callable[[], Iterable[Check]], known: Secrets
 ) -> Iterator[ExpectedFailure]:
     pattern = compiled(match or "", "match")
     wanted = "".join([f" at {address}" if address else "", f" matching {match!r}" if match else ""])
@@ -80,7 +82,7 @@ def expect_failure(
             found, address, checks
         )
     if not found:
-        actual = "\n\n".join(map(str, errors)) or expected.error
+        actual = "\n\n".join(render(error, known) for error in errors) or expected.error
         raise AssertionError(f'expected "{stack}" to fail{wanted}, but it failed with:\n\n{actual}')
     expected.diagnostics = found
 

@@ -5,24 +5,25 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
+from pytest_tfharness.client.connection import Client
+from pytest_tfharness.client.operation import SentCommand
+from pytest_tfharness.concurrency.races import assert_rising
 from pytest_tfharness.config.module import read_module
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.arguments import positive
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration, parse_duration
-from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
-from pytest_tfharness.model.result import TerraformError, ending, explanation
+from pytest_tfharness.model.engine import is_tofu
+from pytest_tfharness.model.errors import HarnessError, UsageError, positive, suggest
 from pytest_tfharness.model.state import State, parse_state
-from pytest_tfharness.operation import Operation
+from pytest_tfharness.protocol.messages import ArmFault, AwaitFault, FindRouting, InspectServer, ListCalls, ReleaseFault
+from pytest_tfharness.protocol.replies import Routing, ServerStatus, StateRequest
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.records import Call
-from pytest_tfharness.stacks.races import assert_rising
-from pytest_tfharness.supervisor.client import Client
-from pytest_tfharness.workspace.directory import Directory
+from pytest_tfharness.relay.traps import Effect
+from pytest_tfharness.workspace.runner import Runner
 
 _ACTIONS = {"create", "update", "delete", *(method.action for method in methods.KNOWN.values() if method.action)}
 _POLL_SECONDS = 0.25
@@ -32,59 +33,40 @@ _METHODS = ("GET", "POST", "DELETE", "LOCK", "UNLOCK")
 class Fault:
     """Armed until a call springs it. As a context manager it is released at the end of the block."""
 
-    def __init__(
-        self,
-        client: Client,
-        owner: str,
-        what: str,
-        effect: str,
-        labels: Sequence[str],
-        nth: int,
-        operations: Collection[Operation],
-        **reply: object,
-    ) -> None:
+    def __init__(self, client: Client, request: ArmFault, what: str, commands: Collection[SentCommand] = ()) -> None:
         self._client = client
         # A live view of the workspace's commands whose results nobody has taken yet.
-        self._operations = operations
+        self._commands = commands
         self._what = what
-        self._name = os.urandom(6).hex()
-        client.ask(
-            "arm",
-            name=self._name,
-            owner=owner,
-            effect=effect,
-            labels=labels,
-            nth=positive(nth, "nth"),
-            **reply,
-        )
+        self._name = request.name
+        positive(request.nth, "nth")
+        client.ask(request)
 
     @property
     def sprung(self) -> bool:
-        return self._client.ask("sprung", name=self._name, timeout=0) is True
+        return self._client.ask(AwaitFault(self._name, 0)) is True
 
     def wait(self, timeout: float | str = 60) -> None:
         """Block until a call has sprung it. Fails early if the command in the background ends first."""
         seconds = parse_duration(timeout)
         limit = time.monotonic() + seconds
         while True:
-            before = list(self._operations)
-            ended = bool(before) and not any(operation.running for operation in before)
+            before = list(self._commands)
+            ended = bool(before) and not any(command.running for command in before)
             pause = min(max(limit - time.monotonic(), 0), _POLL_SECONDS)
-            if sprung := self._client.ask("sprung", name=self._name, timeout=pause):
+            if sprung := self._client.ask(AwaitFault(self._name, pause)):
                 return
             if sprung is False:
                 raise AssertionError(f"no {self._what} came before the fault was released")
             # A thread that runs commands one after another would have taken the result by now.
-            if ended and before == list(self._operations):
-                result = before[-1].wait()
-                message = f"{result.command[0]} {ending(result)} before any {self._what}."
-                raise TerraformError(message + explanation(result), result)
+            if ended and before == list(self._commands):
+                raise before[-1].ended_before(self._what)
             if time.monotonic() >= limit:
                 raise AssertionError(f"no {self._what} came in {format_duration(seconds)}")
 
     def release(self) -> None:
         """Let a held call go on. A fault that has not sprung is disarmed."""
-        self._client.ask("release", name=self._name)
+        self._client.ask(ReleaseFault(self._name))
 
     def __enter__(self) -> Self:
         return self
@@ -97,17 +79,17 @@ class Fault:
 class Provider:
     """One workspace's use of a provider. A `call` is an action such as "create", or an RPC's name."""
 
-    def __init__(self, client: Client, workspace: str, address: str, directory: Directory) -> None:
+    def __init__(self, address: str, runner: Runner) -> None:
         self.address = address
-        self._directory = directory
-        self._client = client
-        self._workspace = workspace
+        self._runner = runner
+        self._client = runner.state.client
+        self._workspace = runner.state.id
 
     @property
     def calls(self) -> list[Call]:
         """Every call made so far, in order."""
         self._require_relay()
-        calls = (Call(**fields) for fields in self._client.ask("calls", workspace=self._workspace))
+        calls = self._client.ask(ListCalls(self._workspace))
         return sorted((call for call in calls if call.provider == self.address), key=lambda call: call.started)
 
     def hold(self, call: str, resource_type: str | None = None, *, nth: int = 1) -> Fault:
@@ -126,51 +108,48 @@ class Provider:
 
     def assert_attached(self) -> None:
         """Assert that the provider you started has received a call, which is the only proof of attachment."""
-        if self._route()["attached"] is False:
+        if self._routing().attached is False:
             raise AssertionError(
                 f"the engine ran its own copy of {self.address}: neither reattach= nor TF_REATTACH_PROVIDERS names it"
             )
         if not self.calls:
             raise AssertionError(f"{self.address} has received no call yet: run a plan first")
 
-    def _route(self) -> Mapping[str, Any]:
-        return dict(self._client.ask("route", workspace=self._workspace, address=self.address))
+    def _routing(self) -> Routing:
+        return self._client.ask(FindRouting(self._workspace, self.address))
 
     def _require_relay(self) -> None:
-        if why := self._route()["native"]:
+        if why := self._routing().why_native:
             raise UsageError(f"calls to {self.address} cannot be seen or faulted, as it runs natively: {why}.")
 
-    def _arm(self, effect: str, call: str, resource_type: str | None, nth: int, **reply: object) -> Fault:
+    def _arm(self, effect: Effect, call: str, resource_type: str | None, nth: int, message: str = "") -> Fault:
         call = _checked_call(call, resource_type)
         if resource_type is not None:
             self._check_type(resource_type)
         self._require_relay()
-        labels = [
-            f"provider:{self.address}",
-            f"call:{call}",
-            *([f"type:{resource_type}"] if resource_type else []),
-        ]
+        labels = {f"provider:{self.address}", f"call:{call}"}
+        if resource_type:
+            labels.add(f"type:{resource_type}")
         what = f"{call} call{f' for {resource_type}' if resource_type else ''} to {self.address}"
-        operations = self._directory.holding.operations
-        return Fault(self._client, self._workspace, what, effect, labels, nth, operations, **reply)
+        request = ArmFault(os.urandom(6).hex(), self._workspace, effect, frozenset(labels), nth, message)
+        return Fault(self._client, request, what, self._runner.state.commands)
 
     def _check_type(self, resource_type: object) -> None:
         types = self._types()
         if not isinstance(resource_type, str) or resource_type not in types:
             raise UsageError(
-                f'stack "{self._directory.name}" has no type "{resource_type}" from {self.address}'
+                f'stack "{self._runner.name}" has no type "{resource_type}" from {self.address}'
                 f" in its configuration or its state.{suggest(str(resource_type), types)}"
             )
 
     def _types(self) -> set[str]:
         """Local names are pooled across modules, so this can hold too many types but never too few."""
-        directory = self._directory
-        configuration = directory.configuration()
+        configuration = self._runner.copy.configuration()
         names = configuration.providers.get(self.address, frozenset())
         types = {
             block.labels[0]
             for folder in configuration.folders
-            for outer in read_module(folder, tofu=directory.reader.tofu).blocks
+            for outer in read_module(folder, tofu=is_tofu(self._runner.copy.engine)).blocks
             for block in (outer, *(outer.children("data") if outer.type == "check" else ()))
             if block.type in ("resource", "data", "ephemeral", "action") and block.labels
             if re.split(r"[.\[]", block.reference("provider"))[0] in names or block.labels[0].split("_")[0] in names
@@ -178,7 +157,7 @@ class Provider:
         # With -generate-config-out, an import has no resource block.
         types.update(word for target in configuration.imports for word in re.findall(r"(\w+)\.[\w-]+$", target))
         with swallowed(HarnessError):
-            stored = directory.state().raw.get("resources") or ()
+            stored = self._runner.read_state().raw.get("resources") or ()
             types.update(block["type"] for block in stored if f'"{self.address}"' in block.get("provider", ""))
         return types
 
@@ -197,25 +176,14 @@ def _checked_call(call: object, resource_type: object) -> str:
     return name
 
 
-@dataclass(frozen=True)
-class StateRequest:
-    """One request to a state server. `status` and `ended` are None while it is held."""
-
-    method: str
-    status: int | None
-    started: float
-    ended: float | None
-    lock: dict[str, Any] | None
-
-
 class StateServer:
     """An `http` backend on loopback that holds one state. Pass it as `backend=`."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, server: str) -> None:
         self._client = client
-        self._id = os.urandom(4).hex()
-        self.settings: Mapping[str, Any] = client.ask("start_server", server=self._id)
-        secrets.learn_named(self.settings)
+        self._id = server
+        self.settings: Mapping[str, Any] = client.ask(InspectServer(self._id, start=True)).settings
+        secrets.ALL.learn_named(self.settings)
 
     @property
     def address(self) -> str:
@@ -223,15 +191,12 @@ class StateServer:
 
     @property
     def requests(self) -> list[StateRequest]:
-        fields = ("method", "status", "started", "ended", "lock")
-        return [StateRequest(*(found[name] for name in fields)) for found in self._now()["history"]]
+        return self._status().requests
 
     @property
     def snapshots(self) -> list[State]:
         """Each state that was stored, oldest first."""
-        folder = self._client.run.server_folder(self._id)
-        names = [os.path.basename(found["snapshot"]) for found in self._now()["history"] if found["snapshot"]]
-        return [parse_state((folder / name).read_bytes(), f"snapshot {name}") for name in names]
+        return [parse_state(path.read_bytes(), f"snapshot {path.name}") for path in self._status().snapshots]
 
     @property
     def locks(self) -> list[dict[str, Any]]:
@@ -241,8 +206,7 @@ class StateServer:
     @property
     def lock(self) -> dict[str, Any] | None:
         """The lock that is held now."""
-        held: dict[str, Any] | None = self._now()["lock"]
-        return held
+        return self._status().lock
 
     def hold(self, method: str, *, nth: int = 1) -> Fault:
         """Leave the nth such request from now unanswered until it is released."""
@@ -256,14 +220,19 @@ class StateServer:
     def assert_serials_rose(self) -> None:
         assert_rising([snapshot.serial for snapshot in self.snapshots], "the state server")
 
-    def _now(self) -> Mapping[str, Any]:
-        return dict(self._client.ask("server", server=self._id))
+    def _status(self) -> ServerStatus:
+        return self._client.ask(InspectServer(self._id))
 
-    def _arm(self, effect: str, method: str, nth: int, **reply: object) -> Fault:
+    def _arm(self, effect: Effect, method: str, nth: int, status: int = 500) -> Fault:
         method = str(method).upper()
         if method not in _METHODS:
             raise UsageError(f'the http backend has no "{method}" request.{suggest(method, _METHODS)}')
-        return Fault(self._client, self._id, f"{method} request", effect, [f"method:{method}"], nth, (), **reply)
+        request = ArmFault(os.urandom(6).hex(), self._id, effect, frozenset([f"method:{method}"]), nth, status=status)
+        return Fault(self._client, request, f"{method} request")
 
     def __repr__(self) -> str:
         return f"<StateServer {self.address}>"
+
+
+def server_id(server: StateServer) -> str:
+    return server._id  # noqa: SLF001

@@ -35,6 +35,15 @@ class Probe:
 class Probes:
     stack: str
     probes: list[Probe] = field(default_factory=list)
+    # What destroys have taken out of the state, and no probe has looked for since.
+    destroyed: list[Resource] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.probes)
+
+    def assert_destroyed(self) -> None:
+        if survivors := self.survivors():
+            raise AssertionError(self.describe_survivors(survivors))
 
     def assert_exist(self, state: State, target: str | None) -> None:
         resources = list(managed(state).values())
@@ -52,7 +61,8 @@ class Probes:
                 + _listed(missing)
             )
 
-    def survivors(self, destroyed: Iterable[Resource]) -> list[str]:
+    def survivors(self) -> list[str]:
+        destroyed, self.destroyed = self.destroyed, []
         return [
             resource.address for resource, probe in self._paired(destroyed) if not probe.settles_on(resource, False)
         ]

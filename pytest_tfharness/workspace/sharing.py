@@ -2,79 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
+from pytest_tfharness.client.session import Session
+from pytest_tfharness.journal.entry import dump_entry, load_entry
 from pytest_tfharness.model import values
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.outputs import Applied
-from pytest_tfharness.stacks.references import Ref, references
-from pytest_tfharness.stacks.shared import Claim, digest
-from pytest_tfharness.supervisor.journal import dump_entry, load_entry
-from pytest_tfharness.workspace.directory import Directory
+from pytest_tfharness.protocol.messages import Share
+from pytest_tfharness.stacks.references import Ref, producers
+from pytest_tfharness.stacks.shared import Claim
+from pytest_tfharness.workspace.creation import Blueprint, borrow, create
 from pytest_tfharness.workspace.faults import StateServer
-from pytest_tfharness.workspace.making import Blueprint
-from pytest_tfharness.workspace.workspace import Workspace
+from pytest_tfharness.workspace.runner import Runner
 
 
-def define(
-    blueprint: Blueprint, vars: Mapping[str, Any], var_files: list[Path], needs: list[Workspace]
-) -> dict[str, str]:
+def obtain(session: Session, blueprint: Blueprint, known: dict[str, Runner], own: Callable[[Runner], object]) -> Runner:
+    """`known` has the shared stacks that this process already holds, by key. `own` is given a new one."""
+    claim = Claim(session.group, blueprint.name, str(blueprint.engine), _define(blueprint))
+    with claim.turn() as record:
+        if record and claim.key in known and not known[claim.key].state.fate:
+            return known[claim.key]
+        if record:
+            own(runner := borrow(session, blueprint, load_entry(record["entry"])))
+            named = runner.copy.named_workspace
+            runner.state.applied[named] = Applied.whole(runner.read_state(), runner.declared_outputs())
+            runner.state.ever_applied.add(named)
+        else:
+            own(runner := create(session, blueprint))
+            _apply(claim, runner)
+        runner.read_only = True
+        known[claim.key] = runner
+        return runner
+
+
+def _define(blueprint: Blueprint) -> dict[str, str]:
     """What two definitions of one shared stack must agree on."""
-    producers: list[Any] = [ref._producer for ref in references(vars)]
-    for need in (need for need in [*needs, *producers] if not need._read_only):
-        raise UsageError(
-            f'shared stack "{blueprint.name}" would outlive "{need.name}", which it needs. Share that too.'
-        )
-    backend = "server" if isinstance(blueprint.backend, StateServer) else values.plain(blueprint.backend)
+    for need in [*blueprint.needs, *producers(blueprint.vars)]:
+        if isinstance(need, Runner) and not need.read_only:
+            raise UsageError(
+                f'shared stack "{blueprint.name}" would outlive "{need.name}", which it needs. Share that too.'
+            )
     parts = {
         "source": str(blueprint.source and blueprint.source.resolve()),
         "hcl or files": {
             name: c.read_bytes() if isinstance(c, Path) and c.is_file() else c for name, c in blueprint.files.items()
         },
-        "vars": values.plain(vars, lambda value: repr(value) if isinstance(value, Ref) else value),
-        "var_files": [path.is_absolute() and path.read_bytes() for path in var_files],
+        "vars": values.plain(blueprint.vars, lambda value: repr(value) if isinstance(value, Ref) else value),
+        "var_files": [path.is_absolute() and path.read_bytes() for path in blueprint.var_files],
         "env": blueprint.env,
-        "backend": backend,
-        "needs": sorted(need.name for need in needs),
+        "backend": "server" if isinstance(blueprint.backend, StateServer) else values.plain(blueprint.backend),
+        "needs": sorted(need.name for need in blueprint.needs),
+        "dev_overrides": blueprint.dev_overrides,
+        "destroy_imported": blueprint.destroy_imported,
     }
-    return {name: digest(part) for name, part in parts.items()}
+    return {name: values.digest(part) for name, part in parts.items()}
 
 
-def obtain(
-    claim: Claim,
-    known: dict[str, Workspace],
-    make: Callable[[], Workspace],
-    borrow: Callable[[Any], Workspace],
-) -> Workspace:
-    """`known` has the shared stacks that this process already holds, by key."""
-    with claim.turn() as record:
-        if record and claim.key in known and not known[claim.key]._directory.holding.fate:
-            return known[claim.key]
-        workspace = borrow(load_entry(record["entry"])) if record else make()
-        if record:
-            _assume_applied(workspace._directory)
-        else:
-            _apply(claim, workspace)
-        workspace._read_only = True
-        known[claim.key] = workspace
-        return workspace
-
-
-def _apply(claim: Claim, workspace: Workspace) -> None:
-    holding = workspace._directory.holding
-    holding.client.ask("share", workspace=holding.entry.id, key=claim.key)
-    claim.announce(holding.client.run, holding.entry.id, test=holding.entry.test, entry=dump_entry(holding.entry))
+def _apply(claim: Claim, runner: Runner) -> None:
+    state = runner.state
+    entry = state.client.ask(Share(state.id, claim.key))
+    claim.announce(state.client.run, state.id, test=entry.test, entry=dump_entry(entry))
     try:
-        workspace.apply()
+        runner.workspace.apply()
     except BaseException as error:
         stopped = HarnessError(f'the apply of shared stack "{claim.name}" was broken off: {error!r}')
         claim.group.publish(claim.key, error if isinstance(error, HarnessError) else stopped)
         raise
     claim.group.publish(claim.key, None)
-
-
-def _assume_applied(directory: Directory) -> None:
-    directory.holding.applied = Applied.whole(directory.read_state(), directory.read_declared_outputs())
-    directory.holding.ever_applied = True

@@ -1,28 +1,36 @@
-"""A command's variables: checked, resolved, and written where the engine reads them exactly."""
+"""A workspace's variables: checked, resolved, and written where the engine reads them exactly."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.mentions import small_text
+from pytest_tfharness.config.sensitive import learn_secrets
+from pytest_tfharness.config.variables import given_by_flags
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.model import secrets, values
-from pytest_tfharness.model.errors import HarnessError, UsageError, nearest, suggest
-from pytest_tfharness.stacks.references import Ref
+from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest, suggest
+from pytest_tfharness.stacks.references import Ref, resolve
+from pytest_tfharness.workspace.state_handle import StateHandle
+from pytest_tfharness.workspace.working_copy import WorkingCopy
+
+Vars = Mapping[str, Any] | None
 
 
-class Variables(dict[str, Any]):
-    """`Workspace.vars`: a dict that shows no secret."""
+class MaskedDict(dict[str, Any]):
+    """`Workspace.vars`: a dict that shows no secret. `learn` is called after each change."""
 
-    def __init__(self, given: Mapping[str, Any], sensitive: Callable[[], Collection[str]]) -> None:
+    def __init__(self, given: Mapping[str, Any], learn: Callable[[Mapping[str, Any]], None]) -> None:
         super().__init__()
-        self._sensitive = sensitive
+        self._learn = learn
         self.update(given)
 
     def __setitem__(self, name: str, value: Any) -> None:
@@ -30,32 +38,128 @@ class Variables(dict[str, Any]):
 
     def update(self, *args: Any, **named: Any) -> None:
         super().update(*args, **named)
-        secrets.learn([self.get(name) for name in self._sensitive()])
+        self._learn(self)
 
     def __repr__(self) -> str:
         return secrets.mask(super().__repr__())
+
+
+@dataclass
+class Variables:
+    """An "overlay" is what one command lays over `values`: its `vars=`, and its own `-var` and `-var-file`."""
+
+    copy: WorkingCopy
+    state: StateHandle
+    values: dict[str, Any]
+    var_files: Sequence[Path]
+    # The overlay of the last apply in each named workspace, which a destroy and the assertions take up again.
+    applied: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+    _overlays: dict[tuple[str, ...], Mapping[str, Any]] = field(default_factory=dict)
+    _resolved: dict[Ref, object] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.replace(self.values)
+
+    def replace(self, given: Vars) -> None:
+        self.values = MaskedDict(as_mapping(given, "vars"), self._learn)
+
+    def last_applied(self) -> dict[str, Any]:
+        """Less the names that a later version of the stack has dropped, which the test has no way to take back."""
+        overlay = self.applied.get(self.copy.named_workspace, {}) if self.applied else {}
+        declared = self.copy.configuration().variables if overlay else {}
+        return {name: value for name, value in overlay.items() if name in declared}
+
+    def note_applied(self, named_workspace: str, files: Sequence[str]) -> None:
+        self.applied[named_workspace] = self._overlays[tuple(files)]
+
+    def check(self, overlay: Vars = None) -> Configuration:
+        """The engine only warns of an undeclared name in a file, and then goes on with the default."""
+        configuration, given = self.copy.configuration(), {**self.values, **(overlay or {})}
+        declared = configuration.variables
+        learn_secrets(self.state.secrets, configuration, self.var_files, self.copy.environment())
+        self._learn(given)
+        if unknown := [name for name in given if name not in declared]:
+            name, match = str(unknown[0]), nearest(str(unknown[0]), declared)
+            if match and declared[match].sensitive:
+                self.state.secrets.learn(given[unknown[0]])
+            place = f" ({declared[match].file}:{declared[match].line})" if match else ""
+            raise UsageError(
+                f'stack "{self.state.name}" declares no variable "{name}".{suggest(name, declared)}{place}'
+            )
+        values.plain(given, lambda value: None if isinstance(value, Ref) else value)
+        return configuration
+
+    def write(self, spec: CommandSpec, overlay: Vars, mocked: list[Ref] | None = None) -> list[str]:
+        """Files for `-var-file`, by their path from the workspace's folder. `-var` would corrupt some values.
+
+        Values from flags go into them too, so that they are masked, and a destroy goes where the apply did.
+        A reference that has no value yet takes its mock if `mocked` is a list, and is added to it.
+        """
+        overlay = as_mapping(overlay, "vars")
+        configuration = self.check(overlay)
+        overlay.update(given_by_flags(spec.own_flags, configuration))
+        files = self._write_values(given_by_flags(spec.env_flags, configuration), configuration)
+        for path in self.var_files:
+            files.append(self._store(path.read_bytes(), ".tfvars.json" if path.suffix == ".json" else ".tfvars"))
+            self.copy.aliases[self.state.folder / files[-1]] = str(path)
+        resolved = {}
+        for name, value in {**self.values, **overlay}.items():
+            try:
+                resolved[name] = values.plain(value, lambda leaf: self._resolve(leaf, spec, mocked), (name,))
+            except OutputUnavailable:
+                if spec.evaluates:
+                    raise
+        files += self._write_values(resolved, configuration)
+        self._overlays[tuple(files)] = overlay
+        return files
+
+    def _resolve(self, value: object, spec: CommandSpec, mocked: list[Ref] | None) -> object:
+        if not isinstance(value, Ref):
+            return value
+        try:
+            found = resolve(value, self.state.name, mocked)
+        except OutputUnavailable:
+            # A stack must stay destroyable when the one that fed it has gone.
+            if (spec.destroys or not spec.evaluates) and value in self._resolved:
+                return self._resolved[value]
+            raise
+        if value not in (mocked or ()):
+            self._resolved[value] = found
+        return found
+
+    def _learn(self, given: Mapping[str, Any]) -> None:
+        declared = self.copy.last_configuration.variables if self.copy.last_configuration else {}
+        hidden = [name for name, found in declared.items() if found.sensitive or found.ephemeral]
+        self.state.secrets.learn([given.get(name) for name in hidden])
+
+    def _write_values(self, given: Mapping[str, Any], configuration: Configuration) -> list[str]:
+        self._learn(given)
+        files = []
+        for ephemeral, suffix in ((False, ".tfvars.json"), (True, ".ephemeral.tfvars.json")):
+            if part := {n: value for n, value in given.items() if configuration.variables[n].ephemeral == ephemeral}:
+                self.state.secrets.learn_passed_on(text := values.dumps(part))
+                files.append(self._store(text.encode(), suffix))
+        return files
+
+    def _store(self, content: bytes, suffix: str) -> str:
+        """Named by content, so that a later command never changes the file that a teardown depends on."""
+        folder, name = self.state.folder, f"variables/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
+        if not (folder / name).exists():
+            try:
+                (folder / "variables").mkdir(mode=0o700, exist_ok=True)
+                write_atomically(folder / name, content)
+            except OSError as error:
+                raise HarnessError(
+                    f"cannot write the variables to {folder}: {error.strerror}."
+                    "\n  The command was not started. Make room, or move TFH_HOME."
+                ) from None
+        return name
 
 
 def as_mapping(given: object, argument: str) -> dict[str, Any]:
     if given is not None and not isinstance(given, Mapping):
         raise UsageError(f"{argument}= takes a mapping, not a {type(given).__name__}.")
     return dict(given or {})
-
-
-def check_names(stack: str, given: Mapping[str, object], configuration: Configuration) -> None:
-    """The engine only warns of an undeclared name in a file, and then goes on with the default."""
-    declared = configuration.variables
-    secrets.learn([value for name, value in given.items() if name in declared and declared[name].sensitive])
-    for name in (name for name in given if name not in declared):
-        match = nearest(str(name), declared)
-        if match and declared[match].sensitive:
-            secrets.learn(given[name])
-        place = f" ({declared[match].file}:{declared[match].line})" if match else ""
-        raise UsageError(f'stack "{stack}" declares no variable "{name}".{suggest(str(name), declared)}{place}')
-
-
-def check_values(given: Mapping[str, object]) -> None:
-    values.plain(given, lambda value: None if isinstance(value, Ref) else value)
 
 
 def paths_in(given: Mapping[str, object], var_files: Sequence[Path]) -> list[str]:
@@ -71,33 +175,3 @@ def paths_in(given: Mapping[str, object], var_files: Sequence[Path]) -> list[str
     with swallowed(UsageError):
         values.plain(given, leaf)
     return found
-
-
-def write_variables(
-    folder: Path, given: Mapping[str, object], configuration: Configuration, leaf: Callable[[object], object]
-) -> list[str]:
-    """Files for `-var-file`, by their path from `folder`. `-var` and `TF_VAR_` would corrupt some values."""
-    resolved = values.plain(given, leaf)
-    declared = configuration.variables
-    secrets.learn([value for name, value in resolved.items() if declared[name].sensitive or declared[name].ephemeral])
-    names = []
-    for ephemeral in (False, True):
-        if part := {name: value for name, value in resolved.items() if declared[name].ephemeral == ephemeral}:
-            suffix = ".ephemeral.tfvars.json" if ephemeral else ".tfvars.json"
-            names.append(store(folder, values.dumps(part).encode(), suffix))
-    return names
-
-
-def store(folder: Path, content: bytes, suffix: str) -> str:
-    """Named by content, so that a later command never changes the file that a teardown depends on."""
-    name = f"variables/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
-    if not (folder / name).exists():
-        try:
-            (folder / "variables").mkdir(mode=0o700, exist_ok=True)
-            write_atomically(folder / name, content)
-        except OSError as error:
-            raise HarnessError(
-                f"cannot write the variables to {folder}: {error.strerror}."
-                "\n  The command was not started. Make room, or move TFH_HOME."
-            ) from None
-    return name

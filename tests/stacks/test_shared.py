@@ -82,7 +82,7 @@ def test_the_appliers_service_is_up_until_the_stack_is_destroyed(one_project, ru
 CRASH_AFTER_APPLY = """
 @pytest.fixture(autouse=True)
 def crash_the_applier(net):
-    if not net._directory.holding.entry.borrowed:
+    if not net._runner.state.borrowed:
         os._exit(1)
 """
 

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_tfharness.model.errors import StateUnreadable
 from pytest_tfharness.relay.traps import Trap, Traps
-from pytest_tfharness.supervisor.state_server import StateServer
+from pytest_tfharness.supervisor.state_server import HttpBackend
 from tests import tools
 
 STACK = """
@@ -33,7 +33,7 @@ def serve(tmp_path, traps):
     servers = []
 
     def start():
-        servers.append(StateServer(tmp_path / "server", traps))
+        servers.append(HttpBackend(tmp_path / "server", traps))
         return servers[-1]
 
     yield start

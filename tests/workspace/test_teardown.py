@@ -159,7 +159,7 @@ def test_an_import_that_a_failed_replacement_deposed_is_forgotten(tf, monkeypatc
         assert not ws.apply(check=False).ok
         assert [theirs["max"] for theirs in ws.state["random_integer.it"].deposed] == [9]
         # A deposed object runs no provisioner, so the command that teardown reports is the only witness.
-        listener, results = ws._directory.holding.session.listener, []
+        listener, results = ws._runner.state.session.listener, []
         monkeypatch.setattr(listener, "finished", lambda stack, result, native: results.append(result))
     assert [event.action for event in results[-1].events if event.type == "apply_complete"] == ["delete"]
 

@@ -1,0 +1,1 @@
+"""The test process's end of the supervisor."""

@@ -1,0 +1,152 @@
+"""A command that has been sent to the supervisor, and the test's view of one that runs in the background."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tfharness.client.connection import Pending
+from pytest_tfharness.client.session import Session
+from pytest_tfharness.model.durations import format_duration, parse_duration
+from pytest_tfharness.model.events import Event, parse_events
+from pytest_tfharness.model.plan import Plan, checked
+from pytest_tfharness.model.result import Result, TerraformError, ending, explanation
+from pytest_tfharness.model.secrets import Secrets
+from pytest_tfharness.protocol.replies import Outcome
+
+
+@dataclass(frozen=True)
+class Finished:
+    result: Result
+    # What to raise for it, if it failed.
+    error: TerraformError | None
+
+
+class SentCommand:
+    """`take_in` is called once, by whichever thread first asks how the command finished."""
+
+    def __init__(
+        self,
+        session: Session,
+        pending: Pending[list[Outcome]],
+        output: Path,
+        secrets: Secrets,
+        take_in: Callable[[list[Outcome]], Finished],
+    ) -> None:
+        self.pending = pending
+        self._session = session
+        self._output = output
+        self._secrets = secrets
+        self._take_in = take_in
+        self._events: list[Event] = []
+        self._bytes_read = 0
+        self._finished: Finished | None = None
+        self._lock = threading.RLock()
+
+    @property
+    def running(self) -> bool:
+        return not self.pending.answer.done()
+
+    def events(self) -> list[Event]:
+        with self._lock:
+            if self._finished:
+                return list(self._finished.result.events)
+            if self._output.exists():
+                with self._output.open("rb") as file:
+                    file.seek(self._bytes_read)
+                    whole_lines = b"".join(file.read().rpartition(b"\n")[:2])
+                self._bytes_read += len(whole_lines)
+                self._events += parse_events(whole_lines)
+            return list(self._events)
+
+    def finish(self) -> Finished:
+        self._session.wait(self.pending.answer, self.pending.stop)
+        with self._lock:
+            if not self._finished:
+                self._finished = self._take_in(self.pending.result())
+            return self._finished
+
+    def ended_before(self, wanted: str, besides: str = "") -> TerraformError:
+        """The error for a test that was waiting for something which the command ended without."""
+        finished = self.finish()
+        if finished.error and type(finished.error) is not TerraformError:
+            return finished.error
+        result = finished.result
+        message = f"{result.command[0]} {ending(result)} before any {wanted}.{besides}"
+        return TerraformError(self._secrets.mask(message + explanation(result, self._secrets)), result)
+
+
+class Operation:
+    """`wait`, `interrupt` and `kill` return the `Result`, and do not raise for a command that failed."""
+
+    def __init__(self, command: SentCommand, check_probes: Callable[[], None] = lambda: None) -> None:
+        self._command = command
+        self._check_probes = check_probes
+
+    @property
+    def running(self) -> bool:
+        return self._command.running
+
+    @property
+    def events(self) -> list[Event]:
+        """The events so far."""
+        return self._command.events()
+
+    def wait_for(self, event_type: str, address: str | None = None, *, timeout: float | str | None = None) -> Event:
+        """The first such event, past or future. Fails at once if the command ends without one."""
+        seconds = None if timeout is None else parse_duration(timeout)
+        limit = time.monotonic() + (float("inf") if seconds is None else seconds)
+        wanted = event_type + (f" for {address}" if address else "")
+        seen = 0
+        while True:
+            ended, events = not self.running, self.events
+            for event in events[seen:]:
+                if event.type == event_type and address in (None, event.address):
+                    return event
+            seen = len(events)
+            if ended:
+                raise self._command.ended_before(wanted, self._instead(event_type))
+            if seconds is not None and time.monotonic() >= limit:
+                raise AssertionError(f"no {wanted} in {format_duration(seconds)}.{self._instead(event_type)}")
+            time.sleep(0.005)
+
+    def wait(self) -> Result:
+        result = self._command.finish().result
+        self._check_probes()
+        return result
+
+    def interrupt(self) -> Result:
+        """Send one SIGINT, and kill the command if it is still there after the grace period."""
+        self._command.pending.stop()
+        return self.wait()
+
+    def kill(self) -> Result:
+        """Send SIGKILL. What was in flight is missing from the state, and `Result.unrecorded` lists it."""
+        self._command.pending.stop(kill=True)
+        return self.wait()
+
+    def _instead(self, event_type: str) -> str:
+        addresses = [event.address for event in self.events if event.type == event_type and event.address]
+        seen = addresses or sorted({event.type for event in self.events})
+        return f"\n  Seen{f' {event_type} for' if addresses else ''}: {', '.join(seen[:10]) or 'no events'}."
+
+    def __repr__(self) -> str:
+        return f"<Operation, {'running' if self.running else 'finished'}>"
+
+
+class PlanOperation(Operation):
+    """What `start_plan()` gives."""
+
+    def __init__(self, command: SentCommand, read_plan: Callable[[Finished], Plan]) -> None:
+        super().__init__(command)
+        self._read_plan = read_plan
+        self._plan: Plan | None = None
+
+    def plan(self, *, check: bool = True) -> Plan:
+        """Wait for it, and give the `Plan` as `Workspace.plan` would."""
+        if self._plan is None:
+            self._plan = self._read_plan(self._command.finish())
+        return checked(self._plan) if check else self._plan

@@ -1,0 +1,1 @@
+"""Doing things at once, and waiting for them."""

@@ -1,0 +1,84 @@
+"""Recording what a file goes through."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from pytest_tfharness.concurrency.races import assert_rising
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model.durations import format_duration, parse_duration
+
+_INTERVAL = 0.0002
+
+
+class Watch:
+    """Samples the file as fast as it can. To be sure of seeing a brief state, hold whatever ends it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._seen: list[bytes] = []
+        self._changed = threading.Condition()
+        self._watching = False
+        self._thread = threading.Thread(target=self._poll, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._watching = True
+        self._sample()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._sample()
+        self._watching = False
+        self._thread.join()
+
+    @property
+    def contents(self) -> list[bytes]:
+        """Each content seen, in order. Times when the file did not exist leave no entry."""
+        self._sample()
+        return list(self._seen)
+
+    @property
+    def sizes(self) -> list[int]:
+        return [len(content) for content in self.contents]
+
+    def wait_for(self, wanted: Callable[[bytes], object], timeout: float | str = 30) -> bytes:
+        """The first content, past or future, for which `wanted` is true."""
+        seconds = parse_duration(timeout)
+        with self._changed:
+            if not self._changed.wait_for(lambda: any(map(wanted, self._seen)), seconds):
+                raise AssertionError(
+                    f"{self.path} did not get the wanted content in {format_duration(seconds)}. Sizes: {self.sizes}"
+                )
+            return next(filter(wanted, self._seen))
+
+    def assert_never_empty(self) -> None:
+        sizes = self.sizes
+        if not sizes:
+            raise AssertionError(f"{self.path} never existed while it was watched")
+        if 0 in sizes:
+            raise AssertionError(f"{self.path} was seen empty. Its sizes were {sizes[:30]}")
+
+    def assert_serials_rose(self) -> None:
+        """Of the contents that are whole states."""
+        serials = []
+        for content in self.contents:
+            with swallowed(ValueError, LookupError, TypeError):
+                serials.append(json.loads(content)["serial"])
+        assert_rising(serials, str(self.path))
+
+    def _poll(self) -> None:
+        while self._watching:
+            self._sample()
+            time.sleep(_INTERVAL)
+
+    def _sample(self) -> None:
+        with self._changed, swallowed(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            if self._watching and [content := self.path.read_bytes()] != self._seen[-1:]:
+                self._seen.append(content)
+                self._changed.notify_all()

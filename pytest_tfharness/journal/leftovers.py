@@ -1,0 +1,88 @@
+"""What to tell the user about a workspace that is still on disk."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.events import creations
+from pytest_tfharness.model.state import count
+
+
+def sweep_command(home: Home, *words: str) -> str:
+    """A command line that works as printed, in whichever shell the user has open."""
+    root = home.runs.parent
+    prefix = f"TFH_HOME={shlex.quote(str(root))} " if home.cache == root / "cache" else ""
+    return f"{prefix}{shlex.join([*_program(), *words])}"
+
+
+def _program() -> list[str]:
+    """pytest is often run from a virtual environment that is not on the PATH."""
+    return ["tfharness"] if shutil.which("tfharness") else [sys.executable, "-m", "pytest_tfharness"]
+
+
+def remaining(entry: Entry) -> list[str]:
+    """What the state held, and we created, when we last looked."""
+    return sorted({a for ledger in entry.ledgers.values() for a in ledger.expected if a not in ledger.imported})
+
+
+def unaccounted(entry: Entry) -> dict[str, str]:
+    return {address: why for ledger in entry.ledgers.values() for address, why in ledger.unaccounted.items()}
+
+
+def explain_failure(home: Home, entry: Entry, cause: str) -> str:
+    """Say what is left, why, and the command that finishes the job."""
+    left, doubtful = remaining(entry), unaccounted(entry)
+    listed = [*left, *(f"{address}: {why}" for address, why in doubtful.items())]
+    what = f"left {count(len(listed), 'resource')}:" if listed else "could not check what is left."
+    lines = [f'teardown of stack "{entry.name}" {what}', *(f"  {line}" for line in listed[:50])]
+    if len(listed) > 50:
+        lines.append(f"  and {len(listed) - 50} more")
+    if cause:
+        lines.append(f"\n{cause}\n")
+    lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
+    lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
+    lines += _variables_needed(entry)
+    if doubtful:
+        lines.append("No destroy can reach what the state lacks. Remove that by hand if it exists, then run:")
+        lines.append(f"  {sweep_command(home, 'sweep', '--yes', '--forget-unrecorded', entry.id)}")
+    return secrets.mask("\n".join(lines))
+
+
+def how_to_inspect(home: Home, entry: Entry) -> str:
+    return (
+        f'stack "{entry.name}" is kept in {Path(entry.folder, entry.root)}'
+        f"\n  inspect: {sweep_command(home, 'exec', entry.id, '--', 'show')}"
+        f"\n  destroy: {sweep_command(home, 'sweep', '--yes', entry.id)}"
+    ) + "".join(f"\n  {line}" for line in _variables_needed(entry))
+
+
+def _variables_needed(entry: Entry) -> list[str]:
+    names = sorted(entry.recipe.fingerprint) if entry.recipe else []
+    return [f"with these variables set as the test had them: {', '.join(names)}"] if names else []
+
+
+def may_exist(run: RunFolder, entry: Entry) -> list[str]:
+    """What may exist: what the state held, and what commands that never ended had begun to create."""
+    begun: set[str] = set()
+    for number in entry.intents:
+        begun.update(creations(CommandOutput(run.folder / entry.id, number).events()))
+    return sorted({*remaining(entry), *begun})
+
+
+def left_by(run: RunFolder, home: Home) -> Iterator[tuple[Entry, str]]:
+    """Each workspace of a run that has ended, with what to say about it."""
+    for _, entry in run.entries():
+        if isinstance(entry, Entry) and entry.keep:
+            yield entry, how_to_inspect(home, entry)
+        elif isinstance(entry, Entry):
+            cause = "Its supervisor was killed."
+            yield entry, entry.problem or explain_failure(home, entry, cause)

@@ -1,0 +1,1 @@
+"""What pytest and the supervisor say to each other."""

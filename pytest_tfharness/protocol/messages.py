@@ -1,0 +1,218 @@
+"""Each request that pytest can make of the supervisor, with the type of its reply.
+
+`workspace` is always a workspace's id.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.statefile import selected_workspace
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.group import Group
+from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.settings import Settings
+from pytest_tfharness.protocol.replies import Activity, Outcome, Routing, ServerStatus, StoredState, TeardownReport
+from pytest_tfharness.relay.records import Call
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Start:
+    """What the supervisor is started with. `socket` and `lock` are descriptors that it inherits."""
+
+    settings: Settings
+    group: Group
+    journal: RunFolder
+    socket: int
+    lock: int
+    parent: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The supervisor's word on request `number`. `launched` is no answer yet: the engine has started."""
+
+    number: int = 0
+    value: Any = None
+    error: HarnessError | None = None
+    launched: bool = False
+
+
+class Request(Generic[T]):
+    def answer(self, value: T) -> Answer:
+        """This is how mypy checks a reply's type at the supervisor's end."""
+        return Answer(value=value)
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where and with what the engine runs. `var_files` are paths from the workspace's folder."""
+
+    root: Path
+    env: Mapping[str, str]
+    var_files: Sequence[str] = ()
+
+    @property
+    def named_workspace(self) -> str:
+        return selected_workspace(self.root, self.env)
+
+
+@dataclass(frozen=True)
+class Register(Request[None]):
+    """Hands a new entry over. From then on only the supervisor has it."""
+
+    entry: Entry
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class RunCommand(Request[list[Outcome]]):
+    """Answered with the outcome of any `init` that it needed, and then its own. `number` names its output files."""
+
+    workspace: str
+    number: str
+    spec: CommandSpec
+    context: Context
+    timeout: float | None = None
+    # The names in the environment that the test set itself.
+    chosen: Sequence[str] = ()
+    imports: Sequence[str] = ()
+    needs: Sequence[str] = ()
+    # The same for stacks that are applied together, as a graph.
+    batch: float | None = None
+    # Run nothing but our own `init`.
+    init_only: bool = False
+
+
+@dataclass(frozen=True)
+class ReadState(Request[StoredState | None]):
+    """Answered with None if the state is still that of `version`."""
+
+    workspace: str
+    context: Context
+    version: int
+
+
+@dataclass(frozen=True)
+class StopCommand(Request[None]):
+    """`request` is the number of the request that started it."""
+
+    request: int
+    kill: bool = False
+
+
+@dataclass(frozen=True)
+class StopAll(Request[None]):
+    """Interrupts every command but teardown's. `overdue` is the reason, if time ran out."""
+
+    overdue: str | None = None
+
+
+class ListActivity(Request[list[Activity]]):
+    pass
+
+
+@dataclass(frozen=True)
+class SwapSource(Request[None]):
+    """Makes the folder `incoming` the workspace's copy, with its root module at `root` inside it."""
+
+    workspace: str
+    incoming: Path
+    root: Path
+    top: Path | None
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class ForgetUnrecorded(Request[None]):
+    workspace: str
+    addresses: Sequence[str]
+
+
+@dataclass(frozen=True)
+class ListSpared(Request[list[str]]):
+    """Answered with the addresses that teardown will not destroy."""
+
+    workspace: str
+
+
+@dataclass(frozen=True)
+class Share(Request[Entry]):
+    workspace: str
+    key: str
+
+
+@dataclass(frozen=True)
+class TearDown(Request[list[TeardownReport]]):
+    """`extent` takes the "shared" stacks too, once no other process can want them, or "everything"."""
+
+    workspaces: Sequence[str]
+    keep: bool = False
+    extent: Literal["shared", "everything"] | None = None
+
+
+@dataclass(frozen=True)
+class ListCalls(Request[list[Call]]):
+    workspace: str
+
+
+@dataclass(frozen=True)
+class FindRouting(Request[Routing]):
+    workspace: str
+    provider: str
+
+
+@dataclass(frozen=True)
+class ArmFault(Request[None]):
+    """`owner` is a workspace or a state server. The other fields are those of a `Trap`."""
+
+    name: str
+    owner: str
+    effect: Literal["hold", "fail", "crash"]
+    labels: frozenset[str] = field(default_factory=frozenset)
+    nth: int = 1
+    message: str = ""
+    status: int = 500
+
+
+@dataclass(frozen=True)
+class AwaitFault(Request[bool | None]):
+    """Answered with True once a call has sprung it, False if none can any more, and None if none has yet."""
+
+    name: str
+    timeout: float
+
+
+@dataclass(frozen=True)
+class ReleaseFault(Request[None]):
+    name: str
+
+
+@dataclass(frozen=True)
+class InspectServer(Request[ServerStatus]):
+    server: str
+    start: bool = False
+
+
+@dataclass(frozen=True)
+class StartProvider(Request[dict[str, Any]]):
+    """Answered with the provider's entries for TF_REATTACH_PROVIDERS."""
+
+    name: str
+    binary: Path
+    delve: int | None
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class StopService(Request[None]):
+    """Stops a state server, or a provider that `StartProvider` started."""
+
+    name: str

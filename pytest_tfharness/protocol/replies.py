@@ -1,0 +1,94 @@
+"""What the supervisor answers with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Fate = Literal["destroyed", "kept", "failed", "refused"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One finished process. Its output is in `commands/NUMBER.out` and `.err`."""
+
+    number: str
+    args: list[str]
+    exit_code: int
+    started: float
+    duration: float
+    interrupted: bool = False
+    killed: bool = False
+    overdue: str | None = None
+    unrecorded: list[str] = field(default_factory=list)
+    crash: dict[str, Any] | None = None
+    # Why each provider that bypassed the relay did.
+    native: dict[str, str] = field(default_factory=dict)
+    # Stdout and stderr, for a teardown, whose files are gone by the time this is read.
+    output: tuple[bytes, bytes] | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0 and not self.interrupted and not self.killed
+
+
+@dataclass(frozen=True)
+class StoredState:
+    """A state in clear, or None where there is rightly none yet. `where` names it in an error."""
+
+    version: int
+    content: bytes | None
+    where: str
+
+
+@dataclass
+class TeardownReport:
+    id: str
+    name: str
+    fate: Fate = "destroyed"
+    message: str = ""
+    addresses: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+    # The state as it was left, unless it was destroyed.
+    state: StoredState | None = None
+
+
+@dataclass(frozen=True)
+class Activity:
+    """A running command, and the addresses that it is busy with."""
+
+    stack: str
+    command: str
+    started: float
+    busy: list[str]
+    teardown: bool
+
+
+@dataclass(frozen=True)
+class Routing:
+    """How the last plan or apply reached a provider. `attached` is None before one."""
+
+    attached: bool | None
+    why_native: str | None
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    settings: Mapping[str, Any]
+    requests: list[StateRequest]
+    snapshots: list[Path]
+    lock: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class StateRequest:
+    """One request to a state server. `status` and `ended` are None while it is held."""
+
+    method: str
+    status: int | None
+    started: float
+    ended: float | None
+    lock: dict[str, Any] | None

@@ -1,0 +1,38 @@
+"""`tfharness exec`: a command of the user's own in a kept workspace, with the terminal."""
+
+from __future__ import annotations
+
+import signal
+import subprocess
+from dataclasses import replace
+
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.initialiser import InitFailed
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.protocol.messages import Context, RunCommand
+from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
+
+
+def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
+    """It is journalled as teardown's commands are, so that a later sweep knows what it created or imported."""
+    entry, launcher, root = workspace.entry, workspace.launcher, workspace.folder / workspace.entry.root
+    if workspace.engine.image:
+        raise UsageError(f"workspace {entry.id} ran in a container. Its folder is {root}.")
+    context = workspace.accounts.reading_context(Context(root, workspace.accounts.env))
+    context = replace(context, env={k: v for k, v in context.env.items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")})
+    job, spec = Job(workspace.run, timeout=None, teardown=True), CommandSpec.parse(words, context.env)
+    try:
+        providers = workspace.init.ensure(job, context)
+    except InitFailed:
+        output = CommandOutput(workspace.folder, job.outcomes[-1].number)
+        raise HarnessError(f"init of workspace {entry.id} failed:\n{output.text(output.stderr).strip()}") from None
+    workspace.accounts.save()
+    argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
+    # The terminal gives the engine each Ctrl-C; we only wait for it.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    command = RunCommand(entry.id, launcher.next_number(), spec, context)
+    with workspace.accounts.journalled(job, command, providers.configuration):
+        code = subprocess.call(argv, cwd=root, env=launcher.environment(context))
+    return code if code >= 0 else 128 - code

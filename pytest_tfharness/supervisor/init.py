@@ -1,0 +1,110 @@
+"""What a command needs before it starts: an initialised folder, and a source for each provider."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_tfharness.config.cli_config import read_cli_config
+from pytest_tfharness.config.variables import automatic_tfvars
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.engine.initialiser import Initialiser, read_for_engine
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.model.engine import full_address, is_tofu, registry
+from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.values import digest
+from pytest_tfharness.protocol.messages import Context
+from pytest_tfharness.relay.reattach import parse_reattach, resolve_reattach
+from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.launcher import Launcher
+from pytest_tfharness.supervisor.relaying import Providers
+from pytest_tfharness.supervisor.stores import BackendFlags, StateStore
+
+
+@dataclass
+class Init:
+    entry: Entry
+    store: StateStore
+    launcher: Launcher
+    # The providers that the state needed when it was last read.
+    in_state: frozenset[str] = frozenset()
+    # An upgrade may drop a provider, and that does not make the test's address for it a mistake.
+    _ever_required: frozenset[str] = frozenset()
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def ensure(self, job: Job, context: Context, *, tests: str | None = None, force: bool = False) -> Providers:
+        """Initialise the folder if need be. `tests` is a `-test-directory`. Raises `InitFailed`."""
+        with job.holding(self._lock):
+            initialiser = self._initialiser(job, context, tests)
+            configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
+            required = frozenset(configuration.providers) | self.in_state
+            self._ever_required |= required
+            attached = self._attached(context.env, lenient=job.teardown)
+            overridden = self._overridden(context.env, required, lenient=job.teardown)
+            if self.entry.borrowed:
+                selection = initialiser.installed()
+            else:
+                supplied = frozenset({*attached, *overridden})
+                selection = initialiser.ensure(configuration, self.in_state, supplied, force=force)
+        return Providers(configuration, selection, attached, overridden)
+
+    def flags_by_hand(self, job: Job, spec: CommandSpec, context: Context) -> list[str]:
+        """The test's own `run("init")` still keeps to the mirror, and away from the stack's backend."""
+        initialiser = self._initialiser(job, context, spec.value("test-directory"))
+        configuration = initialiser.read()
+        remove_tree(configuration.data / "providers")
+        flags = [*initialiser.backend_flags, *initialiser.plugin_flags(frozenset(configuration.providers))]
+        if spec.is_on("migrate-state") or spec.is_on("force-copy"):
+            return [flag for flag in flags if flag != "-reconfigure"]
+        return flags
+
+    def _initialiser(self, job: Job, context: Context, tests: str | None) -> Initialiser:
+        def run(args: list[str], extra: dict[str, str]) -> bool:
+            extended = replace(context, env={**context.env, **extra})
+            return self.launcher.launch(job, CommandSpec.parse(args), extended).ok
+
+        engine, root = self.launcher.engine, context.root
+        from_env = {name: value for name, value in context.env.items() if name.startswith("TF_VAR_")}
+        variables = digest([context.var_files, from_env, [path.read_bytes() for path in automatic_tfvars(root)]])
+        backend = BackendFlags()
+        if not self.entry.borrowed:
+            backend = self.store.aim(read_for_engine(engine, root, context.env), variables)
+        return Initialiser(
+            engine=engine,
+            home=self.launcher.run.home,
+            root=root,
+            env=context.env,
+            mirror=Path(self.entry.mirror) if self.entry.mirror else None,
+            backend_flags=backend.flags,
+            backend_digest=backend.digest,
+            variables_digest=variables,
+            tests=tests,
+            run=run,
+            check_wanted=job.check_wanted,
+        )
+
+    def _attached(self, env: Mapping[str, str], *, lenient: bool) -> dict[str, dict[str, object]]:
+        if not (text := env.get("TF_REATTACH_PROVIDERS")):
+            return {}
+        try:
+            if self.launcher.engine.image:
+                raise UsageError("an engine in a container cannot attach to a provider that runs outside it.")
+            return resolve_reattach(parse_reattach(text), self._ever_required, registry(self.launcher.engine))
+        except UsageError:
+            # The debugger may be gone by teardown, when any copy of the provider is better than a leak.
+            if lenient:
+                return {}
+            raise
+
+    def _overridden(self, env: Mapping[str, str], required: frozenset[str], *, lenient: bool) -> frozenset[str]:
+        if not lenient and (unknown := sorted(self.entry.dev_overrides.keys() - self._ever_required)):
+            raise UsageError(
+                f'dev_overrides names "{unknown[0]}", which stack "{self.entry.name}" does not require.'
+                + suggest(unknown[0], required)
+            )
+        engine = self.launcher.engine
+        named = [*read_cli_config(env, tofu=is_tofu(engine)).dev_overrides, *self.entry.dev_overrides]
+        return frozenset(full_address(source, registry(engine)) for source in named) & required

@@ -1,0 +1,162 @@
+"""The workspaces and state servers of one run, and the order in which they are torn down."""
+
+from __future__ import annotations
+
+import threading
+import traceback
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING
+
+from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS, Schedule
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.leftovers import explain_failure, how_to_inspect, remaining, unaccounted
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.teardown import Teardown
+from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
+
+if TYPE_CHECKING:
+    from pytest_tfharness.supervisor.state_server import HttpBackend
+
+
+class Registry:
+    def __init__(self, run: RunContext) -> None:
+        self.run = run
+        self.servers: dict[str, HttpBackend] = {}
+        # Workspaces that stay on disk: kept, failed, or passed over by a sweep.
+        self.left: list[Entry] = []
+        self._workspaces: dict[str, SupervisedWorkspace] = {}
+        self._unwanted_servers: set[str] = set()
+        self._abandoned = False
+        self._tearing_down = threading.Lock()
+        self._servers_lock = threading.Lock()
+
+    def __getitem__(self, workspace: str) -> SupervisedWorkspace:
+        if not (found := self._workspaces.get(workspace)):
+            raise UsageError("that workspace has been torn down.")
+        return found
+
+    def all(self) -> list[SupervisedWorkspace]:
+        return list(self._workspaces.values())
+
+    def add(self, entry: Entry, env: Mapping[str, str]) -> SupervisedWorkspace:
+        server = self.serve(entry.server) if entry.server else None
+        self._workspaces[entry.id] = SupervisedWorkspace(entry, self.run, server, env)
+        return self._workspaces[entry.id]
+
+    def serve(self, server: str) -> HttpBackend:
+        from pytest_tfharness.supervisor.state_server import HttpBackend
+
+        if server not in self.servers:
+            self.servers[server] = HttpBackend(self.run.journal.server_folder(server), Traps())
+        return self.servers[server]
+
+    def stop_servers(self, servers: Iterable[str] = ()) -> None:
+        """Stop these state servers, each as soon as no workspace has its state there."""
+        with self._servers_lock:
+            self._unwanted_servers.update(servers)
+            for server in self._unwanted_servers - {workspace.entry.server for workspace in self.all()}:
+                self._unwanted_servers.remove(server)
+                self.servers.pop(server).close()
+                if all(entry.server != server for entry in self.left):
+                    remove_tree(self.run.journal.server_folder(server))
+
+    def with_dependents(self, ids: Iterable[str]) -> dict[str, SupervisedWorkspace]:
+        known = dict(self._workspaces)
+        found = {key: known[key] for key in ids if key in known}
+        while more := {key: w for key, w in known.items() if key not in found and found.keys() & w.entry.needs}:
+            found.update(more)
+        return found
+
+    def tear_down(self, ids: Iterable[str], *, keep: bool = False) -> list[TeardownReport]:
+        """Tear these workspaces down, and before them any that depend on them."""
+        doomed = self.with_dependents(ids)
+        jobs = [job for workspace in doomed.values() for job in workspace.stop_work()]
+        for workspace in doomed.values():
+            for traps in workspace.traps:
+                traps.disarm()
+        for job in jobs:
+            job.done.wait()
+        reports: list[TeardownReport] = []
+
+        def tear_down_one(key: str) -> bool:
+            reports.append(self._tear_down(doomed[key], keep))
+            return True
+
+        with self._tearing_down:
+            for batch in _batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
+                dependents: dict[str, list[str]] = {entry.id: [] for entry in batch}
+                for entry in batch:
+                    for need in dependents.keys() & entry.needs:
+                        dependents[need].append(entry.id)
+                Schedule(dependents, tear_down_one, DEFAULT_JOBS).run()
+        self.stop_servers()
+        return reports
+
+    def abandon(self) -> None:
+        """Stop tearing down, gracefully. What is left stays in the journal."""
+        self._abandoned = True
+        for workspace in self.all():
+            for job in list(workspace.jobs):
+                job.interrupt()
+
+    def close(self) -> None:
+        self.left += [workspace.entry for workspace in self.all()]
+        self._workspaces.clear()
+        self.stop_servers(list(self.servers))
+        self.run.close()
+
+    def _tear_down(self, workspace: SupervisedWorkspace, keep: bool) -> TeardownReport:
+        entry, home = workspace.entry, self.run.home
+        report, problem = TeardownReport(entry.id, entry.name), None
+        # What depends on this workspace cannot be destroyed later unless this one is still there.
+        dependents = [other for other in self.left if entry.id in other.needs]
+        blockers = [other.name for other in dependents if remaining(other) or other.intents]
+        for traps in workspace.traps:
+            traps.clear()
+        if entry.borrowed or entry.scratch:
+            pass
+        elif keep or entry.keep or any(other.keep for other in dependents):
+            entry.keep, report.fate, report.message = True, "kept", how_to_inspect(home, entry)
+        elif self._abandoned:
+            problem = "The sweep was interrupted."
+        elif blockers:
+            problem = f'It was not destroyed, because stack "{blockers[0]}" still depends on it.'
+        else:
+            try:
+                problem = Teardown(workspace, report).run()
+            except Exception:
+                problem = f"This is a bug in pytest-tfharness:\n{traceback.format_exc()}"
+        if problem is not None:
+            report.fate, report.message = "failed", explain_failure(home, entry, problem)
+            report.addresses = [*remaining(entry), *unaccounted(entry)]
+        self.run.discard_spares(workspace.folder / entry.root)
+        if report.fate == "destroyed":
+            self.run.journal.discard(entry.id)
+        else:
+            entry.problem = report.message if report.fate == "failed" else None
+            report.state = workspace.reader.latest
+            self.left.append(entry)
+            with swallowed(OSError):
+                workspace.accounts.save()
+        del self._workspaces[entry.id]
+        return report
+
+
+def _batches(entries: Collection[Entry]) -> list[list[Entry]]:
+    """Last applied first. A test may pass values between stacks by hand, so only stacks that were applied
+    together, as a graph, are known to be safe to destroy together."""
+    when = {entry.id: entry.batch or entry.created for entry in entries}
+    for _ in entries:
+        late = {e.id: when[need] for e in entries for need in e.needs if when.get(need, 0) > when[e.id]}
+        if not late:
+            break
+        when.update(late)
+    batches: dict[float, list[Entry]] = {}
+    for entry in sorted(entries, key=lambda entry: (when[entry.id], entry.created), reverse=True):
+        batches.setdefault(when[entry.id], []).append(entry)
+    return list(batches.values())

@@ -1,0 +1,134 @@
+"""The one policy for which providers go through the relay, and one workspace's use of it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.selections import Selection
+from pytest_tfharness.model.engine import Engine
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.protocol.messages import Context
+from pytest_tfharness.protocol.replies import Routing
+from pytest_tfharness.relay.records import Call, Death, Target
+from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.supervisor.run import RunContext
+
+if TYPE_CHECKING:
+    from pytest_tfharness.relay.relay import Service
+
+_RELAYED = {"apply", "destroy", "import", "plan", "refresh", "show", "validate"}
+_WHOLE_SCHEMA = {"console", "graph", "providers schema", "query", "state show", "test"}
+
+
+@dataclass(frozen=True)
+class Providers:
+    """Where a working directory's providers come from."""
+
+    configuration: Configuration
+    selection: Selection
+    attached: Mapping[str, Mapping[str, Any]]
+    overridden: Collection[str]
+
+
+@dataclass
+class Wiring:
+    """One command's providers. `native` says why each that the engine launches itself is not relayed."""
+
+    service: Service | None = None
+    native: dict[str, str] = field(default_factory=dict)
+    reattach: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+
+
+@dataclass
+class Relaying:
+    run: RunContext
+    engine: Engine
+    traps: Traps = field(default_factory=Traps)
+    # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
+    words: frozenset[str] = frozenset()
+    _routings: dict[str, Routing] = field(default_factory=dict)
+    _services: list[Service] = field(default_factory=list)
+
+    def open(self, providers: Providers, spec: CommandSpec, context: Context, *, teardown: bool) -> Wiring:
+        if spec.name not in _RELAYED | _WHOLE_SCHEMA:
+            return Wiring()
+        targets, native = self._choose(providers, spec, context.env)
+        wiring = Wiring(None, native, dict(providers.attached))
+        if targets:
+            self.words |= providers.configuration.words
+            wiring.service = self.run.relay().serve(
+                targets,
+                cwd=context.root,
+                env=context.env,
+                words=self.words,
+                traps=self.traps,
+                prepare_next=not teardown,
+                schema_only=spec.name == "show",
+            )
+            self._services.append(wiring.service)
+            wiring.native.update(wiring.service.declined)
+            wiring.reattach.update(wiring.service.reattach)
+        # The providers of the other commands may run natively without the test's caring.
+        if (spec.applies or spec.name == "plan") and not teardown:
+            self._note_routings(providers, wiring)
+        return wiring
+
+    def close(self, wiring: Wiring, *, teardown: bool) -> list[Death]:
+        return wiring.service.close(prepare_next=not teardown) if wiring.service else []
+
+    def calls(self) -> list[Call]:
+        return [call for service in list(self._services) for call in service.calls()]
+
+    def routing(self, address: str, env: Mapping[str, str]) -> Routing:
+        """Before a plan or an apply, only the reasons that hold for every command are known."""
+        attaching = env.get("TF_REATTACH_PROVIDERS") and not self.engine.image
+        return self._routings.get(address) or Routing(None, None if attaching else self._why_never() or None)
+
+    def _note_routings(self, providers: Providers, wiring: Wiring) -> None:
+        relayed = wiring.service.reattach if wiring.service else {}
+        for address in {*wiring.native, *wiring.reattach}:
+            why = None if address in relayed else wiring.native[address]
+            self._routings[address] = Routing(address in providers.attached, why)
+            # Some reasons for running natively are known only now, after the test has armed its fault.
+            if why and self.traps.awaits(f"provider:{address}"):
+                self.close(wiring, teardown=False)
+                raise UsageError(f"the fault armed on {address} could never spring, as it runs natively: {why}.")
+
+    def _choose(
+        self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]
+    ) -> tuple[list[Target], dict[str, str]]:
+        # Calls to a provider that the user runs pass through untouched, which is how we know that it got any.
+        targets = [Target(address, attach=entry) for address, entry in providers.attached.items()]
+        native = dict.fromkeys(providers.overridden, "dev_overrides names it")
+        native.update(dict.fromkeys(providers.attached, "it is reattached, so its calls are only counted"))
+        why = self._why_never() or _why_not_now(providers.configuration, spec, env)
+        for package in providers.selection.packages:
+            if package.address in native:
+                continue
+            if why or not (binary := package.binary):
+                native[package.address] = why or "its package holds no executable"
+            else:
+                once = package.address in providers.configuration.configured_once
+                targets.append(Target(package.address, binary=binary, configured_once=once))
+        return targets, native
+
+    def _why_never(self) -> str:
+        if self.engine.image:
+            return "the engine runs in a container"
+        return "" if self.run.settings.relay else "--tfh-providers is native"
+
+
+def _why_not_now(configuration: Configuration, spec: CommandSpec, env: Mapping[str, str]) -> str:
+    if spec.name in _WHOLE_SCHEMA:
+        return f"`{spec.name}` needs the whole schema"
+    if spec.reads_other_files:
+        return f"`{spec.name}` of a file from elsewhere needs the whole schema"
+    if any(name.startswith("TF_LOG") for name in env):
+        return "TF_LOG is set, and the engine collects the logs only of providers that it launches"
+    if configuration.runs_engine:
+        return "the stack runs an engine itself, which would inherit the relay"
+    return ""

@@ -1,0 +1,45 @@
+"""What the workspaces of one run share."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.engine.process import identify
+from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model.settings import Settings
+
+if TYPE_CHECKING:
+    from pytest_tfharness.relay.relay import Relay
+
+
+@dataclass
+class RunContext:
+    home: Home
+    journal: RunFolder
+    settings: Settings
+    _relay: Relay | None = None
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def relay(self) -> Relay:
+        with self._lock:
+            if not self._relay:
+                from pytest_tfharness.relay.relay import Relay
+
+                self._relay = Relay(
+                    self.home.cache / "schemas",
+                    launched=lambda pid: self.journal.note_process(str(pid), identify(pid), engine=False),
+                    ended=lambda pid: self.journal.forget_process(str(pid)),
+                )
+            return self._relay
+
+    def discard_spares(self, root: Path) -> None:
+        if self._relay:
+            self._relay.discard(root)
+
+    def close(self) -> None:
+        if self._relay:
+            self._relay.close()

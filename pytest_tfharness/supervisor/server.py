@@ -1,0 +1,179 @@
+"""Answers pytest's requests, and tears everything down when there are no more."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import copy
+import threading
+import traceback
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.debug import log, swallowed
+from pytest_tfharness.journal.group import Group
+from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.model.events import in_progress
+from pytest_tfharness.protocol import messages as requests
+from pytest_tfharness.protocol.codec import Link
+from pytest_tfharness.protocol.messages import Answer, Request
+from pytest_tfharness.protocol.replies import Activity, Outcome, ServerStatus, StateRequest, StoredState
+from pytest_tfharness.relay.traps import Trap, Traps
+from pytest_tfharness.supervisor.debuggee import Debuggee
+from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.registry import Registry
+from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.sharing import SharedStacks
+
+
+class Server:
+    def __init__(self, link: Link[Answer, tuple[int, Request[Any]]], run: RunContext, group: Group) -> None:
+        self._link = link
+        self._run = run
+        self._registry = Registry(run)
+        self._shared = SharedStacks(self._registry, group)
+        # By the number of the request.
+        self._jobs: dict[int, Job] = {}
+        self._traps: dict[str, tuple[Traps, Trap]] = {}
+        self._debuggees: dict[str, Debuggee] = {}
+
+    def serve(self) -> None:
+        for number, request in self._link:
+            if isinstance(request, requests.RunCommand | requests.ReadState):
+                # Made here, so that an interrupt which follows at once finds it.
+                timeout = request.timeout if isinstance(request, requests.RunCommand) else None
+                self._jobs[number] = Job(self._run, timeout=timeout)
+            if isinstance(request, requests.Register):
+                # pytest does not wait for the answer, so this must be done before its next request.
+                self._respond(number, request)
+            else:
+                threading.Thread(target=self._respond, args=(number, request), daemon=True).start()
+        for report in self._shared.finish("everything", keep=False):
+            with swallowed(OSError):
+                print(report.message or f'stack "{report.name}" is destroyed', flush=True)
+        for debuggee in self._debuggees.values():
+            debuggee.stop()
+        self._registry.close()
+        self._run.journal.remove_if_empty()
+
+    def _respond(self, number: int, request: Request[Any]) -> None:
+        try:
+            answer = self._answer(number, request)
+        except HarnessError as error:
+            answer = Answer(error=error)
+        except OSError as error:
+            answer = Answer(error=HarnessError(f"the supervisor could not go on: {error}"))
+        except Exception:
+            log.debug("%s failed", type(request).__name__, exc_info=True)
+            answer = Answer(error=HarnessError(f"this is a bug in pytest-tfharness:\n{traceback.format_exc()}"))
+        self._jobs.pop(number, None)
+        self._send(replace(answer, number=number))
+
+    def _send(self, answer: Answer) -> None:
+        with swallowed(OSError):
+            self._link.send(answer)
+
+    def _answer(self, number: int, request: Request[Any]) -> Answer:
+        registry = self._registry
+        match request:
+            case requests.RunCommand():
+                return request.answer(self._run_command(number, request))
+            case requests.ReadState():
+                return request.answer(self._read_state(self._jobs[number], request))
+            case requests.TearDown(extent=None):
+                return request.answer(registry.tear_down(request.workspaces, keep=request.keep))
+            case requests.TearDown(extent=str(extent)):
+                return request.answer(self._shared.finish(extent, keep=request.keep))
+            case requests.ListActivity():
+                return request.answer(self._activity())
+            case requests.ListSpared():
+                return request.answer(registry[request.workspace].entry.spared())
+            case requests.ListCalls():
+                return request.answer(registry[request.workspace].relaying.calls())
+            case requests.FindRouting():
+                workspace = registry[request.workspace]
+                return request.answer(workspace.relaying.routing(request.provider, workspace.accounts.env))
+            case requests.Share():
+                self._shared.add(request.workspace, request.key)
+                return request.answer(copy.deepcopy(registry[request.workspace].entry))
+            case requests.AwaitFault():
+                sprung = self._traps[request.name][1].sprung
+                concurrent.futures.wait([sprung], request.timeout)
+                return request.answer(sprung.result() if sprung.done() else None)
+            case requests.InspectServer():
+                return request.answer(self._inspect_server(request))
+            case requests.StartProvider():
+                debuggee = Debuggee(self._run.journal, request.name, request.binary, request.delve, request.env)
+                self._debuggees[request.name] = debuggee
+                return request.answer(debuggee.announcement())
+        self._carry_out(request)
+        return Answer()
+
+    def _carry_out(self, request: Request[None]) -> None:
+        """The requests whose answer says only that they are done."""
+        registry = self._registry
+        match request:
+            case requests.Register():
+                registry.add(request.entry, request.env).accounts.save()
+            case requests.StopCommand():
+                if job := self._jobs.get(request.request):
+                    job.kill() if request.kill else job.interrupt()
+            case requests.StopAll():
+                for job in list(self._jobs.values()):
+                    job.interrupt(request.overdue)
+            case requests.SwapSource():
+                workspace = registry[request.workspace]
+                workspace.entry.top = str(request.top)
+                workspace.swap_copy(request.incoming, workspace.entry.generation + 1, request.root, request.env)
+            case requests.ForgetUnrecorded():
+                registry[request.workspace].entry.forget_unrecorded(request.addresses)
+                registry[request.workspace].accounts.save()
+            case requests.ArmFault():
+                server = registry.servers.get(request.owner)
+                traps = server.traps if server else registry[request.owner].relaying.traps
+                trap = Trap(request.effect, request.labels, request.nth, request.message, request.status)
+                self._traps[request.name] = (traps, trap)
+                traps.arm(trap)
+            case requests.ReleaseFault():
+                traps, trap = self._traps[request.name]
+                traps.release(trap)
+            case requests.StopService(name=name) if name in self._debuggees:
+                self._debuggees.pop(name).stop()
+            case requests.StopService(name=name):
+                registry.stop_servers({name} & registry.servers.keys())
+            case _:
+                raise NotImplementedError(type(request).__name__)
+
+    def _run_command(self, number: int, command: requests.RunCommand) -> list[Outcome]:
+        workspace, job = self._registry[command.workspace], self._jobs[number]
+        with workspace.working(job):
+            outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
+            if command.spec.name == "apply":
+                self._shared.note_apply(command.workspace, outcome.ok)
+        return job.outcomes
+
+    def _read_state(self, job: Job, request: requests.ReadState) -> StoredState | None:
+        workspace = self._registry[request.workspace]
+        with workspace.working(job):
+            stored = workspace.reader.stored(job, workspace.accounts.reading_context(request.context))
+        return None if stored.version == request.version else stored
+
+    def _activity(self) -> list[Activity]:
+        return [
+            Activity(workspace.entry.name, current[0], job.started, in_progress(current[1].events()), job.teardown)
+            for workspace in self._registry.all()
+            for job in list(workspace.jobs)
+            if (current := job.current)
+        ]
+
+    def _inspect_server(self, request: requests.InspectServer) -> ServerStatus:
+        if not request.start and request.server not in self._registry.servers:
+            raise UsageError("that state server has been stopped.")
+        server = self._registry.serve(request.server)
+        history = server.history()
+        return ServerStatus(
+            settings=server.settings,
+            requests=[StateRequest(r["method"], r["status"], r["started"], r["ended"], r["lock"]) for r in history],
+            snapshots=[Path(found["snapshot"]) for found in history if found["snapshot"]],
+            lock=server.lock(),
+        )

@@ -1,0 +1,163 @@
+"""The supervisor's side of a workspace: each command is prepared, journalled, run, and accounted for."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.environment import without_cli_args
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.engine.initialiser import InitFailed
+from pytest_tfharness.engine.statefile import move_state
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.model.engine import is_tofu, load_engine
+from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
+from pytest_tfharness.model.state import empty_state
+from pytest_tfharness.protocol.messages import Context, RunCommand
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.supervisor.accounts import Accounts
+from pytest_tfharness.supervisor.init import Init
+from pytest_tfharness.supervisor.job import Job, Stopped
+from pytest_tfharness.supervisor.launcher import Launcher
+from pytest_tfharness.supervisor.reader import StateReader
+from pytest_tfharness.supervisor.relaying import Relaying
+from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.stores import open_store
+
+if TYPE_CHECKING:
+    from pytest_tfharness.supervisor.state_server import HttpBackend
+
+
+class SupervisedWorkspace:
+    def __init__(self, entry: Entry, run: RunContext, server: HttpBackend | None, env: Mapping[str, str]) -> None:
+        self.entry = entry
+        self.run = run
+        self.folder = run.journal.folder / entry.id
+        self.engine = load_engine(entry.engine)
+        self.server = server
+        self.store = open_store(entry, self.folder, server)
+        self.relaying = Relaying(run, self.engine)
+        # The faults that the test has armed, on providers and on the state server.
+        self.traps = [self.relaying.traps, server.traps] if server else [self.relaying.traps]
+        self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
+        self.init = Init(entry, self.store, self.launcher)
+        self.reader = StateReader(entry, self.store, self.init, self.launcher)
+        self.accounts = Accounts(entry, run.journal, self.store, self.reader, env)
+        self.jobs: set[Job] = set()
+        self._closing = False
+        self._jobs_lock = threading.Lock()
+        self._seeded: set[str] = set()
+
+    @contextlib.contextmanager
+    def working(self, job: Job) -> Iterator[None]:
+        with self._jobs_lock:
+            if self._closing and not job.teardown:
+                raise UsageError(f'stack "{self.entry.name}" has been torn down.')
+            self.jobs.add(job)
+        try:
+            yield
+        finally:
+            self.jobs.discard(job)
+            job.done.set()
+
+    def stop_work(self) -> list[Job]:
+        """Refuse new commands, and interrupt those that run."""
+        with self._jobs_lock:
+            self._closing = True
+            jobs = [job for job in list(self.jobs) if not job.teardown]
+        for job in jobs:
+            job.interrupt()
+        return jobs
+
+    def run_command(self, job: Job, command: RunCommand, launched: Callable[[], None] = lambda: None) -> Outcome:
+        """Returns the outcome that counts: the command's own, or that of an `init` which failed before it."""
+        try:
+            self._run(job, command, launched)
+        except InitFailed:
+            pass
+        except Stopped:
+            stopped = Outcome(command.number, list(command.spec.words), 1, job.started, time.time() - job.started)
+            job.outcomes.append(replace(stopped, interrupted=job.interrupted, killed=job.killed, overdue=job.overdue))
+        return job.outcomes[-1]
+
+    def _run(self, job: Job, command: RunCommand, launched: Callable[[], None]) -> None:
+        spec, context = command.spec, command.context
+        self._require_room(context)
+        if not spec.needs_init and not command.init_only:
+            flags = self.init.flags_by_hand(job, spec, context) if spec.name == "init" else []
+            self.launcher.launch(job, spec, context, flags=flags, number=command.number, launched=launched)
+            return
+
+        # The state may need providers and types that the configuration no longer names.
+        if self.store.readable:
+            try:
+                self.reader.state(job, context)
+            except StateUnreadable:
+                # The engine would take an empty file for no state, and create everything again.
+                if spec.changes_state or spec.name == "plan":
+                    raise
+        providers = self.init.ensure(job, context, tests=spec.value("test-directory"), force=command.init_only)
+        if not self.store.last_good(context.named_workspace) and not self.entry.borrowed and not job.teardown:
+            self.accounts.require_unoccupied(job, context)
+            self._seed_backend(job, context)
+        if command.init_only:
+            return
+
+        outcome = None
+        with self.accounts.journalled(job, command, providers.configuration) as record:
+            last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
+            outcome = self.launcher.launch(
+                job, spec, context, number=command.number, providers=providers, last_good=last_good, launched=launched
+            )
+            record.outcome = outcome
+        job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded)
+
+    def swap_copy(self, incoming: Path, generation: int, root: Path, env: Mapping[str, str]) -> None:
+        """Make the folder `incoming` the workspace's copy, with its root module at `root` inside it."""
+        old = self.folder / self.entry.root
+        self.run.discard_spares(old)
+        move_state(old, incoming / root, env)
+        (self.folder / "tree").rename(self.folder / f"tree-{self.entry.generation}")
+        incoming.rename(self.folder / "tree")
+        self.entry.generation, self.entry.root = generation, str("tree" / root)
+        self.accounts.save()
+
+    def _seed_backend(self, job: Job, context: Context) -> None:
+        """Interrupted before a backend has any snapshot, an old Terraform forgets the creates that then finish.
+
+        Done at the first command, since it would make a saved plan stale. If it fails, so will the apply's writes.
+        """
+        if is_tofu(self.engine) or self.engine.version >= "1.5" or context.named_workspace in self._seeded:
+            return
+        self._seeded.add(context.named_workspace)
+        if not self.reader.state(job, context).lineage:
+            write_atomically(seed := self.folder / "seed.tfstate", empty_state())
+            # Nobody else can be using our own server yet, and a test may count its locks.
+            words = ["state", "push", f"-lock={'false' if self.server else 'true'}", str(seed)]
+            with job.aside() as side, swallowed(Stopped):
+                self.launcher.launch(
+                    side, CommandSpec.parse(words), replace(context, env=without_cli_args(context.env))
+                )
+
+    def _require_room(self, context: Context) -> None:
+        """The engine empties the state file before it rewrites it, so a full disk would lose the state."""
+        state = self.store.file(context.named_workspace)
+        # The engine writes a state, a backup and its output, and we write a copy.
+        needed = 1_000_000 + 4 * (state.stat().st_size if state and state.exists() else 0)
+        if (free := shutil.disk_usage(self.folder).free) < needed:
+            raise HarnessError(
+                f"the disk that holds {self.folder.parent.parent} is full: {free // 1000} kB free,"
+                f" {needed // 1000} kB needed.\n  The command was not started. Make room, or move TFH_HOME."
+            )
+
+    def _release_held(self) -> None:
+        for traps in self.traps:
+            traps.release_held()

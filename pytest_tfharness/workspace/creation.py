@@ -1,0 +1,270 @@
+"""Creating a workspace: the copy, its private state, and its entry in the journal."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.client.session import Session
+from pytest_tfharness.config.files import OUR_OVERRIDE
+from pytest_tfharness.config.staging import Staged, carry_over, stage
+from pytest_tfharness.config.writing import redirect
+from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
+from pytest_tfharness.engine.statefile import local_state_path
+from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry
+from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.model import secrets, values
+from pytest_tfharness.model.engine import Engine, dump_engine, full_address, is_tofu, registry
+from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
+from pytest_tfharness.model.secrets import Secrets
+from pytest_tfharness.model.state import empty_state, new_lineage
+from pytest_tfharness.protocol.messages import Register, SwapSource
+from pytest_tfharness.relay.reattach import parse_reattach
+from pytest_tfharness.workspace.faults import StateServer, server_id
+from pytest_tfharness.workspace.probes import Probes
+from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.sources import as_path
+from pytest_tfharness.workspace.state_handle import StateHandle
+from pytest_tfharness.workspace.variables import Variables, as_mapping, paths_in
+from pytest_tfharness.workspace.working_copy import WorkingCopy
+
+_BACKENDS = {"azurerm", "consul", "cos", "gcs", "http", "kubernetes", "local", "oci", "oss", "pg", "remote", "s3"}
+
+_claimed_servers: weakref.WeakSet[StateServer] = weakref.WeakSet()
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """The arguments of `tf.workspace`, checked. `owner` is the test or fixture that gave them."""
+
+    name: str
+    owner: str
+    source: Path | None
+    engine: Engine
+    shim_env: Mapping[str, str]
+    files: Mapping[str, Any]
+    vars: Mapping[str, Any]
+    var_files: Sequence[Path]
+    env: Mapping[str, str | None]
+    backend: object
+    needs: Sequence[Runner]
+    dev_overrides: Mapping[str, str]
+    destroy_imported: bool
+
+
+def checked_env(env: object, reattach: str | Mapping[str, Any] | None) -> dict[str, str | None]:
+    checked: dict[str, str | None] = {}
+    for name, value in as_mapping(env, "env").items():
+        if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike | None):
+            raise UsageError(f"env[{name!r}] must be text, or None to unset it, not a {type(value).__name__}.")
+        if not isinstance(name, str) or not name or "=" in name or "\0" in f"{name}{value}":
+            raise UsageError(f"{name!r} cannot be set in the environment: its name or value is not allowed there.")
+        checked[name] = None if value is None else str(value)
+    if reattach is not None:
+        checked["TF_REATTACH_PROVIDERS"] = json.dumps(parse_reattach(reattach))
+    return checked
+
+
+def checked_overrides(overrides: object, engine: Engine) -> dict[str, str]:
+    checked = {}
+    for source, given in as_mapping(overrides, "dev_overrides").items():
+        path = as_path(given, "dev_overrides").absolute()
+        folder, prefix = (
+            path.parent if path.is_file() else path,
+            f"terraform-provider-{source.rpartition('/')[2]}",
+        )
+        if not any(folder.glob(f"{prefix}*")):
+            raise UsageError(f'dev_overrides for "{source}": {folder} holds no file named {prefix}.')
+        checked[full_address(source, registry(engine))] = str(folder)
+    return checked
+
+
+@contextlib.contextmanager
+def _new_folder(session: Session) -> Iterator[Path]:
+    folder = session.client.run.folder / os.urandom(4).hex()
+    try:
+        yield private_folder(folder)
+    except BaseException as error:
+        remove_tree(folder)
+        if isinstance(error, OSError):
+            raise HarnessError(f"cannot make a workspace in {folder.parent}: {error}") from None
+        raise
+
+
+def create(session: Session, blueprint: Blueprint) -> Runner:
+    with _new_folder(session) as folder:
+        given = paths_in(blueprint.vars, blueprint.var_files)
+        staged = stage(
+            blueprint.source, folder / "tree", tofu=is_tofu(blueprint.engine), files=blueprint.files, given=given
+        )
+        copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
+        entry = _new_entry(session, blueprint, folder, staged)
+        _choose_backend(entry, blueprint.backend, copy)
+        runner = _register(session, entry, copy, blueprint)
+    point_at_needs(runner)
+    return runner
+
+
+def _new_entry(session: Session, blueprint: Blueprint, folder: Path, staged: Staged) -> Entry:
+    return Entry(
+        id=folder.name,
+        name=blueprint.name,
+        test=blueprint.owner,
+        source=str(blueprint.source or "inline"),
+        folder=str(folder),
+        engine=dump_engine(blueprint.engine),
+        root=str(staged.root.relative_to(folder)),
+        top=str(staged.top) if staged.top else None,
+        mirror=str(session.settings.mirror) if session.settings.mirror else None,
+        dev_overrides=dict(blueprint.dev_overrides),
+        destroy_imported=blueprint.destroy_imported,
+        keep=session.settings.keep == "always",
+    )
+
+
+def _register(session: Session, entry: Entry, copy: WorkingCopy, blueprint: Blueprint) -> Runner:
+    client, known = session.client, Secrets(secrets.ALL)
+    # Not waited for: the supervisor may still be starting, and it takes requests in order.
+    client.send(Register(entry, copy.environment()))
+    known.learn_passed_on(json.dumps([blueprint.env, blueprint.backend], default=repr))
+    state = StateHandle(
+        session=session,
+        client=client,
+        name=entry.name,
+        folder=Path(entry.folder),
+        secrets=known,
+        probes=Probes(entry.name),
+        home=copy if entry.backend == "local" else None,
+        server=entry.server,
+        borrowed=entry.borrowed,
+    )
+    variables = Variables(copy, state, dict(blueprint.vars), [copy.root / path for path in blueprint.var_files])
+    return Runner(entry.name, copy, state, variables, blueprint.needs)
+
+
+def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> None:
+    configuration, folder = copy.configuration(), Path(entry.folder)
+    if isinstance(backend, StateServer):
+        entry.backend, entry.server = "server", server_id(backend)
+        # What is on it belongs to the first workspace. For a later one it is like any real backend.
+        entry.ledgers = {} if backend in _claimed_servers else {"default": Ledger()}
+        _claimed_servers.add(backend)
+    elif backend is None or (backend == "keep" and not configuration.backend):
+        # OpenTofu's interim snapshots leave finished resources out unless a state file was there first.
+        # With encryption on, it would refuse a plain one.
+        encrypted = configuration.encrypted or copy.environment().get("TF_ENCRYPTION")
+        entry.ledgers = {"default": Ledger(lineage="" if encrypted else new_lineage())}
+        # A state that came in `files=` stays, and its other lineage marks what it holds as not ours.
+        if not encrypted and not (configuration.root / "terraform.tfstate").exists():
+            write_atomically(configuration.root / "terraform.tfstate", empty_state(entry.ledgers["default"].lineage))
+    elif backend == "keep" or isinstance(backend, Mapping):
+        settings = values.plain(backend) if isinstance(backend, Mapping) else {}
+        if len(settings) == 1 and (kind := next(iter(settings))) in _BACKENDS and isinstance(settings[kind], dict):
+            settings = settings[kind]
+            write_atomically(folder / TYPE_FILE, kind.encode())
+        elif configuration.backend is None or (configuration.backend == "cloud" and settings):
+            raise UsageError(
+                f'stack "{entry.name}" declares no backend for those settings.'
+                '\n  Name its type too, as in backend={"http": {"address": ...}}.'
+            )
+        secrets.ALL.learn_named(settings)
+        write_atomically(folder / SETTINGS_FILE, values.dumps(settings).encode())
+        entry.backend = "remote"
+    else:
+        hint = suggest(backend, ["keep"]) if isinstance(backend, str) and backend.lower()[:1] == "k" else ""
+        raise UsageError(f'backend= takes "keep", a mapping of settings or tf.state_server(), not {backend!r}.{hint}')
+
+
+def point_at_needs(runner: Runner) -> None:
+    """Make a path such as `../net/terraform.tfstate` lead to the needed workspace, not to its source."""
+    staged = runner.copy.staged
+    for need in runner.needs:
+        source = need.copy.staged.origin(need.copy.root)
+        if staged.top and need.copy.staged.top and source.is_relative_to(staged.top):
+            place = source.relative_to(staged.top)
+            if not any(module.is_relative_to(staged.tree / place) for module in runner.copy.configuration().folders):
+                redirect(staged.tree, place, need.copy.root)
+
+
+def _duplicate(copy: WorkingCopy, tree: Path) -> WorkingCopy:
+    """Without the state, and without what points at it."""
+    names = ("terraform.tfstate*", ".terraform.tfstate.lock.info", "errored.tfstate", f"*{OUR_OVERRIDE}")
+    state, staged, data = shutil.ignore_patterns(*names), copy.staged, copy.configuration().data
+
+    def ignore(folder: str, names: list[str]) -> set[str]:
+        return state(folder, names) if Path(folder) in (staged.root, data) else set()
+
+    shutil.copytree(staged.tree, tree, symlinks=True, ignore=ignore)
+    return replace(copy, staged=replace(staged, tree=tree, root=tree / staged.root.relative_to(staged.tree)))
+
+
+def create_twin(original: Runner) -> Runner:
+    state, given = original.state, original.variables
+    copy = _duplicate(original.copy, state.folder / f"twin-{next(state.numbers)}")
+    variables = Variables(copy, state, given.values, given.var_files, dict(given.applied))
+    return Runner(f"{original.name} (twin)", copy, state, variables, original.needs)
+
+
+def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runner:
+    """A copy with a state of its own, of which teardown destroys nothing."""
+    session, named = original.state.session, original.copy.named_workspace
+    with _new_folder(session) as folder:
+        copy = _duplicate(original.copy, folder / "tree")
+        copy.env = {**copy.env, "TF_WORKSPACE": named}
+        entry = replace(_new_entry(session, blueprint, folder, copy.staged), scratch=True, keep=False)
+        vars = {**original.variables.values, **original.variables.last_applied()}
+        scratch = _register(session, entry, copy, replace(blueprint, vars=vars, var_files=original.variables.var_files))
+        scratch.state.secrets.spellings |= original.state.secrets.spellings
+        path = local_state_path(copy.root, named)
+        private_folder(path.parent)
+        if copy.configuration().encrypted or copy.environment().get("TF_ENCRYPTION"):
+            # Only the engine can encrypt it.
+            write_atomically(folder / "plain.tfstate", state)
+            pushed = scratch.run(
+                scratch.prepare(["state", "push", "-force", str(folder / "plain.tfstate")], None, None)
+            )
+            if pushed.error:
+                raise pushed.error
+        else:
+            write_atomically(path, state)
+        return scratch
+
+
+def borrow(session: Session, blueprint: Blueprint, owners: Entry) -> Runner:
+    """A view of a shared stack that another process applied."""
+    with _new_folder(session) as folder:
+        theirs = Path(owners.folder)
+        staged = Staged(theirs / "tree", theirs / owners.root, Path(owners.top) if owners.top else None)
+        entry = replace(
+            owners,
+            id=folder.name,
+            folder=str(folder),
+            root=str(staged.root),
+            backend="local" if owners.backend == "local" else "remote",
+            server=None,
+            borrowed=True,
+        )
+        copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
+        return _register(session, entry, copy, blueprint)
+
+
+def swap_source(runner: Runner, source: Path, files: Mapping[str, Any]) -> None:
+    """Replace the copy, at the same path where the layout allows. The old one stays for teardown."""
+    state, copy, old = runner.state, runner.copy, runner.copy.staged
+    incoming = state.folder / f"incoming-{next(state.numbers)}"
+    given = paths_in(runner.variables.values, runner.variables.var_files)
+    new = stage(source, incoming, tofu=is_tofu(copy.engine), files=files, given=given)
+    replace(copy, staged=new).configuration()
+    carry_over(old, new)
+    root = new.root.relative_to(incoming)
+    # The supervisor makes the swap, so that a kill cannot part it from its record in the journal.
+    state.client.ask(SwapSource(state.id, incoming, root, new.top, copy.environment()))
+    copy.staged = replace(new, tree=old.tree, root=old.tree / root)
+    point_at_needs(runner)

@@ -1,0 +1,95 @@
+"""Making a saved plan, reading it, and applying it."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_tfharness.client.operation import Finished
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.environment import without_cli_args
+from pytest_tfharness.engine.home import private_folder
+from pytest_tfharness.model import values
+from pytest_tfharness.model.engine import garbled
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.plan import Plan, pending
+from pytest_tfharness.protocol.messages import RunCommand
+from pytest_tfharness.stacks.references import Ref
+from pytest_tfharness.workspace.runner import Runner, Timeout
+from pytest_tfharness.workspace.variables import Vars
+
+MACHINE_READABLE = ("-input=false", "-json")
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    """`mocked` lists the references whose mocks went into it."""
+
+    command: RunCommand
+    file: Path
+    mocked: Sequence[Ref] = ()
+
+
+@dataclass
+class Planner:
+    runner: Runner
+    _saved: weakref.WeakKeyDictionary[Plan, SavedPlan] = field(default_factory=weakref.WeakKeyDictionary)
+
+    def prepare(self, flags: Sequence[str], overlay: Vars, timeout: Timeout) -> SavedPlan:
+        words, file = self._words(flags)
+        mocked: list[Ref] = []
+        return SavedPlan(self.runner.prepare(words, overlay, timeout, mocked=mocked), file, mocked)
+
+    def replan(self, failed: RunCommand) -> Plan:
+        """A plan with the variables of a command that failed."""
+        words, file = self._words([])
+        saved = SavedPlan(_ours(failed, CommandSpec.parse(words)), file)
+        return self.read(saved, self.runner.start(saved.command, ours=True).finish())
+
+    def read(self, saved: SavedPlan, finished: Finished) -> Plan:
+        runner, spec = self.runner, saved.command.spec
+        raw, error = {}, finished.error
+        # A plan that failed on a condition is saved too, and its check results say where.
+        if saved.file.exists() and not finished.result.interrupted:
+            show = CommandSpec.parse(["show", "-json", str(saved.file)]).of_saved_plan(spec)
+            shown = runner.start(_ours(saved.command, show), ours=True).finish()
+            error = error or shown.error
+            if not shown.error:
+                if (document := values.json_document(shown.result.stdout, "format_version")) is None:
+                    raise UsageError(f'the plan for "{runner.name}" cannot be read: {garbled(runner.copy.engine)}')
+                raw = values.loads(document)
+        if saved.mocked:
+            saved.file.unlink(missing_ok=True)
+        plan = Plan(runner.name, raw, finished.result, error, runner.state.secrets, spec.refresh_only)
+        self._saved[plan] = saved
+        return plan
+
+    def prepare_apply(self, plan: Plan, flags: Sequence[str], timeout: Timeout) -> RunCommand:
+        name = self.runner.name
+        if not isinstance(plan, Plan) or plan not in self._saved:
+            raise UsageError(f'apply() takes a plan that this workspace, "{name}", made; not {plan!r}.')
+        saved = self._saved[plan]
+        if saved.mocked:
+            raise UsageError(
+                f'this plan for "{name}" was made with a mock for {saved.mocked[0]!r}, so it cannot be applied.'
+                "\n  Apply that stack first, as tf.apply_all() does."
+            )
+        command = self.runner.prepare(["apply", *MACHINE_READABLE, *flags, str(saved.file)], None, timeout)
+        return replace(command, imports=[change.address for change in pending(plan) if change.importing])
+
+    def _words(self, flags: Sequence[str]) -> tuple[list[str], Path]:
+        state = self.runner.state
+        state.require_open()
+        file = private_folder(state.folder / "plans") / f"{next(state.numbers)}.tfharness-plan"
+        words = ["plan", *MACHINE_READABLE, f"-out={file}", *flags]
+        if self.runner.read_only:
+            # Several processes may plan a shared stack at once, and none of them writes to its state.
+            words.append("-lock=false")
+        return words, file
+
+
+def _ours(like: RunCommand, spec: CommandSpec) -> RunCommand:
+    """A command of our own, with the variables of one of the test's, and without its TF_CLI_ARGS."""
+    return replace(like, spec=spec, context=replace(like.context, env=without_cli_args(like.context.env)))

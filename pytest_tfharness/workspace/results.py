@@ -1,0 +1,141 @@
+"""Turns a finished process into a `Result`, in the user's own terms, and into the right kind of error."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_tfharness.config.configuration import installed_modules, read_configuration
+from pytest_tfharness.config.files import as_file_name
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.command import subcommand
+from pytest_tfharness.engine.statefile import data_folder
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model import diagnostics
+from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.engine import is_tofu
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.events import in_progress, parse_events
+from pytest_tfharness.model.result import (
+    CommandTimeout,
+    ProviderCrashed,
+    Result,
+    StateLocked,
+    TerraformError,
+    ending,
+    explanation,
+)
+from pytest_tfharness.model.values import json_document
+from pytest_tfharness.protocol.messages import InspectServer
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.workspace.state_handle import StateHandle
+from pytest_tfharness.workspace.working_copy import WorkingCopy
+
+_BLOCK = re.compile(r'(resource|data|ephemeral|output|check|variable) "([^"]+)"(?: "([^"]+)")?')
+_VALIDATION = re.compile(r"checked by the validation rule at\s+(.+?):(\d+),")
+
+
+def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
+    """`folder` is the workspace's, which holds the command's output."""
+    output = CommandOutput(folder, outcome.number)
+    stdout, stderr = outcome.output or (output.read(output.stdout), output.read(output.stderr))
+    events = parse_events(stdout)
+    out, err = stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace")
+    raw = [event["diagnostic"] for event in events if event.type == "diagnostic"]
+    if outcome.args[0] == "validate" and (document := json_document(out, "diagnostics")):
+        raw = json.loads(document)["diagnostics"]
+    found = [diagnostics.from_json(fields) for fields in raw]
+    if not outcome.ok and not any(diagnostic.severity == "error" for diagnostic in found):
+        found += diagnostics.from_text(err)
+    return Result(
+        command=tuple(outcome.args),
+        exit_code=outcome.exit_code,
+        started=outcome.started,
+        duration=outcome.duration,
+        interrupted=outcome.interrupted,
+        killed=outcome.killed,
+        stdout=out,
+        stderr=err,
+        events=events,
+        diagnostics=[_localise(copy, diagnostic) for diagnostic in found],
+        unrecorded=outcome.unrecorded,
+    )
+
+
+def error_for(stack: str, outcome: Outcome, result: Result, state: StateHandle) -> TerraformError | None:
+    if result.ok:
+        return None
+    what, known = f'{subcommand(outcome.args) or "the command"} of stack "{stack}"', state.secrets
+    if outcome.overdue:
+        before_the_stop = [e for e in result.events if e.type != "apply_errored"]
+        stop = next((i for i, e in enumerate(before_the_stop) if "Interrupt received" in e.message), None)
+        busy = in_progress(before_the_stop[:stop])
+        killed = " It did not stop within --tfh-grace, and was killed." if result.killed else ""
+        doing = f"\n  In progress: {', '.join(busy)}" if busy else ""
+        lost = f"\n  Not in the state: {', '.join(result.unrecorded)}" if result.killed and result.unrecorded else ""
+        message = f"{what} was interrupted: {outcome.overdue}.{killed}{doing}{lost}"
+        return CommandTimeout(known.mask(message), result, busy)
+    if outcome.crash:
+        others = [e for e in result.errors if not diagnostics.NO_ANSWER.search(e.summary)]
+        besides = "".join(f"\n\n{diagnostics.render(error, known)}" for error in others)
+        message = f"{what} failed: {outcome.crash['description']}{besides}"
+        return ProviderCrashed(known.mask(message), result, outcome.crash)
+    for holder in map(diagnostics.lock_holder, result.errors):
+        if holder is not None:
+            if holder.keys() == {"ID"} and state.server:
+                # Our own server knows more of the lock than some engines say.
+                locks = [request.lock for request in state.client.ask(InspectServer(state.server)).requests]
+                holder = next((lock for lock in locks if lock and lock["ID"] == holder["ID"]), holder)
+            details = "".join(f"\n  {name}: {value}" for name, value in holder.items() if value)
+            message = f"{what} failed: Error acquiring the state lock. Another command holds it.{details}"
+            return StateLocked(known.mask(message), result, holder)
+    return TerraformError(known.mask(f"{what} {ending(result)}.{explanation(result, known)}"), result)
+
+
+def _localise(copy: WorkingCopy, diagnostic: Diagnostic) -> Diagnostic:
+    address, file = diagnostic.address or _declaration(copy, diagnostic), diagnostic.file
+    if file and not file.startswith("<"):
+        path = _in_copy(copy, file)
+        if path.parent.name == "variables" and path not in copy.aliases and file.endswith(".tfvars.json"):
+            # The file that carries `vars=` is ours, and means nothing to the user.
+            return replace(diagnostic, address=address, file=None, line=None, code="")
+        file = str(copy.origin(path))
+    detail = diagnostic.detail
+    if copy.staged.top:
+        detail = detail.replace(f"{copy.staged.tree}/", os.path.join(copy.staged.top, ""))
+    return replace(diagnostic, address=address, file=file, detail=detail)
+
+
+def _in_copy(copy: WorkingCopy, file: str) -> Path:
+    return Path(os.path.normpath(copy.root / as_file_name(file)))
+
+
+def _declaration(copy: WorkingCopy, diagnostic: Diagnostic) -> str | None:
+    """The engine gives no address for a failed validation or condition; its place in the source does."""
+    if rule := _VALIDATION.search(diagnostic.detail):
+        file = _in_copy(copy, rule[1])
+        local = _variable_at(copy, file, int(rule[2]))
+    elif diagnostic.file and (block := _BLOCK.match(diagnostic.context or "")):
+        file = _in_copy(copy, diagnostic.file)
+        kind = {"resource": None, "variable": "var"}.get(block[1], block[1])
+        local = ".".join(filter(None, (kind, block[2], block[3])))
+    else:
+        return None
+    installed = {"": ".", **installed_modules(data_folder(copy.root, copy.environment()))}
+    modules = [key for key, folder in installed.items() if Path(os.path.normpath(copy.root / folder)) == file.parent]
+    # A test file's helper may be a module that the stack calls too.
+    modules = [key for key in modules if not key.startswith("test.")] or modules
+    if not local or len(modules) != 1:
+        return None
+    return "".join(f"module.{name}." for name in modules[0].split(".") if name) + local
+
+
+def _variable_at(copy: WorkingCopy, file: Path, line: int) -> str | None:
+    with swallowed(UsageError, ValueError):
+        declared = read_configuration(file.parent, tofu=is_tofu(copy.engine)).variables.values()
+        above = [(found.line, found.name) for found in declared if found.file == file.name and found.line <= line]
+        return f"var.{max(above)[1]}"
+    return None

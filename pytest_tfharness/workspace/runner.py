@@ -1,0 +1,237 @@
+"""Runs one working copy's commands: prepares each, sends it to the supervisor, and takes in how it ended."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_tfharness.client.operation import Finished, SentCommand
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.statefile import local_state_path
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model.durations import parse_duration
+from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, Reason, StateUnreadable, UsageError
+from pytest_tfharness.model.events import began_changing
+from pytest_tfharness.model.outputs import Applied, Outputs
+from pytest_tfharness.model.result import CommandTimeout, Result
+from pytest_tfharness.model.state import State, managed
+from pytest_tfharness.protocol.messages import Context, RunCommand
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.stacks.references import Ref, producers
+from pytest_tfharness.workspace.results import error_for, read_result
+from pytest_tfharness.workspace.state_handle import StateHandle
+from pytest_tfharness.workspace.variables import Variables, Vars
+from pytest_tfharness.workspace.working_copy import WorkingCopy
+
+if TYPE_CHECKING:
+    from pytest_tfharness.workspace.workspace import Workspace
+
+Timeout = float | str | None
+
+
+@dataclass(eq=False)
+class Runner:
+    """All that is behind a `Workspace`. The rest of the package works with this, and tests with that."""
+
+    name: str
+    copy: WorkingCopy
+    state: StateHandle
+    variables: Variables
+    needs: Sequence[Runner] = ()
+    # A shared stack is.
+    read_only: bool = False
+    # The test's last command, and whether that got as far as changing anything.
+    last_command: RunCommand | None = None
+    last_touched: bool = False
+    workspace: Workspace = field(init=False)
+    # The command that made each saved plan, by its file.
+    _plans: dict[Path, RunCommand] = field(default_factory=dict)
+
+    def prepare(
+        self, words: Sequence[str], overlay: Vars, timeout: Timeout, *, mocked: list[Ref] | None = None
+    ) -> RunCommand:
+        """Work out what the command means, and write the variables that it needs."""
+        state, env = self.state, self.copy.environment()
+        state.require_open()
+        state.catch_up()
+        spec = CommandSpec.parse(words, env)
+        if spec.changes_state or spec.changes_folder:
+            self.require_writable(spec.name)
+        plan = self._plans.get(self._in_copy(spec.operands[-1])) if spec.operands else None
+        if plan and spec.name in ("apply", "show"):
+            spec, var_files = spec.of_saved_plan(plan.spec), plan.context.var_files
+        else:
+            var_files = self.variables.write(spec, overlay, mocked)
+        changed = [name for name, value in os.environ.items() if state.session.baseline.get(name) != value]
+        dependencies = self.dependencies(overlay)
+        for dependency in dependencies:
+            state.secrets.spellings |= dependency.state.secrets.spellings
+        command = RunCommand(
+            workspace=state.id,
+            number="",
+            spec=spec,
+            context=Context(self.copy.root, env, var_files),
+            timeout=None if timeout is None else parse_duration(timeout),
+            chosen=[*self.copy.env, *changed],
+            needs=plan.needs if plan else [dependency.state.id for dependency in dependencies],
+            batch=state.batch,
+        )
+        if spec.name == "plan" and (file := spec.value("out")):
+            self._plans[self._in_copy(file)] = command
+        return command
+
+    def start(self, command: RunCommand, *, ours: bool = False) -> SentCommand:
+        """Returns once the engine is running, or the command has ended in `init`. One of `ours` is not reported."""
+        state, session, spec = self.state, self.state.session, command.spec
+        state.require_open()
+        if session.overdue and spec.name in ("apply", "plan"):
+            unstarted = Result(spec.words, 1, 0.0, 0.0, interrupted=True)
+            raise CommandTimeout(f'{spec.name} of stack "{self.name}" was not started: {session.overdue}.', unstarted)
+        command = replace(command, number=f"{next(state.numbers):04}")
+        named = command.context.named_workspace
+        before = _Before(named, state.applied[named], list(self.declared_outputs()) if spec.applies else [])
+        if spec.destroys and spec.applies and state.probes:
+            before.state = self.read_state()
+        if not ours:
+            self.last_command, self.last_touched = command, False
+
+        def take_in(outcomes: list[Outcome]) -> Finished:
+            state.commands.pop(sent, None)
+            results = [read_result(self.copy, state.folder, outcome) for outcome in outcomes]
+            if spec.changes_state:
+                self._take_in_change(command, results[-1], before)
+            for outcome, result in zip(outcomes, results, strict=True):
+                if not ours or not result.ok:
+                    session.listener.finished(self.name, result, outcome.native)
+            return Finished(results[-1], error_for(self.name, outcomes[-1], results[-1], state))
+
+        pending = state.client.send(command)
+        sent = SentCommand(session, pending, CommandOutput(state.folder, command.number).stdout, state.secrets, take_in)
+        state.commands[sent] = spec.changes_state
+        if spec.applies:
+            state.applied[named] = Applied(incomplete=True)
+        try:
+            session.wait(pending.launched, pending.stop)
+            if pending.answer.done():
+                pending.result(state.secrets)
+        except HarnessError:
+            state.commands.pop(sent, None)
+            state.applied[named] = before.applied
+            raise
+        return sent
+
+    def run(self, command: RunCommand, retry: Sequence[re.Pattern[str]] = (), attempts: int = 1) -> Finished:
+        """A command whose errors all match a pattern in `retry` is run again."""
+        for attempt in range(1, attempts + 1):
+            finished = self.start(command).finish()
+            result = finished.result
+            texts = [f"{error.summary}\n{error.detail}" for error in result.errors] or [result.stderr]
+            listed = all(any(pattern.search(text) for pattern in retry) for text in texts)
+            if result.ok or result.interrupted or result.killed or not listed or attempt == attempts:
+                break
+            cause = self.state.secrets.mask(texts[0].strip()).partition("\n")[0]
+            self.state.session.listener.note(
+                f'{result.command[0]} of "{self.name}" was run again, after attempt {attempt} of {attempts}: {cause}'
+            )
+            time.sleep(min(0.5 * 2 ** (attempt - 1), 30))
+        result = replace(result, attempts=attempt)
+        if finished.error:
+            finished.error.result = result
+            if attempt > 1:
+                finished.error.add_note(f"That was attempt {attempt} of {attempts}.")
+        return Finished(result, finished.error)
+
+    def _take_in_change(self, command: RunCommand, result: Result, before: _Before) -> None:
+        state, spec, named = self.state, command.spec, before.named_workspace
+        self.last_touched = touched = result.ok or began_changing(result.events)
+        if touched and spec.provisions and spec.name != "destroy":
+            self.variables.note_applied(named, command.context.var_files)
+        now = None
+        # Reading it also teaches us the secrets that the command made, before anything is printed.
+        with swallowed(HarnessError):
+            now = state.read(command.context)
+        if now is not None and touched and now.lineage:
+            state.ever_applied.add(named)
+        if now is not None and before.state is not None:
+            state.probes.destroyed += [found for address, found in managed(before.state).items() if address not in now]
+        if not spec.applies:
+            return
+        # Without events there is no telling what a failed command did, unless it failed in `init`.
+        failed_early = not touched and (bool(result.events) or result.command[0] != spec.name)
+        if result.ok and spec.whole and spec.destroys:
+            state.applied[named] = Applied()
+        elif result.ok and spec.whole and now is not None:
+            state.applied[named] = Applied.whole(now, before.outputs)
+            state.ever_applied.add(named)
+        # Unless a twin, which won the lock, is at work or has finished meanwhile.
+        elif (failed_early or spec.refresh_only) and state.applied[named].incomplete and not state.changing:
+            state.applied[named] = before.applied
+
+    def read_state(self) -> State:
+        self.state.catch_up()
+        var_files: Sequence[str] = ()
+        # Until a command has run, only these can say where a backend is, or how to decrypt a state.
+        if self.last_command is None and not self.state.fate:
+            with swallowed(HarnessError):
+                var_files = self.variables.write(CommandSpec.parse(["state", "pull"]), None)
+        return self.state.read(Context(self.copy.root, self.copy.environment(), var_files))
+
+    def outputs(self) -> Outputs:
+        self.state.catch_up()
+        # Read first: if an apply ends between the two, the state is the newer.
+        applied = self.state.applied[self.copy.named_workspace]
+        state: State | StateUnreadable
+        try:
+            state = self.read_state()
+        except StateUnreadable as error:
+            state = error
+        return Outputs(self.name, state, self.declared_outputs(), applied, torn_down=bool(self.state.fate))
+
+    def declared_outputs(self) -> Mapping[str, str]:
+        """Maps each output's name to its file and line."""
+        return {name: f"{found.file}:{found.line}" for name, found in self.copy.configuration().outputs.items()}
+
+    def remote_state(self) -> Mapping[str, Any]:
+        """The arguments of a `terraform_remote_state` that reads this stack."""
+        state, named = self.state, self.copy.named_workspace
+        state.catch_up()
+        if state.applied[named].incomplete or named not in state.ever_applied or state.fate == "destroyed":
+            reason: Reason = "incomplete-apply" if state.applied[named].incomplete else "not-applied"
+            raise OutputUnavailable(f'the state of stack "{self.name}" is not that of a complete apply.', reason)
+        if state.home:
+            return {"backend": "local", "config": {"path": str(local_state_path(state.home.root, named))}}
+        backend = json.loads((self.copy.configuration().data / "terraform.tfstate").read_bytes())["backend"]
+        settings = {name: value for name, value in backend["config"].items() if value is not None}
+        state.secrets.learn_named(settings)
+        return {"backend": backend["type"], "config": settings}
+
+    def dependencies(self, overlay: Vars = None) -> Sequence[Runner]:
+        referred_to = producers({**self.variables.values, **(overlay or {})})
+        return list(dict.fromkeys([*self.needs, *(found for found in referred_to if isinstance(found, Runner))]))
+
+    def require_writable(self, command: str) -> None:
+        if self.read_only:
+            raise UsageError(
+                f'stack "{self.name}" is shared, so it is read-only: {command} would change it for other tests.'
+                "\n  Use tf.workspace() for a stack of your own."
+            )
+
+    def _in_copy(self, file: str) -> Path:
+        return Path(os.path.normpath(self.copy.root / file))
+
+
+@dataclass
+class _Before:
+    """How things stood when a command started. `state` is read only if a probe will want it."""
+
+    named_workspace: str
+    applied: Applied
+    outputs: list[str]
+    state: State | None = None

@@ -1,0 +1,90 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pytest_tfharness.journal.entry import DamagedEntry, dump_entry, load_entry
+from pytest_tfharness.journal.fingerprint import mismatches
+from pytest_tfharness.journal.leftovers import may_exist, remaining, unaccounted
+from pytest_tfharness.journal.runs import RunFolder, hold
+
+# Written by release 0.1.0, in the middle of a second apply. Every later release must be able to sweep it.
+SAMPLE = (Path(__file__).parent / "samples/format-1.json").read_text()
+
+
+def places(value, path=()):
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*path, key), item
+            yield from places(item, (*path, key))
+
+
+def test_a_format_1_entry_loads_whole():
+    entry = load_entry(SAMPLE)
+    again = dict(places(json.loads(dump_entry(entry))))
+
+    for path, value in places(json.loads(SAMPLE)):
+        assert isinstance(value, dict) or again[path] == value, path
+    assert remaining(entry) == ["local_file.first"]
+    assert entry.intents["0002"].recipe.var_files == entry.recipe.var_files != []
+
+
+def test_a_format_1_fingerprint_still_matches_its_environment():
+    entry = load_entry(SAMPLE)
+    env = {"AWS_ENDPOINT_URL": "http://127.0.0.1:9", "AWS_SECRET_ACCESS_KEY": "any"}
+
+    assert mismatches(entry.recipe.fingerprint, env, entry.id) == []
+
+
+@pytest.mark.parametrize("text", [b"", b"\xff\0", b"[]", b"null", b'{"version": 1}', SAMPLE[:-20].encode()])
+def test_what_is_not_an_entry_is_damaged(text):
+    with pytest.raises(DamagedEntry, match="not a journal entry"):
+        load_entry(text)
+
+
+def test_a_newer_format_is_named():
+    with pytest.raises(DamagedEntry, match="format 2, and this release reads format 1"):
+        load_entry('{"version": 2}')
+
+
+@given(
+    st.sampled_from([path for path, _ in places(json.loads(SAMPLE))]),
+    st.sampled_from([None, True, 7, "text", [], [None], {}, {"key": []}]),
+)
+def test_an_entry_with_any_field_changed_is_either_damaged_or_usable(path, value):
+    fields = parent = json.loads(SAMPLE)
+    for key in path[:-1]:
+        parent = parent[key]
+    parent[path[-1]] = value
+    try:
+        entry = load_entry(json.dumps(fields))
+    except DamagedEntry:
+        return
+
+    assert all(
+        isinstance(address, str) for address in [*may_exist(RunFolder(Path(os.devnull)), entry), *unaccounted(entry)]
+    )
+    assert load_entry(dump_entry(entry)) == entry
+
+
+def test_an_entry_in_another_workspaces_folder_is_damaged_and_keeps_its_run_on_disk(tmp_path):
+    run = RunFolder(tmp_path / "run")
+    (run.folder / "other").mkdir(parents=True)
+    (run.folder / "other/entry.json").write_text(SAMPLE)
+
+    run.remove_if_empty()
+
+    assert [type(entry) for _, entry in run.entries()] == [DamagedEntry]
+
+
+def test_a_run_is_live_for_as_long_as_its_lock_is_held(tmp_path):
+    run = RunFolder(tmp_path)
+    assert not run.live
+    lock = hold(run.lock)
+    assert run.live
+    assert hold(run.lock) is None
+    os.close(lock)
+    assert not run.live
