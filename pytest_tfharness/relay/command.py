@@ -13,16 +13,17 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay import methods, rpc
-from pytest_tfharness.relay.headers import Headers
-from pytest_tfharness.relay.http2 import Broken, Connection, Stream
-from pytest_tfharness.relay.instances import Attached, Instance, Launched, Progress
-from pytest_tfharness.relay.launch import Launch
-from pytest_tfharness.relay.peers import Peers, surroundings
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.peers import EnginePids, surroundings
+from pytest_tfharness.relay.processes.instances import AttachedInstance, Instance, LaunchedInstance, ProviderCall
+from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.records import Death, Target
-from pytest_tfharness.relay.routing import Client, LaunchingRoute, Route, Shared
-from pytest_tfharness.relay.sockets import peer_pid
+from pytest_tfharness.relay.routing import EngineLink, LaunchingRoute, Route, Shared
 from pytest_tfharness.relay.traps import Trap, Traps
+from pytest_tfharness.relay.wire import rpc
+from pytest_tfharness.relay.wire.headers import Headers
+from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
+from pytest_tfharness.relay.wire.sockets import peer_pid
 
 # How long a call that may have missed an interrupt runs before its provider is asked again to stop.
 _MISSED_SECONDS = 2.0
@@ -31,7 +32,7 @@ _STOPPING_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
-class Order:
+class ServiceOptions:
     targets: Sequence[Target]
     cwd: Path
     env: Mapping[str, str]
@@ -41,21 +42,21 @@ class Order:
     prepare_next: bool
 
 
-class Command:
-    def __init__(self, shared: Shared, order: Order) -> None:
+class ServedCommand:
+    def __init__(self, shared: Shared, order: ServiceOptions) -> None:
         self.reattach: dict[str, dict[str, Any]] = {}
         self.declined: dict[str, str] = {}
-        self.calls: list[Progress] = []
-        self.peers = Peers()
+        self.calls: list[ProviderCall] = []
+        self.peers = EnginePids()
         self._shared = shared
         self._order = order
         self._loop = asyncio.get_running_loop()
         self._routes: dict[str, Route] = {}
-        self._nested: dict[tuple[str, int], tuple[Route, list[Connection]]] = {}
+        self._nested: dict[tuple[str, int], tuple[Route, list[Http2Connection]]] = {}
         self._borrowed: set[str] = set()
         self._listeners: dict[socket.socket, Path] = {}
-        self._connections: list[Connection] = []
-        self._clients: list[Client] = []
+        self._connections: list[Http2Connection] = []
+        self._clients: list[EngineLink] = []
         self._tasks: set[asyncio.Task[Any]] = set()
         self._decoy: subprocess.Popen[bytes] | None = None
 
@@ -89,7 +90,7 @@ class Command:
 
     async def _end(self, route: Route, *, keep: bool) -> None:
         for instance in list(route.instances):
-            if keep and isinstance(instance, Launched) and not instance.used and not instance.dead:
+            if keep and isinstance(instance, LaunchedInstance) and not instance.used and not instance.dead:
                 self._shared.pool.keep(instance)
             elif instance.abandoned:
                 # It may still be creating something that no engine will record.
@@ -118,7 +119,7 @@ class Command:
         order = self._order
         instance: Instance
         if target.attach is not None:
-            instance = Attached(target.address)
+            instance = AttachedInstance(target.address)
             self._routes[target.address] = Route([instance])
             await instance.attach(target.attach)
         elif target.binary is not None:
@@ -178,20 +179,20 @@ class Command:
             accepted, _ = listener.accept()
         except OSError:
             return
-        pid, client = peer_pid(accepted), Client()
+        pid, client = peer_pid(accepted), EngineLink()
         ours = self.peers.is_engine(pid)
         try:
             route, siblings = (self._routes[target.address], []) if ours else self._nested_route(target, pid)
         except OSError:
             accepted.close()
             return
-        connection = Connection(partial(self._receive, target.address if ours else None, route, client))
+        connection = Http2Connection(partial(self._receive, target.address if ours else None, route, client))
         self._connections.append(connection)
         self._clients.append(client)
         siblings.append(connection)
         self._spawn(self._loop.connect_accepted_socket(lambda: connection, accepted))
 
-    def _nested_route(self, target: Target, pid: int) -> tuple[Route, list[Connection]]:
+    def _nested_route(self, target: Target, pid: int) -> tuple[Route, list[Http2Connection]]:
         if target.attach is not None or target.binary is None:
             return self._routes[target.address], []
         if (target.address, pid) not in self._nested:
@@ -211,12 +212,14 @@ class Command:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    def _receive(self, address: str | None, route: Route, client: Client, stream: Stream, headers: Headers) -> None:
-        task = self._spawn(self._answer(address, route, client, rpc.Request(stream, headers)))
+    def _receive(
+        self, address: str | None, route: Route, client: EngineLink, stream: Http2Stream, headers: Headers
+    ) -> None:
+        task = self._spawn(self._answer(address, route, client, rpc.IncomingRpc(stream, headers)))
         stream.on_broken = task.cancel
         task.add_done_callback(lambda _: stream.close())
 
-    async def _answer(self, address: str | None, route: Route, client: Client, request: rpc.Request) -> None:
+    async def _answer(self, address: str | None, route: Route, client: EngineLink, request: rpc.IncomingRpc) -> None:
         """`address` is None for a nested engine, whose calls are neither recorded nor trapped."""
         method = methods.method_at(request.path)
         call = None
@@ -224,24 +227,26 @@ class Command:
             if method in methods.KNOWN:
                 await request.read()
             if method:
-                call = Progress(address or "", method, *methods.subject(method, request.message))
+                call = ProviderCall(address or "", method, *methods.subject(method, request.message))
             if request.path == methods.SHUTDOWN_PATH:
                 # The process may be serving other connections, or be the user's.
-                request.answer(rpc.Reply())
+                request.answer(rpc.RpcReply())
             elif call and address:
                 self.calls.append(call)
                 await self._answer_with_traps(route, client, request, call)
             else:
                 await route.answer(client, request, call)
-        except Broken:
-            request.answer(rpc.Reply(status=rpc.UNAVAILABLE, detail="error reading from server: EOF"))
+        except StreamBroken:
+            request.answer(rpc.RpcReply(status=rpc.UNAVAILABLE, detail="error reading from server: EOF"))
         except Exception as error:
-            request.answer(rpc.Reply(status=rpc.INTERNAL, detail=f"the provider relay failed: {error!r}"))
+            request.answer(rpc.RpcReply(status=rpc.INTERNAL, detail=f"the provider relay failed: {error!r}"))
         finally:
             if call:
                 call.finish()
 
-    async def _answer_with_traps(self, route: Route, client: Client, request: rpc.Request, call: Progress) -> None:
+    async def _answer_with_traps(
+        self, route: Route, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall
+    ) -> None:
         labels = {f"provider:{call.provider}", f"call:{call.method}"}
         labels |= {f"call:{call.action}"} if call.action else set()
         labels |= {f"type:{call.resource_type}"} if call.resource_type else set()
@@ -253,18 +258,18 @@ class Command:
                 self._loop.call_later(_STOPPING_SECONDS, self._stop_holding)
             if trap and trap.effect == "fail":
                 reply = methods.failure(call.method, trap.message)
-                request.answer(rpc.Reply(reply) if reply else rpc.Reply(b"", rpc.UNKNOWN, trap.message))
+                request.answer(rpc.RpcReply(reply) if reply else rpc.RpcReply(b"", rpc.UNKNOWN, trap.message))
                 return
             if trap and trap.effect == "crash":
                 await route.instance_for(client, call.method, request.message).crash(call)
-                raise Broken
+                raise StreamBroken
             if trap:
                 await self._hold(trap, client)
             if client.stopped.is_set():
                 self._spawn(self._stop_again(client, call))
             await route.answer(client, request, call)
 
-    async def _hold(self, trap: Trap, client: Client) -> None:
+    async def _hold(self, trap: Trap, client: EngineLink) -> None:
         waits: list[asyncio.Future[Any]] = [
             asyncio.wrap_future(trap.released),
             asyncio.create_task(client.stopped.wait()),
@@ -276,7 +281,7 @@ class Command:
                 wait.cancel()
             self._order.traps.release(trap)
 
-    def _after_stop(self, client: Client, stop: Progress) -> None:
+    def _after_stop(self, client: EngineLink, stop: ProviderCall) -> None:
         client.stopped.set()
         for call in client.instance.in_flight if client.instance else ():
             if call.started > stop.started - _STOPPING_SECONDS:
@@ -286,10 +291,10 @@ class Command:
         for client in self._clients:
             client.stopped.set()
 
-    async def _stop_again(self, client: Client, call: Progress) -> None:
+    async def _stop_again(self, client: EngineLink, call: ProviderCall) -> None:
         """A provider cancels only the calls that it has begun, and a Stop can overtake one that is on its way."""
         await asyncio.sleep(_MISSED_SECONDS)
         if (instance := client.instance) and call in instance.in_flight:
-            with swallowed(Broken):
+            with swallowed(StreamBroken):
                 async with instance.serving(None) as provider:
                     await rpc.drain(provider, methods.path_of(methods.STOP, instance.protocol))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay import protobuf
+from pytest_tfharness.relay.wire import protobuf
 
 PROTOCOLS = (5, 6)
 

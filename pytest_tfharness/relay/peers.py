@@ -13,7 +13,7 @@ from pytest_tfharness.debug import swallowed
 _VARIABLE = "TF_REATTACH_PROVIDERS"
 
 
-class Peers:
+class EnginePids:
     def __init__(self) -> None:
         self.started: int | None = None
         self._engines: set[int] = set()

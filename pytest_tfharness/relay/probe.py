@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextlib
 
-from pytest_tfharness.relay import http2, methods, rpc
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.wire import http2, rpc
 
 _CONNECT_SECONDS = 10.0
 _ANSWER_SECONDS = 1.0
@@ -17,7 +18,7 @@ def probe(network: str, where: str, claimed: int) -> str | None:
 
 
 async def _probe(network: str, where: str, claimed: int) -> str | None:
-    with contextlib.closing(http2.Connection()) as connection:
+    with contextlib.closing(http2.Http2Connection()) as connection:
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 await connection.connect(network, where)
@@ -32,7 +33,7 @@ async def _probe(network: str, where: str, claimed: int) -> str | None:
                     spoken += [] if reply.detail.startswith("unknown service") else [version]
         except TimeoutError:
             return None  # It may be paused in a debugger.
-        except http2.Broken:
+        except http2.StreamBroken:
             return f"what listens at {where} does not speak plain grpc"
     if not spoken:
         return f"what listens at {where} is not a provider"

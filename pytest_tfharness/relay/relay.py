@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.relay.child import Observers
-from pytest_tfharness.relay.command import Command, Order
-from pytest_tfharness.relay.pool import Pool
+from pytest_tfharness.relay.command import ServedCommand, ServiceOptions
+from pytest_tfharness.relay.processes.child import Observers
+from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Call, Death, Target
-from pytest_tfharness.relay.routing import Shared, Validations
+from pytest_tfharness.relay.routing import Shared, ValidationCache
 from pytest_tfharness.relay.schemas import SchemaCache
 from pytest_tfharness.relay.traps import Traps
 
@@ -28,8 +28,8 @@ class Relay:
 
     def __init__(self, schemas: Path, launched: Callable[[int], None], ended: Callable[[int], None]) -> None:
         cache = SchemaCache(schemas)
-        self._shared = Shared(Pool(cache, Observers(launched, ended)), cache, Validations())
-        self._commands: set[Command] = set()
+        self._shared = Shared(ProcessPool(cache, Observers(launched, ended)), cache, ValidationCache())
+        self._commands: set[ServedCommand] = set()
         self._work: set[asyncio.Task[Any]] = set()
         self._closed = False
         self._closing = threading.Lock()
@@ -53,7 +53,7 @@ class Relay:
         With `schema_only`, as for `show`, no process is launched unless a call turns out to need one.
         With `prepare_next`, the next command's spares are launched while this one runs, not when it ends.
         """
-        order = Order(list(targets), cwd, dict(env), words, traps, schema_only, prepare_next)
+        order = ServiceOptions(list(targets), cwd, dict(env), words, traps, schema_only, prepare_next)
         command = self._run(self._open(order))
         if command is None:
             raise HarnessError("the provider relay is closed")
@@ -88,13 +88,13 @@ class Relay:
             task.add_done_callback(self._work.discard)
         return await work
 
-    async def _open(self, order: Order) -> Command:
-        command = Command(self._shared, order)
+    async def _open(self, order: ServiceOptions) -> ServedCommand:
+        command = ServedCommand(self._shared, order)
         self._commands.add(command)
         await command.open()
         return command
 
-    async def _end(self, command: Command, prepare_next: bool) -> list[Death]:
+    async def _end(self, command: ServedCommand, prepare_next: bool) -> list[Death]:
         if command not in self._commands:
             return []
         self._commands.remove(command)
@@ -113,7 +113,7 @@ class Service:
     `reattach` holds entries for TF_REATTACH_PROVIDERS; `declined`, why the other targets must run natively.
     """
 
-    def __init__(self, command: Command, end: Callable[[bool], list[Death]]) -> None:
+    def __init__(self, command: ServedCommand, end: Callable[[bool], list[Death]]) -> None:
         self.reattach = command.reattach
         self.declined = command.declined
         self._command = command

@@ -6,18 +6,19 @@ import asyncio
 import hashlib
 from dataclasses import dataclass, field
 
-from pytest_tfharness.relay import methods, rpc
-from pytest_tfharness.relay.instances import Instance, Launched, Progress
-from pytest_tfharness.relay.launch import Launch
-from pytest_tfharness.relay.pool import Pool
-from pytest_tfharness.relay.schemas import SchemaCache, Traits
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.processes.instances import Instance, LaunchedInstance, ProviderCall
+from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
+from pytest_tfharness.relay.wire import rpc
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024
 
 
 @dataclass(eq=False)
-class Client:
+class EngineLink:
     """One connection from the engine, which natively would have a process to itself."""
 
     instance: Instance | None = None
@@ -25,19 +26,19 @@ class Client:
     stopped: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Validations:
+class ValidationCache:
     """Replies to ValidateProviderConfig. They can hold secrets, so they stay in memory."""
 
     def __init__(self) -> None:
-        self._replies: dict[bytes, rpc.Reply] = {}
+        self._replies: dict[bytes, rpc.RpcReply] = {}
 
-    def get(self, launch: Launch, request: bytes) -> rpc.Reply | None:
+    def get(self, launch: Launch, request: bytes) -> rpc.RpcReply | None:
         key = self._key(launch, request)
         if reply := self._replies.pop(key, None):
             self._replies[key] = reply
         return reply
 
-    def save(self, launch: Launch, request: bytes, reply: rpc.Reply) -> None:
+    def save(self, launch: Launch, request: bytes, reply: rpc.RpcReply) -> None:
         small = len(reply.message) <= _LARGEST_VALIDATION
         if small and reply.status == rpc.OK and methods.is_clean(methods.VALIDATE, reply.message):
             self._replies[self._key(launch, request)] = reply
@@ -52,9 +53,9 @@ class Validations:
 class Shared:
     """What outlives a command."""
 
-    pool: Pool
+    pool: ProcessPool
     schemas: SchemaCache
-    validations: Validations
+    validations: ValidationCache
 
 
 class Route:
@@ -63,11 +64,11 @@ class Route:
     def __init__(self, instances: list[Instance]) -> None:
         self.instances = instances
 
-    def instance_for(self, client: Client, method: str | None, request: bytes) -> Instance:
+    def instance_for(self, client: EngineLink, method: str | None, request: bytes) -> Instance:
         client.instance = self.instances[0]
         return client.instance
 
-    async def answer(self, client: Client, request: rpc.Request, call: Progress | None) -> None:
+    async def answer(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall | None) -> None:
         instance = self.instance_for(client, call.method if call else None, request.message)
         async with instance.serving(call) as provider:
             await request.forward(provider)
@@ -91,16 +92,16 @@ class LaunchingRoute(Route):
         self._words = words
         self._once = once
         self._spare_due = prepare_next
-        self._unconfigured: Launched | None = None
+        self._unconfigured: LaunchedInstance | None = None
         self._configured: tuple[bytes, Instance] | None = None
-        self._cuts: dict[str, rpc.Reply] = {}
+        self._cuts: dict[str, rpc.RpcReply] = {}
 
-    def unconfigured(self) -> Launched:
+    def unconfigured(self) -> LaunchedInstance:
         if self._unconfigured is None or (self._unconfigured.dead and self._unconfigured.used):
             self._unconfigured = self._another()
         return self._unconfigured
 
-    def instance_for(self, client: Client, method: str | None, request: bytes) -> Instance:
+    def instance_for(self, client: EngineLink, method: str | None, request: bytes) -> Instance:
         if client.instance and (client.configured or client.instance.dead or method == methods.STOP):
             return client.instance
         configuration, earlier = self._configured or (None, None)
@@ -116,12 +117,12 @@ class LaunchingRoute(Route):
             client.instance = self.unconfigured()
         return client.instance
 
-    async def answer(self, client: Client, request: rpc.Request, call: Progress | None) -> None:
+    async def answer(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall | None) -> None:
         if request.path in (methods.STDIO_PATH, methods.BROKER_PATH):
             # The engine does without both, and each process's stdio stream is drained already.
-            request.answer(rpc.Reply(status=rpc.UNIMPLEMENTED))
+            request.answer(rpc.RpcReply(status=rpc.UNIMPLEMENTED))
         elif call and call.method == methods.STOP and client.instance is None:
-            request.answer(rpc.Reply())
+            request.answer(rpc.RpcReply())
         elif call and call.method == methods.VALIDATE:
             request.answer(await self._validation(client, request, call))
         elif call and call.method in (methods.SCHEMA, methods.IDENTITIES) and self._words is not None:
@@ -133,23 +134,23 @@ class LaunchingRoute(Route):
                 self._spare_due = False
                 self._shared.pool.prepare(self.launch, (request.path, request.message))
 
-    def _another(self) -> Launched:
+    def _another(self) -> LaunchedInstance:
         instance = self._shared.pool.take(self.launch)
         self.instances.append(instance)
         return instance
 
-    def _claim(self) -> Launched:
+    def _claim(self) -> LaunchedInstance:
         instance = self.unconfigured()
         if instance.in_flight:
             return self._another()
         self._unconfigured = None
         return instance
 
-    async def _ask(self, client: Client, request: rpc.Request, call: Progress) -> rpc.Reply:
+    async def _ask(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall) -> rpc.RpcReply:
         async with self.instance_for(client, call.method, request.message).serving(call) as provider:
             return await rpc.call(provider, request.path, request.message)
 
-    async def _validation(self, client: Client, request: rpc.Request, call: Progress) -> rpc.Reply:
+    async def _validation(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall) -> rpc.RpcReply:
         if reply := self._shared.validations.get(self.launch, request.message):
             call.cached = True
             return reply
@@ -157,7 +158,9 @@ class LaunchingRoute(Route):
         self._shared.validations.save(self.launch, request.message, reply)
         return reply
 
-    async def _schema(self, client: Client, request: rpc.Request, call: Progress, words: frozenset[str]) -> rpc.Reply:
+    async def _schema(
+        self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall, words: frozenset[str]
+    ) -> rpc.RpcReply:
         schemas, method = self._shared.schemas, call.method
         # A request with arguments comes from a newer protocol, in which they may change the reply.
         if request.message:
@@ -173,5 +176,5 @@ class LaunchingRoute(Route):
             known = schemas.traits(self.launch)
             optional = methods.schema_is_optional(reply.message)
             if known and known.schema_optional != optional:
-                schemas.save_traits(self.launch, Traits(known.protocol, optional))
+                schemas.save_traits(self.launch, ProviderTraits(known.protocol, optional))
         return reply

@@ -19,8 +19,9 @@ from typing import BinaryIO
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.relay import methods, protobuf, rpc
-from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.wire import protobuf, rpc
 
 # The reply fields that map a type name to its schema.
 _MAPS = {methods.SCHEMA: {2, 3, 8, 9, 10, 11}, methods.IDENTITIES: {1}}
@@ -36,7 +37,7 @@ _EDITS = 2
 
 
 @dataclass(frozen=True)
-class Traits:
+class ProviderTraits:
     protocol: int
     schema_optional: bool = False
 
@@ -48,18 +49,18 @@ class SchemaCache:
         self._folder = folder / _FORMAT
         self._indexes: dict[bytes, _Index] = {}
 
-    def traits(self, launch: Launch) -> Traits | None:
+    def traits(self, launch: Launch) -> ProviderTraits | None:
         with (
             swallowed(OSError, ValueError, TypeError),
             self._traits_path(launch).open("rb") as file,
         ):
-            return Traits(**json.loads(_read_head(file, file.read(_HEADER.size))))
+            return ProviderTraits(**json.loads(_read_head(file, file.read(_HEADER.size))))
         return None
 
-    def save_traits(self, launch: Launch, traits: Traits) -> None:
+    def save_traits(self, launch: Launch, traits: ProviderTraits) -> None:
         self._write(self._traits_path(launch), asdict(traits), [])
 
-    def cut(self, launch: Launch, method: str, words: Iterable[str]) -> rpc.Reply | None:
+    def cut(self, launch: Launch, method: str, words: Iterable[str]) -> rpc.RpcReply | None:
         """The saved reply, less the types that are neither among `words` nor a likely correction of one."""
         path = self._path(launch, method)
         try:
@@ -71,7 +72,7 @@ class SchemaCache:
             os.utime(path)
         return reply
 
-    def save(self, launch: Launch, method: str, reply: rpc.Reply) -> None:
+    def save(self, launch: Launch, method: str, reply: rpc.RpcReply) -> None:
         """Keep a reply that has no diagnostics, or that says the provider is too old to know the method."""
         if reply.status not in (rpc.OK, rpc.UNIMPLEMENTED) or not methods.is_clean(method, reply.message):
             return
@@ -138,14 +139,14 @@ class _Index:
         self._letters: dict[int, list[tuple[int, str]]] = {}
         self._near: dict[str, list[str]] = {}
 
-    def cut(self, file: BinaryIO, words: Iterable[str]) -> rpc.Reply:
+    def cut(self, file: BinaryIO, words: Iterable[str]) -> rpc.RpcReply:
         names = {_EVERYTHING_ELSE}.union(*map(self._names_near, words))
         chunks = []
         for offset, size, checksum in sorted(self._spans[name] for name in names if name in self._spans):
             chunks.append(chunk := os.pread(file.fileno(), size, self._start + offset))
             if zlib.crc32(chunk) != checksum:
                 raise ValueError("damaged schema")
-        return rpc.Reply(b"".join(chunks), self._status, self._detail)
+        return rpc.RpcReply(b"".join(chunks), self._status, self._detail)
 
     def _names_near(self, word: str) -> list[str]:
         """Every name within `_EDITS` of the word, and a few more: an edit costs one letter at most."""

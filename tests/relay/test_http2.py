@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.relay import rpc
-from pytest_tfharness.relay.http2 import Broken, Connection
+from pytest_tfharness.relay.wire import rpc
+from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HEADERS = ((b":path", b"/a.B/C"), (b"note", b"some value"))
@@ -23,7 +23,7 @@ def frame(kind, flags, stream, payload):
 @contextlib.asynccontextmanager
 async def pair(accept):
     loop = asyncio.get_running_loop()
-    with contextlib.closing(Connection(accept)) as server, contextlib.closing(Connection()) as client:
+    with contextlib.closing(Http2Connection(accept)) as server, contextlib.closing(Http2Connection()) as client:
         for end, plug in zip((server, client), socket.socketpair(), strict=True):
             await loop.connect_accepted_socket(lambda end=end: end, plug)
         yield server, client
@@ -33,8 +33,8 @@ def test_messages_larger_than_every_window_arrive_whole_and_apart():
     async def run():
         async def echo(stream, headers):
             with contextlib.closing(stream):
-                await (request := rpc.Request(stream, headers)).read()
-                request.answer(rpc.Reply(request.message))
+                await (request := rpc.IncomingRpc(stream, headers)).read()
+                request.answer(rpc.RpcReply(request.message))
 
         async with (
             asyncio.TaskGroup() as tasks,
@@ -53,7 +53,7 @@ def test_a_call_that_is_given_up_is_reset_at_the_other_end():
             ours = client.open(HEADERS)
             theirs = await accepted.get()
             ours.close()
-            with pytest.raises(Broken):
+            with pytest.raises(StreamBroken):
                 await theirs.receive()
 
     asyncio.run(run())
@@ -71,7 +71,7 @@ def test_padding_priority_continuation_and_indexed_headers_are_read_however_they
 
     async def run():
         calls = []
-        server = Connection(lambda *call: calls.append(call))
+        server = Http2Connection(lambda *call: calls.append(call))
         for start in range(0, len(wire), step):
             server.data_received(wire[start : start + step])
         return [(headers, await stream.receive()) for stream, headers in calls]
@@ -82,7 +82,7 @@ def test_padding_priority_continuation_and_indexed_headers_are_read_however_they
 @given(st.lists(st.builds(frame, st.integers(0, 10), st.integers(0, 63), st.integers(0, 3), st.binary())))
 def test_garbage_raises_nothing(frames):
     async def run():
-        Connection(lambda *call: None).data_received(PREFACE + b"".join(frames))
+        Http2Connection(lambda *call: None).data_received(PREFACE + b"".join(frames))
 
     asyncio.run(run())
 
@@ -138,7 +138,7 @@ MALFORMED = {
 @pytest.mark.parametrize("fault", MALFORMED)
 def test_a_malformed_frame_ends_the_connection_with_a_goaway(fault):
     async def run():
-        wire = Wire(server := Connection(lambda *call: None))
+        wire = Wire(server := Http2Connection(lambda *call: None))
         server.data_received(PREFACE + MALFORMED[fault])
         kind, _, _, payload = (await wire.take())[-1]
         assert (kind, payload[4:], wire.aborted) == (7, (1).to_bytes(4), True)
@@ -148,7 +148,7 @@ def test_a_malformed_frame_ends_the_connection_with_a_goaway(fault):
 
 def test_a_window_that_settings_made_negative_must_be_paid_off_first():
     async def run():
-        wire = Wire(client := Connection())
+        wire = Wire(client := Http2Connection())
         client.data_received(setting(4, 10))
         client.open(HEADERS).send(b"0123456789abcdef", last=True)
         assert (await wire.take())[-1] == (0, 0, 1, b"0123456789")
@@ -162,7 +162,7 @@ def test_a_window_that_settings_made_negative_must_be_paid_off_first():
 
 def test_streams_beyond_the_servers_limit_wait_their_turn():
     async def run():
-        wire = Wire(client := Connection())
+        wire = Wire(client := Http2Connection())
         client.data_received(setting(3, 1))
         first, given_up, _ = (client.open(HEADERS) for _ in range(3))
         given_up.close()
@@ -175,13 +175,13 @@ def test_streams_beyond_the_servers_limit_wait_their_turn():
 
 def test_goaway_breaks_only_the_streams_that_the_server_never_took():
     async def run():
-        Wire(client := Connection())
+        Wire(client := Http2Connection())
         taken, refused = client.open(HEADERS), client.open(HEADERS)
         client.data_received(frame(7, 0, 0, (2**31 + 1).to_bytes(4) + bytes(4)) + frame(0, 0x1, 1, b"reply"))
         assert await taken.receive() == (b"reply", True)
-        with pytest.raises(Broken):
+        with pytest.raises(StreamBroken):
             await refused.receive()
-        with pytest.raises(Broken):
+        with pytest.raises(StreamBroken):
             client.open(HEADERS)
 
     asyncio.run(run())
@@ -189,7 +189,7 @@ def test_goaway_breaks_only_the_streams_that_the_server_never_took():
 
 def test_a_reset_after_a_whole_reply_does_not_lose_it():
     async def run():
-        Wire(client := Connection())
+        Wire(client := Http2Connection())
         stream = client.open(HEADERS)
         client.data_received(frame(0, 0x1, 1, b"reply") + frame(3, 0, 1, bytes(4)))
         assert await stream.receive() == (b"reply", True)

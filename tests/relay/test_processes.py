@@ -14,10 +14,11 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.relay import http2, methods, protobuf, rpc
+from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.records import Target
-from pytest_tfharness.relay.sockets import SocketFolder
 from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.relay.wire import http2, protobuf, rpc
+from pytest_tfharness.relay.wire.sockets import SocketFolder
 from tests import tools
 from tests.relay.rig import PET, RANDOM, binary_of, eventually, is_gone
 
@@ -35,7 +36,7 @@ def script(path, body):
 
 def talk(service, conversation):
     async def run():
-        with contextlib.closing(http2.Connection()) as connection:
+        with contextlib.closing(http2.Http2Connection()) as connection:
             await connection.connect("unix", service.reattach[RANDOM]["Addr"]["String"])
             return await conversation(connection)
 
@@ -156,7 +157,7 @@ def test_an_older_provider_leaves_no_socket_in_tmpdir(relay, tmp_path):
 
 def test_the_folder_of_a_killed_relay_is_removed_and_that_of_a_live_one_is_not():
     live = SocketFolder()
-    code = "from pytest_tfharness.relay.sockets import SocketFolder; print(SocketFolder().path)"
+    code = "from pytest_tfharness.relay.wire.sockets import SocketFolder; print(SocketFolder().path)"
     stale = Path(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
     SocketFolder().remove()
     assert (stale.exists(), live.path.exists()) == (False, True)

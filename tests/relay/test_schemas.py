@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.relay import protobuf, rpc
-from pytest_tfharness.relay.launch import Launch
 from pytest_tfharness.relay.methods import IDENTITIES, SCHEMA
-from pytest_tfharness.relay.schemas import SchemaCache, Traits
+from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
+from pytest_tfharness.relay.wire import protobuf, rpc
 
 
 def launch(**env):
@@ -28,7 +28,7 @@ def parts(reply):
 ALWAYS = [protobuf.encode(number, b"block") for number in (1, 5, 6, 99)] + [entry(7, "a_function")]
 WANTED = [entry(number, "x_wanted") for number in (2, 3, 8, 9, 10, 11)]
 OTHERS = [entry(number, "x_something_else") for number in (2, 3, 8, 9, 10, 11)]
-WHOLE = rpc.Reply(b"".join(OTHERS + ALWAYS + WANTED))
+WHOLE = rpc.RpcReply(b"".join(OTHERS + ALWAYS + WANTED))
 
 
 def test_a_cut_drops_only_the_types_that_are_not_mentioned(tmp_path):
@@ -44,13 +44,13 @@ def test_a_cut_keeps_every_name_within_two_edits(name, data):
         word = word[:at] + data.draw(st.text("abz_", max_size=1)) + word[at + removed :]
     with tempfile.TemporaryDirectory() as folder:
         cache = SchemaCache(Path(folder))
-        cache.save(launch(), SCHEMA, rpc.Reply(entry(2, name)))
+        cache.save(launch(), SCHEMA, rpc.RpcReply(entry(2, name)))
         assert cache.cut(launch(), SCHEMA, [word]).message == entry(2, name)
 
 
 @pytest.mark.parametrize(
     "reply",
-    [rpc.Reply(WHOLE.message + protobuf.encode(4, b"warning")), rpc.Reply(b"\xff"), rpc.Reply(status=14)],
+    [rpc.RpcReply(WHOLE.message + protobuf.encode(4, b"warning")), rpc.RpcReply(b"\xff"), rpc.RpcReply(status=14)],
 )
 def test_a_reply_with_diagnostics_or_an_error_is_not_kept(tmp_path, reply):
     cache = SchemaCache(tmp_path)
@@ -59,7 +59,7 @@ def test_a_reply_with_diagnostics_or_an_error_is_not_kept(tmp_path, reply):
 
 
 def test_that_a_provider_predates_identities_is_kept(tmp_path):
-    cache, reply = SchemaCache(tmp_path), rpc.Reply(status=rpc.UNIMPLEMENTED, detail="unknown method")
+    cache, reply = SchemaCache(tmp_path), rpc.RpcReply(status=rpc.UNIMPLEMENTED, detail="unknown method")
     cache.save(launch(), IDENTITIES, reply)
     assert cache.cut(launch(), IDENTITIES, ["x"]) == reply
 
@@ -67,7 +67,7 @@ def test_that_a_provider_predates_identities_is_kept(tmp_path):
 def test_damage_anywhere_is_a_miss_and_never_a_wrong_answer(tmp_path):
     cache = SchemaCache(tmp_path)
     cache.save(launch(), SCHEMA, WHOLE)
-    cache.save_traits(launch(), Traits(6, True))
+    cache.save_traits(launch(), ProviderTraits(6, True))
     right = cache.cut(launch(), SCHEMA, ["x_wanted"])
     for path in [path for path in tmp_path.rglob("*") if path.is_file()]:
         good = path.read_bytes()
@@ -76,7 +76,7 @@ def test_damage_anywhere_is_a_miss_and_never_a_wrong_answer(tmp_path):
                 path.write_bytes(bad)
                 for reader in (cache, SchemaCache(tmp_path)):
                     assert reader.cut(launch(), SCHEMA, ["x_wanted"]) in (None, right)
-                    assert reader.traits(launch()) in (None, Traits(6, True))
+                    assert reader.traits(launch()) in (None, ProviderTraits(6, True))
     cache.save(launch(), SCHEMA, WHOLE)
     assert cache.cut(launch(), SCHEMA, ["x_wanted"]) == right
 

@@ -19,7 +19,7 @@ from hyperframe import frame as frames
 from hyperframe.exceptions import HyperframeError
 from hyperframe.frame import SettingsFrame
 
-from pytest_tfharness.relay.headers import LARGEST_BLOCK, Decoder, Headers, encode
+from pytest_tfharness.relay.wire.headers import LARGEST_BLOCK, HeaderDecoder, Headers, encode
 
 Part = Headers | bytes
 
@@ -37,14 +37,14 @@ _OUR_SETTINGS = {
 }
 
 
-class Broken(Exception):
+class StreamBroken(Exception):
     """The other end reset the stream, or the connection is gone."""
 
 
-class Stream:
+class Http2Stream:
     """Headers, data and trailers, in the order they were sent."""
 
-    def __init__(self, connection: Connection, number: int) -> None:
+    def __init__(self, connection: Http2Connection, number: int) -> None:
         self.number = number
         self.window = 0
         self.unacknowledged = 0
@@ -57,7 +57,7 @@ class Stream:
     async def receive(self) -> tuple[Part, bool]:
         """The next part, and whether it is the last."""
         if (item := await self._inbox.get()) is None:
-            raise Broken
+            raise StreamBroken
         return item
 
     def send(self, part: Part, *, last: bool = False) -> None:
@@ -82,18 +82,18 @@ class Stream:
             self.on_broken()
 
 
-class Connection(asyncio.Protocol):
+class Http2Connection(asyncio.Protocol):
     """A client, or a server when given `accept`, which gets each new stream and its headers."""
 
-    def __init__(self, accept: Callable[[Stream, Headers], None] | None = None) -> None:
+    def __init__(self, accept: Callable[[Http2Stream, Headers], None] | None = None) -> None:
         self.lost = False
         self._accept = accept
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
-        self._decoder = Decoder()
-        self._streams: dict[int, Stream] = {}
+        self._decoder = HeaderDecoder()
+        self._streams: dict[int, Http2Stream] = {}
         # A client's streams that the server's limit keeps waiting, oldest first.
-        self._queued: dict[int, Stream] = {}
+        self._queued: dict[int, Http2Stream] = {}
         self._most_streams = math.inf
         self._newest = -1
         self._going_away = False
@@ -112,11 +112,11 @@ class Connection(asyncio.Protocol):
             host, _, port = where.rpartition(":")
             await self._loop.create_connection(lambda: self, host.strip("[]") or "localhost", int(port))
 
-    def open(self, headers: Headers) -> Stream:
+    def open(self, headers: Headers) -> Http2Stream:
         if self.lost or self._going_away:
-            raise Broken
+            raise StreamBroken
         self._newest += 2
-        stream = self._queued[self._newest] = Stream(self, self._newest)
+        stream = self._queued[self._newest] = Http2Stream(self, self._newest)
         self._admit()
         stream.send(headers)
         return stream
@@ -126,7 +126,7 @@ class Connection(asyncio.Protocol):
             self._transport.abort()
         self.connection_lost(None)
 
-    def push(self, stream: Stream) -> None:
+    def push(self, stream: Http2Stream) -> None:
         """Send as much of the stream's outbox as flow control allows."""
         if stream.number in self._queued:
             if stream.closing:
@@ -244,7 +244,7 @@ class Connection(asyncio.Protocol):
             stream.deliver(headers, last)
         elif self._accept and number > self._newest:
             self._newest = number
-            self._start(stream := Stream(self, number))
+            self._start(stream := Http2Stream(self, number))
             if last:
                 stream.deliver(b"", True)
             self._accept(stream, headers)
@@ -279,7 +279,7 @@ class Connection(asyncio.Protocol):
             self._start(stream := self._queued.pop(next(iter(self._queued))))
             self.push(stream)
 
-    def _start(self, stream: Stream) -> None:
+    def _start(self, stream: Http2Stream) -> None:
         stream.window = self._stream_window
         self._streams[stream.number] = stream
 

@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay import methods, rpc
-from pytest_tfharness.relay.child import Child, Observers
-from pytest_tfharness.relay.http2 import Broken, Connection
-from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.processes.child import Observers, ProviderProcess
+from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.records import Call, Death
-from pytest_tfharness.relay.schemas import SchemaCache, Traits
+from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
+from pytest_tfharness.relay.wire import rpc
+from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
 
 # go-plugin's own limits.
 _START_SECONDS = 60
@@ -30,7 +31,7 @@ Rehearsal = tuple[bytes, bytes]
 
 
 @dataclass(eq=False)
-class Progress:
+class ProviderCall:
     """A call that may not have finished."""
 
     provider: str
@@ -59,10 +60,10 @@ class Instance:
         self.problem: str | None = None
         self.used = False
         self.abandoned = False
-        self.in_flight: list[Progress] = []
-        self._cut_short: list[Progress] = []
+        self.in_flight: list[ProviderCall] = []
+        self._cut_short: list[ProviderCall] = []
         self._injected = False
-        self._connection = Connection()
+        self._connection = Http2Connection()
         self._up = asyncio.Event()
 
     @property
@@ -73,8 +74,8 @@ class Instance:
         await self._up.wait()
 
     @contextlib.asynccontextmanager
-    async def serving(self, call: Progress | None) -> AsyncIterator[Connection]:
-        """The connection to send a call on. Raises Broken if the provider is gone."""
+    async def serving(self, call: ProviderCall | None) -> AsyncIterator[Http2Connection]:
+        """The connection to send a call on. Raises StreamBroken if the provider is gone."""
         self.used = True
         calls = [call] if call else []
         self.in_flight += calls
@@ -82,10 +83,10 @@ class Instance:
         try:
             await self._before(call)
             if self.dead:
-                raise Broken
+                raise StreamBroken
             reached = True
             yield self._connection
-        except Broken:
+        except StreamBroken:
             self._cut_short += calls if reached and self.dead else []
             raise
         except asyncio.CancelledError:
@@ -95,7 +96,7 @@ class Instance:
             if call:
                 self.in_flight.remove(call)
 
-    async def crash(self, call: Progress) -> None:
+    async def crash(self, call: ProviderCall) -> None:
         self.used = True
         await self.wait_until_up()
         self._injected = True
@@ -112,7 +113,7 @@ class Instance:
         words = await self._last_words()
         return Death(self.address, words, tuple(call.record() for call in self._cut_short), self._injected)
 
-    async def _before(self, call: Progress | None) -> None:
+    async def _before(self, call: ProviderCall | None) -> None:
         await self.wait_until_up()
 
     async def _last_words(self) -> str:
@@ -123,7 +124,7 @@ class Instance:
         self._connection.close()
 
 
-class Attached(Instance):
+class AttachedInstance(Instance):
     """The user's process is never signalled: killing it only drops our connection."""
 
     async def attach(self, entry: Mapping[str, Any]) -> None:
@@ -138,7 +139,7 @@ class Attached(Instance):
         self._up.set()
 
 
-class Launched(Instance):
+class LaunchedInstance(Instance):
     """Starts at once, and gets ready in the background."""
 
     def __init__(self, launch: Launch, sockets: Path, schemas: SchemaCache, observers: Observers) -> None:
@@ -146,7 +147,7 @@ class Launched(Instance):
         self.launch = launch
         self._sockets = sockets
         self._schemas = schemas
-        self._child: Child | None = None
+        self._child: ProviderProcess | None = None
         self._introduction: asyncio.Task[None] | None = None
         self._asked_for_schema = False
         self._life = asyncio.create_task(self._live(observers))
@@ -169,7 +170,7 @@ class Launched(Instance):
         if self.used and self._up.is_set():
             with swallowed(TimeoutError):
                 async with asyncio.timeout(_SHUTDOWN_SECONDS):
-                    with swallowed(Broken):
+                    with swallowed(StreamBroken):
                         await rpc.drain(self._connection, methods.SHUTDOWN_PATH)
                     await self.gone()
         await self.kill()
@@ -180,7 +181,7 @@ class Launched(Instance):
         try:
             if not self.dead:
                 self._sockets.mkdir()
-                self._child = Child(self.launch, self._sockets, observers)
+                self._child = ProviderProcess(self.launch, self._sockets, observers)
                 await self._shake_hands(self._child)
         except (OSError, ValueError) as error:
             self._give_up(f"it failed to start: {str(error) or 'no handshake in time'}")
@@ -190,13 +191,13 @@ class Launched(Instance):
             self._up.set()
         if self._child:
             # A provider blocks on its first print unless someone reads this stream.
-            with swallowed(Broken):
+            with swallowed(StreamBroken):
                 await rpc.drain(self._connection, methods.STDIO_PATH)
             await self._child.exited.wait()
         self._connection.close()
         shutil.rmtree(self._sockets, ignore_errors=True)
 
-    async def _shake_hands(self, child: Child) -> None:
+    async def _shake_hands(self, child: ProviderProcess) -> None:
         async with asyncio.timeout(_START_SECONDS):
             line = await child.first_line
         if not line and child.exited.is_set():
@@ -219,9 +220,9 @@ class Launched(Instance):
                     os.unlink(path)
         known = self._schemas.traits(self.launch)
         if known is None or known.protocol != self.protocol:
-            self._schemas.save_traits(self.launch, Traits(self.protocol))
+            self._schemas.save_traits(self.launch, ProviderTraits(self.protocol))
 
-    async def _before(self, call: Progress | None) -> None:
+    async def _before(self, call: ProviderCall | None) -> None:
         await self.wait_until_up()
         if call and call.method == methods.SCHEMA:
             self._asked_for_schema = True
@@ -233,7 +234,7 @@ class Launched(Instance):
     async def _introduce(self, rehearsal: Rehearsal | None) -> None:
         await self.wait_until_up()
         traits = self._schemas.traits(self.launch)
-        with swallowed(Broken):
+        with swallowed(StreamBroken):
             # The engine's request for the schema is answered from the cache, but some providers rely on it.
             if not self._asked_for_schema and not (traits and traits.schema_optional):
                 await rpc.drain(self._connection, methods.path_of(methods.SCHEMA, self.protocol))

@@ -16,7 +16,7 @@ from typing import IO
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.process import kill_group
-from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay.processes.launch import Launch
 
 _GO_PLUGIN_ENVIRONMENT = {
     "TF_PLUGIN_MAGIC_COOKIE": "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
@@ -37,7 +37,7 @@ class Observers:
     ended: Callable[[int], None]
 
 
-class Child:
+class ProviderProcess:
     """Raises OSError or ValueError if the binary cannot be run."""
 
     def __init__(self, launch: Launch, sockets: Path, observers: Observers) -> None:

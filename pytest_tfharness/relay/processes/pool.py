@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay.child import Observers
-from pytest_tfharness.relay.instances import Instance, Launched, Rehearsal
-from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay.processes.child import Observers
+from pytest_tfharness.relay.processes.instances import Instance, LaunchedInstance, Rehearsal
+from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.schemas import SchemaCache
-from pytest_tfharness.relay.sockets import SocketFolder
+from pytest_tfharness.relay.wire.sockets import SocketFolder
 
 
-class Pool:
+class ProcessPool:
     def __init__(self, schemas: SchemaCache, observers: Observers) -> None:
         self._schemas = schemas
         self._observers = observers
-        self._spares: dict[str, Launched] = {}
+        self._spares: dict[str, LaunchedInstance] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     @cached_property
@@ -31,11 +31,11 @@ class Pool:
         spare = self._spares.get(launch.address)
         return spare is not None and spare.launch == launch and not spare.dead
 
-    def take(self, launch: Launch) -> Launched:
+    def take(self, launch: Launch) -> LaunchedInstance:
         """A process that has served nobody."""
         if self.has_spare(launch):
             return self._spares.pop(launch.address)
-        return Launched(launch, self.sockets.new_path(), self._schemas, self._observers)
+        return LaunchedInstance(launch, self.sockets.new_path(), self._schemas, self._observers)
 
     def prepare(self, launch: Launch, rehearsal: Rehearsal | None = None) -> None:
         """Does nothing if no process can be had; the command that needs one will say why."""
@@ -45,7 +45,7 @@ class Pool:
             if self._schemas.traits(launch):
                 spare.warm_up(rehearsal)
 
-    def keep(self, unused: Launched) -> None:
+    def keep(self, unused: LaunchedInstance) -> None:
         if previous := self._spares.get(unused.address):
             self.retire(previous)
         self._spares[unused.address] = unused

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay.headers import Headers
-from pytest_tfharness.relay.http2 import Broken, Connection, Stream
+from pytest_tfharness.relay.wire.headers import Headers
+from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
 
 OK, UNKNOWN, UNIMPLEMENTED, INTERNAL, UNAVAILABLE = 0, 2, 12, 13, 14
 
@@ -19,16 +19,16 @@ _PREFIX = 5
 
 
 @dataclass(frozen=True)
-class Reply:
+class RpcReply:
     message: bytes = b""
     status: int = OK
     detail: str = ""
 
 
-class Request:
+class IncomingRpc:
     """A call from the engine, and the way to answer it."""
 
-    def __init__(self, stream: Stream, headers: Headers) -> None:
+    def __init__(self, stream: Http2Stream, headers: Headers) -> None:
         self.path = dict(headers).get(b":path", b"")
         self._stream = stream
         self._headers = headers
@@ -43,7 +43,7 @@ class Request:
     async def read(self) -> None:
         self._body, _ = await _read_all(self._stream)
 
-    def answer(self, reply: Reply) -> None:
+    def answer(self, reply: RpcReply) -> None:
         """Finish the call, also one whose forwarding broke off midway."""
         trailers = [(b"grpc-status", b"%d" % reply.status)]
         if reply.detail:
@@ -55,7 +55,7 @@ class Request:
             trailers = [*_REPLY_HEADERS, *trailers]
         self._stream.send(tuple(trailers), last=True)
 
-    async def forward(self, provider: Connection) -> None:
+    async def forward(self, provider: Http2Connection) -> None:
         """Pass the call on untouched, streaming in both directions."""
         with contextlib.closing(provider.open(self._headers)) as upstream:
             sending = None
@@ -73,23 +73,23 @@ class Request:
                 if sending:
                     sending.cancel()
 
-    async def _send_as_it_comes(self, upstream: Stream) -> None:
-        with swallowed(Broken):
+    async def _send_as_it_comes(self, upstream: Http2Stream) -> None:
+        with swallowed(StreamBroken):
             last = False
             while not last:
                 part, last = await self._stream.receive()
                 upstream.send(part, last=last)
 
 
-async def call(provider: Connection, path: bytes, message: bytes = b"") -> Reply:
+async def call(provider: Http2Connection, path: bytes, message: bytes = b"") -> RpcReply:
     with contextlib.closing(_start(provider, path, message)) as stream:
         body, headers = await _read_all(stream)
     status = headers.get(b"grpc-status", b"")
     detail = unquote(headers.get(b"grpc-message", b""))
-    return Reply(body[_PREFIX:], int(status) if status.isdigit() else UNKNOWN, detail)
+    return RpcReply(body[_PREFIX:], int(status) if status.isdigit() else UNKNOWN, detail)
 
 
-async def drain(provider: Connection, path: bytes, message: bytes = b"") -> None:
+async def drain(provider: Http2Connection, path: bytes, message: bytes = b"") -> None:
     """Make a call, and drop the replies as they come."""
     with contextlib.closing(_start(provider, path, message)) as stream:
         last = False
@@ -97,7 +97,7 @@ async def drain(provider: Connection, path: bytes, message: bytes = b"") -> None
             _, last = await stream.receive()
 
 
-def _start(provider: Connection, path: bytes, message: bytes) -> Stream:
+def _start(provider: Http2Connection, path: bytes, message: bytes) -> Http2Stream:
     pseudo = [(b":method", b"POST"), (b":scheme", b"http"), (b":path", path), (b":authority", b"unused")]
     stream = provider.open((*pseudo, _CONTENT_TYPE, (b"te", b"trailers")))
     stream.send(_framed(message), last=True)
@@ -108,7 +108,7 @@ def _framed(message: bytes) -> bytes:
     return len(message).to_bytes(_PREFIX, "big") + message
 
 
-async def _read_all(stream: Stream) -> tuple[bytes, dict[bytes, bytes]]:
+async def _read_all(stream: Http2Stream) -> tuple[bytes, dict[bytes, bytes]]:
     chunks: list[bytes] = []
     headers: dict[bytes, bytes] = {}
     last = False

@@ -13,7 +13,7 @@ _LARGEST_REMEMBERED = 512
 _TABLE_EMPTIED = b"\x20"
 
 
-class Decoder:
+class HeaderDecoder:
     """For a peer that was asked to keep no table. Once it complies, each block stands alone."""
 
     def __init__(self) -> None:

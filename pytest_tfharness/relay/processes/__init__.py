@@ -1,0 +1,1 @@
+"""The provider processes behind the relay: starting, keeping and ending them."""
