@@ -3,101 +3,100 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import socket
 import subprocess
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.interceptors import Proceed, chain
+from pytest_tfharness.relay.interceptors.calls import CallRecorder
+from pytest_tfharness.relay.interceptors.faults import FaultInjector
+from pytest_tfharness.relay.interceptors.stops import StopRepeater
 from pytest_tfharness.relay.peers import EnginePids, surroundings
-from pytest_tfharness.relay.processes.instances import AttachedInstance, Instance, LaunchedInstance, ProviderCall
+from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Death, Target
-from pytest_tfharness.relay.routing import EngineLink, LaunchingRoute, Route, Shared
-from pytest_tfharness.relay.traps import Trap, Traps
+from pytest_tfharness.relay.routing import LaunchingRoute, Route, Validations
+from pytest_tfharness.relay.tasks import TaskSet
+from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.headers import Headers
 from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
 from pytest_tfharness.relay.wire.sockets import peer_pid
 
-# How long a call that may have missed an interrupt runs before its provider is asked again to stop.
-_MISSED_SECONDS = 2.0
-# The engine stops its providers one after another, all within this time.
-_STOPPING_SECONDS = 0.5
-
 
 @dataclass(frozen=True)
 class ServiceOptions:
-    targets: Sequence[Target]
     cwd: Path
     env: Mapping[str, str]
-    words: frozenset[str]
+    words: frozenset[str] | None
     traps: Traps
     schema_only: bool
     prepare_next: bool
 
 
 class ServedCommand:
-    def __init__(self, shared: Shared, order: ServiceOptions) -> None:
+    def __init__(self, pool: ProcessPool, validations: Validations, options: ServiceOptions) -> None:
         self.reattach: dict[str, dict[str, Any]] = {}
         self.declined: dict[str, str] = {}
-        self.calls: list[ProviderCall] = []
-        self.peers = EnginePids()
-        self._shared = shared
-        self._order = order
-        self._loop = asyncio.get_running_loop()
+        self.recorder = CallRecorder()
+        self.engines = EnginePids()
+        self._pool = pool
+        self._validations = validations
+        self._options = options
         self._routes: dict[str, Route] = {}
-        self._nested: dict[tuple[str, int], tuple[Route, list[Http2Connection]]] = {}
+        # For engines that the command's own has started, by provider and pid.
+        self._nested: dict[tuple[str, int], Route] = {}
         self._borrowed: set[str] = set()
         self._listeners: dict[socket.socket, Path] = {}
-        self._connections: list[Http2Connection] = []
-        self._clients: list[EngineLink] = []
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._links: dict[EngineLink, Http2Connection] = {}
+        self._tasks = TaskSet()
         self._decoy: subprocess.Popen[bytes] | None = None
+        stops = StopRepeater(self._links, self._tasks)
+        self._intercepted = chain([self.recorder, FaultInjector(options.traps), stops], _send)
 
-    async def open(self) -> None:
-        await asyncio.gather(*map(self._open, self._order.targets))
+    async def open(self, targets: Sequence[Target]) -> None:
+        await asyncio.gather(*map(self._open, targets))
 
     async def close(self, prepare_next: bool) -> list[Death]:
         for listener, path in self._listeners.items():
-            self._loop.remove_reader(listener)
+            asyncio.get_running_loop().remove_reader(listener)
             listener.close()
             path.unlink(missing_ok=True)
-        for connection in self._connections:
-            connection.close()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        while self._links:
+            self._links.popitem()[1].close()
+        await self._tasks.cancel()
         if self._decoy:
             with self._decoy:
                 self._decoy.kill()
         deaths = []
         for route in self._routes.values():
             deaths += [await each.death() for each in route.instances if each.used and each.dead]
-        for route, _ in self._nested.values():
+        for route in self._nested.values():
             await self._end(route, keep=False)
         for address, route in self._routes.items():
             await self._end(route, keep=prepare_next or address in self._borrowed)
             if prepare_next and isinstance(route, LaunchingRoute):
-                self._shared.pool.prepare(route.launch)
-        self._routes, self._nested, self._connections, self._clients = {}, {}, [], []
+                self._pool.prepare(route.launch)
+        self._routes, self._nested = {}, {}
         return deaths
 
     async def _end(self, route: Route, *, keep: bool) -> None:
-        for instance in list(route.instances):
+        while route.instances:
+            instance = route.instances.pop()
             if keep and isinstance(instance, LaunchedInstance) and not instance.used and not instance.dead:
-                self._shared.pool.keep(instance)
+                self._pool.keep(instance)
             elif instance.abandoned:
                 # It may still be creating something that no engine will record.
                 await instance.kill()
             else:
-                self._shared.pool.retire(instance)
-            route.instances.remove(instance)
+                self._pool.retire(instance)
 
     async def _open(self, target: Target) -> None:
         try:
@@ -116,33 +115,25 @@ class ServedCommand:
 
     async def _make_route(self, target: Target) -> int:
         """Returns the provider's protocol version."""
-        order = self._order
-        instance: Instance
+        options = self._options
+        instance: ProviderInstance
         if target.attach is not None:
             instance = AttachedInstance(target.address)
             self._routes[target.address] = Route([instance])
             await instance.attach(target.attach)
-        elif target.binary is not None:
-            launch = Launch.of(target.address, target.binary, order.cwd, order.env)
-            route = LaunchingRoute(
-                self._shared,
-                launch,
-                words=order.words,
-                once=target.configured_once,
-                prepare_next=order.prepare_next,
-            )
-            self._routes[target.address] = route
-            traits = self._shared.schemas.traits(launch)
-            if traits and order.schema_only:
+        else:
+            launch = Launch.of(target.address, target.binary, options.cwd, options.env)
+            route = self._routes[target.address] = LaunchingRoute(self._pool, self._validations, launch, options.words)
+            route.configured_once, route.spare_due = target.configured_once, options.prepare_next
+            traits = self._pool.schemas.traits(launch)
+            if traits and options.schema_only:
                 return traits.protocol
-            if self._shared.pool.has_spare(launch):
+            if self._pool.has_spare(launch):
                 self._borrowed.add(target.address)
             instance = route.unconfigured()
             if traits:
                 return traits.protocol
-            await instance.wait_until_up()
-        else:
-            raise OSError("there is neither a binary to launch nor a process to attach to")
+            await instance.up.wait()
         if instance.problem:
             raise OSError(instance.problem)
         return instance.protocol
@@ -165,13 +156,13 @@ class ServedCommand:
         return self._decoy.pid
 
     def _listen(self, target: Target) -> Path:
-        path = self._shared.pool.sockets.new_path()
+        path = self._pool.sockets.new_path()
         listener = socket.socket(socket.AF_UNIX)
         self._listeners[listener] = path
         listener.setblocking(False)
         listener.bind(str(path))
         listener.listen(socket.SOMAXCONN)
-        self._loop.add_reader(listener, self._accept, listener, target)
+        asyncio.get_running_loop().add_reader(listener, self._accept, listener, target)
         return path
 
     def _accept(self, listener: socket.socket, target: Target) -> None:
@@ -179,122 +170,54 @@ class ServedCommand:
             accepted, _ = listener.accept()
         except OSError:
             return
-        pid, client = peer_pid(accepted), EngineLink()
-        ours = self.peers.is_engine(pid)
+        pid = peer_pid(accepted)
+        ours = self.engines.is_engine(pid)
         try:
-            route, siblings = (self._routes[target.address], []) if ours else self._nested_route(target, pid)
+            route = self._routes[target.address] if ours or target.attach else self._nested_route(target, pid)
         except OSError:
             accepted.close()
             return
-        connection = Http2Connection(partial(self._receive, target.address if ours else None, route, client))
-        self._connections.append(connection)
-        self._clients.append(client)
-        siblings.append(connection)
-        self._spawn(self._loop.connect_accepted_socket(lambda: connection, accepted))
+        link = EngineLink(target.address, route)
+        # A nested engine's calls are not the command's, so they meet no interceptor.
+        proceed = self._intercepted if ours else _send
+        connection = self._links[link] = Http2Connection(partial(self._receive, link, proceed))
+        self._tasks.spawn(asyncio.get_running_loop().connect_accepted_socket(lambda: connection, accepted))
 
-    def _nested_route(self, target: Target, pid: int) -> tuple[Route, list[Http2Connection]]:
-        if target.attach is not None or target.binary is None:
-            return self._routes[target.address], []
+    def _nested_route(self, target: Target, pid: int) -> Route:
         if (target.address, pid) not in self._nested:
-            for key, (route, connections) in list(self._nested.items()):
-                if all(connection.lost for connection in connections):
-                    del self._nested[key]
-                    for instance in route.instances:
-                        self._shared.pool.retire(instance)
-            cwd, env = surroundings(pid, self._shared.pool.sockets.path)
-            launch = Launch.of(target.address, str(self._order.cwd / target.binary), cwd, env)
-            self._nested[target.address, pid] = LaunchingRoute(self._shared, launch), []
+            in_use = {link.route for link, connection in self._links.items() if not connection.lost}
+            for key in [key for key, route in self._nested.items() if route not in in_use]:
+                for instance in self._nested.pop(key).instances:
+                    self._pool.retire(instance)
+            cwd, env = surroundings(pid, self._pool.sockets.path)
+            launch = Launch.of(target.address, str(self._options.cwd / (target.binary or "")), cwd, env)
+            self._nested[target.address, pid] = LaunchingRoute(self._pool, self._validations, launch)
         return self._nested[target.address, pid]
 
-    def _spawn(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    def _receive(
-        self, address: str | None, route: Route, client: EngineLink, stream: Http2Stream, headers: Headers
-    ) -> None:
-        task = self._spawn(self._answer(address, route, client, rpc.IncomingRpc(stream, headers)))
+    def _receive(self, link: EngineLink, proceed: Proceed, stream: Http2Stream, headers: Headers) -> None:
+        task = self._tasks.spawn(_answer(link, proceed, rpc.IncomingRpc(stream, headers)))
         stream.on_broken = task.cancel
         task.add_done_callback(lambda _: stream.close())
 
-    async def _answer(self, address: str | None, route: Route, client: EngineLink, request: rpc.IncomingRpc) -> None:
-        """`address` is None for a nested engine, whose calls are neither recorded nor trapped."""
-        method = methods.method_at(request.path)
-        call = None
-        try:
-            if method in methods.KNOWN:
-                await request.read()
-            if method:
-                call = ProviderCall(address or "", method, *methods.subject(method, request.message))
-            if request.path == methods.SHUTDOWN_PATH:
-                # The process may be serving other connections, or be the user's.
-                request.answer(rpc.RpcReply())
-            elif call and address:
-                self.calls.append(call)
-                await self._answer_with_traps(route, client, request, call)
-            else:
-                await route.answer(client, request, call)
-        except StreamBroken:
-            request.answer(rpc.RpcReply(status=rpc.UNAVAILABLE, detail="error reading from server: EOF"))
-        except Exception as error:
-            request.answer(rpc.RpcReply(status=rpc.INTERNAL, detail=f"the provider relay failed: {error!r}"))
-        finally:
-            if call:
-                call.finish()
 
-    async def _answer_with_traps(
-        self, route: Route, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall
-    ) -> None:
-        labels = {f"provider:{call.provider}", f"call:{call.method}"}
-        labels |= {f"call:{call.action}"} if call.action else set()
-        labels |= {f"type:{call.resource_type}"} if call.resource_type else set()
-        trap = self._order.traps.spring(labels)
-        with contextlib.ExitStack() as afterwards:
-            if call.method == methods.STOP:
-                # Only after the provider has had its Stop, which would cancel a call released before it.
-                afterwards.callback(self._after_stop, client, call)
-                self._loop.call_later(_STOPPING_SECONDS, self._stop_holding)
-            if trap and trap.effect == "fail":
-                reply = methods.failure(call.method, trap.message)
-                request.answer(rpc.RpcReply(reply) if reply else rpc.RpcReply(b"", rpc.UNKNOWN, trap.message))
-                return
-            if trap and trap.effect == "crash":
-                await route.instance_for(client, call.method, request.message).crash(call)
-                raise StreamBroken
-            if trap:
-                await self._hold(trap, client)
-            if client.stopped.is_set():
-                self._spawn(self._stop_again(client, call))
-            await route.answer(client, request, call)
+async def _answer(link: EngineLink, proceed: Proceed, incoming: rpc.IncomingRpc) -> None:
+    method = methods.method_at(incoming.path)
+    try:
+        if method in methods.KNOWN:
+            await incoming.read()
+        call = ProviderCall(link, method, incoming)
+        if incoming.path == methods.SHUTDOWN_PATH:
+            # The process may be serving other connections, or be the user's.
+            reply = rpc.RpcReply()
+        else:
+            reply = await (proceed(call) if method else _send(call))
+    except StreamBroken:
+        reply = rpc.RpcReply(status=rpc.UNAVAILABLE, detail="error reading from server: EOF")
+    except Exception as error:
+        reply = rpc.RpcReply(status=rpc.INTERNAL, detail=f"the provider relay failed: {error!r}")
+    if reply is not rpc.FORWARDED:
+        incoming.answer(reply)
 
-    async def _hold(self, trap: Trap, client: EngineLink) -> None:
-        waits: list[asyncio.Future[Any]] = [
-            asyncio.wrap_future(trap.released),
-            asyncio.create_task(client.stopped.wait()),
-        ]
-        try:
-            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for wait in waits:
-                wait.cancel()
-            self._order.traps.release(trap)
 
-    def _after_stop(self, client: EngineLink, stop: ProviderCall) -> None:
-        client.stopped.set()
-        for call in client.instance.in_flight if client.instance else ():
-            if call.started > stop.started - _STOPPING_SECONDS:
-                self._spawn(self._stop_again(client, call))
-
-    def _stop_holding(self) -> None:
-        for client in self._clients:
-            client.stopped.set()
-
-    async def _stop_again(self, client: EngineLink, call: ProviderCall) -> None:
-        """A provider cancels only the calls that it has begun, and a Stop can overtake one that is on its way."""
-        await asyncio.sleep(_MISSED_SECONDS)
-        if (instance := client.instance) and call in instance.in_flight:
-            with swallowed(StreamBroken):
-                async with instance.serving(None) as provider:
-                    await rpc.drain(provider, methods.path_of(methods.STOP, instance.protocol))
+async def _send(call: ProviderCall) -> rpc.RpcReply:
+    return await call.link.route.answer(call)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay.wire import protobuf
+from pytest_tfharness.relay.wire import protobuf, rpc
 
 PROTOCOLS = (5, 6)
 
@@ -22,6 +22,7 @@ STDIO_PATH = b"/plugin.GRPCStdio/StreamStdio"
 BROKER_PATH = b"/plugin.GRPCBroker/StartStream"
 SHUTDOWN_PATH = b"/plugin.GRPCController/Shutdown"
 
+_WARNING = b"\x02"
 # A DynamicValue, in MessagePack and in JSON.
 _NULLS = (protobuf.encode(1, b"\xc0"), protobuf.encode(2, b"null"))
 
@@ -33,6 +34,7 @@ class Method:
     action: str | None = None
     type_name: int | None = None
     diagnostics: int | None = None
+    streams_replies: bool = False
 
 
 KNOWN = {
@@ -59,8 +61,8 @@ KNOWN = {
     "OpenEphemeralResource": Method("open", 1, 1),
     "RenewEphemeralResource": Method("renew", 1, 1),
     "CloseEphemeralResource": Method("close", 1, 1),
-    "ListResource": Method("list", 1),
-    "InvokeAction": Method("invoke", 1),
+    "ListResource": Method("list", 1, streams_replies=True),
+    "InvokeAction": Method("invoke", 1, streams_replies=True),
     FUNCTION: Method("function"),
     STOP: Method("stop"),
 }
@@ -85,10 +87,14 @@ def in_protocol_6(name: str) -> str:
     return _IN_PROTOCOL_6.get(name, name)
 
 
-def method_at(path: bytes) -> str | None:
-    """The provider method that a request path names. None for go-plugin's own services."""
+def method_at(path: bytes) -> str:
+    """The provider method that a request path names. Empty for go-plugin's own services."""
     service, _, name = path.decode(errors="replace").rpartition("/")
-    return in_protocol_6(name) if service.startswith("/tfplugin") else None
+    return in_protocol_6(name) if service.startswith("/tfplugin") else ""
+
+
+def is_unary(method: str) -> bool:
+    return method in KNOWN and not KNOWN[method].streams_replies
 
 
 def subject(method: str, request: bytes) -> tuple[str | None, str | None]:
@@ -108,25 +114,37 @@ def configuration(request: bytes) -> bytes:
     return bytes(protobuf.first(request, 2) or b"")
 
 
-def failure(method: str, summary: str) -> bytes | None:
-    """A reply that holds one error and nothing else, if the method's reply has room for one.
+def failure(method: str, summary: str) -> rpc.RpcReply:
+    """A reply that holds one error and nothing else.
 
     Given an error and no new state, the engine keeps the prior object, private data and identity included.
     """
     text = summary.encode(errors="replace")
     if method == FUNCTION:
-        return protobuf.encode(2, protobuf.encode(1, text))
+        return rpc.RpcReply(protobuf.encode(2, protobuf.encode(1, text)))
     if number := KNOWN.get(method, Method()).diagnostics:
-        return protobuf.encode(number, protobuf.encode(1, 1) + protobuf.encode(2, text))
-    return None
+        return rpc.RpcReply(protobuf.encode(number, protobuf.encode(1, 1) + protobuf.encode(2, text)))
+    return rpc.RpcReply(status=rpc.UNKNOWN, detail=summary)
 
 
-def is_clean(method: str, reply: bytes) -> bool:
-    """Whether a reply is well formed and free of diagnostics."""
-    try:
-        return KNOWN[method].diagnostics not in {field.number for field in protobuf.fields(reply)}
-    except ValueError:
-        return False
+def is_clean(method: str, reply: rpc.RpcReply) -> bool:
+    """Whether a call succeeded, with a reply that is well formed and free of diagnostics."""
+    with swallowed(ValueError):
+        numbers = {field.number for field in protobuf.fields(reply.message)}
+        return reply.status == rpc.OK and KNOWN[method].diagnostics not in numbers
+    return False
+
+
+def error_in(method: str, reply: rpc.RpcReply) -> str | None:
+    """The text of the errors in a reply. Warnings do not count."""
+    if reply.status != rpc.OK:
+        return reply.detail or f"the call failed with gRPC status {reply.status}"
+    errors = []
+    for field in protobuf.fields(reply.message):
+        if field.number == KNOWN[method].diagnostics and bytes(protobuf.first(field.value, 1) or b"") != _WARNING:
+            texts = [protobuf.first(field.value, number) for number in (2, 3)]
+            errors.append(": ".join(str(text, "utf-8", "replace") for text in texts if text) or "an error with no text")
+    return "\n".join(errors) or None
 
 
 def schema_is_optional(schema: bytes) -> bool:

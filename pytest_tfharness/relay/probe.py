@@ -30,7 +30,8 @@ async def _probe(network: str, where: str, claimed: int) -> str | None:
                 for version in methods.PROTOCOLS:
                     # No provider code runs for a method that does not exist, so no breakpoint is hit.
                     reply = await rpc.call(connection, methods.path_of("Probe", version))
-                    spoken += [] if reply.detail.startswith("unknown service") else [version]
+                    if not reply.detail.startswith("unknown service"):
+                        spoken.append(version)
         except TimeoutError:
             return None  # It may be paused in a debugger.
         except http2.StreamBroken:

@@ -13,8 +13,9 @@ from pytest_tfharness.relay.command import ServedCommand, ServiceOptions
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Call, Death, Target
-from pytest_tfharness.relay.routing import Shared, ValidationCache
+from pytest_tfharness.relay.routing import Validations
 from pytest_tfharness.relay.schemas import SchemaCache
+from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.traps import Traps
 
 T = TypeVar("T")
@@ -27,10 +28,10 @@ class Relay:
     """
 
     def __init__(self, schemas: Path, launched: Callable[[int], None], ended: Callable[[int], None]) -> None:
-        cache = SchemaCache(schemas)
-        self._shared = Shared(ProcessPool(cache, Observers(launched, ended)), cache, ValidationCache())
+        self._pool = ProcessPool(SchemaCache(schemas), Observers(launched, ended))
+        self._validations: Validations = {}
         self._commands: set[ServedCommand] = set()
-        self._work: set[asyncio.Task[Any]] = set()
+        self._work = TaskSet()
         self._closed = False
         self._closing = threading.Lock()
         self._loop = asyncio.new_event_loop()
@@ -43,25 +44,26 @@ class Relay:
         *,
         cwd: Path,
         env: Mapping[str, str],
-        words: frozenset[str],
+        words: frozenset[str] | None,
         traps: Traps,
         schema_only: bool = False,
         prepare_next: bool = False,
     ) -> Service:
         """Serve one command. `words` must include every type name in its configuration, state and plan.
 
+        With `words=None`, as for `test`, the engine gets the whole schema.
         With `schema_only`, as for `show`, no process is launched unless a call turns out to need one.
         With `prepare_next`, the next command's spares are launched while this one runs, not when it ends.
         """
-        order = ServiceOptions(list(targets), cwd, dict(env), words, traps, schema_only, prepare_next)
-        command = self._run(self._open(order))
+        options = ServiceOptions(cwd, dict(env), words, traps, schema_only=schema_only, prepare_next=prepare_next)
+        command = self._run(self._open(list(targets), options))
         if command is None:
             raise HarnessError("the provider relay is closed")
         return Service(command, lambda prepare_next: self._run(self._end(command, prepare_next)) or [])
 
     def discard(self, cwd: Path) -> None:
         """End the spares of a workspace that is gone."""
-        self._run(self._shared.pool.discard(cwd), wait=False)
+        self._run(self._pool.discard(cwd), wait=False)
 
     def close(self) -> None:
         """End every process, and wait until they are gone."""
@@ -83,15 +85,12 @@ class Relay:
         return future.result() if wait else None
 
     async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
-        if task := asyncio.current_task():
-            self._work.add(task)
-            task.add_done_callback(self._work.discard)
-        return await work
+        return await self._work.spawn(work)
 
-    async def _open(self, order: ServiceOptions) -> ServedCommand:
-        command = ServedCommand(self._shared, order)
+    async def _open(self, targets: Sequence[Target], options: ServiceOptions) -> ServedCommand:
+        command = ServedCommand(self._pool, self._validations, options)
         self._commands.add(command)
-        await command.open()
+        await command.open(targets)
         return command
 
     async def _end(self, command: ServedCommand, prepare_next: bool) -> list[Death]:
@@ -101,10 +100,10 @@ class Relay:
         return await command.close(prepare_next)
 
     async def _close(self) -> None:
-        await asyncio.gather(*self._work, return_exceptions=True)
+        await self._work.finish()
         for command in list(self._commands):
             await self._end(command, prepare_next=False)
-        await self._shared.pool.close()
+        await self._pool.close()
 
 
 class Service:
@@ -120,11 +119,11 @@ class Service:
         self._end = end
 
     def engine_started(self, pid: int) -> None:
-        self._command.peers.started = pid
+        self._command.engines.started = pid
 
     def calls(self) -> list[Call]:
         """In the order they began. One that is still running shows its duration so far."""
-        return [call.record() for call in self._command.calls.copy()]
+        return self._command.recorder.calls()
 
     def close(self, *, prepare_next: bool) -> list[Death]:
         """Call this once the engine has exited. Idle processes end in the background."""

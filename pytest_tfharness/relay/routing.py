@@ -1,99 +1,60 @@
-"""Which process, or which cache, answers each call that one engine makes to one provider."""
+"""Which process, or which cache, answers each call that one engine makes to one provider.
+
+An engine never closes a connection to a provider that it did not launch, so nothing says when it is done with a
+process. A route guesses. If it was wrong, the connection's next call gets a new process, configured as the old one was.
+"""
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
-from dataclasses import dataclass, field
 
 from pytest_tfharness.relay import methods
-from pytest_tfharness.relay.processes.instances import Instance, LaunchedInstance, ProviderCall
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.processes.instances import LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
+from pytest_tfharness.relay.schemas import ProviderTraits
 from pytest_tfharness.relay.wire import rpc
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024
 
-
-@dataclass(eq=False)
-class EngineLink:
-    """One connection from the engine, which natively would have a process to itself."""
-
-    instance: Instance | None = None
-    configured: bool = False
-    stopped: asyncio.Event = field(default_factory=asyncio.Event)
-
-
-class ValidationCache:
-    """Replies to ValidateProviderConfig. They can hold secrets, so they stay in memory."""
-
-    def __init__(self) -> None:
-        self._replies: dict[bytes, rpc.RpcReply] = {}
-
-    def get(self, launch: Launch, request: bytes) -> rpc.RpcReply | None:
-        key = self._key(launch, request)
-        if reply := self._replies.pop(key, None):
-            self._replies[key] = reply
-        return reply
-
-    def save(self, launch: Launch, request: bytes, reply: rpc.RpcReply) -> None:
-        small = len(reply.message) <= _LARGEST_VALIDATION
-        if small and reply.status == rpc.OK and methods.is_clean(methods.VALIDATE, reply.message):
-            self._replies[self._key(launch, request)] = reply
-            if len(self._replies) > _VALIDATIONS_KEPT:
-                del self._replies[next(iter(self._replies))]
-
-    def _key(self, launch: Launch, request: bytes) -> bytes:
-        return hashlib.sha256(launch.validation_key.encode() + request).digest()
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What outlives a command."""
-
-    pool: ProcessPool
-    schemas: SchemaCache
-    validations: ValidationCache
+# Replies to ValidateProviderConfig, least recently used first. They can hold secrets, so they stay in memory.
+Validations = dict[bytes, rpc.RpcReply]
 
 
 class Route:
-    """Sends everything to the instances it was given: the way to a provider that the user started."""
+    """Sends everything to the instance it was given: the way to a provider that the user started."""
 
-    def __init__(self, instances: list[Instance]) -> None:
+    def __init__(self, instances: list[ProviderInstance]) -> None:
         self.instances = instances
 
-    def instance_for(self, client: EngineLink, method: str | None, request: bytes) -> Instance:
-        client.instance = self.instances[0]
-        return client.instance
+    def instance_for(self, call: ProviderCall) -> ProviderInstance:
+        call.link.instance = self.instances[0]
+        return call.link.instance
 
-    async def answer(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall | None) -> None:
-        instance = self.instance_for(client, call.method if call else None, request.message)
-        async with instance.serving(call) as provider:
-            await request.forward(provider)
+    async def answer(self, call: ProviderCall) -> rpc.RpcReply:
+        async with self.instance_for(call).serving(call) as provider:
+            if methods.is_unary(call.method):
+                return await rpc.call(provider, call.incoming.path, call.request)
+            return await call.incoming.forward(provider)
 
 
 class LaunchingRoute(Route):
     """A process for each configuration. `words` is None for an engine that must get the whole schema."""
 
     def __init__(
-        self,
-        shared: Shared,
-        launch: Launch,
-        *,
-        words: frozenset[str] | None = None,
-        once: bool = False,
-        prepare_next: bool = False,
+        self, pool: ProcessPool, validations: Validations, launch: Launch, words: frozenset[str] | None = None
     ) -> None:
         super().__init__([])
         self.launch = launch
-        self._shared = shared
+        self.configured_once = False
+        self.spare_due = False
+        self._pool = pool
+        self._validations = validations
         self._words = words
-        self._once = once
-        self._spare_due = prepare_next
         self._unconfigured: LaunchedInstance | None = None
-        self._configured: tuple[bytes, Instance] | None = None
+        self._owners: dict[ProviderInstance, EngineLink] = {}
         self._cuts: dict[str, rpc.RpcReply] = {}
 
     def unconfigured(self) -> LaunchedInstance:
@@ -101,41 +62,50 @@ class LaunchingRoute(Route):
             self._unconfigured = self._another()
         return self._unconfigured
 
-    def instance_for(self, client: EngineLink, method: str | None, request: bytes) -> Instance:
-        if client.instance and (client.configured or client.instance.dead or method == methods.STOP):
-            return client.instance
-        configuration, earlier = self._configured or (None, None)
-        reusable = earlier if self._once and earlier and not earlier.dead else None
-        if method == methods.CONFIGURE:
-            client.configured = True
-            wanted = methods.configuration(request)
-            client.instance = reusable if reusable and wanted == configuration else self._claim()
-            self._configured = (wanted, client.instance)
-        elif method == methods.VALIDATE and reusable:
-            client.instance = reusable
+    def instance_for(self, call: ProviderCall) -> ProviderInstance:
+        link = call.link
+        if link.instance in self.instances and (link.configure or link.instance.dead or call.method == methods.STOP):
+            return link.instance
+        if call.method == methods.CONFIGURE:
+            link.configure = call
+            link.instance = self._inherit(call) or self._claim()
+            self._owners[link.instance] = link
+        elif link.configure:
+            link.instance = self._claim()
+            link.instance.configure_again(link.configure.request)
+            self._owners[link.instance] = link
+        elif call.method == methods.VALIDATE and self.configured_once:
+            link.instance = next((each for each in self._owners if not each.dead), None) or self.unconfigured()
         else:
-            client.instance = self.unconfigured()
-        return client.instance
+            if call.action == "validate" and call.resource_type:
+                # Only the first walk of an operation, such as a run of `test`, validates without configuring.
+                for finished in self._idle_since_before(link):
+                    self._retire(finished)
+            link.instance = self.unconfigured()
+        return link.instance
 
-    async def answer(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall | None) -> None:
-        if request.path in (methods.STDIO_PATH, methods.BROKER_PATH):
+    async def answer(self, call: ProviderCall) -> rpc.RpcReply:
+        if call.incoming.path in (methods.STDIO_PATH, methods.BROKER_PATH):
             # The engine does without both, and each process's stdio stream is drained already.
-            request.answer(rpc.RpcReply(status=rpc.UNIMPLEMENTED))
-        elif call and call.method == methods.STOP and client.instance is None:
-            request.answer(rpc.RpcReply())
-        elif call and call.method == methods.VALIDATE:
-            request.answer(await self._validation(client, request, call))
-        elif call and call.method in (methods.SCHEMA, methods.IDENTITIES) and self._words is not None:
-            request.answer(await self._schema(client, request, call, self._words))
-        else:
-            await super().answer(client, request, call)
-            # Any sooner, and the spare would compete for the CPU with the process that the engine waits for.
-            if self._spare_due and call and call.action == "validate":
-                self._spare_due = False
-                self._shared.pool.prepare(self.launch, (request.path, request.message))
+            return rpc.RpcReply(status=rpc.UNIMPLEMENTED)
+        if call.method == methods.STOP and call.link.instance not in self.instances:
+            return rpc.RpcReply()
+        if call.method == methods.VALIDATE:
+            return await self._validation(call)
+        # A request with arguments comes from a newer protocol, in which they may change the reply.
+        if call.method in (methods.SCHEMA, methods.IDENTITIES) and not call.request:
+            return await self._schema(call)
+        if call.action in ("open", "close"):
+            call.link.open_ephemerals += 1 if call.action == "open" else -1
+        reply = await super().answer(call)
+        # Any sooner, and the spare would compete for the CPU with the process that the engine waits for.
+        if self.spare_due and call.action == "validate":
+            self.spare_due = False
+            self._pool.prepare(self.launch, (call.incoming.path, call.request))
+        return reply
 
     def _another(self) -> LaunchedInstance:
-        instance = self._shared.pool.take(self.launch)
+        instance = self._pool.take(self.launch)
         self.instances.append(instance)
         return instance
 
@@ -146,33 +116,45 @@ class LaunchingRoute(Route):
         self._unconfigured = None
         return instance
 
-    async def _ask(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall) -> rpc.RpcReply:
-        async with self.instance_for(client, call.method, request.message).serving(call) as provider:
-            return await rpc.call(provider, request.path, request.message)
+    def _idle_since_before(self, newer: EngineLink) -> list[ProviderInstance]:
+        """The configured processes that an earlier walk may have left. One with an ephemeral resource is in use."""
+        quiet = [each for each, owner in self._owners.items() if not (each.in_flight or owner.open_ephemerals)]
+        return [each for each in quiet if not each.dead and each.last_active < newer.opened]
 
-    async def _validation(self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall) -> rpc.RpcReply:
-        if reply := self._shared.validations.get(self.launch, request.message):
-            call.cached = True
-            return reply
-        reply = await self._ask(client, request, call)
-        self._shared.validations.save(self.launch, request.message, reply)
+    def _inherit(self, call: ProviderCall) -> ProviderInstance | None:
+        """The process that had the same provider block in the walk before, as an apply follows its plan."""
+        for instance in self._idle_since_before(call.link) if self.configured_once else ():
+            earlier = self._owners[instance].configure
+            if earlier and methods.configuration(earlier.request) == methods.configuration(call.request):
+                self._owners.pop(instance).instance = None
+                return instance
+        return None
+
+    def _retire(self, instance: ProviderInstance) -> None:
+        self._owners.pop(instance).instance = None
+        self.instances.remove(instance)
+        self._pool.retire(instance)
+
+    async def _validation(self, call: ProviderCall) -> rpc.RpcReply:
+        key = hashlib.sha256(self.launch.validation_key.encode() + call.request).digest()
+        call.cached = key in self._validations
+        reply = self._validations.pop(key, None) or await super().answer(call)
+        if len(reply.message) <= _LARGEST_VALIDATION and methods.is_clean(call.method, reply):
+            self._validations[key] = reply
+            if len(self._validations) > _VALIDATIONS_KEPT:
+                del self._validations[next(iter(self._validations))]
         return reply
 
-    async def _schema(
-        self, client: EngineLink, request: rpc.IncomingRpc, call: ProviderCall, words: frozenset[str]
-    ) -> rpc.RpcReply:
-        schemas, method = self._shared.schemas, call.method
-        # A request with arguments comes from a newer protocol, in which they may change the reply.
-        if request.message:
-            return await self._ask(client, request, call)
-        if reply := self._cuts.get(method) or schemas.cut(self.launch, method, words):
+    async def _schema(self, call: ProviderCall) -> rpc.RpcReply:
+        schemas, method = self._pool.schemas, call.method
+        if reply := self._cuts.get(method) or schemas.cut(self.launch, method, self._words):
             call.cached = True
             self._cuts[method] = reply
         else:
-            reply = await self._ask(client, request, call)
+            reply = await super().answer(call)
             schemas.save(self.launch, method, reply)
-            reply = schemas.cut(self.launch, method, words) or reply
-        if method == methods.SCHEMA and reply.status == rpc.OK and methods.is_clean(method, reply.message):
+            reply = schemas.cut(self.launch, method, self._words) or reply
+        if method == methods.SCHEMA and methods.is_clean(method, reply):
             known = schemas.traits(self.launch)
             optional = methods.schema_is_optional(reply.message)
             if known and known.schema_optional != optional:

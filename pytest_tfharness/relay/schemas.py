@@ -47,21 +47,18 @@ class SchemaCache:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / _FORMAT
-        self._indexes: dict[bytes, _Index] = {}
+        self._indexes: dict[bytes, _SchemaIndex] = {}
 
     def traits(self, launch: Launch) -> ProviderTraits | None:
-        with (
-            swallowed(OSError, ValueError, TypeError),
-            self._traits_path(launch).open("rb") as file,
-        ):
+        with swallowed(OSError, ValueError, TypeError), self._traits_path(launch).open("rb") as file:
             return ProviderTraits(**json.loads(_read_head(file, file.read(_HEADER.size))))
         return None
 
     def save_traits(self, launch: Launch, traits: ProviderTraits) -> None:
         self._write(self._traits_path(launch), asdict(traits), [])
 
-    def cut(self, launch: Launch, method: str, words: Iterable[str]) -> rpc.RpcReply | None:
-        """The saved reply, less the types that are neither among `words` nor a likely correction of one."""
+    def cut(self, launch: Launch, method: str, words: Iterable[str] | None) -> rpc.RpcReply | None:
+        """The saved reply. Given `words`, it has only the types that they name or are likely to have meant."""
         path = self._path(launch, method)
         try:
             with path.open("rb") as file:
@@ -74,7 +71,7 @@ class SchemaCache:
 
     def save(self, launch: Launch, method: str, reply: rpc.RpcReply) -> None:
         """Keep a reply that has no diagnostics, or that says the provider is too old to know the method."""
-        if reply.status not in (rpc.OK, rpc.UNIMPLEMENTED) or not methods.is_clean(method, reply.message):
+        if reply.status != rpc.UNIMPLEMENTED and not methods.is_clean(method, reply):
             return
         by_name: defaultdict[str, list[memoryview]] = defaultdict(list)
         for field in protobuf.fields(reply.message):
@@ -96,9 +93,9 @@ class SchemaCache:
     def _path(self, launch: Launch, method: str) -> Path:
         return self._folder / launch.binary_key / f"{launch.schema_key}.{method}"
 
-    def _index(self, file: BinaryIO) -> _Index:
+    def _index(self, file: BinaryIO) -> _SchemaIndex:
         header = file.read(_HEADER.size)
-        index = self._indexes.pop(header, None) or _Index(_read_head(file, header))
+        index = self._indexes.pop(header, None) or _SchemaIndex(_read_head(file, header))
         self._indexes[header] = index
         if len(self._indexes) > _INDEXES_IN_MEMORY:
             del self._indexes[next(iter(self._indexes))]
@@ -126,7 +123,7 @@ def _read_head(file: BinaryIO, header: bytes) -> bytes:
     raise ValueError("damaged index")
 
 
-class _Index:
+class _SchemaIndex:
     def __init__(self, text: bytes) -> None:
         head = json.loads(text)
         self._status: int = head["status"]
@@ -139,8 +136,8 @@ class _Index:
         self._letters: dict[int, list[tuple[int, str]]] = {}
         self._near: dict[str, list[str]] = {}
 
-    def cut(self, file: BinaryIO, words: Iterable[str]) -> rpc.RpcReply:
-        names = {_EVERYTHING_ELSE}.union(*map(self._names_near, words))
+    def cut(self, file: BinaryIO, words: Iterable[str] | None) -> rpc.RpcReply:
+        names = set(self._spans) if words is None else {_EVERYTHING_ELSE}.union(*map(self._names_near, words))
         chunks = []
         for offset, size, checksum in sorted(self._spans[name] for name in names if name in self._spans):
             chunks.append(chunk := os.pread(file.fileno(), size, self._start + offset))

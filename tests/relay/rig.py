@@ -116,7 +116,8 @@ class Stack:
 
     def write(self, hcl):
         (self.path / "main.tf").write_text(hcl)
-        self.words |= frozenset(re.findall(r"\w+", hcl))
+        if self.words is not None:
+            self.words |= frozenset(re.findall(r"\w+", hcl))
 
     def arm(self, effect, *labels, **more):
         self.traps.arm(trap := Trap(effect, frozenset(labels), **more))

@@ -120,13 +120,15 @@ class ProviderProcess:
             self._loop.add_reader(pipe, self._read, pipe)
 
     def _read(self, pipe: IO[bytes]) -> None:
-        with swallowed(BlockingIOError):
+        try:
             data = os.read(pipe.fileno(), _PIPE_SIZE)
-            if len(data) < _KEPT // 4:
-                self._loop.remove_reader(pipe)
-                if data:
-                    self._loop.call_later(_READ_EVERY_SECONDS, self._listen, pipe)
-            self._pipes[pipe](data)
+        except BlockingIOError:
+            return
+        if len(data) < _KEPT // 4:
+            self._loop.remove_reader(pipe)
+            if data:
+                self._loop.call_later(_READ_EVERY_SECONDS, self._listen, pipe)
+        self._pipes[pipe](data)
 
     def _take_stdout(self, data: bytes) -> None:
         if not self.first_line.done():

@@ -8,15 +8,15 @@ import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.processes.child import Observers, ProviderProcess
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.records import Call, Death
+from pytest_tfharness.relay.records import Death
 from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
@@ -30,29 +30,8 @@ _SHUTDOWN_SECONDS = 2
 Rehearsal = tuple[bytes, bytes]
 
 
-@dataclass(eq=False)
-class ProviderCall:
-    """A call that may not have finished."""
-
-    provider: str
-    method: str
-    action: str | None
-    resource_type: str | None
-    started: float = field(default_factory=time.time)
-    duration: float | None = None
-    cached: bool = False
-    _clock: float = field(default_factory=time.monotonic)
-
-    def finish(self) -> None:
-        self.duration = time.monotonic() - self._clock
-
-    def record(self) -> Call:
-        duration = time.monotonic() - self._clock if self.duration is None else self.duration
-        return Call(self.provider, self.method, self.action, self.resource_type, self.started, duration, self.cached)
-
-
-class Instance:
-    """`problem` says why it never came up, once `wait_until_up` has returned."""
+class ProviderInstance:
+    """`problem` says why it never came up, once `up` is set."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -60,45 +39,49 @@ class Instance:
         self.problem: str | None = None
         self.used = False
         self.abandoned = False
+        self.last_active = time.monotonic()
         self.in_flight: list[ProviderCall] = []
         self._cut_short: list[ProviderCall] = []
         self._injected = False
         self._connection = Http2Connection()
-        self._up = asyncio.Event()
+        self.up = asyncio.Event()
 
     @property
     def dead(self) -> bool:
         return self._connection.lost
 
-    async def wait_until_up(self) -> None:
-        await self._up.wait()
-
     @contextlib.asynccontextmanager
-    async def serving(self, call: ProviderCall | None) -> AsyncIterator[Http2Connection]:
+    async def serving(self, call: ProviderCall) -> AsyncIterator[Http2Connection]:
         """The connection to send a call on. Raises StreamBroken if the provider is gone."""
         self.used = True
-        calls = [call] if call else []
-        self.in_flight += calls
+        self.in_flight.append(call)
         reached = False
         try:
             await self._before(call)
             if self.dead:
                 raise StreamBroken
-            reached = True
+            reached = bool(call.method)
             yield self._connection
         except StreamBroken:
-            self._cut_short += calls if reached and self.dead else []
+            if reached and self.dead:
+                self._cut_short.append(call)
             raise
         except asyncio.CancelledError:
-            self.abandoned |= reached and bool(calls)
+            self.abandoned |= reached
             raise
         finally:
-            if call:
-                self.in_flight.remove(call)
+            self.in_flight.remove(call)
+            self.last_active = time.monotonic()
+
+    async def stop(self) -> None:
+        """Ask the provider to cancel the calls that it has begun."""
+        await self.up.wait()
+        with swallowed(StreamBroken):
+            await rpc.drain(self._connection, methods.path_of(methods.STOP, self.protocol))
 
     async def crash(self, call: ProviderCall) -> None:
         self.used = True
-        await self.wait_until_up()
+        await self.up.wait()
         self._injected = True
         self._cut_short.insert(0, call)
         await self.kill()
@@ -113,8 +96,8 @@ class Instance:
         words = await self._last_words()
         return Death(self.address, words, tuple(call.record() for call in self._cut_short), self._injected)
 
-    async def _before(self, call: ProviderCall | None) -> None:
-        await self.wait_until_up()
+    async def _before(self, call: ProviderCall) -> None:
+        await self.up.wait()
 
     async def _last_words(self) -> str:
         return self.problem or "the attached process closed its connection; its own output may say why"
@@ -124,7 +107,7 @@ class Instance:
         self._connection.close()
 
 
-class AttachedInstance(Instance):
+class AttachedInstance(ProviderInstance):
     """The user's process is never signalled: killing it only drops our connection."""
 
     async def attach(self, entry: Mapping[str, Any]) -> None:
@@ -136,10 +119,10 @@ class AttachedInstance(Instance):
                 await self._connection.connect(entry["Addr"]["Network"], entry["Addr"]["String"])
         except (OSError, ValueError, KeyError, TypeError, OverflowError) as error:
             self._give_up(f"cannot attach to it: {error}")
-        self._up.set()
+        self.up.set()
 
 
-class LaunchedInstance(Instance):
+class LaunchedInstance(ProviderInstance):
     """Starts at once, and gets ready in the background."""
 
     def __init__(self, launch: Launch, sockets: Path, schemas: SchemaCache, observers: Observers) -> None:
@@ -156,23 +139,25 @@ class LaunchedInstance(Instance):
         """Do now what would slow its first call."""
         self._introduction = self._introduction or asyncio.create_task(self._introduce(rehearsal))
 
-    async def gone(self) -> None:
-        await asyncio.wait([self._life])
+    def configure_again(self, request: bytes) -> None:
+        """Take the place of a process that had this ConfigureProvider request. Calls wait until that is done."""
+        self.warm_up(None)
+        self._introduction = asyncio.create_task(self._configure(request, self._introduction))
 
     async def kill(self) -> None:
         if self._child:
             self._child.kill()
         self._connection.close()
-        await self.gone()
+        await asyncio.wait([self._life])
 
     async def shut_down(self) -> None:
         """Let a process that did some work run its exit code, as the engine would."""
-        if self.used and self._up.is_set():
+        if self.used and self.up.is_set():
             with swallowed(TimeoutError):
                 async with asyncio.timeout(_SHUTDOWN_SECONDS):
                     with swallowed(StreamBroken):
                         await rpc.drain(self._connection, methods.SHUTDOWN_PATH)
-                    await self.gone()
+                    await asyncio.wait([self._life])
         await self.kill()
         if self._introduction:
             await self._introduction
@@ -188,7 +173,7 @@ class LaunchedInstance(Instance):
             if self._child:
                 self._child.kill()
         finally:
-            self._up.set()
+            self.up.set()
         if self._child:
             # A provider blocks on its first print unless someone reads this stream.
             with swallowed(StreamBroken):
@@ -202,7 +187,8 @@ class LaunchedInstance(Instance):
             line = await child.first_line
         if not line and child.exited.is_set():
             raise ValueError(child.last_words()[:2000])
-        core, version, network, where, transport, certificate, *_ = [*line.split("|"), *[""] * 5]
+        # Older providers leave out the last fields.
+        core, version, network, where, transport, certificate = f"{line}|||||".split("|")[:6]
         if core != "1" or not where:
             raise ValueError(f"it printed {line[:200]!r} instead of a handshake")
         try:
@@ -222,17 +208,17 @@ class LaunchedInstance(Instance):
         if known is None or known.protocol != self.protocol:
             self._schemas.save_traits(self.launch, ProviderTraits(self.protocol))
 
-    async def _before(self, call: ProviderCall | None) -> None:
-        await self.wait_until_up()
-        if call and call.method == methods.SCHEMA:
+    async def _before(self, call: ProviderCall) -> None:
+        await self.up.wait()
+        if call.method == methods.SCHEMA:
             self._asked_for_schema = True
-        elif call:
+        elif call.method:
             self.warm_up(None)
             if self._introduction and not self._introduction.done():
                 await asyncio.shield(self._introduction)
 
     async def _introduce(self, rehearsal: Rehearsal | None) -> None:
-        await self.wait_until_up()
+        await self.up.wait()
         traits = self._schemas.traits(self.launch)
         with swallowed(StreamBroken):
             # The engine's request for the schema is answered from the cache, but some providers rely on it.
@@ -240,6 +226,14 @@ class LaunchedInstance(Instance):
                 await rpc.drain(self._connection, methods.path_of(methods.SCHEMA, self.protocol))
             if rehearsal:
                 await rpc.drain(self._connection, *rehearsal)
+
+    async def _configure(self, request: bytes, introduction: asyncio.Task[None] | None) -> None:
+        if introduction:
+            await introduction
+        with swallowed(StreamBroken):
+            reply = await rpc.call(self._connection, methods.path_of(methods.CONFIGURE, self.protocol), request)
+            if error := methods.error_in(methods.CONFIGURE, reply):
+                self._give_up(f"a new process refused the configuration that an earlier one took: {error}")
 
     async def _last_words(self) -> str:
         await asyncio.wait([self._life], timeout=_SHUTDOWN_SECONDS)

@@ -27,8 +27,10 @@ class Launch:
     env: Mapping[str, str] = field(repr=False)
 
     @classmethod
-    def of(cls, address: str, binary: str, cwd: Path, env: Mapping[str, str]) -> Launch:
+    def of(cls, address: str, binary: str | None, cwd: Path, env: Mapping[str, str]) -> Launch:
         """Raises OSError if the binary or the folder is missing."""
+        if binary is None:
+            raise OSError("there is neither a binary to launch nor a process to attach to")
         path = cwd / binary
         real = path.resolve()
         found = real.stat()

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Coroutine
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay.processes.child import Observers
-from pytest_tfharness.relay.processes.instances import Instance, LaunchedInstance, Rehearsal
+from pytest_tfharness.relay.processes.instances import LaunchedInstance, ProviderInstance, Rehearsal
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.schemas import SchemaCache
+from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 
 
 class ProcessPool:
     def __init__(self, schemas: SchemaCache, observers: Observers) -> None:
-        self._schemas = schemas
+        self.schemas = schemas
         self._observers = observers
         self._spares: dict[str, LaunchedInstance] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._endings = TaskSet()
 
     @cached_property
     def sockets(self) -> SocketFolder:
@@ -35,14 +33,14 @@ class ProcessPool:
         """A process that has served nobody."""
         if self.has_spare(launch):
             return self._spares.pop(launch.address)
-        return LaunchedInstance(launch, self.sockets.new_path(), self._schemas, self._observers)
+        return LaunchedInstance(launch, self.sockets.new_path(), self.schemas, self._observers)
 
     def prepare(self, launch: Launch, rehearsal: Rehearsal | None = None) -> None:
         """Does nothing if no process can be had; the command that needs one will say why."""
         with swallowed(OSError):
             self.keep(spare := self.take(launch))
             # Until then it is not known whether warming up means the slow request for the whole schema.
-            if self._schemas.traits(launch):
+            if self.schemas.traits(launch):
                 spare.warm_up(rehearsal)
 
     def keep(self, unused: LaunchedInstance) -> None:
@@ -50,8 +48,8 @@ class ProcessPool:
             self.retire(previous)
         self._spares[unused.address] = unused
 
-    def retire(self, instance: Instance) -> None:
-        self._in_background(instance.shut_down())
+    def retire(self, instance: ProviderInstance) -> None:
+        self._endings.spawn(instance.shut_down())
 
     async def discard(self, cwd: Path) -> None:
         for address, spare in list(self._spares.items()):
@@ -61,11 +59,6 @@ class ProcessPool:
     async def close(self) -> None:
         while self._spares:
             self.retire(self._spares.popitem()[1])
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._endings.finish()
         if "sockets" in vars(self):
             self.sockets.remove()
-
-    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)

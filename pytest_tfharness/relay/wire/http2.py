@@ -164,7 +164,8 @@ class Http2Connection(asyncio.Protocol):
         if self.lost:
             self._transport.abort()
             return
-        self._unsent += [] if self._accept else [_PREFACE]
+        if not self._accept:
+            self._unsent.append(_PREFACE)
         self._write(SettingsFrame(0, _OUR_SETTINGS))
         self._write(frames.WindowUpdateFrame(0, _OUR_WINDOW - _DEFAULT_WINDOW))
         self._flush()

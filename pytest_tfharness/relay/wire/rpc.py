@@ -25,6 +25,10 @@ class RpcReply:
     detail: str = ""
 
 
+# Stands for a reply that has gone to the engine already, part by part.
+FORWARDED = RpcReply()
+
+
 class IncomingRpc:
     """A call from the engine, and the way to answer it."""
 
@@ -55,7 +59,7 @@ class IncomingRpc:
             trailers = [*_REPLY_HEADERS, *trailers]
         self._stream.send(tuple(trailers), last=True)
 
-    async def forward(self, provider: Http2Connection) -> None:
+    async def forward(self, provider: Http2Connection) -> RpcReply:
         """Pass the call on untouched, streaming in both directions."""
         with contextlib.closing(provider.open(self._headers)) as upstream:
             sending = None
@@ -69,6 +73,7 @@ class IncomingRpc:
                     part, last = await upstream.receive()
                     self._replying = True
                     self._stream.send(part, last=last)
+                return FORWARDED
             finally:
                 if sending:
                     sending.cancel()
