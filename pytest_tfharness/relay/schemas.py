@@ -19,8 +19,9 @@ from typing import BinaryIO
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.relay import methods, protobuf, rpc
-from pytest_tfharness.relay.launch import Launch
+from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.wire import protobuf, rpc
 
 # The reply fields that map a type name to its schema.
 _MAPS = {methods.SCHEMA: {2, 3, 8, 9, 10, 11}, methods.IDENTITIES: {1}}
@@ -36,7 +37,7 @@ _EDITS = 2
 
 
 @dataclass(frozen=True)
-class Traits:
+class ProviderTraits:
     protocol: int
     schema_optional: bool = False
 
@@ -46,21 +47,18 @@ class SchemaCache:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / _FORMAT
-        self._indexes: dict[bytes, _Index] = {}
+        self._indexes: dict[bytes, _SchemaIndex] = {}
 
-    def traits(self, launch: Launch) -> Traits | None:
-        with (
-            swallowed(OSError, ValueError, TypeError),
-            self._traits_path(launch).open("rb") as file,
-        ):
-            return Traits(**json.loads(_read_head(file, file.read(_HEADER.size))))
+    def traits(self, launch: Launch) -> ProviderTraits | None:
+        with swallowed(OSError, ValueError, TypeError), self._traits_path(launch).open("rb") as file:
+            return ProviderTraits(**json.loads(_read_head(file, file.read(_HEADER.size))))
         return None
 
-    def save_traits(self, launch: Launch, traits: Traits) -> None:
+    def save_traits(self, launch: Launch, traits: ProviderTraits) -> None:
         self._write(self._traits_path(launch), asdict(traits), [])
 
-    def cut(self, launch: Launch, method: str, words: Iterable[str]) -> rpc.Reply | None:
-        """The saved reply, less the types that are neither among `words` nor a likely correction of one."""
+    def cut(self, launch: Launch, method: str, words: Iterable[str] | None) -> rpc.RpcReply | None:
+        """The saved reply. Given `words`, it has only the types that they name or are likely to have meant."""
         path = self._path(launch, method)
         try:
             with path.open("rb") as file:
@@ -71,9 +69,9 @@ class SchemaCache:
             os.utime(path)
         return reply
 
-    def save(self, launch: Launch, method: str, reply: rpc.Reply) -> None:
+    def save(self, launch: Launch, method: str, reply: rpc.RpcReply) -> None:
         """Keep a reply that has no diagnostics, or that says the provider is too old to know the method."""
-        if reply.status not in (rpc.OK, rpc.UNIMPLEMENTED) or not methods.is_clean(method, reply.message):
+        if reply.status != rpc.UNIMPLEMENTED and not methods.is_clean(method, reply):
             return
         by_name: defaultdict[str, list[memoryview]] = defaultdict(list)
         for field in protobuf.fields(reply.message):
@@ -95,9 +93,9 @@ class SchemaCache:
     def _path(self, launch: Launch, method: str) -> Path:
         return self._folder / launch.binary_key / f"{launch.schema_key}.{method}"
 
-    def _index(self, file: BinaryIO) -> _Index:
+    def _index(self, file: BinaryIO) -> _SchemaIndex:
         header = file.read(_HEADER.size)
-        index = self._indexes.pop(header, None) or _Index(_read_head(file, header))
+        index = self._indexes.pop(header, None) or _SchemaIndex(_read_head(file, header))
         self._indexes[header] = index
         if len(self._indexes) > _INDEXES_IN_MEMORY:
             del self._indexes[next(iter(self._indexes))]
@@ -125,7 +123,7 @@ def _read_head(file: BinaryIO, header: bytes) -> bytes:
     raise ValueError("damaged index")
 
 
-class _Index:
+class _SchemaIndex:
     def __init__(self, text: bytes) -> None:
         head = json.loads(text)
         self._status: int = head["status"]
@@ -138,14 +136,14 @@ class _Index:
         self._letters: dict[int, list[tuple[int, str]]] = {}
         self._near: dict[str, list[str]] = {}
 
-    def cut(self, file: BinaryIO, words: Iterable[str]) -> rpc.Reply:
-        names = {_EVERYTHING_ELSE}.union(*map(self._names_near, words))
+    def cut(self, file: BinaryIO, words: Iterable[str] | None) -> rpc.RpcReply:
+        names = set(self._spans) if words is None else {_EVERYTHING_ELSE}.union(*map(self._names_near, words))
         chunks = []
         for offset, size, checksum in sorted(self._spans[name] for name in names if name in self._spans):
             chunks.append(chunk := os.pread(file.fileno(), size, self._start + offset))
             if zlib.crc32(chunk) != checksum:
                 raise ValueError("damaged schema")
-        return rpc.Reply(b"".join(chunks), self._status, self._detail)
+        return rpc.RpcReply(b"".join(chunks), self._status, self._detail)
 
     def _names_near(self, word: str) -> list[str]:
         """Every name within `_EDITS` of the word, and a few more: an edit costs one letter at most."""
