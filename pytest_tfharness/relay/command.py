@@ -6,28 +6,34 @@ import asyncio
 import socket
 import subprocess
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.journal.receipts import ReceiptWriter
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
-from pytest_tfharness.relay.interceptors import Proceed, chain
+from pytest_tfharness.relay.interceptors import Interceptor, Proceed, chain
 from pytest_tfharness.relay.interceptors.calls import CallRecorder
+from pytest_tfharness.relay.interceptors.configurations import ConfigurationKeeper
+from pytest_tfharness.relay.interceptors.draining import ChangeDrainer
 from pytest_tfharness.relay.interceptors.faults import FaultInjector
+from pytest_tfharness.relay.interceptors.receipts import ReceiptTaker
 from pytest_tfharness.relay.interceptors.stops import StopRepeater
 from pytest_tfharness.relay.peers import EnginePids, surroundings
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Death, Target
+from pytest_tfharness.relay.records import Configurations, Death, Target
 from pytest_tfharness.relay.routing import LaunchingRoute, Route, Validations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.headers import Headers
 from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
+from pytest_tfharness.relay.wire.replies import FORWARDED, INTERNAL, UNAVAILABLE, RpcReply
 from pytest_tfharness.relay.wire.sockets import peer_pid
 
 
@@ -39,6 +45,9 @@ class ServiceOptions:
     traps: Traps
     schema_only: bool
     prepare_next: bool
+    receipts: ReceiptWriter | None
+    configurations: Configurations | None
+    grace: float
 
 
 class ServedCommand:
@@ -47,6 +56,9 @@ class ServedCommand:
         self.declined: dict[str, str] = {}
         self.recorder = CallRecorder()
         self.engines = EnginePids()
+        self.drained: Future[None] = Future()
+        # A running future cannot be cancelled by a waiter that gives up.
+        self.drained.set_running_or_notify_cancel()
         self._pool = pool
         self._validations = validations
         self._options = options
@@ -58,13 +70,21 @@ class ServedCommand:
         self._links: dict[EngineLink, Http2Connection] = {}
         self._tasks = TaskSet()
         self._decoy: subprocess.Popen[bytes] | None = None
-        stops = StopRepeater(self._links, self._tasks)
-        self._intercepted = chain([self.recorder, FaultInjector(options.traps), stops], _send)
+        self._drainer = ChangeDrainer(options.grace)
+        self._receipts = ReceiptTaker(options.receipts) if options.receipts else None
+        interceptors: list[Interceptor] = [self.recorder]
+        if options.configurations:
+            interceptors.append(ConfigurationKeeper(options.configurations))
+        interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
+        if self._receipts:
+            interceptors.append(self._receipts)
+        self._intercepted = chain(interceptors, _send)
 
     async def open(self, targets: Sequence[Target]) -> None:
         await asyncio.gather(*map(self._open, targets))
 
-    async def close(self, prepare_next: bool) -> list[Death]:
+    async def close(self, prepare_next: bool, background: TaskSet) -> list[Death]:
+        """Changes that are in flight get their grace period in `background`."""
         for listener, path in self._listeners.items():
             asyncio.get_running_loop().remove_reader(listener)
             listener.close()
@@ -78,14 +98,26 @@ class ServedCommand:
         deaths = []
         for route in self._routes.values():
             deaths += [await each.death() for each in route.instances if each.used and each.dead]
-        for route in self._nested.values():
-            await self._end(route, keep=False)
-        for address, route in self._routes.items():
-            await self._end(route, keep=prepare_next or address in self._borrowed)
-            if prepare_next and isinstance(route, LaunchingRoute):
-                self._pool.prepare(route.launch)
-        self._routes, self._nested = {}, {}
+        if self._drainer.draining and self._options.grace > 0:
+            background.spawn(self._finish(prepare_next))
+        else:
+            await self._finish(prepare_next)
         return deaths
+
+    async def _finish(self, prepare_next: bool) -> None:
+        try:
+            await self._drainer.draining.finish()
+            if self._receipts:
+                await self._receipts.close()
+            for route in self._nested.values():
+                await self._end(route, keep=False)
+            for address, route in self._routes.items():
+                await self._end(route, keep=prepare_next or address in self._borrowed)
+                if prepare_next and isinstance(route, LaunchingRoute):
+                    self._pool.prepare(route.launch)
+            self._routes, self._nested = {}, {}
+        finally:
+            self.drained.set_result(None)
 
     async def _end(self, route: Route, *, keep: bool) -> None:
         while route.instances:
@@ -208,16 +240,16 @@ async def _answer(link: EngineLink, proceed: Proceed, incoming: rpc.IncomingRpc)
         call = ProviderCall(link, method, incoming)
         if incoming.path == methods.SHUTDOWN_PATH:
             # The process may be serving other connections, or be the user's.
-            reply = rpc.RpcReply()
+            reply = RpcReply()
         else:
             reply = await (proceed(call) if method else _send(call))
     except StreamBroken:
-        reply = rpc.RpcReply(status=rpc.UNAVAILABLE, detail="error reading from server: EOF")
+        reply = RpcReply(status=UNAVAILABLE, detail="error reading from server: EOF")
     except Exception as error:
-        reply = rpc.RpcReply(status=rpc.INTERNAL, detail=f"the provider relay failed: {error!r}")
-    if reply is not rpc.FORWARDED:
+        reply = RpcReply(status=INTERNAL, detail=f"the provider relay failed: {error!r}")
+    if reply is not FORWARDED:
         incoming.answer(reply)
 
 
-async def _send(call: ProviderCall) -> rpc.RpcReply:
+async def _send(call: ProviderCall) -> RpcReply:
     return await call.link.route.answer(call)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay.wire import protobuf, rpc
+from pytest_tfharness.relay.wire import protobuf
+from pytest_tfharness.relay.wire.replies import OK, UNKNOWN, RpcReply
 
 PROTOCOLS = (5, 6)
 
@@ -15,6 +16,8 @@ METADATA = "GetMetadata"
 VALIDATE = "ValidateProviderConfig"
 CONFIGURE = "ConfigureProvider"
 APPLY = "ApplyResourceChange"
+READ = "ReadResource"
+UPGRADE = "UpgradeResourceState"
 FUNCTION = "CallFunction"
 STOP = "StopProvider"
 
@@ -22,7 +25,7 @@ STDIO_PATH = b"/plugin.GRPCStdio/StreamStdio"
 BROKER_PATH = b"/plugin.GRPCBroker/StartStream"
 SHUTDOWN_PATH = b"/plugin.GRPCController/Shutdown"
 
-_WARNING = b"\x02"
+_WARNING = 2
 # A DynamicValue, in MessagePack and in JSON.
 _NULLS = (protobuf.encode(1, b"\xc0"), protobuf.encode(2, b"null"))
 
@@ -49,9 +52,9 @@ KNOWN = {
     "ValidateListResourceConfig": Method("validate", 1, 1),
     "ValidateActionConfig": Method("validate", 1, 1),
     CONFIGURE: Method("configure", None, 1),
-    "UpgradeResourceState": Method("upgrade", 1, 2),
+    UPGRADE: Method("upgrade", 1, 2),
     "UpgradeResourceIdentity": Method("upgrade", 1, 2),
-    "ReadResource": Method("read", 1, 2),
+    READ: Method("read", 1, 2),
     "ReadDataSource": Method("read", 1, 2),
     "PlanResourceChange": Method("plan", 1, 4),
     "PlanAction": Method("plan", 1, 1),
@@ -114,34 +117,34 @@ def configuration(request: bytes) -> bytes:
     return bytes(protobuf.first(request, 2) or b"")
 
 
-def failure(method: str, summary: str) -> rpc.RpcReply:
+def failure(method: str, summary: str) -> RpcReply:
     """A reply that holds one error and nothing else.
 
     Given an error and no new state, the engine keeps the prior object, private data and identity included.
     """
     text = summary.encode(errors="replace")
     if method == FUNCTION:
-        return rpc.RpcReply(protobuf.encode(2, protobuf.encode(1, text)))
+        return RpcReply(protobuf.encode(2, protobuf.encode(1, text)))
     if number := KNOWN.get(method, Method()).diagnostics:
-        return rpc.RpcReply(protobuf.encode(number, protobuf.encode(1, 1) + protobuf.encode(2, text)))
-    return rpc.RpcReply(status=rpc.UNKNOWN, detail=summary)
+        return RpcReply(protobuf.encode(number, protobuf.encode(1, 1) + protobuf.encode(2, text)))
+    return RpcReply(status=UNKNOWN, detail=summary)
 
 
-def is_clean(method: str, reply: rpc.RpcReply) -> bool:
+def is_clean(method: str, reply: RpcReply) -> bool:
     """Whether a call succeeded, with a reply that is well formed and free of diagnostics."""
     with swallowed(ValueError):
         numbers = {field.number for field in protobuf.fields(reply.message)}
-        return reply.status == rpc.OK and KNOWN[method].diagnostics not in numbers
+        return reply.status == OK and KNOWN[method].diagnostics not in numbers
     return False
 
 
-def error_in(method: str, reply: rpc.RpcReply) -> str | None:
+def error_in(method: str, reply: RpcReply) -> str | None:
     """The text of the errors in a reply. Warnings do not count."""
-    if reply.status != rpc.OK:
+    if reply.status != OK:
         return reply.detail or f"the call failed with gRPC status {reply.status}"
     errors = []
     for field in protobuf.fields(reply.message):
-        if field.number == KNOWN[method].diagnostics and bytes(protobuf.first(field.value, 1) or b"") != _WARNING:
+        if field.number == KNOWN[method].diagnostics and protobuf.integer(field.value, 1) != _WARNING:
             texts = [protobuf.first(field.value, number) for number in (2, 3)]
             errors.append(": ".join(str(text, "utf-8", "replace") for text in texts if text) or "an error with no text")
     return "\n".join(errors) or None
@@ -150,7 +153,7 @@ def error_in(method: str, reply: rpc.RpcReply) -> str | None:
 def schema_is_optional(schema: bytes) -> bool:
     """Whether the provider declares that it works without first being asked for its schema."""
     capabilities = protobuf.first(schema, 6)
-    return capabilities is not None and any(protobuf.first(capabilities, 2) or b"")
+    return capabilities is not None and protobuf.integer(capabilities, 2) != 0
 
 
 def _is_null(request: bytes, number: int) -> bool:

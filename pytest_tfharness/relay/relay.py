@@ -8,11 +8,13 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pytest_tfharness.journal.receipts import Receipt, ReceiptWriter
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.relay.command import ServedCommand, ServiceOptions
+from pytest_tfharness.relay.deletion import Deletion
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Call, Death, Target
+from pytest_tfharness.relay.records import Call, Configurations, Death, Target
 from pytest_tfharness.relay.routing import Validations
 from pytest_tfharness.relay.schemas import SchemaCache
 from pytest_tfharness.relay.tasks import TaskSet
@@ -48,18 +50,54 @@ class Relay:
         traps: Traps,
         schema_only: bool = False,
         prepare_next: bool = False,
+        receipts: ReceiptWriter | None = None,
+        configurations: Configurations | None = None,
+        grace: float = 0.0,
     ) -> Service:
         """Serve one command. `words` must include every type name in its configuration, state and plan.
 
         With `words=None`, as for `test`, the engine gets the whole schema.
         With `schema_only`, as for `show`, no process is launched unless a call turns out to need one.
         With `prepare_next`, the next command's spares are launched while this one runs, not when it ends.
+        `receipts` gets what the providers report of their objects, and `configurations` how they were configured.
+        If the engine dies, the changes in flight get the provider's Stop and `grace` seconds to reply.
         """
-        options = ServiceOptions(cwd, dict(env), words, traps, schema_only=schema_only, prepare_next=prepare_next)
+        options = ServiceOptions(
+            cwd=cwd,
+            env=dict(env),
+            words=words,
+            traps=traps,
+            schema_only=schema_only,
+            prepare_next=prepare_next,
+            receipts=receipts,
+            configurations=configurations,
+            grace=grace,
+        )
         command = self._run(self._open(list(targets), options))
         if command is None:
             raise HarnessError("the provider relay is closed")
         return Service(command, lambda prepare_next: self._run(self._end(command, prepare_next)) or [])
+
+    def delete(
+        self,
+        receipts: Sequence[Receipt],
+        target: Target,
+        configurations: Configurations,
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        timeout: float,
+        stop: threading.Event,
+    ) -> dict[int, str | None]:
+        """Delete these objects, in no order, each through the provider configuration that made it.
+
+        Maps each receipt's number to None if its object is gone, and otherwise to why it is not.
+        """
+        deletion = Deletion(self._pool, target, cwd, dict(env))
+        outcomes = self._run(deletion.run(receipts, configurations, timeout, lambda: stop.is_set() or self._closed))
+        if outcomes is None:
+            raise HarnessError("the provider relay is closed")
+        return outcomes
 
     def discard(self, cwd: Path) -> None:
         """End the spares of a workspace that is gone."""
@@ -97,12 +135,14 @@ class Relay:
         if command not in self._commands:
             return []
         self._commands.remove(command)
-        return await command.close(prepare_next)
+        return await command.close(prepare_next, self._work)
 
     async def _close(self) -> None:
         await self._work.finish()
         for command in list(self._commands):
             await self._end(command, prepare_next=False)
+        # Closing a command leaves work if it had changes in flight.
+        await self._work.finish()
         await self._pool.close()
 
 
@@ -110,11 +150,13 @@ class Service:
     """The providers of one command.
 
     `reattach` holds entries for TF_REATTACH_PROVIDERS; `declined`, why the other targets must run natively.
+    `drained` completes after `close`, once each change that was in flight has its receipt or has run out of time.
     """
 
     def __init__(self, command: ServedCommand, end: Callable[[bool], list[Death]]) -> None:
         self.reattach = command.reattach
         self.declined = command.declined
+        self.drained = command.drained
         self._command = command
         self._end = end
 
@@ -126,5 +168,5 @@ class Service:
         return self._command.recorder.calls()
 
     def close(self, *, prepare_next: bool) -> list[Death]:
-        """Call this once the engine has exited. Idle processes end in the background."""
+        """Call this once the engine has exited. Idle processes, and changes in flight, end in the background."""
         return self._end(prepare_next)

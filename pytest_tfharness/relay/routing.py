@@ -15,12 +15,13 @@ from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.schemas import ProviderTraits
 from pytest_tfharness.relay.wire import rpc
+from pytest_tfharness.relay.wire.replies import UNIMPLEMENTED, RpcReply
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024
 
 # Replies to ValidateProviderConfig, least recently used first. They can hold secrets, so they stay in memory.
-Validations = dict[bytes, rpc.RpcReply]
+Validations = dict[bytes, RpcReply]
 
 
 class Route:
@@ -33,7 +34,7 @@ class Route:
         call.link.instance = self.instances[0]
         return call.link.instance
 
-    async def answer(self, call: ProviderCall) -> rpc.RpcReply:
+    async def answer(self, call: ProviderCall) -> RpcReply:
         async with self.instance_for(call).serving(call) as provider:
             if methods.is_unary(call.method):
                 return await rpc.call(provider, call.incoming.path, call.request)
@@ -55,7 +56,7 @@ class LaunchingRoute(Route):
         self._words = words
         self._unconfigured: LaunchedInstance | None = None
         self._owners: dict[ProviderInstance, EngineLink] = {}
-        self._cuts: dict[str, rpc.RpcReply] = {}
+        self._cuts: dict[str, RpcReply] = {}
 
     def unconfigured(self) -> LaunchedInstance:
         if self._unconfigured is None or (self._unconfigured.dead and self._unconfigured.used):
@@ -84,12 +85,12 @@ class LaunchingRoute(Route):
             link.instance = self.unconfigured()
         return link.instance
 
-    async def answer(self, call: ProviderCall) -> rpc.RpcReply:
+    async def answer(self, call: ProviderCall) -> RpcReply:
         if call.incoming.path in (methods.STDIO_PATH, methods.BROKER_PATH):
             # The engine does without both, and each process's stdio stream is drained already.
-            return rpc.RpcReply(status=rpc.UNIMPLEMENTED)
+            return RpcReply(status=UNIMPLEMENTED)
         if call.method == methods.STOP and call.link.instance not in self.instances:
-            return rpc.RpcReply()
+            return RpcReply()
         if call.method == methods.VALIDATE:
             return await self._validation(call)
         # A request with arguments comes from a newer protocol, in which they may change the reply.
@@ -135,7 +136,7 @@ class LaunchingRoute(Route):
         self.instances.remove(instance)
         self._pool.retire(instance)
 
-    async def _validation(self, call: ProviderCall) -> rpc.RpcReply:
+    async def _validation(self, call: ProviderCall) -> RpcReply:
         key = hashlib.sha256(self.launch.validation_key.encode() + call.request).digest()
         call.cached = key in self._validations
         reply = self._validations.pop(key, None) or await super().answer(call)
@@ -145,7 +146,7 @@ class LaunchingRoute(Route):
                 del self._validations[next(iter(self._validations))]
         return reply
 
-    async def _schema(self, call: ProviderCall) -> rpc.RpcReply:
+    async def _schema(self, call: ProviderCall) -> RpcReply:
         schemas, method = self._pool.schemas, call.method
         if reply := self._cuts.get(method) or schemas.cut(self.launch, method, self._words):
             call.cached = True

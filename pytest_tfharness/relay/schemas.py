@@ -21,7 +21,8 @@ from pytest_tfharness.engine.home import private_folder, remove_tree, write_atom
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.wire import protobuf, rpc
+from pytest_tfharness.relay.wire import protobuf
+from pytest_tfharness.relay.wire.replies import UNIMPLEMENTED, RpcReply
 
 # The reply fields that map a type name to its schema.
 _MAPS = {methods.SCHEMA: {2, 3, 8, 9, 10, 11}, methods.IDENTITIES: {1}}
@@ -57,7 +58,7 @@ class SchemaCache:
     def save_traits(self, launch: Launch, traits: ProviderTraits) -> None:
         self._write(self._traits_path(launch), asdict(traits), [])
 
-    def cut(self, launch: Launch, method: str, words: Iterable[str] | None) -> rpc.RpcReply | None:
+    def cut(self, launch: Launch, method: str, words: Iterable[str] | None) -> RpcReply | None:
         """The saved reply. Given `words`, it has only the types that they name or are likely to have meant."""
         path = self._path(launch, method)
         try:
@@ -69,9 +70,9 @@ class SchemaCache:
             os.utime(path)
         return reply
 
-    def save(self, launch: Launch, method: str, reply: rpc.RpcReply) -> None:
+    def save(self, launch: Launch, method: str, reply: RpcReply) -> None:
         """Keep a reply that has no diagnostics, or that says the provider is too old to know the method."""
-        if reply.status != rpc.UNIMPLEMENTED and not methods.is_clean(method, reply):
+        if reply.status != UNIMPLEMENTED and not methods.is_clean(method, reply):
             return
         by_name: defaultdict[str, list[memoryview]] = defaultdict(list)
         for field in protobuf.fields(reply.message):
@@ -136,14 +137,14 @@ class _SchemaIndex:
         self._letters: dict[int, list[tuple[int, str]]] = {}
         self._near: dict[str, list[str]] = {}
 
-    def cut(self, file: BinaryIO, words: Iterable[str] | None) -> rpc.RpcReply:
+    def cut(self, file: BinaryIO, words: Iterable[str] | None) -> RpcReply:
         names = set(self._spans) if words is None else {_EVERYTHING_ELSE}.union(*map(self._names_near, words))
         chunks = []
         for offset, size, checksum in sorted(self._spans[name] for name in names if name in self._spans):
             chunks.append(chunk := os.pread(file.fileno(), size, self._start + offset))
             if zlib.crc32(chunk) != checksum:
                 raise ValueError("damaged schema")
-        return rpc.RpcReply(b"".join(chunks), self._status, self._detail)
+        return RpcReply(b"".join(chunks), self._status, self._detail)
 
     def _names_near(self, word: str) -> list[str]:
         """Every name within `_EDITS` of the word, and a few more: an edit costs one letter at most."""

@@ -5,19 +5,22 @@ import json
 import re
 import signal
 import subprocess
+import threading
 import time
 from dataclasses import dataclass, field
 
 import psutil
 
+from pytest_tfharness.journal.receipts import ReceiptWriter, read_receipts
 from pytest_tfharness.relay.crash import explain_crash
 from pytest_tfharness.relay.reattach import read_announcement
-from pytest_tfharness.relay.records import Target
+from pytest_tfharness.relay.records import Configurations, Target
 from pytest_tfharness.relay.relay import Relay
 from pytest_tfharness.relay.traps import Trap, Traps
 from tests import tools
 
 PATIENCE = 60
+SALT = "salt"
 PET = 'resource "random_pet" "a" {}\n'
 RANDOM = "registry.terraform.io/hashicorp/random"
 
@@ -108,6 +111,8 @@ class Stack:
         self.traps = Traps()
         self.words = frozenset()
         self.wrapper = []
+        self.configurations = Configurations(SALT)
+        self.writers = []
         path.mkdir()
         self.write(hcl)
 
@@ -141,6 +146,30 @@ class Stack:
         outcome = self.run("apply", "-auto-approve", "-json", **options)
         assert (outcome.code, outcome.deaths) == (0, []), outcome
         return outcome
+
+    def start_recorded(self, *args, grace=PATIENCE):
+        """An apply, or another command, that leaves `receipts`."""
+        self.writers.append(ReceiptWriter(self.path / "receipts" / str(len(self.writers)), SALT))
+        args = args or ("apply", "-auto-approve", "-json")
+        return self.start(*args, receipts=self.writers[-1], configurations=self.configurations, grace=grace)
+
+    def record(self, *args):
+        running = self.start_recorded(*args)
+        outcome = running.wait()
+        assert (outcome.code, outcome.deaths, running.service.drained.done()) == (0, [], True), outcome
+        return self.receipts
+
+    @property
+    def receipts(self):
+        """Those of the last recorded command."""
+        return read_receipts(self.writers[-1].path)
+
+    def delete(self, receipts, timeout=PATIENCE, stop=None):
+        [target] = self.targets
+        stop = stop or threading.Event()
+        return self.relay.delete(
+            receipts, target, self.configurations, cwd=self.path, env=self.env, timeout=timeout, stop=stop
+        )
 
     def native(self, *args):
         if not (self.path / ".terraform").exists():

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
+from pytest_tfharness.relay.wire.replies import RpcReply
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HEADERS = ((b":path", b"/a.B/C"), (b"note", b"some value"))
@@ -34,7 +35,7 @@ def test_messages_larger_than_every_window_arrive_whole_and_apart():
         async def echo(stream, headers):
             with contextlib.closing(stream):
                 await (request := rpc.IncomingRpc(stream, headers)).read()
-                request.answer(rpc.RpcReply(request.message))
+                request.answer(RpcReply(request.message))
 
         async with (
             asyncio.TaskGroup() as tasks,

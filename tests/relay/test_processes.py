@@ -18,6 +18,7 @@ from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.records import Target
 from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.relay.wire import http2, protobuf, rpc
+from pytest_tfharness.relay.wire.replies import UNIMPLEMENTED
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 from tests import tools
 from tests.relay.rig import PET, RANDOM, binary_of, eventually, is_gone
@@ -188,7 +189,7 @@ def test_shutdown_from_the_engine_leaves_the_process_running(relay, tmp_path):
 def test_an_unknown_method_gets_the_providers_own_status(relay, tmp_path):
     service = serve(relay, tmp_path, binary_of("random"))
     reply = talk(service, lambda connection: rpc.call(connection, methods.path_of("N" * 20_000, 5)))
-    assert reply.status == rpc.UNIMPLEMENTED
+    assert reply.status == UNIMPLEMENTED
     assert reply.detail == f"unknown method {'N' * 20_000} for service tfplugin5.Provider"
 
 

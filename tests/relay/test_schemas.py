@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from pytest_tfharness.relay.methods import IDENTITIES, SCHEMA
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
-from pytest_tfharness.relay.wire import protobuf, rpc
+from pytest_tfharness.relay.wire import protobuf
+from pytest_tfharness.relay.wire.replies import UNIMPLEMENTED, RpcReply
 
 
 def launch(**env):
@@ -28,7 +29,7 @@ def parts(reply):
 ALWAYS = [protobuf.encode(number, b"block") for number in (1, 5, 6, 99)] + [entry(7, "a_function")]
 WANTED = [entry(number, "x_wanted") for number in (2, 3, 8, 9, 10, 11)]
 OTHERS = [entry(number, "x_something_else") for number in (2, 3, 8, 9, 10, 11)]
-WHOLE = rpc.RpcReply(b"".join(OTHERS + ALWAYS + WANTED))
+WHOLE = RpcReply(b"".join(OTHERS + ALWAYS + WANTED))
 
 
 def test_a_cut_drops_only_the_types_that_are_not_mentioned(tmp_path):
@@ -44,13 +45,13 @@ def test_a_cut_keeps_every_name_within_two_edits(name, data):
         word = word[:at] + data.draw(st.text("abz_", max_size=1)) + word[at + removed :]
     with tempfile.TemporaryDirectory() as folder:
         cache = SchemaCache(Path(folder))
-        cache.save(launch(), SCHEMA, rpc.RpcReply(entry(2, name)))
+        cache.save(launch(), SCHEMA, RpcReply(entry(2, name)))
         assert cache.cut(launch(), SCHEMA, [word]).message == entry(2, name)
 
 
 @pytest.mark.parametrize(
     "reply",
-    [rpc.RpcReply(WHOLE.message + protobuf.encode(4, b"warning")), rpc.RpcReply(b"\xff"), rpc.RpcReply(status=14)],
+    [RpcReply(WHOLE.message + protobuf.encode(4, b"warning")), RpcReply(b"\xff"), RpcReply(status=14)],
 )
 def test_a_reply_with_diagnostics_or_an_error_is_not_kept(tmp_path, reply):
     cache = SchemaCache(tmp_path)
@@ -59,7 +60,7 @@ def test_a_reply_with_diagnostics_or_an_error_is_not_kept(tmp_path, reply):
 
 
 def test_that_a_provider_predates_identities_is_kept(tmp_path):
-    cache, reply = SchemaCache(tmp_path), rpc.RpcReply(status=rpc.UNIMPLEMENTED, detail="unknown method")
+    cache, reply = SchemaCache(tmp_path), RpcReply(status=UNIMPLEMENTED, detail="unknown method")
     cache.save(launch(), IDENTITIES, reply)
     assert cache.cut(launch(), IDENTITIES, ["x"]) == reply
 

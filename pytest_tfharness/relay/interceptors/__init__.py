@@ -1,7 +1,7 @@
 """What happens to a provider call between the engine and its route.
 
 An interceptor gets the call, and either answers it or awaits `proceed` and returns that reply or another.
-A streaming or unknown call is forwarded untouched, so for those `proceed` gives only `rpc.FORWARDED`.
+A streaming or unknown call is forwarded untouched, so for those `proceed` gives only `FORWARDED`.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
@@ -9,7 +9,7 @@ from functools import partial
 from typing import Protocol
 
 from pytest_tfharness.relay.exchange import ProviderCall
-from pytest_tfharness.relay.wire.rpc import RpcReply
+from pytest_tfharness.relay.wire.replies import RpcReply
 
 Proceed = Callable[[ProviderCall], Awaitable[RpcReply]]
 

@@ -3,7 +3,7 @@
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.records import Call
-from pytest_tfharness.relay.wire.rpc import RpcReply
+from pytest_tfharness.relay.wire.replies import RpcReply
 
 
 class CallRecorder:

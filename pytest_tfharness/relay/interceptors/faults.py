@@ -7,7 +7,7 @@ from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.traps import Trap, Traps
 from pytest_tfharness.relay.wire.http2 import StreamBroken
-from pytest_tfharness.relay.wire.rpc import RpcReply
+from pytest_tfharness.relay.wire.replies import RpcReply
 
 
 class FaultInjector:

@@ -7,7 +7,7 @@ from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.tasks import TaskSet
-from pytest_tfharness.relay.wire.rpc import RpcReply
+from pytest_tfharness.relay.wire.replies import RpcReply
 
 # How long a call that may have missed an interrupt runs before its provider is asked again to stop.
 _MISSED_SECONDS = 2.0

@@ -20,6 +20,7 @@ from pytest_tfharness.relay.records import Death
 from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
+from pytest_tfharness.relay.wire.replies import RpcReply
 
 # go-plugin's own limits.
 _START_SECONDS = 60
@@ -57,7 +58,7 @@ class ProviderInstance:
         self.in_flight.append(call)
         reached = False
         try:
-            await self._before(call)
+            await self._before(call.method)
             if self.dead:
                 raise StreamBroken
             reached = bool(call.method)
@@ -72,6 +73,12 @@ class ProviderInstance:
         finally:
             self.in_flight.remove(call)
             self.last_active = time.monotonic()
+
+    async def ask(self, method: str, request: bytes) -> RpcReply:
+        """Make a call that no engine asked for. Raises StreamBroken if the provider is gone."""
+        self.used = True
+        await self._before(method)
+        return await rpc.call(self._connection, methods.path_of(method, self.protocol), request)
 
     async def stop(self) -> None:
         """Ask the provider to cancel the calls that it has begun."""
@@ -96,7 +103,7 @@ class ProviderInstance:
         words = await self._last_words()
         return Death(self.address, words, tuple(call.record() for call in self._cut_short), self._injected)
 
-    async def _before(self, call: ProviderCall) -> None:
+    async def _before(self, method: str) -> None:
         await self.up.wait()
 
     async def _last_words(self) -> str:
@@ -208,11 +215,11 @@ class LaunchedInstance(ProviderInstance):
         if known is None or known.protocol != self.protocol:
             self._schemas.save_traits(self.launch, ProviderTraits(self.protocol))
 
-    async def _before(self, call: ProviderCall) -> None:
+    async def _before(self, method: str) -> None:
         await self.up.wait()
-        if call.method == methods.SCHEMA:
+        if method == methods.SCHEMA:
             self._asked_for_schema = True
-        elif call.method:
+        elif method:
             self.warm_up(None)
             if self._introduction and not self._introduction.done():
                 await asyncio.shield(self._introduction)

@@ -40,6 +40,12 @@ def first(message: bytes | memoryview, number: int) -> memoryview | None:
     return next((field.value for field in fields(message) if field.number == number), None)
 
 
+def integer(message: bytes | memoryview, number: int) -> int:
+    """An integer field, which is left out when it is zero."""
+    value = first(message, number)
+    return _read_varint(value, 0)[0] if value else 0
+
+
 def encode(number: int, value: bytes | int) -> bytes:
     if isinstance(value, int):
         return _varint(number << 3 | _VARINT) + _varint(value)
