@@ -14,6 +14,7 @@ from typing import Any
 
 from pytest_tfharness.journal.receipts import ReceiptWriter
 from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Interceptor, Proceed, chain
 from pytest_tfharness.relay.interceptors.calls import CallRecorder
@@ -22,6 +23,7 @@ from pytest_tfharness.relay.interceptors.draining import ChangeDrainer
 from pytest_tfharness.relay.interceptors.faults import FaultInjector
 from pytest_tfharness.relay.interceptors.receipts import ReceiptTaker
 from pytest_tfharness.relay.interceptors.stops import StopRepeater
+from pytest_tfharness.relay.listener import ProviderSocket
 from pytest_tfharness.relay.peers import EnginePids, surroundings
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
@@ -66,7 +68,8 @@ class ServedCommand:
         # For engines that the command's own has started, by provider and pid.
         self._nested: dict[tuple[str, int], Route] = {}
         self._borrowed: set[str] = set()
-        self._listeners: dict[socket.socket, Path] = {}
+        self._sockets: list[ProviderSocket] = []
+        self._starved = False
         self._links: dict[EngineLink, Http2Connection] = {}
         self._tasks = TaskSet()
         self._decoy: subprocess.Popen[bytes] | None = None
@@ -78,17 +81,15 @@ class ServedCommand:
         interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
         if self._receipts:
             interceptors.append(self._receipts)
-        self._intercepted = chain(interceptors, _send)
+        self._chain = chain(interceptors, _send)
 
     async def open(self, targets: Sequence[Target]) -> None:
         await asyncio.gather(*map(self._open, targets))
 
     async def close(self, prepare_next: bool, background: TaskSet) -> list[Death]:
         """Changes that are in flight get their grace period in `background`."""
-        for listener, path in self._listeners.items():
-            asyncio.get_running_loop().remove_reader(listener)
-            listener.close()
-            path.unlink(missing_ok=True)
+        while self._sockets:
+            self._sockets.pop().close()
         while self._links:
             self._links.popitem()[1].close()
         await self._tasks.cancel()
@@ -97,7 +98,7 @@ class ServedCommand:
                 self._decoy.kill()
         deaths = []
         for route in self._routes.values():
-            deaths += [await each.death() for each in route.instances if each.used and each.dead]
+            deaths += [await each.death() for each in route.instances if each.used and each.dead and not each.starved]
         if self._drainer.draining and self._options.grace > 0:
             background.spawn(self._finish(prepare_next))
         else:
@@ -141,7 +142,7 @@ class ServedCommand:
                 "Addr": {"Network": "unix", "String": str(self._listen(target))},
             }
         except OSError as error:
-            self.declined[target.address] = str(error)
+            self.declined[target.address] = str(OutOfDescriptors() if is_shortage(error) else error)
             if route := self._routes.pop(target.address, None):
                 await self._end(route, keep=False)
 
@@ -156,7 +157,9 @@ class ServedCommand:
         else:
             launch = Launch.of(target.address, target.binary, options.cwd, options.env)
             route = self._routes[target.address] = LaunchingRoute(self._pool, self._validations, launch, options.words)
-            route.configured_once, route.spare_due = target.configured_once, options.prepare_next
+            route.configured_once = target.configured_once
+            # Beside a process for each of several configurations, a spare would only raise the peak of memory.
+            route.spare_due = options.prepare_next and target.configured_once
             traits = self._pool.schemas.traits(launch)
             if traits and options.schema_only:
                 return traits.protocol
@@ -188,19 +191,19 @@ class ServedCommand:
         return self._decoy.pid
 
     def _listen(self, target: Target) -> Path:
-        path = self._pool.sockets.new_path()
-        listener = socket.socket(socket.AF_UNIX)
-        self._listeners[listener] = path
-        listener.setblocking(False)
-        listener.bind(str(path))
-        listener.listen(socket.SOMAXCONN)
-        asyncio.get_running_loop().add_reader(listener, self._accept, listener, target)
-        return path
+        listener = ProviderSocket(self._pool.sockets.new_path(), partial(self._accept, target), self._make_room)
+        self._sockets.append(listener)
+        return listener.path
 
-    def _accept(self, listener: socket.socket, target: Target) -> None:
-        try:
-            accepted, _ = listener.accept()
-        except OSError:
+    def _make_room(self) -> None:
+        """From now on new connections are only told of the shortage. An old one makes way, so that they can be."""
+        self._starved = True
+        if idle := [link for link, connection in self._links.items() if connection.idle and not connection.lost]:
+            self._links.pop(min(idle, key=lambda link: link.configure is not None)).close()
+
+    def _accept(self, target: Target, accepted: socket.socket) -> None:
+        if self._starved:
+            self._connect(accepted, EngineLink(target.address, self._routes[target.address]), _refuse)
             return
         pid = peer_pid(accepted)
         ours = self.engines.is_engine(pid)
@@ -209,9 +212,10 @@ class ServedCommand:
         except OSError:
             accepted.close()
             return
-        link = EngineLink(target.address, route)
         # A nested engine's calls are not the command's, so they meet no interceptor.
-        proceed = self._intercepted if ours else _send
+        self._connect(accepted, EngineLink(target.address, route), self._intercepted if ours else _send)
+
+    def _connect(self, accepted: socket.socket, link: EngineLink, proceed: Proceed) -> None:
         connection = self._links[link] = Http2Connection(partial(self._receive, link, proceed))
         self._tasks.spawn(asyncio.get_running_loop().connect_accepted_socket(lambda: connection, accepted))
 
@@ -225,6 +229,9 @@ class ServedCommand:
             launch = Launch.of(target.address, str(self._options.cwd / (target.binary or "")), cwd, env)
             self._nested[target.address, pid] = LaunchingRoute(self._pool, self._validations, launch)
         return self._nested[target.address, pid]
+
+    async def _intercepted(self, call: ProviderCall) -> RpcReply:
+        return await (self._chain(call) if call.method else _send(call))
 
     def _receive(self, link: EngineLink, proceed: Proceed, stream: Http2Stream, headers: Headers) -> None:
         task = self._tasks.spawn(_answer(link, proceed, rpc.IncomingRpc(stream, headers)))
@@ -242,13 +249,21 @@ async def _answer(link: EngineLink, proceed: Proceed, incoming: rpc.IncomingRpc)
             # The process may be serving other connections, or be the user's.
             reply = RpcReply()
         else:
-            reply = await (proceed(call) if method else _send(call))
+            reply = await proceed(call)
+    except OutOfDescriptors as shortage:
+        reply = methods.failure(method, str(shortage))
     except StreamBroken:
         reply = RpcReply(status=UNAVAILABLE, detail="error reading from server: EOF")
     except Exception as error:
         reply = RpcReply(status=INTERNAL, detail=f"the provider relay failed: {error!r}")
     if reply is not FORWARDED:
         incoming.answer(reply)
+
+
+async def _refuse(call: ProviderCall) -> RpcReply:
+    if call.method == methods.STOP:
+        return RpcReply()
+    raise OutOfDescriptors
 
 
 async def _send(call: ProviderCall) -> RpcReply:

@@ -24,6 +24,7 @@ class EngineLink:
     route: Route
     instance: ProviderInstance | None = None
     configure: ProviderCall | None = None
+    applying: bool = False
     open_ephemerals: int = 0
     opened: float = field(default_factory=time.monotonic)
     stopped: asyncio.Event = field(default_factory=asyncio.Event)

@@ -51,7 +51,7 @@ class WireObject:
         return b"".join(protobuf.encode(number, part) for number, part in zip(numbers, parts, strict=True) if part)
 
 
-def unwrap(dynamic_value: memoryview | None) -> bytes:
+def unwrap(dynamic_value: bytes | memoryview | None) -> bytes:
     """The MessagePack or JSON in a DynamicValue. Empty for null."""
     value = next((bytes(field.value) for field in protobuf.fields(dynamic_value or b"") if field.value), b"")
     return b"" if value in (_NULL, b"null") else value

@@ -10,6 +10,7 @@ import hashlib
 
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.objects import has_unknowns, unwrap
 from pytest_tfharness.relay.processes.instances import LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
@@ -96,6 +97,9 @@ class LaunchingRoute(Route):
         # A request with arguments comes from a newer protocol, in which they may change the reply.
         if call.method in (methods.SCHEMA, methods.IDENTITIES) and not call.request:
             return await self._schema(call)
+        if call.method == methods.APPLY and not call.link.applying:
+            call.link.applying = True
+            self._retire_planners(call.link)
         if call.action in ("open", "close"):
             call.link.open_ephemerals += 1 if call.action == "open" else -1
         reply = await super().answer(call)
@@ -124,12 +128,25 @@ class LaunchingRoute(Route):
 
     def _inherit(self, call: ProviderCall) -> ProviderInstance | None:
         """The process that had the same provider block in the walk before, as an apply follows its plan."""
-        for instance in self._idle_since_before(call.link) if self.configured_once else ():
-            earlier = self._owners[instance].configure
-            if earlier and methods.configuration(earlier.request) == methods.configuration(call.request):
-                self._owners.pop(instance).instance = None
-                return instance
-        return None
+        wanted = methods.configuration(call.request)
+        # One that has applied is either still at work, or has caches that could hide drift from the next plan.
+        planners = [each for each in self._idle_since_before(call.link) if not self._owners[each].applying]
+        alike = [each for each in planners if self._block_of(each) == wanted]
+        if not alike:
+            return None
+        instance = min(alike, key=lambda each: each.last_active)
+        self._owners.pop(instance).instance = None
+        return instance
+
+    def _retire_planners(self, applying: EngineLink) -> None:
+        """Only a plan configures a provider with unknown values, and no apply can inherit such a process."""
+        for instance in self._idle_since_before(applying):
+            if has_unknowns(unwrap(self._block_of(instance))):
+                self._retire(instance)
+
+    def _block_of(self, instance: ProviderInstance) -> bytes:
+        configure = self._owners[instance].configure
+        return methods.configuration(configure.request) if configure else b""
 
     def _retire(self, instance: ProviderInstance) -> None:
         self._owners.pop(instance).instance = None

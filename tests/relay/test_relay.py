@@ -177,10 +177,10 @@ def test_each_configuration_gets_its_own_process(make_stack, engine_path):
     assert stack.outputs["a"]["provider"] != stack.outputs["b"]["provider"]
 
 
-@pytest.mark.parametrize(("once", "processes"), [(True, 1), (False, 2)])
-def test_only_a_sole_configuration_keeps_its_process_from_plan_to_apply(make_stack, relay, once, processes):
+@pytest.mark.parametrize("once", [True, False])
+def test_a_configuration_keeps_its_process_from_plan_to_apply(make_stack, relay, once):
     make_stack(PET, "random", once=once).apply()
-    assert len(relay.launched) == processes
+    assert len(relay.launched) == 1
 
 
 def test_a_configuration_that_changes_between_plan_and_apply_gets_a_new_process(make_stack, relay):

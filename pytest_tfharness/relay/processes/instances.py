@@ -13,6 +13,7 @@ from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.processes.child import Observers, ProviderProcess
 from pytest_tfharness.relay.processes.launch import Launch
@@ -32,12 +33,13 @@ Rehearsal = tuple[bytes, bytes]
 
 
 class ProviderInstance:
-    """`problem` says why it never came up, once `up` is set."""
+    """`problem` says why it never came up, once `up` is set. `starved` means that we had no descriptors for it."""
 
     def __init__(self, address: str) -> None:
         self.address = address
         self.protocol = 5
         self.problem: str | None = None
+        self.starved = False
         self.used = False
         self.abandoned = False
         self.last_active = time.monotonic()
@@ -59,6 +61,8 @@ class ProviderInstance:
         reached = False
         try:
             await self._before(call.method)
+            if self.starved:
+                raise OutOfDescriptors
             if self.dead:
                 raise StreamBroken
             reached = bool(call.method)
@@ -176,7 +180,9 @@ class LaunchedInstance(ProviderInstance):
                 self._child = ProviderProcess(self.launch, self._sockets, observers)
                 await self._shake_hands(self._child)
         except (OSError, ValueError) as error:
-            self._give_up(f"it failed to start: {str(error) or 'no handshake in time'}")
+            self.starved = is_shortage(error)
+            why = str(OutOfDescriptors() if self.starved else error)
+            self._give_up(f"it failed to start: {why or 'no handshake in time'}")
             if self._child:
                 self._child.kill()
         finally:

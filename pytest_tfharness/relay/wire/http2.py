@@ -105,6 +105,10 @@ class Http2Connection(asyncio.Protocol):
         self._block: frames.HeadersFrame | None = None
         self._unsent: list[bytes] = []
 
+    @property
+    def idle(self) -> bool:
+        return not self._streams
+
     async def connect(self, network: str, where: str) -> None:
         if network == "unix":
             await self._loop.create_unix_connection(lambda: self, where)

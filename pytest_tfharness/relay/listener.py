@@ -1,0 +1,67 @@
+"""The socket at which the engine finds one provider."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable
+from pathlib import Path
+
+from pytest_tfharness.debug import log
+from pytest_tfharness.relay.descriptors import is_shortage
+
+_RETRY_SECONDS = 0.02
+
+
+class ProviderSocket:
+    """Gives each connection to `accepted`, and calls `starved` while it has no descriptor for one. Raises OSError."""
+
+    def __init__(self, path: Path, accepted: Callable[[socket.socket], None], starved: Callable[[], None]) -> None:
+        self.path = path
+        self._accepted = accepted
+        self._starved = starved
+        self._loop = asyncio.get_running_loop()
+        self._retry: asyncio.TimerHandle | None = None
+        self._reserve: int | None = None
+        self._socket = socket.socket(socket.AF_UNIX)
+        try:
+            self._socket.setblocking(False)
+            self._socket.bind(str(path))
+            self._socket.listen(socket.SOMAXCONN)
+            # The engine can be told of a shortage only over a connection, so one descriptor is put by for that.
+            self._reserve = os.open(os.devnull, os.O_RDONLY)
+        except OSError:
+            self.close()
+            raise
+        self._listen()
+
+    def close(self) -> None:
+        if self._retry:
+            self._retry.cancel()
+        self._loop.remove_reader(self._socket)
+        self._socket.close()
+        self.path.unlink(missing_ok=True)
+        self._release_reserve()
+
+    def _listen(self) -> None:
+        self._loop.add_reader(self._socket, self._accept)
+
+    def _accept(self) -> None:
+        try:
+            connection, _ = self._socket.accept()
+        except BlockingIOError:
+            return
+        except OSError as error:
+            log.debug("cannot accept a connection from the engine: %s", error)
+            if is_shortage(error):
+                self._release_reserve()
+                self._starved()
+            # The connection is still waiting, so listening on would spin.
+            self._loop.remove_reader(self._socket)
+            self._retry = self._loop.call_later(_RETRY_SECONDS, self._listen)
+            return
+        self._accepted(connection)
+
+    def _release_reserve(self) -> None:
+        if self._reserve is not None:
+            os.close(self._reserve)
+            self._reserve = None
