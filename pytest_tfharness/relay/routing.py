@@ -10,17 +10,19 @@ import hashlib
 
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.objects import has_unknowns, unwrap
 from pytest_tfharness.relay.processes.instances import LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.schemas import ProviderTraits
 from pytest_tfharness.relay.wire import rpc
+from pytest_tfharness.relay.wire.replies import UNIMPLEMENTED, RpcReply
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024
 
 # Replies to ValidateProviderConfig, least recently used first. They can hold secrets, so they stay in memory.
-Validations = dict[bytes, rpc.RpcReply]
+Validations = dict[bytes, RpcReply]
 
 
 class Route:
@@ -33,7 +35,7 @@ class Route:
         call.link.instance = self.instances[0]
         return call.link.instance
 
-    async def answer(self, call: ProviderCall) -> rpc.RpcReply:
+    async def answer(self, call: ProviderCall) -> RpcReply:
         async with self.instance_for(call).serving(call) as provider:
             if methods.is_unary(call.method):
                 return await rpc.call(provider, call.incoming.path, call.request)
@@ -55,7 +57,7 @@ class LaunchingRoute(Route):
         self._words = words
         self._unconfigured: LaunchedInstance | None = None
         self._owners: dict[ProviderInstance, EngineLink] = {}
-        self._cuts: dict[str, rpc.RpcReply] = {}
+        self._cuts: dict[str, RpcReply] = {}
 
     def unconfigured(self) -> LaunchedInstance:
         if self._unconfigured is None or (self._unconfigured.dead and self._unconfigured.used):
@@ -84,17 +86,20 @@ class LaunchingRoute(Route):
             link.instance = self.unconfigured()
         return link.instance
 
-    async def answer(self, call: ProviderCall) -> rpc.RpcReply:
+    async def answer(self, call: ProviderCall) -> RpcReply:
         if call.incoming.path in (methods.STDIO_PATH, methods.BROKER_PATH):
             # The engine does without both, and each process's stdio stream is drained already.
-            return rpc.RpcReply(status=rpc.UNIMPLEMENTED)
+            return RpcReply(status=UNIMPLEMENTED)
         if call.method == methods.STOP and call.link.instance not in self.instances:
-            return rpc.RpcReply()
+            return RpcReply()
         if call.method == methods.VALIDATE:
             return await self._validation(call)
         # A request with arguments comes from a newer protocol, in which they may change the reply.
         if call.method in (methods.SCHEMA, methods.IDENTITIES) and not call.request:
             return await self._schema(call)
+        if call.method == methods.APPLY and not call.link.applying:
+            call.link.applying = True
+            self._retire_planners(call.link)
         if call.action in ("open", "close"):
             call.link.open_ephemerals += 1 if call.action == "open" else -1
         reply = await super().answer(call)
@@ -123,19 +128,32 @@ class LaunchingRoute(Route):
 
     def _inherit(self, call: ProviderCall) -> ProviderInstance | None:
         """The process that had the same provider block in the walk before, as an apply follows its plan."""
-        for instance in self._idle_since_before(call.link) if self.configured_once else ():
-            earlier = self._owners[instance].configure
-            if earlier and methods.configuration(earlier.request) == methods.configuration(call.request):
-                self._owners.pop(instance).instance = None
-                return instance
-        return None
+        wanted = methods.configuration(call.request)
+        # One that has applied is either still at work, or has caches that could hide drift from the next plan.
+        planners = [each for each in self._idle_since_before(call.link) if not self._owners[each].applying]
+        alike = [each for each in planners if self._block_of(each) == wanted]
+        if not alike:
+            return None
+        instance = min(alike, key=lambda each: each.last_active)
+        self._owners.pop(instance).instance = None
+        return instance
+
+    def _retire_planners(self, applying: EngineLink) -> None:
+        """Only a plan configures a provider with unknown values, and no apply can inherit such a process."""
+        for instance in self._idle_since_before(applying):
+            if has_unknowns(unwrap(self._block_of(instance))):
+                self._retire(instance)
+
+    def _block_of(self, instance: ProviderInstance) -> bytes:
+        configure = self._owners[instance].configure
+        return methods.configuration(configure.request) if configure else b""
 
     def _retire(self, instance: ProviderInstance) -> None:
         self._owners.pop(instance).instance = None
         self.instances.remove(instance)
         self._pool.retire(instance)
 
-    async def _validation(self, call: ProviderCall) -> rpc.RpcReply:
+    async def _validation(self, call: ProviderCall) -> RpcReply:
         key = hashlib.sha256(self.launch.validation_key.encode() + call.request).digest()
         call.cached = key in self._validations
         reply = self._validations.pop(key, None) or await super().answer(call)
@@ -145,7 +163,7 @@ class LaunchingRoute(Route):
                 del self._validations[next(iter(self._validations))]
         return reply
 
-    async def _schema(self, call: ProviderCall) -> rpc.RpcReply:
+    async def _schema(self, call: ProviderCall) -> RpcReply:
         schemas, method = self._pool.schemas, call.method
         if reply := self._cuts.get(method) or schemas.cut(self.launch, method, self._words):
             call.cached = True
