@@ -62,9 +62,11 @@ class Configuration:
     """The providers that are certain to have a single configuration."""
     words: frozenset[str] = field(repr=False)
     """A superset of the type names in use."""
-    imports: tuple[str, ...]
-    """The `to` of each `import` block."""
+    imports: Mapping[str, str]
+    """For each `import` block: a pattern for its `to` without keys, and its id if that is a literal."""
     destroy_provisioners: frozenset[str]
+    never_destroyed: frozenset[str]
+    """Both are patterns for resources without keys: those with `when = destroy`, and with `destroy = false`."""
     runs_engine: bool
 
 
@@ -106,13 +108,13 @@ def read_configuration(
         providers_digest=digest([list(required.names), sorted(required.constraints)]),
         configured_once=required.configured_once,
         words=companions.words.union(*(document.words for module in modules for document in module.documents)),
-        imports=tuple(block.reference("to") for module in modules for block in module.all("import")),
-        destroy_provisioners=frozenset(
-            ".".join(block.labels)
+        imports={
+            ("" if module is main else "*.") + _without_index(block.reference("to")): _literal_text(block.value("id"))
             for module in modules
-            for block in module.all("resource")
-            if any(step.reference("when") == "destroy" for step in block.children("provisioner"))
-        ),
+            for block in module.all("import")
+        },
+        destroy_provisioners=_resources_with(modules, "provisioner", lambda step: step.reference("when") == "destroy"),
+        never_destroyed=_resources_with(modules, "lifecycle", lambda rules: rules.value("destroy") is False),
         runs_engine=any(_ENGINE_COMMAND.search(text) for module in modules for text in _commands(module)),
     )
 
@@ -189,6 +191,27 @@ def _declarations(module: Module, kind: str) -> dict[str, Declaration]:
         )
         for block in module.all(kind)
     }
+
+
+def _resources_with(modules: Sequence[Module], child: str, fits: Callable[[Block], bool]) -> frozenset[str]:
+    return frozenset(
+        ("" if module is modules[0] else "*.") + ".".join(block.labels)
+        for module in modules
+        for block in module.all("resource")
+        if any(map(fits, block.children(child)))
+    )
+
+
+def _without_index(reference: str) -> str:
+    """An index can be any expression, with brackets and strings of its own."""
+    text = re.sub(r'"(?:[^"\\]|\\.)*"|\s', "", reference.removeprefix("${").removesuffix("}"))
+    while (shorter := re.sub(r"\[[^\[\]]*\]", "", text)) != text:
+        text = shorter
+    return text if re.fullmatch(r"[\w.-]+", text) else "*"
+
+
+def _literal_text(value: object) -> str:
+    return value if isinstance(value, str) and "${" not in value else ""
 
 
 def _is_set(block: Block, name: str) -> bool:

@@ -42,6 +42,13 @@ def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
         (root / stale).unlink()
 
 
+def clear_backend(root: Path) -> None:
+    """Undo `set_backend`."""
+    for name in files.names_in(root):
+        if name.endswith(files.OUR_OVERRIDE):
+            (root / name).unlink()
+
+
 def _settings(kind: str, settings: Mapping[str, object], indent: str) -> Iterator[str]:
     for name, value in settings.items():
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_][\w-]*", name):

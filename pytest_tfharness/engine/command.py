@@ -94,6 +94,20 @@ class CommandSpec:
         return self.changes_state and self.name not in _EDIT_STATE
 
     @property
+    def known(self) -> bool:
+        return self.name in _KEEP_STATE | _EDIT_STATE | _EVALUATE
+
+    @property
+    def creates(self) -> bool:
+        """Whether it may. A command that we do not know is assumed to."""
+        return self.name == "test" or not self.known or (self.name == "apply" and not self.destroys)
+
+    @property
+    def quiet(self) -> bool:
+        """Whether it prints nothing of what it does to each resource."""
+        return self.is_on("concise") and not self.is_on("json")
+
+    @property
     def evaluates(self) -> bool:
         """Whether it needs a value for every variable."""
         return self.name in _EVALUATE

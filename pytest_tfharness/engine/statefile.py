@@ -32,6 +32,12 @@ def local_state_path(root: Path, workspace: str) -> Path:
     return root / "terraform.tfstate.d" / workspace / "terraform.tfstate"
 
 
+def local_workspaces(root: Path) -> list[str]:
+    """The named workspaces that have a state file there."""
+    named = ["default", *sorted(path.name for path in root.glob("terraform.tfstate.d/*"))]
+    return [name for name in named if local_state_path(root, name).is_file()]
+
+
 def read_whole(path: Path, patience: float = 0.0) -> bytes | None:
     """The file's content if it is, or within `patience` seconds becomes, one whole JSON object."""
     limit = time.monotonic() + patience

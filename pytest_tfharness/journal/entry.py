@@ -6,40 +6,39 @@ import json
 import os
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.journal.ledger import Intent, Ledger, Recipe
+from pytest_tfharness.journal.migration import from_format_1
+from pytest_tfharness.journal.ownership import Owner
 from pytest_tfharness.model.engine import load_engine
 
-FORMAT = 1
+FORMAT = 2
 # Beside the entry, for a real backend: its settings, and its type if the stack's is replaced.
 SETTINGS_FILE = "backend.tfbackend.json"
 TYPE_FILE = "backend.type"
 
 
 @dataclass
-class Recipe:
-    """How to destroy what a command made: its configuration and variables. Paths are from the entry's folder."""
-
-    generation: int = 0
-    root: str = ""
-    snapshot: str | None = None
-    var_files: list[str] = field(default_factory=list)
-    fingerprint: dict[str, str] = field(default_factory=dict)
-    # Whether its command provisioned. Until one has, any command's recipe is better than none.
-    firm: bool = False
-
-
-@dataclass
-class Intent:
-    """A command that could change the state, written before it starts and removed when it is accounted for."""
+class Loss:
+    """A command that may have created objects which no state holds. Its receipts are beside its output."""
 
     command: str
     workspace: str
-    recipe: Recipe | None
-    imports: list[str]
-    started: float
+    recipe: Recipe
+    # Why each address, or other name, is thought to be lost.
+    unrecorded: dict[str, str] = field(default_factory=dict)
+    # The numbers of the receipts whose objects are in a state, or have been deleted.
+    closed: list[int] = field(default_factory=list)
+    # Names that the user has said to stop reporting. "*" stands for all.
+    forgiven: list[str] = field(default_factory=list)
+    of_test: bool = False
+
+    def reported(self) -> dict[str, str]:
+        if "*" in self.forgiven:
+            return {}
+        return {name: why for name, why in self.unrecorded.items() if name not in self.forgiven}
 
 
 @dataclass
@@ -70,24 +69,47 @@ class Entry:
     batch: float | None = None
     # Counts `use_source` calls. The copy of an earlier generation N is in `tree-N`.
     generation: int = 0
-    recipe: Recipe | None = None
-    intents: dict[str, Intent] = field(default_factory=dict)
-    # One for each of the engine's own workspaces that was used: nearly always just "default".
-    ledgers: dict[str, Ledger] = field(default_factory=dict)
+    # The snapshot that teardown has brought the copy back to.
+    restored: str | None = None
+    # One for each state that was used, the latest last. Nearly always there is just one.
+    ledgers: list[Ledger] = field(default_factory=list)
+    losses: list[Loss] = field(default_factory=list)
     # When each of our commands that was killed, and so may have left a lock, started and ended.
     killed: list[list[float]] = field(default_factory=list)
     # Why teardown left it.
     problem: str | None = None
     version: int = FORMAT
 
+    def ledger_of(self, workspace: str) -> Ledger | None:
+        """The one that was last used for this named workspace."""
+        return next((ledger for ledger in reversed(self.ledgers) if ledger.workspace == workspace), None)
+
+    def recipes(self) -> list[Recipe]:
+        """All that a teardown might follow."""
+        intents = [intent for ledger in self.ledgers for intent in ledger.intents.values()]
+        holders: list[Ledger | Intent | Loss] = [*self.losses, *intents, *self.ledgers]
+        return [holder.recipe for holder in holders if holder.recipe]
+
+    def latest_recipe(self) -> Recipe:
+        return [Recipe(self.generation, self.root), *self.recipes()][-1]
+
     def spared(self) -> list[str]:
         """The addresses that teardown will not destroy."""
-        return [a for ledger in self.ledgers.values() for a in ledger.imported if not self.destroy_imported]
+        owners: list[Owner] = ["foreign", "doubtful"] if self.destroy_imported else ["foreign", "doubtful", "imported"]
+        return [address for ledger in self.ledgers for address in ledger.addresses(*owners)]
 
     def forget_unrecorded(self, addresses: Collection[str] = ()) -> None:
-        """No address means all."""
-        for ledger in self.ledgers.values():
+        """Stop reporting these. No address means all. What has a receipt is still deleted if it can be."""
+        for loss in self.losses:
+            loss.forgiven += addresses or ["*"]
+        for ledger in self.ledgers:
             ledger.unaccounted = {a: why for a, why in ledger.unaccounted.items() if addresses and a not in addresses}
+            ledger.objects = [
+                replace(found, owner="imported")
+                if found.owner == "doubtful" and (not addresses or found.address in addresses)
+                else found
+                for found in ledger.objects
+            ]
 
 
 class DamagedEntry(Exception):
@@ -103,12 +125,12 @@ def load_entry(text: str | bytes) -> Entry:
 
     try:
         fields = json.loads(text)
+        if fields["version"] == 1:
+            fields = from_format_1(fields)
         if fields["version"] != FORMAT:
-            raise DamagedEntry(f"it is in format {fields['version']}, and this release reads format {FORMAT}")
+            raise DamagedEntry(f"it is in format {fields['version']}, and this release reads formats 1 to {FORMAT}")
         entry = msgspec.convert(fields, Entry)
         load_engine(entry.engine)
-        if not entry.ledgers.keys() >= {intent.workspace for intent in entry.intents.values()}:
-            raise ValueError("a command's workspace has no ledger")
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise DamagedEntry(f"it is not a journal entry ({type(error).__name__}: {error})") from None
     return entry

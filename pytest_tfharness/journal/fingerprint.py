@@ -43,7 +43,8 @@ def mismatches(recorded: Mapping[str, str], env: Mapping[str, str], salt: str) -
     found = [
         f"{name} is missing" if name not in env else f"{name} has changed"
         for name, mark in sorted(recorded.items())
-        if name not in env or _mark(name, env[name], salt) != mark
+        # Teardown selects each named workspace itself.
+        if name != "TF_WORKSPACE" and (name not in env or _mark(name, env[name], salt) != mark)
     ]
     redirecting = re.compile(r"ENDPOINT|_PROFILE$|_REGION$|_ADDR$|_PROJECT$|_SUBSCRIPTION_ID$|^KUBE_?CONFIG")
     added = (name for name in fingerprint(env, (), (), salt) if name not in recorded)

@@ -1,162 +1,118 @@
-"""What a workspace created, checked against its state.
+"""The record of one state: whose each object in it is, and how to destroy those that are ours.
 
 `destroy` exits 0 on an empty or partial state, so its success proves nothing by itself.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from pytest_tfharness.model.addresses import without_keys
-from pytest_tfharness.model.diagnostics import NO_ANSWER, from_text
-from pytest_tfharness.model.events import Event, creations
-from pytest_tfharness.model.state import Resource, State, deposed_objects, managed
+from pytest_tfharness.journal.evidence import Evidence, among
+from pytest_tfharness.journal.ownership import Attribution, Owner, Tracked
+from pytest_tfharness.model.state import State
 
-# How the engine's text for people words each event: its type, and its action.
-_PHRASES = {
-    "Creating...": ("apply_start", "create"),
-    "Creation complete": ("apply_complete", "create"),
-    "Destroying...": ("apply_start", "delete"),
-    "Importing": ("planned_change", "create"),
-    "Refreshing state...": ("refresh_start", None),
-}
+
+@dataclass
+class Recipe:
+    """How to destroy what a command made: its configuration and variables. Paths are from the entry's folder."""
+
+    generation: int = 0
+    root: str = ""
+    snapshot: str | None = None
+    var_files: list[str] = field(default_factory=list)
+    fingerprint: dict[str, str] = field(default_factory=dict)
+    # Whether its command provisioned. Until one has, any command's recipe is better than none.
+    firm: bool = False
+
+    def same_as(self, other: Recipe) -> bool:
+        return replace(self, firm=other.firm) == other
+
+
+@dataclass
+class Intent:
+    """A command that could change the state, written before it starts and removed when it is accounted for."""
+
+    command: str
+    recipe: Recipe | None
+    started: float
+    # These become the fields of its `Evidence`.
+    imports: dict[str, str] = field(default_factory=dict)
+    vouched: list[str] = field(default_factory=list)
+    abandoned: list[str] = field(default_factory=list)
+    # How much its output shows of what it creates: "events", only its "plan", or "nothing".
+    shows: str = "events"
+    # The number of the command that made the plan which it applies.
+    plan: str | None = None
+    # How it ended: "ok", "failed", or None if it was killed or has not ended.
+    ending: str | None = None
 
 
 @dataclass
 class Ledger:
-    """Each mapping is keyed by address. An identity is a type and an id, and survives a move."""
+    """`workspace` is the engine's named workspace. One can have several ledgers, if its backend changes."""
 
+    workspace: str = "default"
     lineage: str = ""
     serial: int = 0
-    # Identities of what the state held when we last looked.
-    expected: dict[str, str] = field(default_factory=dict)
-    made: list[str] = field(default_factory=list)
-    imported: list[str] = field(default_factory=list)
-    # The keys of imported objects that an unfinished replacement has deposed.
-    deposed_imports: list[str] = field(default_factory=list)
-    # What may exist without being in the state, and why we think so.
+    recipe: Recipe | None = None
+    # By the command's number.
+    intents: dict[str, Intent] = field(default_factory=dict)
+    # What the state held when we last looked.
+    objects: list[Tracked] = field(default_factory=list)
+    # What may exist without being in the state, by address, and why we think so.
     unaccounted: dict[str, str] = field(default_factory=dict)
     # What we created and the test then took out of the state on purpose.
-    released: dict[str, str] = field(default_factory=dict)
+    released: list[Tracked] = field(default_factory=list)
+    # Deposed objects that teardown has taken out of the state for a while: each one's address, by its file.
+    set_aside: dict[str, str] = field(default_factory=dict)
+    # Format 1 took an object for ours unless it saw an import, so such a ledger's proof is still to be found.
+    unproven: bool = False
+    deposed_imports: list[str] = field(default_factory=list)
 
-    def lost_from(self, state: State) -> list[str]:
-        """What has vanished from the state other than by the engine's hand, which raises the serial."""
-        if state.lineage == self.lineage and state.serial > self.serial:
-            return []
-        return [address for address in self.expected if address not in state]
+    def addresses(self, *owners: Owner) -> list[str]:
+        return list(dict.fromkeys(found.address for found in self.objects if found.owner in owners))
 
-    def review(self, state: State) -> None:
-        """Take in what happened to the state between our commands."""
-        for address in self.lost_from(state):
-            if address not in self.imported:
-                self.unaccounted[address] = f"{self.expected[address]} vanished from the state"
-        foreign = self.lineage not in ("", state.lineage)
-        self._take(state, self._strangers(state) if foreign else [], {})
+    def reassign(self, old: Owner, new: Owner) -> None:
+        self.objects = [replace(found, owner=new) if found.owner == old else found for found in self.objects]
 
-    def settle(
-        self, command: str, events: Sequence[Event], state: State, imports: Collection[str], refused: bool
-    ) -> None:
-        """Take in a finished command. `refused` says that a crash stopped its create before it began."""
-        created = creations(events)
-        for address, event in created.items():
-            if (why := _unrecorded(event, state, events)) and not refused:
-                self.unaccounted[address] = why
-            if event.type == "apply_complete" and "id_value" in event["hook"]:
-                self.made.append(f"{event['hook']['resource']['resource_type']} {event['hook']['id_value']}")
-        planned = [event for event in events if event.type == "planned_change" and event.address]
-        imports = {*imports, *(str(event.address) for event in planned if event["change"].get("importing"))}
-        if command in ("import", "state push"):
-            imports.update(self._strangers(state))
-        forgotten = {event.address for event in planned if event.action in ("remove", "forget")}
-        for address, known in self.expected.items():
-            ours = address not in state and address not in self.imported
-            if ours and (command == "state rm" or address in forgotten):
-                self.released[address] = known
-        moves = {
-            event["change"]["previous_resource"]["addr"]: str(event.address)
-            for event in planned
-            if event["change"].get("previous_resource")
-        }
-        # A create that failed halfway leaves a tainted object, which is as much ours as a whole one.
-        replaced = {a for a, e in created.items() if e.type == "apply_complete" or (a in state and state[a].tainted)}
-        displaced = replaced & {*imports, *(moves.get(address, address) for address in self.imported)}
-        self.deposed_imports += deposed_objects(state[address] for address in displaced if address in state)
-        self.imported = [address for address in self.imported if moves.get(address, address) not in replaced]
-        self._take(state, imports - replaced, moves)
+    def by_engine(self, state: State) -> bool:
+        """Whether the state is a later one of the same line. The engine raises the serial with each change."""
+        return state.lineage == self.lineage and state.serial > self.serial
 
-    def note_overwritten(self, before: Mapping[str, str], events: Sequence[Event], state: State) -> None:
-        """Without a lock, a command's state replaces that of one which ended while it ran, unseen.
+    def lost_from(self, state: State) -> list[Tracked]:
+        """What has vanished from the state other than by the engine's hand."""
+        return [] if self.by_engine(state) else [found for found in self.objects if found.address not in state]
 
-        `before` is `expected` as it was when the command started.
+    def review(self, state: State, imports: dict[str, str], *, private: bool, kept: bool = False) -> None:
+        """Take in what happened to the state between our commands.
+
+        `imports` are the configuration's. In a workspace that was `kept`, the user may have run the engine by hand.
         """
-        if before == self.expected:
-            return
-        known, held = set(before.values()), {identity(resource) for resource in managed(state).values()}
-        seen = {
-            event.address for event in events if event.type == "refresh_start" or event.action not in (None, "create")
-        }
-        for address, was in self.expected.items():
-            if was not in known and was not in held and address not in seen and address not in self.imported:
-                self.unaccounted[address] = f"{was} was created, and another command then overwrote that state"
+        other_line = self.lineage not in ("", state.lineage)
+        lost = self.objects if other_line and not private else self.lost_from(state)
+        self.unaccounted.update({was.address: f"{was} vanished from the state" for was in lost if was.owner == "ours"})
+        evidence = Evidence(imports=imports if private else {})
+        if not private and other_line:
+            self.objects = []
+        elif private and other_line and not kept:
+            evidence.supplied = True
+        elif private and not self.by_engine(state) and not (kept and not self.lineage):
+            # Someone wrote the file, and may have taken what is in it from anywhere.
+            evidence.imports = {"*": ""}
+        self.settle(state, evidence, private=private)
 
-    def _strangers(self, state: State) -> list[str]:
-        return [a for a, resource in managed(state).items() if self.expected.get(a) != identity(resource)]
-
-    def _take(self, state: State, adopted: Collection[str], moves: dict[str, str]) -> None:
-        now = {address: identity(resource) for address, resource in managed(state).items()}
-        arrivals = {known: address for address, known in now.items() if self.expected.get(address) != known}
-        imported = {
-            moves.get(address) or arrivals.get(self.expected.get(address, ""), address) for address in self.imported
-        }
-        made = set(self.made)
-        for address in adopted:
-            # Importing what we made, or what we lost track of, brings it back into our care.
-            if address in now and self.unaccounted.pop(address, None) is None and now[address] not in made:
-                imported.add(address)
-        self.imported = sorted(imported & now.keys())
-        self.made = sorted(made | {known for address, known in now.items() if address not in imported})
-        held = set(now.values())
-        self.released = {address: known for address, known in self.released.items() if known not in held}
-        self.expected, self.lineage, self.serial = now, state.lineage, state.serial
-
-
-def identity(resource: Resource) -> str:
-    return f"{resource.type} {resource.get('id') or resource.address}"
-
-
-def _unrecorded(last: Event, state: State, events: Sequence[Event]) -> str | None:
-    """Why a creation, whose last event is `last`, may have left something that the state lacks."""
-    resource, hook = state.get(str(last.address)), last["hook"]
-    if last.type == "apply_complete":
-        created = hook.get("id_value") if hook.get("id_key") == "id" else None
-        if resource is not None and (created is None or str(resource.get("id")) == created):
-            return None
-        return "it was created" + (f" with id {created}" if created else "") + ", and the state did not record it"
-    if resource is not None:
-        return None
-    if last.type != "apply_errored":
-        return "its creation started, and the command ended before the provider reported on it"
-    errors = [event["diagnostic"] for event in events if event.type == "diagnostic"]
-    own = [error for error in errors if error.get("address") == last.address] or errors
-    if any(NO_ANSWER.search(error.get("summary", "")) for error in own):
-        return "its creation started, and the provider died before it reported on it"
-    return None
-
-
-def events_in_text(stdout: str, stderr: str) -> list[Event]:
-    """The events that the ledger needs, from a command that the test ran without `-json`."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", stdout)
-    events, phrases = [], "|".join(map(re.escape, _PHRASES))
-    for address, word, id in re.findall(rf"^(\S.*): ({phrases})(?:.*? \[id=(.*)\]$)?", text, re.M):
-        kind, action = _PHRASES[word]
-        resource = {"addr": address, "resource_type": without_keys(address).rpartition(".")[0].rpartition(".")[2]}
-        subject = {"resource": resource, "action": action, "importing": word == "Importing"}
-        subject.update({"id_key": "id", "id_value": id} if id else {})
-        events.append(Event({"type": kind, "hook": subject, "change": subject}))
-    for error in from_text(stderr):
-        if error.address and error.severity == "error" and not NO_ANSWER.search(error.summary):
-            subject = {"resource": {"addr": error.address}, "action": "create"}
-            events.append(Event({"type": "apply_errored", "hook": subject}))
-    return events
+    def settle(self, state: State, evidence: Evidence, *, private: bool, lost: Sequence[Tracked] = ()) -> None:
+        """Take in what our commands did. `lost` are objects that we created and no state recorded."""
+        attribution = Attribution(self.objects, state, evidence, [*self.released, *lost], private=private)
+        for was in attribution.vanished:
+            if was.owner != "ours" or was.address in evidence.deleted:
+                continue
+            if among(evidence.abandoned, was.address):
+                self.unaccounted[was.address] = f"{was} has `destroy = false`, so the engine only forgot it"
+            elif among(evidence.released, was.address):
+                self.released.append(was)
+        self.objects, self.lineage, self.serial = attribution.objects, state.lineage, state.serial
+        if self.released:
+            held = {(found.type, found.mark) for found in self.objects if found.owner == "ours"}
+            self.released = [was for was in self.released if (was.type, was.mark) not in held]

@@ -30,12 +30,21 @@ def _program() -> list[str]:
 
 
 def remaining(entry: Entry) -> list[str]:
-    """What the state held, and we created, when we last looked."""
-    return sorted({a for ledger in entry.ledgers.values() for a in ledger.expected if a not in ledger.imported})
+    """What we created, and a state held when we last looked."""
+    return sorted({a for ledger in entry.ledgers for a in (*ledger.addresses("ours"), *ledger.set_aside.values())})
 
 
 def unaccounted(entry: Entry) -> dict[str, str]:
-    return {address: why for ledger in entry.ledgers.values() for address, why in ledger.unaccounted.items()}
+    """What may be ours and no destroy can be trusted to reach, each with the reason."""
+    found = {name: why for loss in entry.losses for name, why in loss.reported().items()}
+    for ledger in entry.ledgers:
+        found.update(ledger.unaccounted)
+        found.update(dict.fromkeys(ledger.addresses("doubtful"), "nothing proves that we created it, so it was left"))
+    return found
+
+
+def may_hold_resources(entry: Entry) -> bool:
+    return bool(remaining(entry) or entry.losses or any(ledger.intents for ledger in entry.ledgers))
 
 
 def explain_failure(home: Home, entry: Entry, cause: str) -> str:
@@ -52,7 +61,9 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
     lines += _variables_needed(entry)
     if doubtful:
-        lines.append("No destroy can reach what the state lacks. Remove that by hand if it exists, then run:")
+        lines.append(
+            "What is listed with a reason may be beyond any destroy. If it is yours, remove it by hand. Then run:"
+        )
         lines.append(f"  {sweep_command(home, 'sweep', '--yes', '--forget-unrecorded', entry.id)}")
     return secrets.mask("\n".join(lines))
 
@@ -66,14 +77,14 @@ def how_to_inspect(home: Home, entry: Entry) -> str:
 
 
 def _variables_needed(entry: Entry) -> list[str]:
-    names = sorted(entry.recipe.fingerprint) if entry.recipe else []
+    names = sorted({name for recipe in entry.recipes() for name in recipe.fingerprint} - {"TF_WORKSPACE"})
     return [f"with these variables set as the test had them: {', '.join(names)}"] if names else []
 
 
 def may_exist(run: RunFolder, entry: Entry) -> list[str]:
     """What may exist: what the state held, and what commands that never ended had begun to create."""
     begun: set[str] = set()
-    for number in entry.intents:
+    for number in [number for ledger in entry.ledgers for number in ledger.intents]:
         begun.update(creations(CommandOutput(run.folder / entry.id, number).events()))
     return sorted({*remaining(entry), *begun})
 

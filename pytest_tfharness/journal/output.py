@@ -1,4 +1,4 @@
-"""The files that a command writes its output to."""
+"""The files that a command writes its output to, and the relay its receipts."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ class CommandOutput:
         self.number = number
         self.stdout = workspace / "commands" / f"{number}.out"
         self.stderr = self.stdout.with_suffix(".err")
+        self.receipts = self.stdout.with_suffix(".receipts")
         self.log = self.stdout.with_suffix(".log")
 
     @staticmethod
@@ -19,7 +20,7 @@ class CommandOutput:
         """Nothing, for a command that never started."""
         try:
             return stream.read_bytes()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return b""
 
     def text(self, stream: Path) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import unicodedata
 
@@ -44,6 +45,29 @@ def with_key(address: str, key: str | int | None) -> str:
 def without_keys(address: str) -> str:
     """The address of the block that declares an instance: `module.a[0].b.c["x"]` gives `module.a.b.c`."""
     return _KEY.sub("", address)
+
+
+def without_last_key(address: str) -> str:
+    return re.sub(rf"{_KEY.pattern}$", "", address)
+
+
+def resource_type(address: str) -> str:
+    return without_keys(address).rpartition(".")[0].rpartition(".")[2]
+
+
+def is_data(address: str) -> bool:
+    return re.sub(r"^(module\.[^.]+\.)*", "", without_keys(address)).count(".") == 2
+
+
+def parts_of(address: str) -> tuple[str, str, str | int | None]:
+    """The module, name and key of a managed resource's instance."""
+    block = without_last_key(address)
+    module, _, name = ["", *block.rsplit(".", 2)][-3:]
+    key = address[len(block) + 1 : -1]
+    if not key.startswith('"'):
+        return module, name, int(key) if key else None
+    text = re.sub(r"\\\\|\\U([0-9a-f]{8})", lambda match: chr(int(match[1], 16)) if match[1] else match[0], key)
+    return module, name, json.loads(text).replace("$${", "${").replace("%%{", "%{")
 
 
 def covers(outer: str, address: str) -> bool:

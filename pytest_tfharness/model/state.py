@@ -8,7 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.addresses import matches, with_key
@@ -199,18 +199,34 @@ def empty_state(lineage: str = "") -> bytes:
     return json.dumps({**fields, "outputs": {}, "resources": []}, indent=2).encode() + b"\n"
 
 
-def state_without(state: State, objects: Iterable[Resource]) -> bytes:
-    """The file for a later state that lacks these objects, each current or deposed."""
-    dropped, blocks = {id(stored_instance(resource)) for resource in objects}, []
-    for block in state.raw["resources"]:
-        instances = [found for found in block["instances"] if id(found) not in dropped]
-        blocks += [{**block, "instances": instances}] if instances else []
-    return values.dumps({**state.raw, "serial": state.serial + 1, "resources": blocks, "check_results": None}).encode()
+class StoredObject(NamedTuple):
+    """A managed object, current or deposed, as the state file has it."""
+
+    address: str
+    block: Mapping[str, Any]
+    instance: Mapping[str, Any]
 
 
-def deposed_objects(resources: Iterable[Resource]) -> dict[str, Resource]:
-    """By the random key that the engine gave each."""
-    return {stored_instance(found)["deposed"]: found for resource in resources for found in resource.deposed}
+def stored_objects(state: State) -> Iterator[StoredObject]:
+    for block in state.raw.get("resources") or ():
+        if block["mode"] == "managed":
+            declared = ".".join(filter(None, (block.get("module"), block["type"], block["name"])))
+            for instance in block.get("instances") or ():
+                yield StoredObject(with_key(declared, instance.get("index_key")), block, instance)
+
+
+def edited_state(
+    state: State, *, without: Iterable[Mapping[str, Any]] = (), adding: Iterable[Mapping[str, Any]] = ()
+) -> bytes:
+    """The file for a later state, `without` some of its stored instances, and `adding` those of some blocks."""
+    raw, dropped = state.raw or json.loads(empty_state()), set(map(id, without))
+    blocks: dict[tuple[object, ...], dict[str, Any]] = {}
+    for block in (*(raw.get("resources") or ()), *adding):
+        if instances := [found for found in block["instances"] if id(found) not in dropped]:
+            key = tuple(block.get(name) for name in ("module", "mode", "type", "name"))
+            blocks.setdefault(key, {**block, "instances": []})["instances"] += instances
+    later = {**raw, "serial": state.serial + 1, "resources": list(blocks.values()), "check_results": None}
+    return values.dumps(later).encode()
 
 
 def managed(state: State) -> dict[str, Resource]:

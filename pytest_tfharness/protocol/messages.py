@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -63,6 +63,9 @@ class Context:
     def named_workspace(self) -> str:
         return selected_workspace(self.root, self.env)
 
+    def in_workspace(self, named: str) -> Context:
+        return self if self.named_workspace == named else replace(self, env={**self.env, "TF_WORKSPACE": named})
+
 
 @dataclass(frozen=True)
 class Register(Request[None]):
@@ -83,7 +86,8 @@ class RunCommand(Request[list[Outcome]]):
     timeout: float | None = None
     # The names in the environment that the test set itself.
     chosen: Sequence[str] = ()
-    imports: Sequence[str] = ()
+    # For teardown's `state push`: the addresses at which it adds objects that are ours.
+    vouched: Sequence[str] = ()
     needs: Sequence[str] = ()
     # The same for stacks that are applied together, as a graph.
     batch: float | None = None

@@ -33,6 +33,11 @@ class Outcome:
     def ok(self) -> bool:
         return self.exit_code == 0 and not self.interrupted and not self.killed
 
+    @property
+    def orderly(self) -> bool:
+        """Whether the engine had the chance to save its state and release its lock. A panic exits with 2 or 11."""
+        return not self.killed and (self.exit_code in (0, 1) or (self.exit_code == 2 and self.args[0] == "plan"))
+
 
 @dataclass(frozen=True)
 class StoredState:

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.overrides import snapshot
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import write_atomically
-from pytest_tfharness.journal.entry import Entry, Intent, Recipe
-from pytest_tfharness.journal.fingerprint import fingerprint
-from pytest_tfharness.journal.ledger import Ledger, events_in_text
+from pytest_tfharness.engine.initialiser import read_for_engine
+from pytest_tfharness.journal.entry import Entry, Loss
+from pytest_tfharness.journal.evidence import read_events
+from pytest_tfharness.journal.ledger import Intent, Ledger, Recipe
+from pytest_tfharness.journal.migration import find_proof
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.journal.settlement import settle
+from pytest_tfharness.model.addresses import without_keys
+from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.model.errors import HarnessError, UsageError
-from pytest_tfharness.model.events import Event, began_changing, creations
-from pytest_tfharness.model.state import State, count, managed
-from pytest_tfharness.model.values import digest
+from pytest_tfharness.model.events import began_changing, creations
+from pytest_tfharness.model.state import State, count
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.reader import StateReader
+from pytest_tfharness.supervisor.recipes import write_recipe
 from pytest_tfharness.supervisor.stores import StateStore
+
+_TEST_LEFTOVERS = re.compile(r'"test_cleanup"|left (?:the following|some) resources|created the following resources')
 
 
 @dataclass
@@ -45,118 +49,191 @@ class Accounts:
         self._entry = entry
         self._journal = journal
         self._folder = journal.folder / entry.id
-        self._store = store
         self._reader = reader
-        # The environment that goes with `entry.recipe`. It is never written to disk.
+        self._store = store
+        # Whether nobody else can reach the state.
+        self.private = store.private
+        # Whether the run that made the workspace is over, so that the user may have worked in it by hand.
+        self.kept = False
+        # Why a sweep must not follow a recipe from the environment that it has.
+        self.objection: Callable[[Recipe], str | None] = lambda recipe: None
+        # The environment that the workspace began with, and that of each recipe. None is ever written to disk.
         self.env = env
+        self._environments: dict[int, tuple[Recipe, Mapping[str, str]]] = {}
+        # For each saved plan, by its command's words: that command's number, and what it could import.
+        self._plans: dict[tuple[str, ...], tuple[str, dict[str, str]]] = {}
+        # The state that a ledger last took in, which need not be gone through again.
+        self._accounted_for: dict[int, State] = {}
         self._turn = threading.Lock()
         self._saving = threading.Lock()
-        # What the ledger expected when each unsettled command started.
-        self._expected_before: dict[str, Mapping[str, str]] = {}
 
     def save(self, *, durable: bool = False) -> None:
         with self._saving:
             self._journal.save(self._entry, durable=durable)
 
+    def env_of(self, recipe: Recipe) -> Mapping[str, str]:
+        return self._environments.get(id(recipe), (recipe, self.env))[1]
+
     def reading_context(self, asked: Context) -> Context:
         """A state is read with the variables and environment that wrote it, which may say where it is."""
+        named = asked.named_workspace
         for running in list(self._reader.writers.values()):
-            return replace(running, root=asked.root)
-        recipe = self._entry.recipe
-        return Context(asked.root, self.env, recipe.var_files) if recipe else asked
-
-    def require_unoccupied(self, job: Job, context: Context) -> None:
-        if context.named_workspace not in self._entry.ledgers and (found := managed(self._reader.state(job, context))):
-            raise UsageError(
-                f'the backend of stack "{self._entry.name}" already holds {count(len(found), "resource")},'
-                f" such as {min(found)}.\n  Teardown would destroy what the test did not create."
-                " Point backend= at an empty state, or share one with twin()."
-            )
+            if running.named_workspace == named:
+                return replace(running, root=asked.root)
+        ledger = self._entry.ledger_of(named)
+        if ledger and ledger.recipe:
+            return Context(asked.root, self.env_of(ledger.recipe), ledger.recipe.var_files).in_workspace(named)
+        return asked if asked.var_files else replace(asked, var_files=self._entry.latest_recipe().var_files)
 
     @contextlib.contextmanager
-    def journalled(self, job: Job, command: RunCommand, configuration: Configuration) -> Iterator[Record]:
-        """Surrounds the run of a command."""
-        record = Record()
-        if command.spec.changes_state:
+    def journalled(
+        self, job: Job, command: RunCommand, configuration: Configuration, *, relayed: bool = False, seen: bool = True
+    ) -> Iterator[Record]:
+        """Surrounds a command: `relayed` if all its creates will have receipts, `seen` if we get its output."""
+        record, spec = Record(), command.spec
+        ledger = test = None
+        if spec.name == "test":
+            test = self._intend_test(command, configuration, relayed)
+        elif (spec.changes_state or spec.name == "plan" or command.init_only) and not self._entry.borrowed:
             with job.holding(self._turn):
-                self._intend(job, command, configuration)
-        elif command.spec.name == "plan" and not self._entry.borrowed and not self._provisioned:
-            self._entry.recipe, self.env = self._recipe(command, configuration), command.context.env
-            self.save()
+                ledger = self._open_ledger(job, command)
+                self._intend(ledger, job, command, configuration, seen)
         try:
             yield record
         finally:
             # An engine that fails in good order exits with 1, and has released its lock.
-            if (outcome := record.outcome) and (outcome.killed or outcome.exit_code not in (0, 1)):
+            if (outcome := record.outcome) and not outcome.orderly:
                 self._entry.killed.append([outcome.started, time.time()])
-            if command.spec.changes_state:
+            if test:
+                self._conclude_test(test, outcome)
+            elif ledger and spec.changes_state:
                 with self._turn:
-                    self._conclude(job, command, record)
+                    self._conclude(ledger, job, command, record)
 
-    def events(self, number: str) -> list[Event]:
-        output = CommandOutput(self._folder, number)
-        return output.events() or events_in_text(output.text(output.stdout), output.text(output.stderr))
+    def take_stock(self, ledger: Ledger, state: State, context: Context) -> None:
+        """Bring the ledger up to date with a state that no command of ours is changing."""
+        if ledger.unproven:
+            find_proof(ledger, state, self._folder, self._imports(context), private=self.private)
+        if ledger.intents:
+            settle(self._entry, ledger, state, self._folder, private=self.private)
+        elif state is not self._accounted_for.get(id(ledger)):
+            imports = self._imports(context) if ledger.by_engine(state) or self.kept else {}
+            ledger.review(state, imports, private=self.private, kept=self.kept)
+        self._accounted_for = {id(ledger): state}
 
-    def adopt_recipe(self, intent: Intent, events: Sequence[Event], env: Mapping[str, str], ok: bool) -> None:
+    def adopt_recipe(self, ledger: Ledger, number: str) -> None:
         """A command that failed before it touched anything, say on a bad variable, is no guide to teardown."""
-        touched = ok or began_changing(events)
-        if intent.recipe and ((touched and intent.recipe.firm) or not self._provisioned):
-            self._entry.recipe, self.env = replace(intent.recipe, firm=touched and intent.recipe.firm), env
+        intent = ledger.intents[number]
+        if not intent.recipe:
+            return
+        silent = intent.shows != "events" and CommandOutput(self._folder, number).stdout.exists()
+        touched = intent.ending == "ok" or silent or began_changing(read_events(CommandOutput(self._folder, number)))
+        intent.recipe.firm &= touched
+        if intent.recipe.firm or not (ledger.recipe and ledger.recipe.firm):
+            ledger.recipe = intent.recipe
 
-    def settle(self, number: str, state: State, *, harmless: bool = False) -> None:
-        intent, events = self._entry.intents.pop(number), self.events(number)
-        ledger = self._entry.ledgers[intent.workspace]
-        before = self._expected_before.pop(number, ledger.expected)
-        if intent.command in ("apply", "destroy"):
-            ledger.note_overwritten(before, events, state)
-        ledger.settle(intent.command, events, state, intent.imports, harmless)
+    def _imports(self, context: Context) -> dict[str, str]:
+        try:
+            return dict(read_for_engine(load_engine(self._entry.engine), context.root, context.env).imports)
+        except UsageError:
+            return {"*": ""}
 
-    @property
-    def _provisioned(self) -> bool:
-        return bool(self._entry.recipe and self._entry.recipe.firm)
+    def _open_ledger(self, job: Job, command: RunCommand) -> Ledger:
+        """That of the state which the command will work on. A backend that holds another party's objects is refused."""
+        entry, named = self._entry, command.context.named_workspace
+        state = self._reader.state(job, command.context)
+        candidates = [ledger for ledger in entry.ledgers if ledger.workspace == named]
+        if not self._store.readable:
+            # A real backend's settings can come from anywhere. The state's lineage says whether it is the same one.
+            same = [ledger for ledger in candidates if ledger.lineage == state.lineage]
+            candidates = same or [ledger for ledger in candidates if not ledger.lineage]
+        ledger = candidates[-1] if candidates else Ledger(named)
+        if not job.teardown or not candidates:
+            entry.ledgers = [*(other for other in entry.ledgers if other is not ledger), ledger]
+        if not self._reader.writers.keys() & ledger.intents.keys():
+            self.take_stock(ledger, state, command.context)
+        if not job.teardown and (found := ledger.addresses("foreign")):
+            raise UsageError(
+                f'the backend of stack "{entry.name}" already holds {count(len(found), "resource")},'
+                f" such as {min(found)}.\n  The test did not create that, and a command could replace or destroy it."
+                " Point backend= at an empty state, or share one with twin()."
+            )
+        return ledger
 
-    def _intend(self, job: Job, command: RunCommand, configuration: Configuration) -> None:
-        entry, workspace = self._entry, command.context.named_workspace
-        ledger = entry.ledgers.setdefault(workspace, Ledger())
-        if self._store.readable and not self._reader.writers:
-            ledger.review(self._reader.state(job, command.context))
-        if last_good := self._store.last_good(workspace):
+    def _intend(self, ledger: Ledger, job: Job, command: RunCommand, configuration: Configuration, seen: bool) -> None:
+        entry, spec = self._entry, command.spec
+        if spec.name == "plan":
+            self._plans[spec.words] = (command.number, dict(configuration.imports))
+        if not spec.changes_state:
+            if not job.teardown and spec.name == "plan" and not (ledger.recipe and ledger.recipe.firm):
+                ledger.recipe = self._recipe(command, configuration)
+                self.save()
+            return
+        if last_good := self._store.last_good(ledger.workspace):
             last_good.capture()
-        recipe = None if job.teardown else self._recipe(command, configuration)
-        entry.intents[command.number] = Intent(command.spec.name, workspace, recipe, list(command.imports), time.time())
+        recipe = None if job.teardown and seen else self._recipe(command, configuration)
+        intent = Intent(spec.name, recipe, time.time(), vouched=list(command.vouched))
+        intent.abandoned = list(configuration.never_destroyed)
+        if spec.name == "import":
+            intent.imports = {without_keys(operand): "" for operand in spec.operands[:1]}
+        elif spec.planned_by and spec.planned_by.words in self._plans:
+            intent.plan, intent.imports = self._plans[spec.planned_by.words]
+        elif spec.provisions:
+            intent.imports = {"*": ""} if spec.saved_plan or not spec.known else dict(configuration.imports)
+        if spec.creates and (spec.quiet or not spec.known or not seen):
+            intent.shows = "plan" if seen and spec.known and (intent.plan or not spec.saved_plan) else "nothing"
+        ledger.intents[command.number] = intent
         entry.needs = sorted({*entry.needs, *command.needs})
         entry.batch = entry.batch or command.batch or time.time()
         try:
             self.save(durable=True)
         except OSError:
-            del entry.intents[command.number]
+            del ledger.intents[command.number]
             raise
         self._reader.writers[command.number] = command.context
-        self._expected_before[command.number] = ledger.expected
 
-    def _conclude(self, job: Job, command: RunCommand, record: Record) -> None:
-        intent, events, outcome = self._entry.intents[command.number], self.events(command.number), record.outcome
-        record.unrecorded = list(creations(events))
-        self.adopt_recipe(intent, events, command.context.env, bool(outcome and outcome.ok))
-        if (last_good := self._store.last_good(intent.workspace)) and len(self._reader.writers) == 1:
+    def _conclude(self, ledger: Ledger, job: Job, command: RunCommand, record: Record) -> None:
+        number, outcome, writers = command.number, record.outcome, self._reader.writers
+        if not outcome or outcome.orderly:
+            ledger.intents[number].ending = "ok" if outcome and outcome.ok else "failed"
+        record.unrecorded = list(creations(read_events(CommandOutput(self._folder, number))))
+        self.adopt_recipe(ledger, number)
+        alone = writers.keys() & ledger.intents.keys() == {number}
+        if alone and (last_good := self._store.last_good(ledger.workspace)):
             last_good.repair()
             last_good.capture()
-        del self._reader.writers[command.number]
+        del writers[number]
         # If the state cannot be read now, the intent stays in the journal for teardown to settle.
         with swallowed(HarnessError):
             state = self._reader.state(job, command.context)
-            self.settle(command.number, state, harmless=bool(outcome and outcome.crash and outcome.crash["harmless"]))
             record.unrecorded = [address for address in record.unrecorded if address not in state]
+            # Commands that overlap are settled together, since each may have written what another created.
+            if alone:
+                self.take_stock(ledger, state, command.context)
+        with swallowed(OSError):
+            self.save()
+
+    def _intend_test(self, command: RunCommand, configuration: Configuration, relayed: bool) -> Loss:
+        """The engine keeps a test's state in memory, so all that it creates is as good as lost until it is deleted."""
+        loss = Loss(command.number, command.context.named_workspace, self._recipe(command, configuration), of_test=True)
+        if not relayed or configuration.destroy_provisioners:
+            loss.unrecorded["test"] = "it ended without removing all that it created, and no receipt says what is left"
+        self._entry.losses.append(loss)
+        self._entry.needs = sorted({*self._entry.needs, *command.needs})
+        self.save(durable=True)
+        return loss
+
+    def _conclude_test(self, loss: Loss, outcome: Outcome | None) -> None:
+        output = CommandOutput(self._folder, loss.command)
+        said = output.text(output.stdout) + output.text(output.stderr)
+        if not outcome or (outcome.orderly and not _TEST_LEFTOVERS.search(said)):
+            # Receipts can still show what a run's `skip_cleanup` left.
+            loss.unrecorded.clear()
         with swallowed(OSError):
             self.save()
 
     def _recipe(self, command: RunCommand, configuration: Configuration) -> Recipe:
-        context, entry = command.context, self._entry
-        text = json.dumps(snapshot(configuration, self._folder / context.root.relative_to(self._folder).parts[0]))
-        name = f"configuration-{digest(text)[:16]}.json"
-        if not (self._folder / name).exists():
-            write_atomically(self._folder / name, text.encode())
-        # A provisioner's `$NAME` can aim it as surely as a provider's own variable.
-        mentioned = set(re.findall(r"\$\{?([A-Z][A-Z0-9_]+)", text))
-        marks = fingerprint(context.env, {*command.chosen, *mentioned}, configuration.providers, entry.id)
-        return Recipe(entry.generation, entry.root, name, list(context.var_files), marks, command.spec.provisions)
+        recipe = write_recipe(self._entry, self._folder, command, configuration)
+        self._environments[id(recipe)] = (recipe, command.context.env)
+        self._entry.restored = None
+        return recipe

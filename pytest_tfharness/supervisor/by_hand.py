@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import subprocess
+import time
 from dataclasses import replace
 
 from pytest_tfharness.engine.command import CommandSpec
@@ -11,6 +12,7 @@ from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.messages import Context, RunCommand
+from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
@@ -20,7 +22,15 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
     entry, launcher, root = workspace.entry, workspace.launcher, workspace.folder / workspace.entry.root
     if workspace.engine.image:
         raise UsageError(f"workspace {entry.id} ran in a container. Its folder is {root}.")
-    context = workspace.accounts.reading_context(Context(root, workspace.accounts.env))
+    context = Context(root, workspace.accounts.env)
+    if "TF_WORKSPACE" in entry.latest_recipe().fingerprint and "TF_WORKSPACE" not in context.env:
+        context = context.in_workspace(entry.ledgers[-1].workspace)
+    ledger = entry.ledger_of(context.named_workspace)
+    if objection := workspace.accounts.objection((ledger and ledger.recipe) or entry.latest_recipe()):
+        raise UsageError(objection)
+    context = workspace.accounts.reading_context(context)
+    # Our server is up only for this command, so nobody else is using it.
+    workspace.accounts.private |= workspace.server is not None
     context = replace(context, env={k: v for k, v in context.env.items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")})
     job, spec = Job(workspace.run, timeout=None, teardown=True), CommandSpec.parse(words, context.env)
     try:
@@ -32,7 +42,11 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
     argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
     # The terminal gives the engine each Ctrl-C; we only wait for it.
     signal.signal(signal.SIGINT, lambda *_: None)
-    command = RunCommand(entry.id, launcher.next_number(), spec, context)
-    with workspace.accounts.journalled(job, command, providers.configuration):
+    command = RunCommand(
+        entry.id, launcher.next_number(), spec, context, chosen=list(entry.latest_recipe().fingerprint)
+    )
+    with workspace.accounts.journalled(job, command, providers.configuration, seen=False) as record:
+        started = time.time()
         code = subprocess.call(argv, cwd=root, env=launcher.environment(context))
+        record.outcome = Outcome(command.number, words, code, started, time.time() - started)
     return code if code >= 0 else 128 - code

@@ -35,6 +35,8 @@ class Job:
         self.outcomes: list[Outcome] = []
         self.started = time.time()
         self.done = threading.Event()
+        # Set with `interrupted`, for work that is not a process.
+        self.stopping = threading.Event()
         self.interrupted = False
         self.killed = False
         # Set when time, and not the test, stopped it: the reason, in words.
@@ -50,6 +52,10 @@ class Job:
         self._process: Process | None = None
         self._last_good: LastGoodState | None = None
         self._aside: Job | None = None
+
+    @property
+    def time_left(self) -> float:
+        return max(self._interrupt_at - time.monotonic(), 0)
 
     def check_wanted(self) -> None:
         self._check_time()
@@ -70,7 +76,7 @@ class Job:
     def aside(self) -> Iterator[Job]:
         """A job for a command of our own, which runs even if this one has been stopped. A new stop ends it."""
         brief = max(self._grace, _BRIEFEST_ASIDE)
-        left = 0.0 if self.interrupted or self.killed else self._interrupt_at - time.monotonic()
+        left = 0.0 if self.interrupted or self.killed else self.time_left
         self._aside = Job(self._run, timeout=min(max(left, brief), _LONGEST_ASIDE), teardown=self.teardown)
         try:
             yield self._aside
@@ -103,6 +109,7 @@ class Job:
             if self.interrupted or self.killed or self.done.is_set():
                 return
             self.interrupted, self.overdue, self._interrupted_at = True, overdue, time.monotonic()
+            self.stopping.set()
             if self._process:
                 self._note(self._process)
                 self._process.interrupt()

@@ -65,7 +65,9 @@ class Launcher:
         env, wiring = self.environment(context), Wiring()
         if providers:
             env.pop("TF_REATTACH_PROVIDERS", None)
-            wiring = self.relaying.open(providers, spec, replace(context, env=dict(env)), teardown=job.teardown)
+            wiring = self.relaying.open(
+                providers, spec, replace(context, env=dict(env)), output.receipts, teardown=job.teardown
+            )
         if wiring.reattach:
             env["TF_REATTACH_PROVIDERS"] = json.dumps(wiring.reattach)
         if wiring.native and is_tofu(self.engine) and not any(name.startswith("TF_LOG") for name in env):
@@ -162,6 +164,4 @@ def _crash(output: CommandOutput, providers: Providers, deaths: list[Death]) -> 
         events=[dict(event) for event in events],
         versions={package.address: package.version for package in providers.selection.packages},
     )
-    # An injected crash strikes before the call is forwarded, so with no other in flight nothing was made.
-    harmless = bool(deaths) and all(death.injected and len(death.in_flight) <= 1 for death in deaths)
-    return {**asdict(crash), "description": crash.describe(), "harmless": harmless} if crash else None
+    return {**asdict(crash), "description": crash.describe()} if crash else None

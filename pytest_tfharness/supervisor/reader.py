@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
@@ -19,7 +20,7 @@ from pytest_tfharness.protocol.replies import StoredState
 from pytest_tfharness.supervisor.init import Init
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.launcher import Launcher
-from pytest_tfharness.supervisor.stores import StateStore
+from pytest_tfharness.supervisor.stores import FileStore, StateStore
 
 _versions = itertools.count(1)
 
@@ -39,9 +40,13 @@ class StateReader:
         """Unparsed. Its version changes whenever its content does."""
         workspace = context.named_workspace
         content = self.store.read(workspace, lambda: self._pull(job, context), busy=bool(self.writers))
-        ledger, file = self.entry.ledgers.get(workspace), self.store.file(workspace)
+        ledger, file = self.entry.ledger_of(workspace), self.store.file(workspace)
         # An empty file is no error until there has been a state.
-        found = content if content.strip() or (ledger and ledger.lineage and not self.writers) else None
+        found = (
+            content
+            if content.strip() or (ledger and ledger.lineage and self.store.private and not self.writers)
+            else None
+        )
         latest = self.latest
         if not latest or latest.content != found:
             where = f'the state of stack "{self.entry.name}"' + (f" ({file})" if file else "")
@@ -51,8 +56,8 @@ class StateReader:
     def state(self, job: Job, context: Context) -> State:
         """Also tells `init` and the relay which providers and types the state needs."""
         stored, (version, state) = self.stored(job, context), self._parsed
-        ledger = self.entry.ledgers.get(context.named_workspace)
-        if not (stored.content or b"").strip() and not (ledger and ledger.expected):
+        ledger = self.entry.ledger_of(context.named_workspace)
+        if not (stored.content or b"").strip() and not (ledger and ledger.objects and self.store.private):
             return State({})
         if version != stored.version:
             state = parse_state(stored.content or b"", stored.where)
@@ -60,6 +65,12 @@ class StateReader:
             self.init.in_state = providers_in(state)
             self.launcher.relaying.words |= {resource.type for resource in state.values()}
         return state
+
+    def in_clear(self, job: Job, context: Context, path: Path) -> bytes:
+        """The content of another state file, which only the engine can read if it is encrypted."""
+        store = FileStore(self.entry, self.launcher.folder, path)
+        other = StateReader(self.entry, store, Init(self.entry, store, self.launcher), self.launcher)
+        return other.stored(job, context.in_workspace("default")).content or b""
 
     def _pull(self, job: Job, context: Context) -> bytes:
         context = replace(context, env=without_cli_args(context.env))

@@ -11,12 +11,18 @@ from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS, Schedule
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.journal.entry import Entry
-from pytest_tfharness.journal.leftovers import explain_failure, how_to_inspect, remaining, unaccounted
+from pytest_tfharness.journal.leftovers import (
+    explain_failure,
+    how_to_inspect,
+    may_hold_resources,
+    remaining,
+    unaccounted,
+)
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.run import RunContext
-from pytest_tfharness.supervisor.teardown import Teardown
+from pytest_tfharness.supervisor.teardown.teardown import Teardown
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 if TYPE_CHECKING:
@@ -115,13 +121,14 @@ class Registry:
         report, problem = TeardownReport(entry.id, entry.name), None
         # What depends on this workspace cannot be destroyed later unless this one is still there.
         dependents = [other for other in self.left if entry.id in other.needs]
-        blockers = [other.name for other in dependents if remaining(other) or other.intents]
+        blockers = [other.name for other in dependents if may_hold_resources(other)]
         for traps in workspace.traps:
             traps.clear()
-        if entry.borrowed or entry.scratch:
+        if (entry.borrowed or entry.scratch) and not entry.losses:
             pass
         elif keep or entry.keep or any(other.keep for other in dependents):
             entry.keep, report.fate, report.message = True, "kept", how_to_inspect(home, entry)
+            Teardown(workspace, report).keep()
         elif self._abandoned:
             problem = "The sweep was interrupted."
         elif blockers:

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import concurrent.futures
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.selections import Selection
+from pytest_tfharness.journal.receipts import ReceiptWriter
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import Routing
-from pytest_tfharness.relay.records import Call, Death, Target
+from pytest_tfharness.relay.records import Call, Configurations, Death, Target
 from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.run import RunContext
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.relay import Service
 
-_RELAYED = {"apply", "destroy", "import", "plan", "refresh", "show", "validate"}
-_WHOLE_SCHEMA = {"console", "graph", "providers schema", "query", "state show", "test"}
+_RELAYED = {"apply", "destroy", "import", "plan", "refresh", "show", "test", "validate"}
+_WHOLE_SCHEMA = {"console", "graph", "providers schema", "query", "state show"}
 
 
 @dataclass(frozen=True)
@@ -47,14 +51,24 @@ class Wiring:
 class Relaying:
     run: RunContext
     engine: Engine
+    # Receipts name a provider's configuration by a digest with this salt.
+    salt: str
     traps: Traps = field(default_factory=Traps)
     # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
     words: frozenset[str] = frozenset()
     _routings: dict[str, Routing] = field(default_factory=dict)
     _services: list[Service] = field(default_factory=list)
 
-    def open(self, providers: Providers, spec: CommandSpec, context: Context, *, teardown: bool) -> Wiring:
-        if spec.name not in _RELAYED | _WHOLE_SCHEMA:
+    def __post_init__(self) -> None:
+        self.configurations = Configurations(self.salt)
+
+    def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
+        return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
+
+    def open(
+        self, providers: Providers, spec: CommandSpec, context: Context, receipts: Path, *, teardown: bool
+    ) -> Wiring:
+        if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
             return Wiring()
         targets, native = self._choose(providers, spec, context.env)
         wiring = Wiring(None, native, dict(providers.attached))
@@ -64,10 +78,13 @@ class Relaying:
                 targets,
                 cwd=context.root,
                 env=context.env,
-                words=self.words,
+                words=self.words if _needs_only_known_types(spec) else None,
                 traps=self.traps,
                 prepare_next=not teardown,
                 schema_only=spec.name == "show",
+                receipts=ReceiptWriter(receipts, self.salt) if spec.creates else None,
+                configurations=self.configurations,
+                grace=self.run.settings.grace,
             )
             self._services.append(wiring.service)
             wiring.native.update(wiring.service.declined)
@@ -79,6 +96,12 @@ class Relaying:
 
     def close(self, wiring: Wiring, *, teardown: bool) -> list[Death]:
         return wiring.service.close(prepare_next=not teardown) if wiring.service else []
+
+    def drain(self, job: Job) -> None:
+        """Wait for the calls that were in flight when an engine died. They have the grace period."""
+        waiting = [service.drained for service in self._services]
+        while concurrent.futures.wait(waiting, 0.1).not_done and not job.interrupted:
+            pass
 
     def calls(self) -> list[Call]:
         return [call for service in list(self._services) for call in service.calls()]
@@ -112,7 +135,7 @@ class Relaying:
             if why or not (binary := package.binary):
                 native[package.address] = why or "its package holds no executable"
             else:
-                once = package.address in providers.configuration.configured_once
+                once = package.address in providers.configuration.configured_once and spec.name != "test"
                 targets.append(Target(package.address, binary=binary, configured_once=once))
         return targets, native
 
@@ -122,11 +145,14 @@ class Relaying:
         return "" if self.run.settings.relay else "--tfh-providers is native"
 
 
+def _needs_only_known_types(spec: CommandSpec) -> bool:
+    """Whether schemas that are cut to the configuration and the state can serve it."""
+    return spec.known and spec.name != "test" and not spec.reads_other_files
+
+
 def _why_not_now(configuration: Configuration, spec: CommandSpec, env: Mapping[str, str]) -> str:
     if spec.name in _WHOLE_SCHEMA:
         return f"`{spec.name}` needs the whole schema"
-    if spec.reads_other_files:
-        return f"`{spec.name}` of a file from elsewhere needs the whole schema"
     if any(name.startswith("TF_LOG") for name in env):
         return "TF_LOG is set, and the engine collects the logs only of providers that it launches"
     if configuration.runs_engine:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.overrides import set_backend
-from pytest_tfharness.engine.statefile import LastGoodState, local_state_path
+from pytest_tfharness.config.overrides import clear_backend, set_backend
+from pytest_tfharness.engine.statefile import LastGoodState, local_state_path, local_workspaces
 from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry
 from pytest_tfharness.model.values import digest
 
@@ -31,6 +31,8 @@ class StateStore:
 
     # Whether the state is in a file of ours, and so can be read before `init`.
     readable = False
+    # Whether nobody else can reach it. Anyone who is given its settings can reach even our own server.
+    private = False
 
     def __init__(self, entry: Entry, folder: Path) -> None:
         self._entry = entry
@@ -42,6 +44,7 @@ class StateStore:
         if (self._folder / TYPE_FILE).exists():
             kind = (self._folder / TYPE_FILE).read_text("utf-8")
             return _replace_backend(configuration, kind, json.loads(settings.read_bytes()))
+        clear_backend(configuration.root)
         flags = () if configuration.backend == "cloud" else ("-reconfigure", f"-backend-config={settings}")
         computed = "var." in configuration.backend_settings or "local." in configuration.backend_settings
         return BackendFlags(
@@ -67,6 +70,10 @@ class StateStore:
         """Only a file that the engine rewrites in place needs a copy."""
         return None
 
+    def named_workspaces(self) -> list[str]:
+        """Those that teardown is to look at even if no command of ours has."""
+        return []
+
 
 class ServedStore(StateStore):
     """Our own `http` backend."""
@@ -88,6 +95,7 @@ class LocalStore(StateStore):
     """Files in the root module's copy."""
 
     readable = True
+    private = True
 
     def __init__(self, entry: Entry, folder: Path) -> None:
         super().__init__(entry, folder)
@@ -113,6 +121,25 @@ class LocalStore(StateStore):
     def last_good(self, workspace: str) -> LastGoodState:
         path = local_state_path(self._folder / self._entry.root, workspace)
         return self._copies.setdefault(path, LastGoodState(path, self._folder / f"last-good-{workspace}.tfstate"))
+
+    def named_workspaces(self) -> list[str]:
+        return local_workspaces(self._folder / self._entry.root)
+
+
+class FileStore(StateStore):
+    """A state file that lies about, such as `errored.tfstate`."""
+
+    readable = True
+
+    def __init__(self, entry: Entry, folder: Path, path: Path) -> None:
+        super().__init__(entry, folder)
+        self._path = path
+
+    def aim(self, configuration: Configuration, variables: str) -> BackendFlags:
+        return _replace_backend(configuration, "local", {"path": str(self._path)})
+
+    def file(self, workspace: str, *, busy: bool = False) -> Path:
+        return self._path
 
 
 def open_store(entry: Entry, folder: Path, server: HttpBackend | None) -> StateStore:

@@ -18,6 +18,7 @@ from pytest_tfharness.engine.process import stop_orphan, strays
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import mismatches
 from pytest_tfharness.journal.group import Group
+from pytest_tfharness.journal.ledger import Recipe
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder, hold
 from pytest_tfharness.model.engine import command_name, dump_engine, load_engine
@@ -39,13 +40,19 @@ class Sweep:
     forget_unrecorded: bool = False
 
     def objection(self, entry: Entry) -> str | None:
-        """Why destroying this workspace from the current environment might hit something else."""
-        recipes = [entry.recipe, *(intent.recipe for intent in entry.intents.values())]
-        found = [text for r in recipes if r for text in mismatches(r.fingerprint, self._env, entry.id)]
+        """Why nothing of this workspace can be destroyed from the current environment.
+
+        Named workspaces can have been applied in different environments. Each is then destroyed by a sweep in its own.
+        """
+        objections = [self._objection_to(entry, recipe) for recipe in entry.recipes()]
+        return objections[-1] if objections and all(objections) else None
+
+    def _objection_to(self, entry: Entry, recipe: Recipe) -> str | None:
+        found = mismatches(recipe.fingerprint, self._env, entry.id)
         if not found or self.ignore_environment:
             return None
         return (
-            f'stack "{entry.name}" was made in another environment: {", ".join(dict.fromkeys(found))}.'
+            f'stack "{entry.name}" was made in another environment: {", ".join(found)}.'
             "\n  Its providers might now point somewhere real. Set those variables as the test had them,"
             " or pass --ignore-environment."
         )
@@ -94,14 +101,18 @@ class Sweep:
         for need in registry.left:
             if need.id in entry.needs and need.server:
                 registry.serve(need.server)
-        chosen = {name for name in (entry.recipe.fingerprint if entry.recipe else ()) if name in os.environ}
+        chosen = {name for recipe in entry.recipes() for name in recipe.fingerprint if name in os.environ}
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
         workspace = registry.add(entry, env)
         registry.left = [other for other in registry.left if other is not entry]
-        for number, intent in entry.intents.items():
-            workspace.accounts.adopt_recipe(intent, workspace.accounts.events(number), env, ok=False)
-            output = CommandOutput(folder, number).stdout
-            entry.killed.append([intent.started, output.stat().st_mtime + 1 if output.exists() else intent.started])
+        workspace.accounts.kept = True
+        workspace.accounts.objection = lambda recipe: self._objection_to(entry, recipe)
+        # The commands that were running when the supervisor died.
+        for ledger in entry.ledgers:
+            for number, intent in ledger.intents.items():
+                workspace.accounts.adopt_recipe(ledger, number)
+                output = CommandOutput(folder, number).stdout
+                entry.killed.append([intent.started, output.stat().st_mtime + 1 if output.exists() else intent.started])
         return workspace
 
     def run(self, run: RunFolder, ids: Collection[str], started: Callable[[Registry], None]) -> list[TeardownReport]:

@@ -18,9 +18,10 @@ from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.engine.statefile import move_state
 from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
-from pytest_tfharness.model.state import empty_state
+from pytest_tfharness.model.state import empty_state, new_lineage
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.accounts import Accounts
@@ -44,7 +45,7 @@ class SupervisedWorkspace:
         self.engine = load_engine(entry.engine)
         self.server = server
         self.store = open_store(entry, self.folder, server)
-        self.relaying = Relaying(run, self.engine)
+        self.relaying = Relaying(run, self.engine, entry.id)
         # The faults that the test has armed, on providers and on the state server.
         self.traps = [self.relaying.traps, server.traps] if server else [self.relaying.traps]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
@@ -105,20 +106,21 @@ class SupervisedWorkspace:
                 if spec.changes_state or spec.name == "plan":
                     raise
         providers = self.init.ensure(job, context, tests=spec.value("test-directory"), force=command.init_only)
-        if not self.store.last_good(context.named_workspace) and not self.entry.borrowed and not job.teardown:
-            self.accounts.require_unoccupied(job, context)
+        if not self.store.private and not self.entry.borrowed and not job.teardown:
             self._seed_backend(job, context)
-        if command.init_only:
-            return
 
-        outcome = None
-        with self.accounts.journalled(job, command, providers.configuration) as record:
+        relayed = spec.name == "test" and self.relaying.relays_all(providers, spec, context.env)
+        with self.accounts.journalled(job, command, providers.configuration, relayed=relayed) as record:
+            if command.init_only:
+                return
             last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
-            outcome = self.launcher.launch(
+            record.outcome = outcome = self.launcher.launch(
                 job, spec, context, number=command.number, providers=providers, last_good=last_good, launched=launched
             )
-            record.outcome = outcome
         job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded)
+        if spec.name == "workspace new" and spec.value("state") and spec.operands and self.store.private:
+            # A lineage of its own marks all that the file brought as not ours.
+            self.entry.ledgers.append(Ledger(spec.operands[0], new_lineage()))
 
     def swap_copy(self, incoming: Path, generation: int, root: Path, env: Mapping[str, str]) -> None:
         """Make the folder `incoming` the workspace's copy, with its root module at `root` inside it."""

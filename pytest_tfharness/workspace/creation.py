@@ -6,7 +6,6 @@ import contextlib
 import json
 import os
 import shutil
-import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +16,7 @@ from pytest_tfharness.config.files import OUR_OVERRIDE
 from pytest_tfharness.config.staging import Staged, carry_over, stage
 from pytest_tfharness.config.writing import redirect
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
-from pytest_tfharness.engine.statefile import local_state_path
+from pytest_tfharness.engine.statefile import local_state_path, local_workspaces
 from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry
 from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.model import secrets, values
@@ -36,8 +35,6 @@ from pytest_tfharness.workspace.variables import Variables, as_mapping, paths_in
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 _BACKENDS = {"azurerm", "consul", "cos", "gcs", "http", "kubernetes", "local", "oci", "oss", "pg", "remote", "s3"}
-
-_claimed_servers: weakref.WeakSet[StateServer] = weakref.WeakSet()
 
 
 @dataclass(frozen=True)
@@ -153,17 +150,15 @@ def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> None:
     configuration, folder = copy.configuration(), Path(entry.folder)
     if isinstance(backend, StateServer):
         entry.backend, entry.server = "server", server_id(backend)
-        # What is on it belongs to the first workspace. For a later one it is like any real backend.
-        entry.ledgers = {} if backend in _claimed_servers else {"default": Ledger()}
-        _claimed_servers.add(backend)
     elif backend is None or (backend == "keep" and not configuration.backend):
         # OpenTofu's interim snapshots leave finished resources out unless a state file was there first.
         # With encryption on, it would refuse a plain one.
         encrypted = configuration.encrypted or copy.environment().get("TF_ENCRYPTION")
-        entry.ledgers = {"default": Ledger(lineage="" if encrypted else new_lineage())}
         # A state that came in `files=` stays, and its other lineage marks what it holds as not ours.
-        if not encrypted and not (configuration.root / "terraform.tfstate").exists():
-            write_atomically(configuration.root / "terraform.tfstate", empty_state(entry.ledgers["default"].lineage))
+        entry.ledgers = [Ledger(named, new_lineage()) for named in local_workspaces(configuration.root)]
+        if not encrypted and not entry.ledger_of("default"):
+            entry.ledgers.append(Ledger("default", lineage := new_lineage()))
+            write_atomically(configuration.root / "terraform.tfstate", empty_state(lineage))
     elif backend == "keep" or isinstance(backend, Mapping):
         settings = values.plain(backend) if isinstance(backend, Mapping) else {}
         if len(settings) == 1 and (kind := next(iter(settings))) in _BACKENDS and isinstance(settings[kind], dict):
@@ -250,6 +245,7 @@ def borrow(session: Session, blueprint: Blueprint, owners: Entry) -> Runner:
             backend="local" if owners.backend == "local" else "remote",
             server=None,
             borrowed=True,
+            losses=[],
         )
         copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
         return _register(session, entry, copy, blueprint)

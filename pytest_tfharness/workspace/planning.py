@@ -14,7 +14,7 @@ from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.model import values
 from pytest_tfharness.model.engine import garbled
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.model.plan import Plan, pending
+from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.protocol.messages import RunCommand
 from pytest_tfharness.stacks.references import Ref
 from pytest_tfharness.workspace.runner import Runner, Timeout
@@ -76,8 +76,7 @@ class Planner:
                 f'this plan for "{name}" was made with a mock for {saved.mocked[0]!r}, so it cannot be applied.'
                 "\n  Apply that stack first, as tf.apply_all() does."
             )
-        command = self.runner.prepare(["apply", *MACHINE_READABLE, *flags, str(saved.file)], None, timeout)
-        return replace(command, imports=[change.address for change in pending(plan) if change.importing])
+        return self.runner.prepare(["apply", *MACHINE_READABLE, *flags, str(saved.file)], None, timeout)
 
     def _words(self, flags: Sequence[str]) -> tuple[list[str], Path]:
         state = self.runner.state

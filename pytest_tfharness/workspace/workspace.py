@@ -30,7 +30,7 @@ from pytest_tfharness.model.errors import (
 from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.model.plan import Plan, checked
 from pytest_tfharness.model.result import Result
-from pytest_tfharness.model.state import Resource, State, managed, state_without
+from pytest_tfharness.model.state import Resource, State, edited_state, managed, stored_instance
 from pytest_tfharness.protocol.messages import ForgetUnrecorded, RunCommand
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
 from pytest_tfharness.workspace import assertions, creation, sources
@@ -306,7 +306,9 @@ class Workspace:
         if id is None and not resource.get("id"):
             raise UsageError(f"{address} has no id attribute. Give assert_importable() the id to import.")
         import_id = str(resource["id"] if id is None else id)
-        runner = creation.create_scratch(self._runner, self._blueprint, state_without(state, [resource]))
+        runner = creation.create_scratch(
+            self._runner, self._blueprint, edited_state(state, without=[stored_instance(resource)])
+        )
         known = runner.state.secrets
         with Workspace(runner, self._blueprint, self._folders) as scratch:
             imported = scratch.run("import", "-input=false", address, import_id, check=False)

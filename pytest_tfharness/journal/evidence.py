@@ -1,0 +1,114 @@
+"""What a command's output shows of what it did to which object."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model.addresses import matches, respell, without_keys
+from pytest_tfharness.model.diagnostics import NO_ANSWER, from_text
+from pytest_tfharness.model.events import Event, creations
+
+_STEP = r'[\w-]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?'
+_ADDRESS = rf"{_STEP}(?:\.{_STEP})+"
+# How the engine's text for people words each event: its type, and its action.
+_HOOKS = {
+    "Creating...": ("apply_start", "create"),
+    "Creation complete": ("apply_complete", "create"),
+    "Modifying...": ("apply_start", "update"),
+    "Destroying...": ("apply_start", "delete"),
+    "Refreshing state...": ("refresh_start", None),
+}
+_HOOK = re.compile(rf"^({_ADDRESS}): ({'|'.join(map(re.escape, _HOOKS))})(?:.*? \[id=(.*)\]$)?", re.MULTILINE)
+_PLANNED = re.compile(rf"^ +# ({_ADDRESS}) (.*)(?:\n +# \(moved from ({_ADDRESS})\))?", re.MULTILINE)
+_PLANNED_ACTIONS = {"will be created": "create", "be replaced": "replace", "no longer be managed": "forget"}
+_PLANNED_ACTIONS["but will not be destroyed"] = "forget"
+
+
+@dataclass
+class Evidence:
+    """What is known of the time between two looks at a state. With none, nothing of ours ran.
+
+    It is `witnessed` if all that was created in that time shows in `created`. Imports never show reliably, so
+    `imports` has what could have been imported: patterns of addresses without keys, each with its id if that is known.
+    """
+
+    witnessed: bool = False
+    # A command of ours may have created something that does not show.
+    unseen_creates: bool = False
+    ok: bool = False
+    created: dict[str, list[Event]] = field(default_factory=dict)
+    # Addresses whose object was refreshed, updated or deleted.
+    touched: set[str] = field(default_factory=set)
+    deleted: set[str] = field(default_factory=set)
+    moves: dict[str, str] = field(default_factory=dict)
+    imports: dict[str, str] = field(default_factory=dict)
+    # The state was given to us whole, so nothing new in it is ours, except at the addresses in `vouched`.
+    supplied: bool = False
+    vouched: set[str] = field(default_factory=set)
+    # Patterns for what leaves the state and stays in the world: at the test's wish, and by `destroy = false`.
+    released: set[str] = field(default_factory=set)
+    abandoned: set[str] = field(default_factory=set)
+
+    def take_in(self, events: Sequence[Event]) -> None:
+        for address, event in creations(events).items():
+            self.created.setdefault(address, []).append(event)
+        for event in events:
+            if not event.address:
+                continue
+            if event.type == "refresh_start" or (event.type == "apply_start" and event.action != "create"):
+                self.touched.add(event.address)
+            if event.type == "apply_start" and event.action == "delete":
+                self.deleted.add(event.address)
+            if event.type == "planned_change":
+                if event.action in ("remove", "forget"):
+                    self.released.add(without_keys(event.address))
+                if previous := event["change"].get("previous_resource"):
+                    self.moves[respell(previous["addr"])] = event.address
+
+    def import_id(self, address: str) -> str | None:
+        """None if nothing could have been imported there. Otherwise its id, or "" if that is not known."""
+        return next((id for pattern, id in self.imports.items() if among([pattern], address)), None)
+
+
+def among(patterns: Iterable[str], address: str) -> bool:
+    return any(matches(pattern, without_keys(address)) for pattern in patterns)
+
+
+def reported_id(event: Event) -> str | None:
+    hook = event["hook"]
+    return str(hook["id_value"]) if hook.get("id_key") == "id" else None
+
+
+def planned_creations(events: Iterable[Event], kind: str) -> list[Event]:
+    """An event of this kind for each create in a plan: OpenTofu's `-concise` prints the plan and then nothing."""
+    planned = [event for event in events if event.type == "planned_change" and event.action in ("create", "replace")]
+    return [_event(kind, str(event.address), "create") for event in planned]
+
+
+def read_events(output: CommandOutput) -> list[Event]:
+    """Also for a command that the test ran without `-json`."""
+    return output.events() or list(_events_in_text(output.text(output.stdout), output.text(output.stderr)))
+
+
+def _events_in_text(stdout: str, stderr: str) -> Iterator[Event]:
+    text = re.sub(r"\x1b\[[0-9;]*m", "", stdout)
+    for address, words, previous in _PLANNED.findall(text):
+        if words.startswith("has moved to "):
+            address, previous = words.removeprefix("has moved to "), address
+        action = next((action for phrase, action in _PLANNED_ACTIONS.items() if phrase in words), None)
+        yield _event("planned_change", address, action, {"previous_resource": previous and {"addr": previous}})
+    for address, phrase, id in _HOOK.findall(text):
+        kind, action = _HOOKS[phrase]
+        yield _event(kind, address, action, {"id_key": "id", "id_value": id} if id else {})
+    for error in from_text(stderr):
+        if error.address and error.severity == "error" and not NO_ANSWER.search(error.summary):
+            yield _event("apply_errored", error.address, "create")
+
+
+def _event(kind: str, address: str, action: str | None, more: Mapping[str, Any] = {}) -> Event:
+    subject = {"resource": {"addr": address}, "action": action, **more}
+    return Event({"type": kind, "hook": subject, "change": subject})

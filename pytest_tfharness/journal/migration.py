@@ -1,0 +1,83 @@
+"""Opens the journal entries of earlier formats."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_tfharness.journal.evidence import Evidence, among, read_events, reported_id
+from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.journal.ownership import Owner, Tracked, observe
+from pytest_tfharness.model.addresses import without_keys
+from pytest_tfharness.model.state import State
+
+
+def from_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 had one recipe for all named workspaces, and knew an object by the text "TYPE ID"."""
+    if not old["ledgers"].keys() >= {intent["workspace"] for intent in old["intents"].values()}:
+        raise ValueError("a command's workspace has no ledger")
+    ledgers = [_ledger(name, ledger, old) for name, ledger in old["ledgers"].items()]
+    if not ledgers and old["recipe"]:
+        ledgers = [{"recipe": old["recipe"]}]
+    kept = {name: value for name, value in old.items() if name not in ("recipe", "intents")}
+    return {**kept, "ledgers": ledgers, "version": 2}
+
+
+def _ledger(name: str, old: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:
+    objects = [
+        _tracked(address, known, "imported" if address in old["imported"] else "ours")
+        for address, known in old["expected"].items()
+    ]
+    intents = {
+        number: {
+            **{field: intent[field] for field in ("command", "recipe", "started")},
+            "imports": dict.fromkeys(map(without_keys, intent["imports"]), ""),
+        }
+        for number, intent in entry["intents"].items()
+        if intent["workspace"] == name
+    }
+    return {
+        **{field: old[field] for field in ("lineage", "serial", "unaccounted")},
+        "workspace": name,
+        "recipe": entry["recipe"],
+        "intents": intents,
+        "objects": objects,
+        "released": [_tracked(address, known, "ours") for address, known in old["released"].items()],
+        "unproven": True,
+        "deposed_imports": old["deposed_imports"],
+    }
+
+
+def _tracked(address: str, known: str, owner: str) -> dict[str, Any]:
+    kind, _, id = known.partition(" ")
+    return {"address": address, "type": kind, "owner": owner, "id": "" if id == address else id}
+
+
+def find_proof(ledger: Ledger, state: State, folder: Path, imports: dict[str, str], *, private: bool) -> None:
+    """Format 1 took an object for ours unless it saw an import. Its commands' output says what they did create."""
+    evidence = Evidence()
+    for path in sorted(folder.glob("commands/*.out")):
+        evidence.take_in(read_events(CommandOutput(folder, path.stem)))
+    ids = {reported_id(event) for events in evidence.created.values() for event in events}
+
+    def owner(was: Tracked) -> Owner:
+        created = was.address in evidence.created or (was.id in ids and not among(imports, was.address))
+        return (
+            "doubtful"
+            if was.owner == "ours" and not created and (not private or among(imports, was.address))
+            else was.owner
+        )
+
+    ledger.objects = [replace(was, owner=owner(was)) for was in ledger.objects]
+    # It tracked no deposed object, apart from the keys of those that were imported.
+    for found in observe(state):
+        if found.deposed and (private or found.address in evidence.created):
+            ledger.objects.append(
+                replace(found, owner="imported" if found.deposed in ledger.deposed_imports else "ours")
+            )
+    for intent in ledger.intents.values():
+        intent.imports.update(imports)
+    ledger.unproven, ledger.deposed_imports = False, []

@@ -1,0 +1,165 @@
+"""Has the engine destroy the objects in one state that are ours, and no others."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Sequence
+
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.journal.evidence import among
+from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model import values
+from pytest_tfharness.model.addresses import is_data, without_keys, without_last_key
+from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.state import edited_state, stored_objects
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.supervisor.teardown.errands import Errands
+
+_MACHINE_READABLE = ("-input=false", "-json")
+# Each attempt's pause and flags. Without a refresh, a data source or a read that now fails is no obstacle.
+_ATTEMPTS: list[tuple[float, list[str]]] = [(0, []), (0.5, []), (1.5, ["-refresh=false"])]
+
+
+class Destroyer:
+    def __init__(self, errands: Errands, ledger: Ledger, configuration: Configuration) -> None:
+        self._errands = errands
+        self._ledger = ledger
+        self._provisioned = configuration.destroy_provisioners
+
+    def empty(self) -> None:
+        """Raises HarnessError, with the reason, if something of ours is left."""
+        self._take_out_deposed()
+        while self._ledger.set_aside:
+            self._destroy(set(self._ledger.set_aside.values()))
+            self._bring_back_deposed()
+        self._destroy(None)
+        imported = self._ledger.addresses("imported")
+        if imported and not self._errands.workspace.store.readable:
+            # A real backend outlives the workspace, and the next test would find it occupied.
+            self._errands.must("state", "rm", "-no-color", *imported)
+
+    def _take_out_deposed(self) -> None:
+        """A target cannot name a deposed object, and the engine never runs its destroy-time provisioners.
+
+        So one that is imported is forgotten now, and one with provisioners waits for its address to be free.
+        """
+        ledger, folder = self._ledger, self._errands.workspace.folder
+        spared = set(ledger.addresses("foreign", "doubtful"))
+        deposed = [found for found in ledger.objects if found.deposed and found.address not in spared]
+        imported = {found.deposed for found in deposed if found.owner == "imported"}
+        waiting = {f.deposed for f in deposed if f.owner == "ours" and among(self._provisioned, f.address)}
+        if not imported and not waiting:
+            return
+        state = self._errands.state()
+        leaving = [found for found in stored_objects(state) if found.instance.get("deposed") in imported | waiting]
+        for address, block, instance in leaving:
+            if instance["deposed"] in waiting:
+                name = f"deposed-{instance['deposed']}.json"
+                current = {key: value for key, value in instance.items() if key not in ("deposed", "status")}
+                write_atomically(folder / name, values.dumps({**block, "instances": [current]}).encode(), durable=True)
+                ledger.set_aside[name] = address
+        self._errands.push(edited_state(state, without=[found.instance for found in leaving]))
+
+    def _bring_back_deposed(self) -> None:
+        """One for each address, as its current object."""
+        ledger, state = self._ledger, self._errands.state()
+        names = {address: name for name, address in ledger.set_aside.items() if address not in state}
+        if not names:
+            raise HarnessError("a deposed object's address is taken by an object that is not ours.")
+        blocks = [values.loads((self._errands.workspace.folder / name).read_bytes()) for name in names.values()]
+        self._errands.push(edited_state(state, adding=blocks), vouched=list(names))
+        ledger.set_aside = {name: address for name, address in ledger.set_aside.items() if name not in names.values()}
+
+    def _left(self, only: Collection[str] | None) -> list[str]:
+        return [address for address in self._ledger.addresses("ours") if only is None or address in only]
+
+    def _destroy(self, only: Collection[str] | None) -> None:
+        """Destroy all that is ours, or `only` those addresses and what depends on them."""
+        errands = self._errands
+        if not self._left(only):
+            return
+        # The engine skips a tainted resource's destroy-time provisioner, and that may be all that removes it.
+        ours = [found for found in self._ledger.objects if found.owner == "ours" and not found.deposed]
+        untainted = [found.address for found in ours if found.tainted and among(self._provisioned, found.address)]
+        for address in untainted:
+            errands.run("untaint", "-no-color", address)
+        crashes = []
+        for attempt, (pause, flags) in enumerate(_ATTEMPTS):
+            time.sleep(pause)
+            if attempt == len(_ATTEMPTS) - 1:
+                for address in self._left(untainted):
+                    errands.run("taint", "-no-color", address)
+            outcome = self._attempt(only, flags)
+            if outcome.crash:
+                crashes.append(outcome.crash)
+            if not self._left(only) or errands.job.interrupted:
+                break
+        if outcome.crash:
+            # A crash takes the provider's other calls with it. One at a time, only the culprit suffers.
+            suspects = [crashes[0]["culprit"], *crashes[0]["suspects"]]
+            for address in sorted(self._left(only), key=lambda found: found in suspects):
+                if self._left([address]):
+                    self._attempt([address], ["-refresh=false"])
+        if self._left(only) or self._ledger.intents:
+            causes = [crash["description"] for crash in crashes[:1]]
+            raise HarnessError("\n\n".join(causes if outcome.crash else [*causes, errands.why(outcome)]))
+        if crashes:
+            errands.note(f"a provider crashed during teardown, which then finished. {crashes[0]['description']}")
+        elif attempt:
+            errands.note(f"destroy took {attempt + 1} attempts")
+
+    def _attempt(self, only: Collection[str] | None, flags: Sequence[str]) -> Outcome:
+        """What is spared stays in the state for as long as it can, since a provider block may read it."""
+        errands, ledger = self._errands, self._ledger
+        if errands.workspace.store.readable and not ledger.addresses("imported", "foreign", "doubtful"):
+            return errands.run("destroy", "-auto-approve", *_MACHINE_READABLE, *flags, *self._targets(only))
+        file = str(errands.workspace.folder / "teardown.tfharness-plan")
+        plan = CommandSpec.parse(["plan", "-destroy", f"-out={file}", *_MACHINE_READABLE, *flags, *self._targets(only)])
+        if not (outcome := errands.run(*plan.words)).ok:
+            return outcome
+        # A destroy takes along whatever depends on its targets.
+        if not (threatened := self._threatened(outcome)):
+            return errands.run("apply", *_MACHINE_READABLE, file, plan=plan)
+        depends_on = {
+            found.address: set(found.instance.get("dependencies", ())) for found in stored_objects(errands.state())
+        }
+        blocks, left = set(map(without_keys, threatened)), self._left(only)
+        readers = [address for address in self._left(None) if depends_on.get(address, set()) & blocks]
+        if readers and set(readers) < set(left):
+            # These may need what is threatened in order to be destroyed, so they go while it is still there.
+            outcome = self._attempt(readers, flags)
+            return self._attempt(only, flags) if self._left(only) and not self._left(readers) else outcome
+        if threatened <= set(ledger.addresses("imported")):
+            errands.must("state", "rm", "-no-color", *sorted(threatened))
+            return self._attempt(only, flags)
+        needed = set().union(*(depends_on.get(address, ()) for address in threatened))
+        if (free := [address for address in left if without_keys(address) not in needed]) and len(free) < len(left):
+            self._attempt(free, flags)
+        raise HarnessError(
+            f"A destroy would take {', '.join(sorted(threatened))} along, which is not known to be ours."
+        )
+
+    def _threatened(self, plan: Outcome) -> set[str]:
+        safe = set(self._ledger.addresses("ours")) - set(self._ledger.addresses("imported", "foreign", "doubtful"))
+        changes = [
+            e for e in CommandOutput(self._errands.workspace.folder, plan.number).events() if e.type == "planned_change"
+        ]
+        deleted = {
+            (event["change"].get("previous_resource") or {}).get("addr") or str(event.address)
+            for event in changes
+            if event.action == "delete" and not is_data(str(event.address))
+        }
+        return deleted - safe
+
+    def _targets(self, only: Collection[str] | None) -> list[str]:
+        """None where all is ours, and a block's name for all its instances, since a command line has a limit."""
+        left = self._left(only)
+        others = {found.address for found in self._ledger.objects} - set(left)
+        if not others:
+            return []
+        partial = set(map(without_keys, others))
+        targets = (address if without_keys(address) in partial else without_last_key(address) for address in left)
+        return [f"-target={target}" for target in dict.fromkeys(targets)]

@@ -1,0 +1,154 @@
+"""Destroys what one command created and no state recorded, from its receipts."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from pytest_tfharness.journal import losses
+from pytest_tfharness.journal.entry import Loss
+from pytest_tfharness.journal.evidence import among, read_events
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.journal.receipts import Receipt, read_receipts
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.addresses import parts_of, resource_type
+from pytest_tfharness.model.state import State, edited_state
+from pytest_tfharness.relay.records import Target
+from pytest_tfharness.supervisor.teardown.errands import Errands
+
+_NO_CONFIGURATION = "the provider configuration that made it cannot be worked out again"
+
+
+class Recovery:
+    """A provider's own delete needs no address. The engine is used only for what a provider cannot do alone."""
+
+    def __init__(self, errands: Errands, loss: Loss) -> None:
+        self._errands = errands
+        self._loss = loss
+        self._output = CommandOutput(errands.workspace.folder, loss.command)
+        self._receipts = read_receipts(self._output.receipts)
+        self._configurations = errands.workspace.relaying.configurations
+        # Why each receipt that is still open could not be closed, by its number.
+        self._failures: dict[int, str] = {}
+        self._provisioned: Collection[str] = ()
+
+    @property
+    def open(self) -> list[Receipt]:
+        closed = set(self._loss.closed)
+        return [receipt for receipt in self._receipts.surviving if receipt.number not in closed]
+
+    def close_updates(self, state: State, ours: Collection[str]) -> None:
+        """An object that was only updated is not lost, unless the state can no longer find it."""
+        updates = [receipt for receipt in self.open if receipt.earlier]
+        self._loss.closed += [receipt.number for receipt in updates if not losses.out_of_reach(state, receipt, ours)]
+
+    def put_back(self, state: State, provisioned: Collection[str]) -> None:
+        """Return objects to the state, if one has a destroy-time provisioner or its provider's configuration is gone.
+
+        The engine then works both out from the address. An object goes back only if all before it do, since its
+        provider block may read any of those.
+        """
+        lost = sorted((receipt for receipt in self.open if not receipt.earlier), key=lambda receipt: receipt.ended)
+        if all(map(self._configurations.knows, lost)) and not any(among(provisioned, a) for a in self._loss.unrecorded):
+            return
+        addresses = losses.addresses_of(lost, read_events(self._output), self._loss.unrecorded)
+        homeless = [
+            r for r in lost if r.number not in addresses or addresses[r.number] in state or not losses.values_of(r)
+        ]
+        first = min((receipt.ended for receipt in homeless), default=float("inf"))
+        returning = {addresses[r.number]: r for r in lost if r not in homeless and r.started < first}
+        if returning:
+            blocks = [_as_block(address, receipt) for address, receipt in returning.items()]
+            self._errands.push(edited_state(state, adding=blocks), vouched=list(returning))
+            self._loss.closed += [receipt.number for receipt in returning.values()]
+            self._loss.unrecorded = {a: why for a, why in self._loss.unrecorded.items() if a not in returning}
+
+    def delete(self) -> None:
+        """Last created first. It stops at a failure, since what came before may be needed to delete that later."""
+        errands, workspace = self._errands, self._errands.workspace
+        if not self.open:
+            return
+        errands.enter()
+        if not all(map(self._configurations.knows, self.open)):
+            # The supervisor that saw them is gone. A plan has the engine send them again.
+            errands.run("plan", "-input=false", "-json", "-refresh=false", "-lock=false")
+        providers = errands.providers()
+        targets = {p.address: Target(p.address, binary=p.binary) for p in providers.selection.packages if p.binary}
+        targets.update({address: Target(address, attach=entry) for address, entry in providers.attached.items()})
+        self._failures = {}
+        for wave in losses.waves(self.open):
+            for receipt in wave:
+                secrets.ALL.learn_named(losses.values_of(receipt))
+                if not self._configurations.knows(receipt) or receipt.provider not in targets:
+                    self._failures[receipt.number] = _NO_CONFIGURATION
+            possible = [receipt for receipt in wave if receipt.number not in self._failures]
+            for provider in dict.fromkeys(receipt.provider for receipt in possible):
+                self._delete([receipt for receipt in possible if receipt.provider == provider], targets[provider])
+            workspace.accounts.save()
+
+    def _delete(self, receipts: Sequence[Receipt], target: Target) -> None:
+        workspace, context, job = self._errands.workspace, self._errands.context, self._errands.job
+        answers = workspace.run.relay().delete(
+            receipts,
+            target,
+            self._configurations,
+            cwd=context.root,
+            env=workspace.launcher.environment(context),
+            timeout=job.time_left,
+            stop=job.stopping,
+        )
+        self._loss.closed += [number for number, error in answers.items() if error is None]
+        self._failures.update({number: error for number, error in answers.items() if error is not None})
+
+    def conclude(self, provisioned: Collection[str]) -> bool:
+        """Leave in the loss only what may still exist, each with its reason. Says whether that is nothing."""
+        loss, receipts = self._loss, self._receipts
+        left: dict[str, str] = {}
+        addresses = losses.addresses_of(self.open, read_events(self._output), loss.unrecorded)
+        for receipt in self.open:
+            id = losses.values_of(receipt).get("id") or f"number {receipt.number}"
+            why = self._failures.get(receipt.number, "teardown did not get as far")
+            name = addresses.get(receipt.number, f"{receipt.type} ({id})")
+            left[name] = f"{receipt.type} {id} is in no state, and was not deleted: {why}"
+        for address, why in loss.unrecorded.items():
+            if address not in left and (reason := self._still_unaccounted(address, why, provisioned)):
+                left[address] = reason
+        for kind in receipts.unanswered.keys() - set(map(resource_type, [*left, *loss.forgiven])):
+            left[kind] = "the creation of one started, and the provider never reported on it"
+        if receipts.damage:
+            left["receipts"] = f"they are damaged, so more may be left ({receipts.damage})"
+        loss.unrecorded = left
+        return not loss.reported()
+
+    def _still_unaccounted(self, address: str, why: str, provisioned: Collection[str]) -> str | None:
+        kind, receipts = resource_type(address), self._receipts
+        if address == "test":
+            return why
+        if address == "receipts" or "(" in address.partition("[")[0] or not kind:
+            return None  # An earlier teardown gave this name to something that `conclude` looks at afresh.
+        completed = not why.startswith("its creation started")
+        if among(provisioned, address) and (completed or kind not in receipts.types):
+            return why if "provisioner" in why else f"{why}, so its destroy-time provisioner could not be run"
+        if kind == "terraform_data":
+            return None  # It is nothing but its entry in the state.
+        return why if kind not in receipts.types or (receipts.unanswered[kind] and not completed) else None
+
+
+def _as_block(address: str, receipt: Receipt) -> Mapping[str, Any]:
+    """The engine takes the provider configuration from the resource's block, whatever the state says."""
+    module, name, key = parts_of(address)
+    instance = {
+        "index_key": key,
+        "status": "tainted" if receipt.tainted else None,
+        "schema_version": receipt.schema_version,
+        "attributes": losses.values_of(receipt),
+        "private": base64.b64encode(receipt.private).decode() or None,
+    }
+    block = {"module": module or None, "mode": "managed", "type": receipt.type, "name": name}
+    block["provider"] = f'provider["{receipt.provider}"]'
+    return {**_present(block), "instances": [_present(instance)]}
+
+
+def _present(fields: Mapping[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,184 @@
+"""The order of one workspace's teardown: take stock, delete what no state holds, and then empty each state."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.journal import losses
+from pytest_tfharness.journal.entry import Loss
+from pytest_tfharness.journal.ledger import Ledger, Recipe
+from pytest_tfharness.journal.leftovers import remaining, unaccounted
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model.errors import HarnessError, StateUnreadable
+from pytest_tfharness.model.state import State, count, managed, parse_state
+from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.teardown.destroyer import Destroyer
+from pytest_tfharness.supervisor.teardown.errands import Errands
+from pytest_tfharness.supervisor.teardown.recovery import Recovery
+from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
+
+
+class Teardown:
+    def __init__(self, workspace: SupervisedWorkspace, report: TeardownReport) -> None:
+        self._workspace = workspace
+        self._entry = workspace.entry
+        self._job = Job(workspace.run, timeout=workspace.run.settings.cleanup_timeout, teardown=True)
+        self._report = report
+        self._causes: list[str] = []
+
+    def run(self) -> str | None:
+        """Returns None if nothing is left. Otherwise it returns why, as far as the journal does not say."""
+        entry, workspace = self._entry, self._workspace
+        with workspace.working(self._job):
+            workspace.relaying.drain(self._job)
+            # Nothing in the state of a borrowed or a scratch workspace is ours.
+            ledgers = [] if entry.borrowed or entry.scratch else self._ledgers()
+            ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
+            # What a kill lost is newer than what the state holds, and may depend on that.
+            recoveries = {id(loss): self._recover(loss, ready) for loss in reversed(entry.losses)}
+            for ledger in ready:
+                with self._noting_failure():
+                    self._empty(ledger)
+            for loss in list(entry.losses):
+                self._conclude(loss, recoveries.get(id(loss)))
+        for outcome in self._job.outcomes:
+            output = CommandOutput(workspace.folder, outcome.number)
+            streams = (output.read(output.stdout), output.read(output.stderr))
+            self._report.outcomes.append(replace(outcome, output=streams))
+        if self._causes or remaining(entry) or unaccounted(entry):
+            return "\n\n".join(dict.fromkeys(self._causes))
+        for ledger in ledgers:
+            self._note_what_was_left(ledger)
+        return None
+
+    def keep(self) -> None:
+        """Note whose each object is now, so that a sweep can tell it from what the user then does by hand."""
+        with self._workspace.working(self._job):
+            for ledger in self._ledgers() if self._workspace.store.private else ():
+                errands = self._errands(ledger.workspace, ledger.recipe)
+                with swallowed(HarnessError, OSError):
+                    self._workspace.accounts.take_stock(ledger, errands.state(), errands.context)
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (HarnessError, OSError) as error:
+            self._causes.append(str(error))
+
+    def _errands(self, named: str, recipe: Recipe | None) -> Errands:
+        return Errands(self._workspace, self._job, named, recipe or self._entry.latest_recipe(), self._report.notes)
+
+    def _ledgers(self) -> list[Ledger]:
+        """Last used first, with one for each named workspace that was made without us."""
+        entry = self._entry
+        for named in self._workspace.store.named_workspaces():
+            if not entry.ledger_of(named):
+                entry.ledgers.insert(0, Ledger(named))
+        return entry.ledgers[::-1]
+
+    def _take_stock(self, ledger: Ledger) -> bool:
+        """Says whether the ledger now agrees with its state."""
+        workspace, errands = self._workspace, self._errands(ledger.workspace, ledger.recipe)
+        unsaved = self._unsaved_states(ledger)
+        concerns_us = ledger.intents or ledger.set_aside or unsaved or ledger.addresses("ours", "imported", "doubtful")
+        if not workspace.store.readable and not concerns_us and not (ledger.recipe and ledger.recipe.firm):
+            return False
+        with self._noting_failure():
+            if concerns_us or not workspace.store.private:
+                errands.enter()
+            state = self._whole_state(ledger, errands)
+            workspace.accounts.take_stock(ledger, state, errands.context)
+            for path in unsaved:
+                self._rescue(path, ledger, errands)
+            if self._entry.destroy_imported:
+                ledger.reassign("imported", "ours")
+            return True
+        return False
+
+    def _whole_state(self, ledger: Ledger, errands: Errands) -> State:
+        """Put the last good state back if the file has lost resources since. Nothing is overwritten unkept."""
+        last_good = self._workspace.store.last_good(ledger.workspace)
+        if not last_good or not last_good.copy.exists():
+            return errands.state()
+        with swallowed(StateUnreadable):
+            state = errands.state()
+            if not ledger.lost_from(state) or not managed(state).keys() <= {was.address for was in ledger.objects}:
+                return state
+        if last_good.path.exists():
+            shutil.copyfile(last_good.path, self._workspace.folder / f"damaged-{time.time_ns()}.tfstate")
+        last_good.path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(last_good.path, last_good.copy.read_bytes())
+        errands.note("the state file was damaged, so teardown used the last good copy")
+        return errands.state()
+
+    def _unsaved_states(self, ledger: Ledger) -> list[Path]:
+        """When a backend refuses a write, the engine leaves the state in a file. A twin's copy may hold one too."""
+        if self._workspace.store.private:
+            return []
+        place = Path((ledger.recipe or self._entry.latest_recipe()).root).relative_to("tree") / "errored.tfstate"
+        return [copy / place for copy in self._workspace.folder.glob("*/") if (copy / place).exists()]
+
+    def _rescue(self, path: Path, ledger: Ledger, errands: Errands) -> None:
+        """Store the unsaved state if it has all that the backend has, and all that it adds is known to be lost."""
+        if not path.exists():
+            path = errands.context.root / path.name  # Its copy has become the current one.
+        content = self._workspace.reader.in_clear(self._job, errands.context, path) if path.exists() else b""
+        own = [loss for loss in self._entry.losses if loss.workspace == ledger.workspace]
+        if not content or not own:
+            return
+        unsaved, held = parse_state(content, str(path)), managed(errands.state()).keys()
+        added = managed(unsaved).keys() - held
+        if not held < managed(unsaved).keys() or ledger.lineage not in ("", unsaved.lineage):
+            return
+        lost = added & {address for loss in own for address in loss.unrecorded}
+        errands.push(content, vouched=sorted(lost), force=True)
+        path.rename(path.with_suffix(".pushed"))
+        for loss in own:
+            loss.closed += [r.number for r in losses.held_by(unsaved, Recovery(errands, loss).open, lost)]
+
+    def _recover(self, loss: Loss, ready: list[Ledger]) -> Recovery:
+        errands = self._errands(loss.workspace, loss.recipe)
+        recovery = Recovery(errands, loss)
+        ledger = next((ledger for ledger in ready if ledger.workspace == loss.workspace), None)
+        with self._noting_failure():
+            if recovery.open and ledger and not loss.of_test:
+                holder = self._errands(ledger.workspace, ledger.recipe)
+                provisioned = holder.enter().destroy_provisioners
+                recovery.close_updates(state := holder.state(), ledger.addresses("ours"))
+                # With another configuration or other variables, an address could lead to another account.
+                if holder.recipe.same_as(loss.recipe):
+                    recovery.put_back(state, provisioned)
+            recovery.delete()
+        return recovery
+
+    def _empty(self, ledger: Ledger) -> None:
+        real_backend = not self._workspace.store.readable
+        if ledger.addresses("ours") or ledger.set_aside or (real_backend and ledger.addresses("imported")):
+            errands = self._errands(ledger.workspace, ledger.recipe)
+            Destroyer(errands, ledger, errands.enter()).empty()
+
+    def _conclude(self, loss: Loss, earlier: Recovery | None) -> None:
+        errands = self._errands(loss.workspace, loss.recipe)
+        recovery = earlier or Recovery(errands, loss)
+        with self._noting_failure():
+            # An object in the state may have stood in the way the first time.
+            recovery.delete()
+            provisioned = errands.enter().destroy_provisioners if loss.unrecorded else ()
+            if recovery.conclude(provisioned):
+                self._entry.losses.remove(loss)
+
+    def _note_what_was_left(self, ledger: Ledger) -> None:
+        errands = self._errands(ledger.workspace, ledger.recipe)
+        for was in ledger.released:
+            errands.note(f"{was.address} ({was}) was removed from the state, so it was not destroyed")
+        if foreign := ledger.addresses("foreign"):
+            errands.note(f"its backend holds {count(len(foreign), 'resource')} of another party, such as {foreign[0]}")
