@@ -48,7 +48,8 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
         for address, last in creations(events[number]).items():
             # A command that overlapped this one may have seen the object, and then replaced or destroyed it.
             if address not in others.touched and (why := losses.why_unrecorded(last, events[number], gained[address])):
-                loss.unrecorded[address] = why
+                overwritten = len(intents) > 1 and intent.ending == "ok"
+                loss.unrecorded[address] = why + (", since another command overwrote that state" if overwritten else "")
         _close_receipts(entry, loss, state, folder, certain=evidence.ok and len(intents) == 1 and evidence.witnessed)
     ledger.intents = {}
 

@@ -176,7 +176,7 @@ def test_damaged_and_newer_entries_are_reported_and_kept_while_the_rest_is_swept
     fields = json.loads(good.read_bytes())
     bad = {
         "torn": good.read_text()[:100],
-        "newer": json.dumps({**fields, "id": "newer", "version": 2}),
+        "newer": json.dumps({**fields, "id": "newer", "version": 99}),
         "odd": json.dumps({**fields, "id": "odd", "created": "yesterday"}),
     }
     for name, text in bad.items():
@@ -186,7 +186,7 @@ def test_damaged_and_newer_entries_are_reported_and_kept_while_the_rest_is_swept
     (good.parent.parent / "processes/1").write_text("[]")
 
     assert sorted(row["id"] for row in scene.listed() if row["status"] == "damaged") == sorted(bad)
-    assert "it is in format 2, and this release reads format 1" in one_project.tfharness("sweep", "newer").stdout
+    assert "it is in format 99, and this release reads formats 1 to 2" in one_project.tfharness("sweep", "newer").stdout
     swept = one_project.tfharness("sweep", "--yes")
 
     assert swept.returncode == 1

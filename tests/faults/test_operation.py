@@ -83,13 +83,13 @@ def test_a_command_stopped_as_it_starts_never_looks_successful(tf):
     assert ws.apply().ok
 
 
-def test_kill_reports_what_was_in_flight_and_teardown_fails_for_it(stuck, monkeypatch):
+def test_teardown_fails_for_a_create_that_outlasts_the_kill_and_the_grace(stuck, monkeypatch):
     monkeypatch.setenv("TFH_HOME", str(stuck.project.home))
 
     def kill_an_apply():
-        with Harness(engine=stuck.project.env["TFH_ENGINE"]) as own:
+        with Harness(engine=stuck.project.env["TFH_ENGINE"], grace=1) as own:
             apply = own.workspace(stuck.project.folder / "stack", vars=stuck.vars).start_apply()
-            apply.wait_for("apply_start", "local_file.slow")
+            stuck.reach("apply", alive=lambda: apply.running)
             result = apply.kill()
             assert (result.ok, result.killed) == (False, True)
             assert "local_file.slow" in result.unrecorded

@@ -23,20 +23,33 @@ def places(value, path=()):
 
 
 def test_a_format_1_entry_loads_whole():
-    entry = load_entry(SAMPLE)
-    again = dict(places(json.loads(dump_entry(entry))))
+    old, entry = json.loads(SAMPLE), load_entry(SAMPLE)
+    new, (ledger,) = json.loads(dump_entry(entry)), entry.ledgers
 
-    for path, value in places(json.loads(SAMPLE)):
-        assert isinstance(value, dict) or again[path] == value, path
+    moved = {"recipe", "intents", "ledgers", "version"}
+    assert {name: new[name] for name in old.keys() - moved} == {name: old[name] for name in old.keys() - moved}
+    assert (ledger.workspace, ledger.lineage, ledger.serial) == ("default", old["ledgers"]["default"]["lineage"], 2)
+    assert [f"{found.address}: {found}" for found in ledger.objects] == [
+        f"{address}: {known}" for address, known in old["ledgers"]["default"]["expected"].items()
+    ]
+    assert vars(ledger.recipe) == vars(ledger.intents["0002"].recipe) == old["recipe"]
     assert remaining(entry) == ["local_file.first"]
-    assert entry.intents["0002"].recipe.var_files == entry.recipe.var_files != []
+
+
+def test_a_format_2_entry_loads_unchanged():
+    text = (Path(__file__).parent / "samples/format-2.json").read_text()
+    again = dict(places(json.loads(dump_entry(load_entry(text)))))
+
+    assert [
+        path for path, value in places(json.loads(text)) if not isinstance(value, dict | list) and again[path] != value
+    ] == []
 
 
 def test_a_format_1_fingerprint_still_matches_its_environment():
     entry = load_entry(SAMPLE)
     env = {"AWS_ENDPOINT_URL": "http://127.0.0.1:9", "AWS_SECRET_ACCESS_KEY": "any"}
 
-    assert mismatches(entry.recipe.fingerprint, env, entry.id) == []
+    assert mismatches(entry.latest_recipe().fingerprint, env, entry.id) == []
 
 
 @pytest.mark.parametrize("text", [b"", b"\xff\0", b"[]", b"null", b'{"version": 1}', SAMPLE[:-20].encode()])
@@ -46,8 +59,8 @@ def test_what_is_not_an_entry_is_damaged(text):
 
 
 def test_a_newer_format_is_named():
-    with pytest.raises(DamagedEntry, match="format 2, and this release reads format 1"):
-        load_entry('{"version": 2}')
+    with pytest.raises(DamagedEntry, match="format 3, and this release reads formats 1 to 2"):
+        load_entry('{"version": 3}')
 
 
 @given(

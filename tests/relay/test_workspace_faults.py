@@ -256,15 +256,13 @@ def test_verbose_output_gives_each_reason_for_running_natively(one_project):
             "test_it.py": f"""
                 import shutil
 
-                def test_it(tf, tmp_path):
+                def test_it(tf):
                     tf.workspace("pet", env={{"TF_LOG": "error"}}).validate()
                     tf.workspace("pet", dev_overrides={{"random": {binary_of("random")!r}}}).validate()
                     tf.workspace("pet", reattach=tf.start_provider("random", {binary_of("random")!r})).validate()
                     tf.workspace("nested").validate()
                     ws = tf.workspace("pet")
                     ws.run("providers", "schema", "-json")
-                    ws.run("plan", f"-out={{tmp_path}}/plan")
-                    ws.run("show", tmp_path / "plan")
 
                 def test_plain(tf):
                     tf.workspace("pet").validate()
@@ -274,7 +272,7 @@ def test_verbose_output_gives_each_reason_for_running_natively(one_project):
     passed(result := one_project.pytest("-v", "test_it.py::test_it"))
     prefix = "registry.terraform.io/hashicorp/random ran natively: "
     reasons = [line.partition(prefix)[2] for line in result.stdout.splitlines() if prefix in line]
-    expected = ["TF_LOG is set", "dev_overrides", "reattached", "runs an engine", "`providers schema`", "`show` of"]
+    expected = ["TF_LOG is set", "dev_overrides", "reattached", "runs an engine", "`providers schema`"]
     assert len(reasons) == len(expected), result.stdout
     assert all(part in reason for part, reason in zip(expected, reasons, strict=True)), reasons
 

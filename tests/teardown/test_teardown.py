@@ -12,14 +12,6 @@ def made(tmp_path):
     return tmp_path / "made"
 
 
-@pytest.fixture
-def apart(tf, tmp_path, monkeypatch):
-    """A harness with a home of its own, for a teardown that is meant to fail."""
-    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
-    with Harness(engine=tf.engine.path) as harness:
-        yield harness
-
-
 def test_workspaces_are_destroyed_in_reverse(tf, tmp_path):
     log = tmp_path / "log"
     with Harness(engine=tf.engine.path) as own:
@@ -295,17 +287,6 @@ def test_what_cannot_be_destroyed_is_listed_and_kept_with_what_it_needs(apart, t
     assert made.exists()
 
 
-def test_a_create_cut_short_by_a_kill_fails_the_teardown(apart):
-    ws = apart.workspace(hcl=PET)
-    held = ws.provider("random").hold("create")
-    apply = ws.start_apply()
-    held.wait()
-    apply.wait_for("apply_start")
-    assert apply.kill().unrecorded == ["random_pet.name"]
-    with pytest.raises(CleanupFailed, match=r"random_pet\.name: its creation started"), ws:
-        pass
-
-
 def test_what_a_provisioner_prints_is_no_creation(tf):
     hcl = 'resource "terraform_data" "it" {\n provisioner "local-exec" { command = "echo Creating a bucket" }\n}'
     with tf.workspace(hcl=hcl) as ws:
@@ -334,3 +315,75 @@ def test_teardown_does_not_need_the_source(tf, tmp_path, made):
         shutil.rmtree(source)
         ws.assert_idempotent()
     assert not made.exists()
+
+
+def test_a_destroy_that_is_killed_is_tried_again(tf, made, tmp_path):
+    killer = """
+    resource "terraform_data" "killer" {
+      depends_on = [local_file.it]
+      provisioner "local-exec" {
+        when    = destroy
+        command = "if mkdir $ONCE; then kill -9 $PPID; fi"
+      }
+    }
+    """
+    with tf.workspace(hcl=FILE + killer, vars={"path": made}, env={"ONCE": tmp_path / "once"}) as ws:
+        ws.apply()
+    assert ((tmp_path / "once").exists(), made.exists()) == (True, False)
+
+
+ROLLING = """
+variable "release" {}
+resource "terraform_data" "member" {
+  for_each         = toset(["a"])
+  input            = var.release
+  triggers_replace = var.release
+  lifecycle { create_before_destroy = true }
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo ${each.key}-${self.input} >> $LOG"
+  }
+}
+resource "terraform_data" "health" {
+  triggers_replace = terraform_data.member["a"].id
+  lifecycle { create_before_destroy = true }
+  provisioner "local-exec" { command = "test ${var.release} = blue" }
+}
+"""
+
+
+@pytest.mark.parametrize("served", [False, True], ids=["local", "http"])
+def test_a_deposed_objects_destroy_provisioner_runs(tf, tmp_path, served):
+    backend = tf.state_server() if served else None
+    with tf.workspace(hcl=ROLLING, env={"LOG": tmp_path / "log"}, backend=backend) as ws:
+        for release in ("blue", "green", "red"):
+            ws.apply(vars={"release": release}, targets="terraform_data.health", check=False)
+        assert ws.state['terraform_data.member["a"]'].deposed
+    assert sorted((tmp_path / "log").read_text().split()) == ["a-blue", "a-green", "a-red"]
+
+
+@pytest.mark.parametrize("folder", ["dist", "../build/dist"])
+def test_a_file_that_was_read_and_then_deleted_does_not_stop_the_destroy(tf, tmp_path, made, folder):
+    hcl = FILE.replace("content  = var.content", "content = jsondecode(file(local.bundle)).name")
+    hcl += f'locals {{ bundle = "${{path.module}}/{folder}/${{var.content}}.json" }}'
+    with tf.workspace(hcl=hcl, files={f"{folder}/made.json": '{"name": "it"}'}, vars={"path": made}) as ws:
+        ws.apply()
+        shutil.rmtree(ws.path / folder)
+    assert not made.exists()
+
+
+def test_each_named_workspace_is_destroyed_with_its_own_variables_and_environment(tf, tmp_path, monkeypatch):
+    hcl = """
+    variable "account" {}
+    resource "terraform_data" "it" {}
+    data "external" "witness" {
+      program = ["sh", "-c", "echo ${terraform.workspace} ${var.account} $REGION >> $LOG; echo {}"]
+    }
+    """
+    with tf.workspace(hcl=hcl, env={"LOG": tmp_path / "log"}) as ws:
+        for name, account, region in [("trial", "1", "east"), ("live", "2", "west")]:
+            monkeypatch.setenv("REGION", region)
+            ws.run("workspace", "new", name)
+            ws.apply(vars={"account": account})
+        (tmp_path / "log").unlink()
+    assert set((tmp_path / "log").read_text().splitlines()) == {"trial 1 east", "live 2 west"}

@@ -1,0 +1,150 @@
+"""The ledger's rules, on states and events that are made up."""
+
+import pytest
+
+from pytest_tfharness.journal.evidence import Evidence
+from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.journal.losses import waves
+from pytest_tfharness.journal.receipts import Receipt
+from pytest_tfharness.model.addresses import parts_of, with_key
+from pytest_tfharness.model.events import Event
+from pytest_tfharness.model.state import State
+
+
+def state(serial, lineage="ours", **objects):
+    """Each object is its attributes, or a list of stored instances."""
+    blocks = [
+        {
+            "mode": "managed",
+            "type": "x",
+            "name": name,
+            "instances": found if isinstance(found, list) else [{"attributes": found}],
+        }
+        for name, found in objects.items()
+    ]
+    return State({"serial": serial, "lineage": lineage, "resources": blocks})
+
+
+def event(kind, name, action="create", **more):
+    subject = {"resource": {"addr": f"x.{name}"}, "action": action, **more}
+    return Event({"type": kind, "hook": subject, "change": subject})
+
+
+def command(*events, **known):
+    evidence = Evidence(**{"witnessed": True, "ok": True, **known})
+    evidence.take_in(events)
+    return evidence
+
+
+def owners(ledger):
+    return {found.address[2:] + "-deposed" * bool(found.deposed): found.owner for found in ledger.objects}
+
+
+MINE, THEIRS = {"id": "mine"}, {"name": "it has no id"}
+
+
+@pytest.fixture(params=[True, False], ids=["private", "shared"])
+def private(request):
+    return request.param
+
+
+@pytest.fixture
+def ledger(private):
+    """It holds one object of ours and one import."""
+    found = Ledger(lineage="ours")
+    found.settle(
+        state(1, a=MINE, b=THEIRS), command(event("apply_complete", "a"), imports={"x.b": ""}), private=private
+    )
+    assert owners(found) == {"a": "ours", "b": "imported"}
+    return found
+
+
+def test_owners_follow_a_move_that_no_event_shows(ledger, private):
+    ledger.settle(state(2, c=MINE, d=THEIRS), command(), private=private)
+    assert owners(ledger) == {"c": "ours", "d": "imported"}
+
+
+def test_an_owner_follows_an_object_without_an_id_that_moves_and_changes(ledger, private):
+    moved = event("planned_change", "d", "update", previous_resource={"addr": "x.b"})
+    ledger.settle(state(2, a=MINE, d={"name": "changed"}), command(moved), private=private)
+    assert owners(ledger) == {"a": "ours", "d": "imported"}
+
+
+def test_an_import_that_may_have_moved_and_changed_unseen_is_doubtful(ledger, private):
+    ledger.settle(state(2, a=MINE, d={"name": "changed"}), command(), private=private)
+    assert owners(ledger) == {"a": "ours", "d": "doubtful"}
+
+
+def test_what_replaces_an_import_is_ours_and_what_it_deposed_is_not(ledger, private):
+    both = [{"attributes": {"name": "new"}, "status": "tainted"}, {"attributes": THEIRS, "deposed": "00"}]
+    ledger.settle(state(2, a=MINE, b=both), command(event("apply_errored", "b"), ok=False), private=private)
+    assert owners(ledger) == {"a": "ours", "b": "ours", "b-deposed": "imported"}
+
+
+def test_a_failed_replacement_that_restores_an_import_leaves_it_imported(ledger, private):
+    ledger.settle(state(2, a=MINE, b=THEIRS), command(event("apply_errored", "b"), ok=False), private=private)
+    assert owners(ledger)["b"] == "imported"
+
+
+def test_what_appears_between_commands_is_ours_only_in_a_private_state(ledger, private):
+    ledger.review(state(2, a=MINE, b=THEIRS, c={"id": "new"}), {}, private=private)
+    assert owners(ledger)["c"] == ("ours" if private else "foreign")
+
+
+@pytest.mark.parametrize(("literal", "owner"), [("new", "imported"), ("other", "doubtful"), ("", "doubtful")])
+def test_what_appears_unseen_where_a_block_imports_is_never_ours(literal, owner):
+    ledger = Ledger(lineage="ours")
+    ledger.review(state(1, c={"id": "new"}), {"x.c": literal}, private=True)
+    assert owners(ledger) == {"c": owner}
+
+
+@pytest.mark.parametrize(("kept", "owner"), [(False, "imported"), (True, "doubtful")])
+def test_a_state_of_another_lineage_is_not_ours(kept, owner):
+    ledger = Ledger(lineage="ours")
+    ledger.review(state(9, "other", a=MINE), {}, private=True, kept=kept)
+    assert owners(ledger) == {"a": owner}
+
+
+def test_a_namesake_in_another_backend_is_foreign_and_ours_is_reported():
+    ledger = Ledger()
+    ledger.settle(state(1, a=MINE), command(event("apply_complete", "a")), private=False)
+    ledger.review(state(9, "other", a=MINE), {}, private=False)
+    assert (owners(ledger), list(ledger.unaccounted)) == ({"a": "foreign"}, ["x.a"])
+
+
+def test_a_create_is_no_proof_for_an_object_with_another_id_in_a_shared_state():
+    ledger, created = Ledger(), event("apply_complete", "a", id_key="id", id_value="mine")
+    ledger.settle(state(1, a={"id": "other"}), command(created), private=False)
+    assert owners(ledger) == {"a": "doubtful"}
+
+
+@pytest.mark.parametrize(("returning", "owner"), [(MINE, "ours"), ({**MINE, "region": "elsewhere"}, "imported")])
+def test_only_the_very_object_that_was_released_is_ours_when_imported(ledger, private, returning, owner):
+    ledger.settle(state(2, b=THEIRS), command(released={"*"}), private=private)
+    ledger.settle(state(3, b=THEIRS, c=returning), command(imports={"x.c": ""}), private=private)
+    assert (owners(ledger)["c"], bool(ledger.released)) == (owner, owner != "ours")
+
+
+def test_an_object_that_its_lifecycle_forgets_is_named(ledger, private):
+    ledger.settle(
+        state(2, b=THEIRS), command(event("planned_change", "a", "forget"), abandoned={"x.a"}), private=private
+    )
+    assert ledger.unaccounted == {"x.a": "x mine has `destroy = false`, so the engine only forgot it"}
+
+
+def test_a_forgotten_predecessor_is_named_although_its_address_is_taken_again(ledger, private):
+    replaced = command(event("apply_complete", "a"), abandoned={"x.a"})
+    ledger.settle(state(2, a={"id": "next"}, b=THEIRS), replaced, private=private)
+    assert (list(ledger.unaccounted), owners(ledger)["a"]) == (["x.a"], "ours")
+
+
+def test_receipts_are_deleted_after_all_that_could_depend_on_them():
+    spans = {1: (0, 1), 2: (0, 5), 3: (2, 3), 4: (4, 6), 5: (4, 7)}
+    receipts = [Receipt(n, "", "", "x", 0, b"", b"", b"", *span, (), False) for n, span in spans.items()]
+    assert [{receipt.number for receipt in wave} for wave in waves(receipts)] == [{2, 4, 5}, {3}, {1}]
+
+
+@pytest.mark.parametrize("key", [None, 0, "a.b[0]", 'q"\\U0001${x}%{y}\n', "\U000e0001é"])
+@pytest.mark.parametrize("module", ["", 'module.m["a.b"].module.n[0]'])
+def test_an_address_is_taken_apart(module, key):
+    assert parts_of(with_key(f"{module}.x.name".lstrip("."), key)) == (module, "name", key)

@@ -1,0 +1,190 @@
+"""The test that plays `sequence.json`. It is copied into a project; see sequences.py."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from pytest_tfharness import HarnessError
+
+HERE = Path(__file__).parent
+RANGE = "1,999999999999999"
+STACK = """
+variable "cloud" {}
+variable "generation" { default = 0 }
+variable "healthy" { default = true }
+resource "local_file" "plain" {
+  count    = 2
+  filename = "${var.cloud}/plain-${terraform.workspace}-${var.generation}-${count.index}"
+  content  = "local_file.plain"
+  lifecycle { create_before_destroy = true }
+}
+resource "random_integer" "NAME" {
+  min        = 1000
+  max        = 999999999999999
+  keepers    = { generation = var.generation }
+  depends_on = [local_file.plain]
+  lifecycle { create_before_destroy = true }
+  provisioner "local-exec" { command = "echo random_integer.ours > $CLOUD/${self.id}" }
+  provisioner "local-exec" {
+    when    = destroy
+    command = "rm -f $CLOUD/${self.id}"
+  }
+}
+resource "local_file" "last" {
+  filename = "${var.cloud}/last-${random_integer.NAME.id}"
+  content  = "local_file.last"
+  lifecycle { create_before_destroy = true }
+  provisioner "local-exec" { command = "${var.healthy}" }
+}
+"""
+ADOPTED = """
+resource "random_integer" "%s" {
+  min        = 1
+  max        = 999999999999999
+  depends_on = [%s]
+  provisioner "local-exec" {
+    when    = destroy
+    command = "rm -f $CLOUD/${self.id}"
+  }
+}
+"""
+ANOTHER = 'resource "local_file" "another" {\n filename = "%s/another"\n content = "theirs"\n}\n'
+
+
+class Player:
+    def __init__(self, tf, sequence):
+        self.tf, self.generation, self.renamed, self.extras = tf, 0, 0, {}
+        self.server = None if sequence["backend"] == "local" else tf.state_server()
+        backend = {"http": dict(self.server.settings)} if sequence["backend"] == "real" else self.server
+        self.ws = tf.workspace(files=self.files(), vars={"cloud": os.environ["CLOUD"]}, backend=backend)
+
+    def files(self):
+        names = ["ours" + "_again" * number for number in range(self.renamed + 1)]
+        moves = "".join(
+            f"moved {{\n from = random_integer.{a}\n to = random_integer.{a}_again\n}}\n" for a in names[:-1]
+        )
+        main = STACK.replace("NAME", names[-1]) + moves + "".join(self.extras.values())
+        return {"main.tf": main, "it.tftest.hcl": 'run "it" {\n variables {\n generation = 99\n }\n}\n'}
+
+    def edit(self):
+        (self.ws.path / "main.tf").write_text(self.files()["main.tf"])
+
+    def next_generation(self):
+        self.generation += 1
+        self.ws.vars["generation"] = self.generation
+
+    def start(self, nth):
+        """An apply that has got as far as its nth change, or has ended."""
+        self.next_generation()
+        apply = self.ws.start_apply()
+        self.tf.eventually(
+            lambda: not apply.running or sum(event.type == "apply_start" for event in apply.events) >= nth,
+            timeout=100,
+            interval=0.002,
+        )
+        return apply
+
+    def step(self, name, number):
+        ws, ours = self.ws, "random_integer.ours" + "_again" * self.renamed
+        match name:
+            case "apply":
+                ws.apply()
+            case "targeted apply":
+                ws.apply(targets=["local_file.plain[0]", ours][: number % 2 + 1])
+            case "replace":
+                ws.apply(replace=ours)
+            case "new generation":
+                self.next_generation()
+                ws.apply()
+            case "saved plan":
+                ws.run("plan", "-out=saved")
+                ws.run("apply", *["-json"] * (number % 2), "saved")
+            case "quiet apply":
+                ws.run("apply", "-auto-approve", *["-concise"] * (self.tf.engine.name == "opentofu"))
+            case "refresh":
+                ws.run("refresh")
+            case "import block":
+                block = f'import {{\n to = random_integer.by_block\n id = "101,{RANGE}"\n}}\n'
+                self.extras["block"] = block + ADOPTED % ("by_block", "local_file.plain" * (number % 2))
+                self.edit()
+            case "import command":
+                self.extras["command"] = ADOPTED % ("by_command", "local_file.plain" * (number % 2))
+                self.edit()
+                ws.run("import", "random_integer.by_command", f"202,{RANGE}")
+            case "moved block" | "state mv":
+                self.renamed += 1
+                self.edit()
+                ws.run("state", "mv", ours, f"{ours}_again") if name == "state mv" else ws.apply()
+            case "named workspace":
+                ws.run("workspace", "new", f"named{number}")
+            case "use_source":
+                folder = HERE / f"version-{os.urandom(4).hex()}"
+                folder.mkdir()
+                for file, text in self.files().items():
+                    (folder / file).write_text(text)
+                ws.use_source(folder)
+            case "twin":
+                self.next_generation()
+                twin = ws.twin()
+                flags = ["-lock=false"] * (number % 2 and bool(self.server))
+                self.tf.race(*(lambda w=w: w.run("apply", "-auto-approve", "-json", *flags) for w in (ws, twin)))
+            case "failed create" | "failed delete" | "provider crash":
+                provider, call = ws.provider("local"), "delete" if name == "failed delete" else "create"
+                self.next_generation()
+                with (provider.crash if name == "provider crash" else provider.fail)(call, nth=number):
+                    ws.apply()
+            case "failed provisioner":
+                self.next_generation()
+                ws.apply(vars={"healthy": False})
+            case "refused write" if self.server:
+                self.next_generation()
+                with self.server.fail("POST", status=403):
+                    ws.apply()
+            case "another party" if self.server:
+                self.another_party()
+            case "interrupt":
+                self.start(number).interrupt()
+            case "kill the engine":
+                self.start(number).kill()
+            case "engine test" if not self.extras:
+                # The engine's own teardown of a test would destroy what it imported.
+                ws.run("test")
+
+    def another_party(self):
+        folder = HERE / "other"
+        folder.mkdir(exist_ok=True)
+        settings = "".join(f'{name} = "{value}"\n' for name, value in self.server.settings.items())
+        backend = f'terraform {{\n backend "http" {{\n{settings}}}\n}}\n'
+        (folder / "main.tf").write_text(backend + ANOTHER % os.environ["CLOUD"])
+        for words in (
+            ["init", f"-plugin-dir={os.environ['TFH_MIRROR']}"],
+            ["apply", "-auto-approve", "-target=local_file.another"],
+        ):
+            if subprocess.run([self.tf.engine.path, *words], cwd=folder, capture_output=True).returncode:
+                return
+        (HERE / "another party came").touch()
+
+
+def test_it(tf):
+    sequence = json.loads((HERE / "sequence.json").read_text())
+    player = Player(tf, sequence)
+    for name, number in sequence["steps"]:
+        print(name, number)
+        # Many steps are meant to fail, and others cannot follow what came before.
+        with contextlib.suppress(HarnessError):
+            player.step(name, number)
+    if sequence["ending"] == "kill pytest in an apply":
+        with contextlib.suppress(HarnessError):
+            player.start(sequence["steps"][0][1])
+    (HERE / "played").touch()
+    if sequence["ending"] == "kill everything":
+        for supervisor in psutil.Process().children():
+            supervisor.kill()
+            supervisor.wait()
+    if sequence["ending"] != "teardown":
+        os.kill(os.getpid(), signal.SIGKILL)

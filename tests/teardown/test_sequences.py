@@ -1,0 +1,18 @@
+"""After teardown or sweep, each foreign object is untouched, and each of ours is gone or named in a failure."""
+
+import contextlib
+
+from hypothesis import Phase, given, settings
+
+from tests import tools
+from tests.project import Project
+from tests.teardown.sequences import play, sequences
+
+
+# Shrinking would take hours on real engines, and a sequence is short already.
+@settings(max_examples=15, phases=[Phase.generate])
+@given(sequences)
+def test_nothing_foreign_is_destroyed_and_nothing_of_ours_is_lost_in_silence(tmp_path_factory, sequence):
+    with contextlib.closing(Project(tmp_path_factory.mktemp("sequence"), tools.TERRAFORM)) as project:
+        problems, _ = play(project, sequence)
+    assert not problems, problems[0]
