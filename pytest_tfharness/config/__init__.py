@@ -1,1 +1,1 @@
-"""Reading and staging a configuration."""
+"""Reading and editing a configuration."""

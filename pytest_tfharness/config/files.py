@@ -12,12 +12,17 @@ from pathlib import Path
 
 from pytest_tfharness.config import hcl, hcl_json
 from pytest_tfharness.config.syntax import Block, InvalidSyntax
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError
 
 LOCK_FILE = ".terraform.lock.hcl"
 OUR_OVERRIDE = "tfharness_override.tf"
 SUFFIXES = (".tf", ".tf.json", ".tofu", ".tofu.json")
 _SUFFIX = re.compile(r"\.(?:tf|tofu)(\.json)?$")
+_STATE = re.compile(
+    r"\.terraform|terraform\.tfstate(\.d)?|errored\.tfstate|.*\.tfstate(\.\d+)?\.backup|\..*\.lock\.info"
+)
+_LARGEST_TEXT = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,11 @@ def is_automatic_tfvars(name: str) -> bool:
 
 def is_engine_input(name: str) -> bool:
     return is_configuration(name) or is_automatic_tfvars(name) or name == LOCK_FILE
+
+
+def is_state(name: str) -> bool:
+    """Whether the engine itself keeps state or working data under this name in a root module."""
+    return bool(_STATE.fullmatch(name))
 
 
 def in_reading_order(names: Iterable[str], *, tofu: bool) -> list[str]:
@@ -74,6 +84,15 @@ def read_bytes(path: Path, shown: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise UsageError(f"cannot read {shown}: {error.strerror}.") from None
+
+
+def small_text(path: str | Path) -> str:
+    """The start of a file, to search. Empty for what is missing, unreadable or no regular file."""
+    with swallowed(OSError, ValueError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(_LARGEST_TEXT).decode("utf-8", "replace")
+    return ""
 
 
 def parse(data: bytes, shown: Path) -> Document:

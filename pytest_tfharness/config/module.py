@@ -54,12 +54,13 @@ def read_module(
     tofu: bool,
     origin: Callable[[Path], Path] = lambda path: path,
     added: Mapping[str, bytes] = {},
+    ignored: Callable[[str], bool] = lambda path: False,
 ) -> Module:
-    """`added` holds files, by name, to read as if they were in the folder."""
+    """`added` holds files, by name, to read as if they were in the folder. An `ignored` path is not read."""
     present = [
         name
         for name in files.names_in(folder)
-        if name.endswith(files.SUFFIXES) and os.path.isfile(os.path.join(folder, name))
+        if name.endswith(files.SUFFIXES) and os.path.isfile(path := os.path.join(folder, name)) and not ignored(path)
     ]
     blocks: list[Block] = []
     positions: dict[tuple[str, ...], int] = {}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.layout import is_state
+from pytest_tfharness.config.files import is_state
 from pytest_tfharness.config.syntax import Block, Span, quote
 from pytest_tfharness.config.writing import is_inside, make_folder, write_file
 from pytest_tfharness.model.errors import UsageError

@@ -1,16 +1,33 @@
-"""Writes that stay inside a staged tree, though much of it is links to the user's files."""
+"""Writes that stay inside a staged tree, whatever links a test or a stack has put in it."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shutil
 import stat
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 
 def is_inside(path: Path, tree: Path) -> bool:
     return Path(os.path.normpath(path)).is_relative_to(os.path.normpath(tree))
+
+
+@contextlib.contextmanager
+def opened(folder: str | Path) -> Iterator[None]:
+    """Allow changes to a folder's entries, and give it back its mode and its times, which an archive records."""
+    status = os.stat(folder)
+    is_locked = status.st_mode & stat.S_IRWXU != stat.S_IRWXU
+    if is_locked:
+        os.chmod(folder, status.st_mode | stat.S_IRWXU)
+    try:
+        yield
+    finally:
+        if is_locked:
+            os.chmod(folder, status.st_mode)
+        os.utime(folder, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def make_folder(folder: Path, tree: Path) -> None:
@@ -23,12 +40,14 @@ def make_folder(folder: Path, tree: Path) -> None:
             if target.is_dir() and target.is_relative_to(os.path.realpath(tree)):
                 continue
             names = os.listdir(target) if target.is_dir() else []
-            current.unlink()
-            current.mkdir()
+            with opened(current.parent):
+                current.unlink()
+                current.mkdir()
             for name in names:
                 (current / name).symlink_to(target / name)
-        else:
-            current.mkdir(exist_ok=True)
+        elif not current.is_dir():
+            with opened(current.parent):
+                current.mkdir(exist_ok=True)
 
 
 def write_file(path: Path, data: bytes, tree: Path, mode: int | None = None) -> None:
@@ -36,22 +55,24 @@ def write_file(path: Path, data: bytes, tree: Path, mode: int | None = None) -> 
     make_folder(path.parent, tree)
     if mode is None:
         mode = stat.S_IMODE(path.stat().st_mode) if path.is_file() else 0o644
-    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".tfharness-")
-    try:
-        with open(handle, "wb") as file:
-            file.write(data)
-            os.fchmod(handle, mode | stat.S_IWUSR)
-        os.replace(temporary, path)
-    except BaseException:
-        Path(temporary).unlink(missing_ok=True)
-        raise
+    with opened(path.parent):
+        handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".tfharness-")
+        try:
+            with open(handle, "wb") as file:
+                file.write(data)
+                os.fchmod(handle, mode | stat.S_IWUSR)
+            os.replace(temporary, path)
+        except BaseException:
+            Path(temporary).unlink(missing_ok=True)
+            raise
 
 
 def redirect(tree: Path, place: Path, target: Path) -> None:
     """Make `tree / place` a link to `target`, whatever was staged there."""
     path = tree / place
     make_folder(path.parent, tree)
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)
-    path.symlink_to(target)
+    with opened(path.parent):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+        path.symlink_to(target)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness.config.overrides import set_backend
-from pytest_tfharness.config.staging import carry_over, stage
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.staging import carry_over, stage
 from tests import tools
 from tests.config.folders import ITEM, apply, call, contents, write
 

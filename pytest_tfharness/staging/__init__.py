@@ -1,0 +1,33 @@
+"""A throwaway copy of a stack, which reads as the original does and cannot change it.
+
+A tree stands for `/`: the copy of `/home/me/repo` is `tree/home/me/repo`. So every folder keeps its name, `..` and
+links stay inside, and a copy can grow without moving. A stack is copied in four steps:
+
+    discovery, reach     what its text shows that it can touch
+    extent, listing      which of the user's files that comes to
+    spares, copying      the files themselves, from an earlier copy where there is one
+    git, module_sources  the few that must differ from their originals
+"""
+
+from pytest_tfharness.staging.checkout import Checkout, check_out
+from pytest_tfharness.staging.git import REPOSITORY_VARIABLES
+from pytest_tfharness.staging.given import given_texts
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.spares import prune, recycle
+from pytest_tfharness.staging.staged import Staged
+from pytest_tfharness.staging.transfer import carry_over, duplicate
+from pytest_tfharness.staging.widening import widen
+
+__all__ = [
+    "REPOSITORY_VARIABLES",
+    "Checkout",
+    "Staged",
+    "carry_over",
+    "check_out",
+    "duplicate",
+    "given_texts",
+    "prune",
+    "recycle",
+    "stage",
+    "widen",
+]

@@ -1,0 +1,174 @@
+"""Making the copy of a stack."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pytest_tfharness.config.files import as_file_name
+from pytest_tfharness.engine.home import Home, remove_tree
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.staging import added, git, spares
+from pytest_tfharness.staging.checkout import Checkout
+from pytest_tfharness.staging.discovery import Stack, discover, no_configuration
+from pytest_tfharness.staging.exclusions import Exclusions, read_patterns
+from pytest_tfharness.staging.listing import Listing
+from pytest_tfharness.staging.module_sources import ModuleSources
+from pytest_tfharness.staging.places import INLINE, Places, within
+from pytest_tfharness.staging.plan import Plan
+from pytest_tfharness.staging.project import repository_of
+from pytest_tfharness.staging.reach import Reach, find_reach
+from pytest_tfharness.staging.staged import Staged, look
+
+# Where the work tree goes while a checkout has its place.
+_WORK_TREE = "/.work-tree"
+_INLINE_DEPTH = 3
+
+
+def stage(
+    source: Path | Checkout | None,
+    tree: Path,
+    *,
+    tofu: bool,
+    files: Mapping[str, str | bytes | Path] = {},
+    given: Sequence[str] = (),
+    exclude: str | Iterable[str] = (),
+    folder: str | None = None,
+    module_sources: Mapping[str, str | os.PathLike[str]] = {},
+    home: Home | None = None,
+) -> Staged:
+    """Copy the stack in `source` into the new folder `tree`, then write `files` over it.
+
+    `given` comes from `given_texts`. `home` is left out of the copy, and holds the spares that make a large one quick.
+    """
+    tree = tree.absolute()
+    loaded = added.load(files)
+    root = _inline_root(loaded) if source is None else _real_root(source)
+    located = {added.locate(path, root): file for path, file in loaded.items()}
+    places, names = _places(source, root, folder)
+    ours = [tree, home.runs, home.cache] if home else [tree]
+    exclusions = Exclusions(root, frozenset(map(os.path.realpath, ours)), read_patterns(exclude, root))
+    replacements = ModuleSources(module_sources)
+    stack = discover(
+        root,
+        tofu=tofu,
+        given=given,
+        added={path: file.data for path, file in located.items()},
+        ignored=exclusions.matches,
+        replacement=replacements.folder_for,
+        origin=lambda path: _shown(str(path), root, places, names),
+    )
+    if root not in stack.modules or not stack.modules[root].documents:
+        shown = "the inline stack" if source is None else str(_shown(root, root, places, names))
+        raise no_configuration(Path(root), shown, [os.path.basename(path) for path in loaded])
+    replacements.require_all_matched()
+    reach = find_reach(stack, given)
+    reach = replace(reach, paths=reach.paths | {os.path.normpath(os.path.join(root, path)) for path in loaded})
+    left_out = {*exclusions.paths, *_own_states(stack), *_displaced(root, places, reach)}
+    plan = Plan(root, tofu, places, replace(exclusions, paths=frozenset(left_out)), home, reach)
+    plan, listing = _build(tree, plan, located, partial(replacements.rewrite, stack.modules))
+    placed = {place: set(found.entries) for place, found in listing.folders.items()}
+    for place in map(places.place, located):
+        placed[os.path.dirname(place)].add(os.path.basename(place))
+    replaced = [path for path in located if os.path.lexists(path) and not plan.exclusions.leaves_out(path)]
+    return Staged(
+        tree=tree,
+        root=Path(f"{tree}{places.place(root)}"),
+        top=_top(source, root),
+        replaced=tuple(_shown(path, root, places, names) for path in replaced),
+        names=names,
+        plan=plan,
+        placed=placed,
+        guarded={path: look(path) for path in listing.programs},
+    )
+
+
+def _build(
+    tree: Path, plan: Plan, files: Mapping[str, added.Added], rewrite: Callable[[str, Places], Iterable[str]]
+) -> tuple[Plan, Listing]:
+    listing = plan.list_copy()
+    for path in files:
+        listing.add_folder(os.path.dirname(path))
+    tree.mkdir(mode=0o700, parents=True)
+    try:
+        spares.build(str(tree), listing, plan.home)
+        plan.finish_folders(str(tree), listing, listing.folders)
+        for path, file in files.items():
+            added.write(Path(f"{tree}{plan.places.place(path)}"), file, tree)
+        plan = replace(plan, rewritten=frozenset(rewrite(str(tree), plan.places)))
+        git.fence(str(tree))
+        plan.settle_repositories(str(tree), listing, {})
+    except BaseException:
+        remove_tree(tree)
+        raise
+    return plan, listing
+
+
+def _real_root(source: Path | Checkout) -> str:
+    path = source.stack if isinstance(source, Checkout) else source
+    if not os.path.isdir(path):
+        problem = "is a file: give the folder that holds it" if os.path.exists(path) else "does not exist"
+        raise UsageError(f"the stack {path} {problem}.")
+    if not os.access(path, os.R_OK | os.X_OK):
+        raise UsageError(f"cannot read the stack {path}: permission denied.")
+    return os.path.realpath(path)
+
+
+def _inline_root(paths: Iterable[str]) -> str:
+    """Deep enough for what it puts, or writes, beside and above itself."""
+    depth = max([_INLINE_DEPTH, *map(added.steps_up, paths)])
+    return os.path.join(INLINE, *["stacks"] * (depth - 1), "stack")
+
+
+def _top(source: Path | Checkout | None, root: str) -> Path | None:
+    if source is None:
+        return None
+    return source.repository if isinstance(source, Checkout) else Path(repository_of(root) or root)
+
+
+def _places(source: Path | Checkout | None, root: str, folder: str | None) -> tuple[Places, Places]:
+    """Where the paths that are read go, and where those go that the user knows. They differ for a checkout."""
+    moves: list[tuple[str, str]] = []
+    names: list[tuple[str, str]] = []
+    if isinstance(source, Checkout):
+        repository = str(source.repository)
+        moves += [(str(source.folder), repository), (repository, _WORK_TREE + repository)]
+    usual = Places(tuple(moves)).place(root)
+    if folder is not None:
+        if not isinstance(folder, str) or folder in ("", ".", "..", ".git") or "/" in folder or "\0" in folder:
+            raise UsageError(f'folder= takes the name of one folder, such as "prod", not {folder!r}.')
+        renamed = os.path.join(os.path.dirname(usual), as_file_name(folder))
+        if renamed != usual:
+            moves.insert(0, (root, renamed))
+            names.append((usual, renamed))
+    return Places(tuple(moves)), Places(tuple(names))
+
+
+def _shown(path: str, root: str, places: Places, names: Places) -> Path:
+    if within(path, INLINE):
+        return Path(os.path.relpath(path, root))
+    return Path(names.source(places.place(path)).removeprefix(_WORK_TREE))
+
+
+def _own_states(stack: Stack) -> list[str]:
+    return [
+        os.path.normpath(os.path.join(stack.root, as_file_name(backend.reference("path"))))
+        for backend in stack.modules[stack.root].settings("backend")
+        if backend.labels == ("local",) and backend.reference("path")
+    ]
+
+
+def _displaced(root: str, places: Places, reach: Reach) -> list[str]:
+    """The neighbour whose name `folder=` takes."""
+    name = os.path.basename(places.place(root))
+    neighbour = os.path.join(os.path.dirname(root), name)
+    if neighbour == root or not os.path.lexists(neighbour):
+        return []
+    if any(within(os.path.normpath(path), neighbour) for path in reach.modules | reach.paths):
+        raise UsageError(
+            f'folder="{name}" would take the place of {neighbour}, which the stack uses.\n  Choose another name.'
+        )
+    return [neighbour]

@@ -1,0 +1,115 @@
+"""Calling a local folder in place of a module's source. Every line of the user's files keeps its number."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pytest_tfharness.config import files
+from pytest_tfharness.config.module import Module
+from pytest_tfharness.config.syntax import Block, Span, quote
+from pytest_tfharness.config.writing import write_file
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.staging.places import Places
+
+_IMPLIED = re.compile(r"^(?:git::|registry\.(?:terraform\.io|opentofu\.org)/)|\.git(?=/|$)")
+
+
+class ModuleSources:
+    def __init__(self, folders: Mapping[str, str | os.PathLike[str]]) -> None:
+        self._folders: dict[str, str] = {}
+        self._matched: set[str] = set()
+        self._seen: set[str] = set()
+        for key, folder in folders.items():
+            if not isinstance(key, str) or not key or not isinstance(folder, str | os.PathLike):
+                raise UsageError(f"module_sources= maps a module's source to a folder, not {key!r} to {folder!r}.")
+            if not os.path.isdir(folder):
+                raise UsageError(f'module_sources: {os.fspath(folder)}, given for "{key}", is not a folder.')
+            self._folders[key] = os.path.realpath(folder)
+
+    def folder_for(self, source: str) -> str | None:
+        """The folder that stands in for `source`, by the most exact key that matches."""
+        self._seen.add(source)
+        rests = {key: rest for key in self._folders if (rest := _rest(source, key)) is not None}
+        if not rests:
+            return None
+        self._matched.update(rests)
+        key = min(rests, key=lambda key: (len(rests[key]), "?" not in key))
+        folder = os.path.realpath(os.path.join(self._folders[key], files.as_file_name(rests[key])))
+        if not any(map(files.is_configuration, files.names_in(folder))):
+            raise UsageError(
+                f'module_sources: "{key}" leads the source "{source}" to {folder}, which holds no configuration.'
+                "\n  Give the folder that stands for the key itself: the rest of the source is added to it."
+            )
+        return folder
+
+    def require_all_matched(self) -> None:
+        if unmatched := [key for key in self._folders if key not in self._matched]:
+            raise UsageError(
+                f'module_sources: no module of the stack has the source "{unmatched[0]}", or one that starts so.'
+                + suggest(unmatched[0], self._seen)
+            )
+
+    def rewrite(self, modules: Mapping[str, Module], tree: str, places: Places) -> Iterator[str]:
+        """Edit the calls in the copy, and yield the user's path of each file that changed."""
+        for folder, module in modules.items():
+            routes = {
+                call.name: _local(places.route(folder, target))
+                for call in module.calls()
+                if not call.computed and (target := self.folder_for(call.source))
+            }
+            copy = Path(tree + places.place(folder))
+            for name in filter(files.is_configuration, files.names_in(copy) if routes else ()):
+                # A file that only the other engine loads need not be valid.
+                with swallowed(UsageError):
+                    if (copy / name).is_file() and _rewrite_file(copy / name, routes, Path(tree)):
+                        yield os.path.join(folder, name)
+
+
+def _rest(source: str, key: str) -> str | None:
+    """What follows `key` in `source`, as a relative path. A key with `?ref=` matches that ref alone."""
+    (address, query), (start, wanted) = _parts(source), _parts(key)
+    if not wanted <= query or address[: len(start)] != start:
+        return None
+    return "/".join(address[len(start) :])
+
+
+def _parts(source: str) -> tuple[list[str], set[str]]:
+    address, _, query = source.partition("?")
+    # A subfolder may also follow the query.
+    query, _, subfolder = query.partition("//")
+    steps = f"{_IMPLIED.sub('', address)}/{subfolder}".split("/")
+    return [step for step in steps if step], set(query.split("&")) - {""}
+
+
+def _local(route: str) -> str:
+    return f"{route}/" if route in (".", "..") else route if route.startswith("../") else f"./{route}"
+
+
+def _rewrite_file(path: Path, routes: Mapping[str, str], tree: Path) -> bool:
+    data = edited = files.read_bytes(path, path)
+    edits = [
+        edit
+        for block in files.parse(data, path).body.children("module")
+        if block.labels and block.labels[0] in routes
+        for edit in _edits(block, routes[block.labels[0]], data, is_json=path.name.endswith(".json"))
+    ]
+    for (start, end), text in sorted(edits, reverse=True):
+        line_ends = b"".join(re.findall(rb"\r?\n", data[start:end]))
+        edited = edited[:start] + text + line_ends + edited[end:]
+    if edits:
+        write_file(path, edited, tree)
+    return bool(edits)
+
+
+def _edits(block: Block, route: str, data: bytes, *, is_json: bool) -> Iterator[tuple[Span, bytes]]:
+    if source := block.attributes.get("source"):
+        yield source.span, os.fsencode(json.dumps(route, ensure_ascii=False) if is_json else quote(route))
+    if version := block.attributes.get("version"):
+        name = data.rindex(b'"version"' if is_json else b"version", 0, version.span[0])
+        # In JSON a property named "//" is a comment, so the commas can stay.
+        yield (name, version.span[1]), b'"//": ""' if is_json else b""

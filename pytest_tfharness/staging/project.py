@@ -1,0 +1,95 @@
+"""Where a project ends: at the top of its repository, or else as high as its stack can climb."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from pytest_tfharness.config.files import SUFFIXES, small_text
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.staging import git
+from pytest_tfharness.staging.places import ancestors, within
+from pytest_tfharness.staging.reach import Climb, find_climb
+
+MARKERS = (".git", ".hg", ".svn", ".jj")
+_TOOL_FOLDERS = {
+    *(*MARKERS, "node_modules", "__pycache__", ".tox", ".nox", ".direnv", ".terragrunt-cache", ".terraform"),
+    *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"),
+}
+_SYSTEM_FOLDERS = re.compile(
+    r"(/private)?/(home|Users|Volumes|usr|usr/local|usr/src|opt|srv|mnt|media|var|var/lib|etc|dev|proc|sys|run|nix)"
+    r"|.*/pytest-of-[^/]+(/pytest-\d+(/popen-gw\d+)?)?"
+)
+_MOST_SCRIPTS = 200
+
+
+def is_common(folder: str) -> bool:
+    """Whether it holds unrelated things, as the home folder and `/tmp` do. Such a folder is never copied whole."""
+    landmarks = (os.path.expanduser("~"), tempfile.gettempdir())
+    if _SYSTEM_FOLDERS.fullmatch(folder) or any(within(os.path.realpath(path), folder) for path in landmarks):
+        return True
+    return os.path.isdir(folder) and bool(os.stat(folder).st_mode & stat.S_ISVTX)
+
+
+def is_tool_folder(path: str) -> bool:
+    marks = (f"{path}/pyvenv.cfg", f"{path}/conda-meta")
+    return os.path.basename(path) in _TOOL_FOLDERS or any(map(os.path.exists, marks))
+
+
+def repository_of(folder: str) -> str | None:
+    """The top of its repository, or of the one that has that as a submodule."""
+    top = None
+    for candidate in (folder, *ancestors(folder)):
+        if candidate == "/" or not any(os.path.lexists(f"{candidate}/{name}") for name in MARKERS):
+            continue
+        if top and not os.path.exists(f"{candidate}/.gitmodules"):
+            break
+        # A home folder is often a repository of settings, which has nothing to do with the stack.
+        if candidate != folder and is_common(candidate) and not git.tracked(candidate, [folder]):
+            break
+        top = candidate
+    return top
+
+
+def surroundings(modules: Iterable[str], climb: Climb) -> Iterator[str]:
+    """What to copy whole for a stack that is not confined. `modules` are its folders."""
+    modules = sorted(modules)
+    climb |= find_climb([small_text(path) for module in modules for path in islice(_scripts(module), _MOST_SCRIPTS)])
+    for module in modules:
+        repository = repository_of(module)
+        if repository:
+            yield repository
+        is_bounded = repository is not None
+        for folder in (module, *islice(ancestors(module), climb.height)):
+            if folder == "/" or (repository and within(folder, repository)):
+                continue
+            is_bounded = is_bounded or is_common(folder)
+            if is_bounded:
+                named = (os.path.join(folder, name) for name in sorted(climb.names))
+                yield from (path for path in named if os.path.lexists(path) and not within(module, path))
+            else:
+                yield folder
+
+
+def _scripts(module: str) -> Iterator[str]:
+    """The files near the top of a module that a program might be, or take a path from."""
+    queue = [module]
+    for folder in islice(queue, _MOST_SCRIPTS):
+        with swallowed(OSError), os.scandir(folder) as entries:
+            for entry in islice(entries, _MOST_SCRIPTS):
+                if entry.is_dir(follow_symlinks=False):
+                    if not is_common(module) and not is_tool_folder(entry.path):
+                        queue.append(entry.path)
+                elif _is_script(entry):
+                    yield entry.path
+
+
+def _is_script(entry: os.DirEntry[str]) -> bool:
+    suffix = os.path.splitext(entry.name)[1]
+    if entry.name.endswith(SUFFIXES) or entry.name.startswith(".") or ".tfstate" in entry.name:
+        return False
+    return suffix not in (".md", ".rst", ".html", ".zip", ".gz", ".jar", ".png", ".jpg", ".pdf")

@@ -1,0 +1,121 @@
+"""Large copies, kept in the cache between tests.
+
+A tree enters and leaves the cache by one rename, so it has one owner at any time, and a kill leaves nothing half done.
+Nothing in it is trusted: each file is checked against its record, and the record against the original.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import marshal
+import os
+import re
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.home import Home, private_folder, remove_tree
+from pytest_tfharness.staging import copying
+from pytest_tfharness.staging.copying import Records
+from pytest_tfharness.staging.listing import Listing, Size
+
+RECORDS_FILE = ".tfharness-copy"
+_FORMAT = 1
+_WORTH_KEEPING = Size(entries=1000, bytes=50 * 10**6)
+_MOST_SPARES = 8
+_MOST_BYTES = 20 * 10**9
+_LONGEST_IDLE = 24 * 3600
+_NAME = re.compile(r"(?P<key>\w+)-(?P<bytes>\d+)-(?P<time>\d+)-\w+")
+_DAMAGED = (OSError, ValueError, EOFError, TypeError, LookupError, AttributeError)
+
+
+def build(tree: str, listing: Listing, home: Home | None) -> None:
+    """Make the new folder `tree` hold the listing's entries, starting from a spare if there is one."""
+    if home is None or (listing.entries < _WORTH_KEEPING.entries and listing.bytes < _WORTH_KEEPING.bytes):
+        copying.fill(tree, listing, {"/": {}})
+        return
+    # Copies of the same folders can share a spare, whichever stack they are for.
+    key = hashlib.sha256(os.fsencode(_largest_part(listing))).hexdigest()[:16]
+    records = copying.fill(tree, listing, _take(_shelf(home), key, tree, listing))
+    _save(tree, key, listing.bytes, records)
+
+
+def recycle(tree: Path, home: Home) -> None:
+    """Dispose of a tree. A large one is cleared of all that was written in it, and kept for a later copy."""
+    if not tree.is_symlink() and (tree / RECORDS_FILE).exists():
+        with swallowed(*_DAMAGED):
+            key, size, records = _load(str(tree))
+            _save(str(tree), key, size, copying.trim(str(tree), records))
+            name = f"{key}-{size}-{time.time_ns()}-{os.urandom(4).hex()}"
+            if _NAME.fullmatch(name):
+                tree.rename(private_folder(_shelf(home)) / name)
+        prune(home)
+    remove_tree(tree)
+
+
+def prune(home: Home, *, everything: bool = False) -> None:
+    """Delete the spares that are old or too many, or that take more of the disk than they leave."""
+    shelf, kept, total = _shelf(home), 0, 0
+    spares = _spares(shelf)
+    for spare in spares:
+        size = int(spare["bytes"])
+        is_fresh = abs(time.time() - int(spare["time"]) / 1e9) < _LONGEST_IDLE
+        fits = kept < _MOST_SPARES and total + size <= min(_MOST_BYTES, shutil.disk_usage(shelf).free)
+        if is_fresh and fits and not everything:
+            kept, total = kept + 1, total + size
+        else:
+            with swallowed(OSError):
+                (shelf / spare[0]).rename(shelf / f"{spare[0]}.deleted")
+    for path in shelf.glob("*.deleted"):
+        with swallowed(OSError):
+            remove_tree(path)
+
+
+def _largest_part(listing: Listing) -> str:
+    """The place of the outermost whole folder that holds the most."""
+    outermost: dict[str, str] = {}
+    sizes: Counter[str] = Counter()
+    for place, folder in listing.folders.items():
+        if folder.is_whole:
+            outermost[place] = outermost.get(os.path.dirname(place), place)
+        sizes[outermost.get(place, place)] += len(folder.entries)
+    return sizes.most_common(1)[0][0]
+
+
+def _shelf(home: Home) -> Path:
+    return home.cache / "copies"
+
+
+def _spares(shelf: Path) -> list[re.Match[str]]:
+    """Newest first."""
+    found = (_NAME.fullmatch(path.name) for path in shelf.glob("*"))
+    return sorted(filter(None, found), key=lambda spare: int(spare["time"]), reverse=True)
+
+
+def _take(shelf: Path, key: str, tree: str, listing: Listing) -> Records:
+    """Put a spare in place of the empty `tree`, and return what in it can stay."""
+    for spare in _spares(shelf):
+        if spare["key"] != key:
+            continue
+        try:
+            os.rename(shelf / spare[0], tree)
+        except OSError:
+            continue  # Another worker was first.
+        with swallowed(*_DAMAGED):
+            return copying.trim(tree, copying.still_wanted(_load(tree)[2], listing))
+        return copying.trim(tree, {"/": {}})
+    return {"/": {}}
+
+
+def _save(tree: str, key: str, size: int, records: Records) -> None:
+    # Unlike JSON and MessagePack, this takes names that are not UTF-8.
+    Path(tree, RECORDS_FILE).write_bytes(marshal.dumps((_FORMAT, key, size, records), 2))
+
+
+def _load(tree: str) -> tuple[str, int, Records]:
+    version, key, size, records = marshal.loads(Path(tree, RECORDS_FILE).read_bytes())
+    if version != _FORMAT:
+        raise ValueError(f"a spare copy has the format {version}")
+    return key, size, records

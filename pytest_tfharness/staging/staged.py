@@ -1,0 +1,78 @@
+"""A copy, and what is known of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.staging.places import INLINE, Places, within
+from pytest_tfharness.staging.plan import Plan
+
+Look = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Staged:
+    tree: Path
+    """It stands for `/`."""
+    root: Path
+    top: Path | None
+    """The top of the user's project; None for an inline stack."""
+    replaced: tuple[Path, ...] = ()
+    """The user's files that `files=` took the place of."""
+    names: Places = field(default=Places(), repr=False)
+    """Between the paths that the user knows and their places."""
+    plan: Plan | None = field(default=None, repr=False)
+    placed: Mapping[str, Collection[str]] = field(default_factory=dict, repr=False)
+    """What staging made: for the place of each folder, the names of its other entries."""
+    guarded: dict[str, Look] = field(default_factory=dict, repr=False)
+    """The programs that links lead to outside the tree, and how each last looked."""
+
+    @property
+    def why_whole(self) -> str:
+        """Why the whole project was copied; empty if the stack is confined."""
+        return self.plan.reach.reason if self.plan else ""
+
+    def origin(self, path: Path) -> Path:
+        """The user's own path for a path in the copy. A relative path is taken from the root."""
+        path = Path(os.path.normpath(self.root / path))
+        if not path.is_relative_to(self.tree) or path.is_relative_to(self.root / ".terraform"):
+            return path
+        place = str("/" / path.relative_to(self.tree))
+        return path if within(place, INLINE) else Path(self.names.source(place))
+
+    def copy_of(self, path: Path) -> Path:
+        """Where the copy of one of the user's paths is, or would be."""
+        return self.tree / self.names.place(os.path.realpath(path)).lstrip("/")
+
+    def in_users_terms(self, text: str) -> str:
+        """The text with the user's own paths for those in the copy."""
+        for source, place in self.names.moves:
+            text = text.replace(f"{self.tree}{place}/", f"{source}/")
+        return text if self.top is None else text.replace(f"{self.tree}/", "/")
+
+    def was_placed(self, place: str) -> bool:
+        folder, name = os.path.split(place)
+        return place in self.placed or name in self.placed.get(folder, ())
+
+    def check_links(self) -> None:
+        """Raise, once, if something has changed that a link in the copy leads to."""
+        changed = [path for path, before in self.guarded.items() if look(path) != before]
+        self.guarded.update({path: look(path) for path in changed})
+        if changed:
+            raise HarnessError(
+                f"{changed[0]} changed while the stack ran, and the stack's copy has a link to it."
+                "\n  A program outside the project cannot be copied, so a write reaches the original."
+                "\n  Restore it, and have the stack replace the link instead, or leave the link out with exclude=."
+            )
+
+
+def look(path: str) -> Look:
+    with swallowed(OSError):
+        status = os.stat(path)
+        return (status.st_mode, status.st_uid, status.st_size, status.st_mtime_ns)
+    return ()

@@ -1,0 +1,91 @@
+"""From one copy to another."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_state
+from pytest_tfharness.config.writing import is_inside, make_folder, opened
+from pytest_tfharness.staging import copying, git
+from pytest_tfharness.staging.listing import Folder
+from pytest_tfharness.staging.spares import RECORDS_FILE
+from pytest_tfharness.staging.staged import Staged
+
+
+def duplicate(staged: Staged, tree: Path) -> Staged:
+    """Copy the copy, as it is now, into the new folder `tree`: without the state, and without what points at it."""
+    old, new = str(staged.tree), str(tree)
+    with_state = (str(staged.root), str(staged.root / ".terraform"))
+    folders = []
+    pending = [""]
+    while pending:
+        place = pending.pop()
+        folder = Folder(old + place, os.stat(old + place), is_whole=True)
+        folders.append((folder, new + place))
+        os.mkdir(new + place, stat.S_IRWXU)
+        folder.is_readable = os.access(folder.source, os.R_OK | os.X_OK)
+        for entry in list(os.scandir(folder.source)) if folder.is_readable else ():
+            if (folder.source in with_state and _leads_to_state(entry.name)) or entry.name == RECORDS_FILE:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(f"{place}/{entry.name}")
+            elif entry.is_symlink():
+                folder.entries[entry.name], folder.links[entry.name] = 0, os.readlink(entry.path)
+            elif entry.is_file() or stat.S_ISFIFO(entry.stat().st_mode):
+                folder.entries[entry.name] = 0
+        copying.copy_entries(folder, new + place, {})
+    for folder, path in reversed(folders):
+        copying.finish_folder(folder, path)
+    git.fence(new)
+    return dataclasses.replace(staged, tree=tree, root=tree / staged.root.relative_to(staged.tree))
+
+
+def _leads_to_state(name: str) -> bool:
+    if name.startswith("terraform.tfstate") or name.endswith(OUR_OVERRIDE):
+        return True
+    return is_state(name) and name != ".terraform"
+
+
+def carry_over(old: Staged, new: Staged) -> None:
+    """Copy what the stack wrote in `old` to the same place, seen from the root, in `new`.
+
+    A file that `new` already has is left as it is.
+    """
+    for path in _written(old):
+        target = Path(os.path.normpath(new.root / os.path.relpath(path, old.root)))
+        if not is_inside(target, new.tree) or os.path.lexists(target):
+            continue
+        try:
+            make_folder(target.parent, new.tree)
+        except (FileExistsError, NotADirectoryError):
+            continue  # The new version has a file where the old one had a folder.
+        with opened(target.parent):
+            if path.is_symlink() or path.is_file():
+                shutil.copy2(path, target, follow_symlinks=False)
+            elif path.is_dir():
+                target.mkdir(stat.S_IMODE(path.stat().st_mode) | stat.S_IRWXU)
+
+
+def _written(staged: Staged) -> Iterator[Path]:
+    tree, root = str(staged.tree), str(staged.root)
+    pending = ["/"]
+    while pending:
+        place = pending.pop()
+        folder, placed = os.path.normpath(tree + place), staged.placed.get(place, ())
+        for entry in list(os.scandir(folder)) if os.access(folder, os.R_OK | os.X_OK) else ():
+            name = entry.name
+            if name in placed or (place == "/" and name in (RECORDS_FILE, ".git")):
+                continue
+            if folder == root and (is_state(name) or name == LOCK_FILE or name.endswith(OUR_OVERRIDE)):
+                continue
+            inner = os.path.join(place, name)
+            if inner not in staged.placed:
+                yield Path(entry.path)
+            # Parts of one repository's history would only damage another's.
+            if entry.is_dir(follow_symlinks=False) and not (name == ".git" and inner in staged.placed):
+                pending.append(inner)
