@@ -143,7 +143,7 @@ def fence(tree: str) -> None:
         for name in ("objects", "refs"):
             make_folder(Path(tree, ".git", name), Path(tree))
         Path(tree, ".git/HEAD").write_text("ref: refs/heads/main\n")
-        Path(tree, ".git/config").write_text("[core]\n\tbare = true\n")
+        Path(tree, ".git/config").write_text("[core]\n\trepositoryformatversion = 0\n\tbare = true\n")
 
 
 def _append(path: Path, data: bytes, tree: str) -> None:

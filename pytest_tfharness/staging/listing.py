@@ -48,6 +48,9 @@ class Folder:
     """The stamp of each entry that is no folder, by name."""
     links: dict[str, str] = field(default_factory=dict)
     """What those that become links will say."""
+    pipes: set[str] = field(default_factory=set)
+    count: int = 0
+    """Its entries, subfolders included. Unlike `entries`, it is known before they are looked at."""
     bytes: int = 0
     is_whole: bool = False
     is_readable: bool = True
@@ -140,7 +143,7 @@ class Listing:
         if not os.path.isdir(path):
             parent, name = os.path.split(path)
             if name not in (folder := self.add_folder(parent)).entries:
-                self._count(1)
+                self._count(folder, 1)
                 self._add_entries(folder, [name])
             return
         pending = [path]
@@ -163,7 +166,7 @@ class Listing:
             left_out.add(".git")
         kept = set(names) - left_out
         new = sorted(kept - folder.entries.keys())
-        self._count(len(new))
+        self._count(folder, len(new))
         inner = self._add_entries(folder, new)
         if ".git" in kept:
             self.repositories.append(folder.source)
@@ -201,6 +204,7 @@ class Listing:
                     self._links.append(prefix + name)
                 elif stat.S_ISFIFO(mode):
                     entries[name] = UNTRUSTED
+                    folder.pipes.add(name)
                 else:
                     self._add_way_out(prefix + name)
         finally:
@@ -212,7 +216,8 @@ class Listing:
     def _is_settled(self, changed: int) -> bool:
         return changed % 1_000_000_000 != 0 and changed < self._started - _FINE_TICK
 
-    def _count(self, entries: int) -> None:
+    def _count(self, folder: Folder, entries: int) -> None:
+        folder.count += entries
         self.entries += entries
         if self.entries > self._limit.entries:
             raise TooLarge

@@ -15,7 +15,7 @@ from pytest_tfharness.staging import added, git, spares
 from pytest_tfharness.staging.checkout import Checkout
 from pytest_tfharness.staging.discovery import Stack, discover, no_configuration
 from pytest_tfharness.staging.exclusions import Exclusions, read_patterns
-from pytest_tfharness.staging.listing import Listing
+from pytest_tfharness.staging.listing import UNTRUSTED, Listing
 from pytest_tfharness.staging.module_sources import ModuleSources
 from pytest_tfharness.staging.places import INLINE, Places, within
 from pytest_tfharness.staging.plan import Plan
@@ -70,9 +70,9 @@ def stage(
     left_out = {*exclusions.paths, *_own_states(stack), *_displaced(root, places, reach)}
     plan = Plan(root, tofu, places, replace(exclusions, paths=frozenset(left_out)), home, reach)
     plan, listing = _build(tree, plan, located, partial(replacements.rewrite, stack.modules))
-    placed = {place: set(found.entries) for place, found in listing.folders.items()}
+    placed = {place: found.entries for place, found in listing.folders.items()}
     for place in map(places.place, located):
-        placed[os.path.dirname(place)].add(os.path.basename(place))
+        placed[os.path.dirname(place)][os.path.basename(place)] = UNTRUSTED
     replaced = [path for path in located if os.path.lexists(path) and not plan.exclusions.leaves_out(path)]
     return Staged(
         tree=tree,

@@ -1,7 +1,8 @@
 """Large copies, kept in the cache between tests.
 
 A tree enters and leaves the cache by one rename, so it has one owner at any time, and a kill leaves nothing half done.
-Nothing in it is trusted: each file is checked against its record, and the record against the original.
+Each file is checked against its record on the way in. On the way out, each record is checked against the original, and
+each folder against its seal.
 """
 
 from __future__ import annotations
@@ -18,8 +19,9 @@ from pathlib import Path
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree
 from pytest_tfharness.staging import copying
-from pytest_tfharness.staging.copying import Records
 from pytest_tfharness.staging.listing import Listing, Size
+from pytest_tfharness.staging.places import within
+from pytest_tfharness.staging.records import EMPTY, Record, Records, clear, pack, refresh
 
 RECORDS_FILE = ".tfharness-copy"
 _FORMAT = 1
@@ -34,20 +36,23 @@ _DAMAGED = (OSError, ValueError, EOFError, TypeError, LookupError, AttributeErro
 def build(tree: str, listing: Listing, home: Home | None) -> None:
     """Make the new folder `tree` hold the listing's entries, starting from a spare if there is one."""
     if home is None or (listing.entries < _WORTH_KEEPING.entries and listing.bytes < _WORTH_KEEPING.bytes):
-        copying.fill(tree, listing, {"/": {}})
+        copying.fill(tree, listing, {"/": EMPTY})
         return
     # Copies of the same folders can share a spare, whichever stack they are for.
-    key = hashlib.sha256(os.fsencode(_largest_part(listing))).hexdigest()[:16]
+    import psutil
+
+    # After a power cut, a file can have lost its content and still look the same.
+    key = hashlib.sha256(pack((_largest_part(listing), int(psutil.boot_time())))).hexdigest()[:16]
     records = copying.fill(tree, listing, _take(_shelf(home), key, tree, listing))
     _save(tree, key, listing.bytes, records)
 
 
 def recycle(tree: Path, home: Home) -> None:
     """Dispose of a tree. A large one is cleared of all that was written in it, and kept for a later copy."""
-    if not tree.is_symlink() and (tree / RECORDS_FILE).exists():
+    if not tree.is_symlink() and (tree / RECORDS_FILE).is_file() and not _is_in_use(tree):
         with swallowed(*_DAMAGED):
             key, size, records = _load(str(tree))
-            _save(str(tree), key, size, copying.trim(str(tree), records))
+            _save(str(tree), key, size, clear(str(tree), records))
             name = f"{key}-{size}-{time.time_ns()}-{os.urandom(4).hex()}"
             if _NAME.fullmatch(name):
                 tree.rename(private_folder(_shelf(home)) / name)
@@ -104,18 +109,26 @@ def _take(shelf: Path, key: str, tree: str, listing: Listing) -> Records:
         except OSError:
             continue  # Another worker was first.
         with swallowed(*_DAMAGED):
-            return copying.trim(tree, copying.still_wanted(_load(tree)[2], listing))
-        return copying.trim(tree, {"/": {}})
-    return {"/": {}}
+            return refresh(tree, _load(tree)[2], listing)
+        return clear(tree, {"/": EMPTY})
+    return {"/": EMPTY}
+
+
+def _is_in_use(tree: Path) -> bool:
+    """A program that a provisioner left running there would go on to write in another test's copy."""
+    import psutil
+
+    real = os.path.realpath(tree)
+    return any(within(process.info["cwd"] or "", real) for process in psutil.process_iter(["cwd"]))
 
 
 def _save(tree: str, key: str, size: int, records: Records) -> None:
-    # Unlike JSON and MessagePack, this takes names that are not UTF-8.
-    Path(tree, RECORDS_FILE).write_bytes(marshal.dumps((_FORMAT, key, size, records), 2))
+    plain = {place: tuple(record) for place, record in records.items()}
+    Path(tree, RECORDS_FILE).write_bytes(pack((_FORMAT, key, size, plain)))
 
 
 def _load(tree: str) -> tuple[str, int, Records]:
     version, key, size, records = marshal.loads(Path(tree, RECORDS_FILE).read_bytes())
     if version != _FORMAT:
         raise ValueError(f"a spare copy has the format {version}")
-    return key, size, records
+    return key, size, {place: Record(*fields) for place, fields in records.items()}

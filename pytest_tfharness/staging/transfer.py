@@ -12,7 +12,7 @@ from pathlib import Path
 from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_state
 from pytest_tfharness.config.writing import is_inside, make_folder, opened
 from pytest_tfharness.staging import copying, git
-from pytest_tfharness.staging.listing import Folder
+from pytest_tfharness.staging.listing import UNTRUSTED, Folder
 from pytest_tfharness.staging.spares import RECORDS_FILE
 from pytest_tfharness.staging.staged import Staged
 
@@ -34,11 +34,13 @@ def duplicate(staged: Staged, tree: Path) -> Staged:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 pending.append(f"{place}/{entry.name}")
-            elif entry.is_symlink():
-                folder.entries[entry.name], folder.links[entry.name] = 0, os.readlink(entry.path)
-            elif entry.is_file() or stat.S_ISFIFO(entry.stat().st_mode):
-                folder.entries[entry.name] = 0
-        copying.copy_entries(folder, new + place, {})
+            elif entry.is_symlink() or entry.is_file() or Path(entry).is_fifo():
+                folder.entries[entry.name] = UNTRUSTED
+                if entry.is_symlink():
+                    folder.links[entry.name] = os.readlink(entry)
+                elif not entry.is_file():
+                    folder.pipes.add(entry.name)
+        copying.copy_entries(folder, new + place, folder.entries)
     for folder, path in reversed(folders):
         copying.finish_folder(folder, path)
     git.fence(new)

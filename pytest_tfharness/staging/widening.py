@@ -55,7 +55,7 @@ def _reach_now(staged: Staged, plan: Plan, given: Sequence[str]) -> Reach:
 def _add_to(staged: Staged, plan: Plan) -> Staged:
     tree, listing = str(staged.tree), plan.list_copy()
     placed = {place: {*staged.placed.get(place, ()), *found.entries} for place, found in listing.folders.items()}
-    if all(names == staged.placed.get(place) for place, names in placed.items()):
+    if all(place in staged.placed and len(names) == len(staged.placed[place]) for place, names in placed.items()):
         return replace(staged, plan=plan)
     # Built apart and then moved in, so that it can start from a spare.
     wider = tempfile.mkdtemp(dir=staged.tree.parent, prefix="wider-")

@@ -1,5 +1,6 @@
 import dataclasses
 import os
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -7,28 +8,12 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness.config.overrides import set_backend
+from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.staging import carry_over, stage
+from pytest_tfharness.staging import carry_over, duplicate, stage
 from tests import tools
 from tests.config.folders import ITEM, apply, call, contents, write
-
-
-@pytest.fixture
-def repo(tmp_path):
-    return write(tmp_path / "my repo é", {".git/HEAD": ""})
-
-
-@pytest.fixture
-def tree(tmp_path):
-    return tmp_path / "work/tree"
-
-
-def output(name, value):
-    return f'output "{name}" {{\n  value = {value}\n}}\n'
-
-
-def many(folder, count):
-    return {f"{folder}/{number}.txt": "" for number in range(count)}
+from tests.staging.projects import RUNS, many, output, shell, survey
 
 
 def test_the_copy_gives_the_outputs_of_the_original(repo, tree, engine_path):
@@ -59,7 +44,6 @@ def test_the_copy_gives_the_outputs_of_the_original(repo, tree, engine_path):
     copied = apply(engine_path, staged.root)
     assert contents(repo) == before
     assert copied == apply(engine_path, repo / "envs/dev")
-    assert not (staged.root / "locals.tf").is_symlink()
     assert staged.origin(staged.root / "../../lib/leaf/main.tf") == repo / "lib/leaf/main.tf"
 
 
@@ -73,7 +57,7 @@ def test_writes_in_the_stack_and_its_modules_stay_in_the_copy(repo, tree, tmp_pa
         "b.txt",
         "../far/a",
     ]
-    write(repo, {"s/main.tf": call("./mods/m"), "mods/m/main.tf": ITEM} | dict.fromkeys(names, "original"))
+    write(repo, {"s/main.tf": call("./mods/m") + RUNS, "mods/m/main.tf": ITEM} | dict.fromkeys(names, "original"))
     links = {
         "mods": "../mods",
         "data": "../data",
@@ -96,16 +80,38 @@ def test_writes_in_the_stack_and_its_modules_stay_in_the_copy(repo, tree, tmp_pa
     assert (contents(repo), contents(tmp_path / "far")) == before
 
 
-def test_modes_are_kept_and_made_writable(repo, tree):
-    write(repo, {"main.tf": ITEM, "bin/run": "", ".env": ""})
-    for name, mode in {"bin/run": 0o555, ".env": 0o400, "bin": 0o550}.items():
+def test_a_copy_has_the_modes_times_links_and_pipes_of_the_original(repo, tree):
+    write(repo, {"s/main.tf": RUNS, "bin/run": "x", ".env": "", "a/b/c": "c", "node_modules/m/a.js": ""})
+    shell(repo, "mkdir empty; mkfifo a/pipe; ln -s b/c a/link; ln a/b/c a/same; touch -hd 2001-01-01 a a/* empty")
+    for name, mode in {"bin/run": 0o555, ".env": 0o400, "a/b/c": 0o666, "bin": 0o550}.items():
         (repo / name).chmod(mode)
+    copy = stage(repo / "s", tree, tofu=False).root.parent
+    assert survey(copy) == survey(repo)
+    pack = "tar --sort=name -cf - . | cksum"
+    assert shell(copy, pack) == shell(repo, pack)
+
+
+def test_the_root_of_a_read_only_stack_is_writable(repo, tree):
+    write(repo, {"main.tf": ITEM}).chmod(0o555)
+    assert stage(repo, tree, tofu=False).root.stat().st_mode & 0o777 == 0o755
+
+
+def test_what_cannot_be_read_stays_so_and_is_no_link(repo, tree, monkeypatch):
+    write(repo, {"main.tf": RUNS, "secret": "12345", "vault/key": ""})
+
+    def refusing(function):
+        # The superuser can read anything.
+        def call(path, *args, **keywords):
+            if path in (str(repo / "secret"), str(repo / "vault")):
+                raise PermissionError(path)
+            return function(path, *args, **keywords)
+
+        return call
+
+    monkeypatch.setattr(os, "open", refusing(os.open))
+    monkeypatch.setattr(os, "listdir", refusing(os.listdir))
     root = stage(repo, tree, tofu=False).root
-    assert [(root / name).stat().st_mode & 0o777 for name in ("bin/run", ".env", "bin")] == [
-        0o755,
-        0o600,
-        0o750,
-    ]
+    assert [stat.filemode((root / name).lstat().st_mode) for name in ("secret", "vault")] == ["-" * 10, "d" + "-" * 9]
 
 
 def test_state_is_left_out_but_fixtures_are_not(repo, tree):
@@ -118,71 +124,48 @@ def test_state_is_left_out_but_fixtures_are_not(repo, tree):
             "terraform.tfstate.d/a/terraform.tfstate",
             ".terraform/environment",
         ),
-        *("prod.tfstate", "state/own"),
+        "state/own",
     ]
     write(repo, {"main.tf": main} | dict.fromkeys(kept + gone, ""))
     root = stage(repo, tree, tofu=False, files={".terraform/note": ""}).root
     assert [name for name in kept + gone if (root / name).exists()] == kept
 
 
-def test_a_module_at_the_repository_root_links_what_is_large_and_unmentioned(repo, tree):
-    files = {"main.tf": output("o", '"${path.module}/used/1.txt"'), "examples/a/main.tf": call("../..")}
-    small = dict.fromkeys(["node_modules/a", "env/pyvenv.cfg", "small/a"], "")
-    write(repo, files | small | many("used", 450) | many("unused", 450))
-    os.mkfifo(repo / "pipe.tf")
-    staged = stage(repo / "examples/a", tree, tofu=False)
-    assert staged.top == repo
-    linked = {path.name for path in tree.iterdir() if path.is_symlink()}
-    assert linked == {".git", "node_modules", "env", "unused", "pipe.tf"}
-
-
-@pytest.mark.parametrize(
-    ("value", "complete"),
-    [
-        ('file("${path.module}/../7.txt")', False),
-        ('file("${path.module}/../${var.n}.txt")', True),
-        ('fileset("..", "*")', True),
-        ('"${path.module}/../*.txt"', True),
-        ("file(var.path)", True),
-    ],
-)
-def test_a_crowded_ancestor_is_linked_in_full_only_for_computed_paths(repo, tree, value, complete):
-    write(repo, {"s/main.tf": output("o", value), "sibling/a": ""} | many(".", 1001))
-    root = stage(repo / "s", tree, tofu=False).root
-    assert [(root / ".." / name).exists() for name in ("7.txt", "sibling/a", "8.txt")] == [
-        True,
-        True,
-        complete,
-    ]
-
-
-def test_the_entries_of_the_file_systems_root_are_never_linked(repo, tree):
-    write(repo, {"main.tf": output("o", f'"{"../" * 40}x"')})
-    assert stage(repo, tree, tofu=False).top == Path("/")
-    assert os.listdir(tree) == [repo.parts[1]]
-
-
-def test_without_a_repository_a_few_levels_are_mirrored(tmp_path, tree):
-    write(tmp_path, {"a/b/c/main.tf": ITEM, "x.txt": "x"})
-    assert (stage(tmp_path / "a/b/c", tree, tofu=False).root / "../../../x.txt").read_text() == "x"
-
-
-def test_trees_inside_the_source_are_not_staged(repo):
-    write(repo, {"main.tf": ITEM})
+def test_the_harness_home_is_not_staged(repo):
+    write(repo, {"main.tf": RUNS, ".home/cache/provider": ""})
+    home = Home(repo / ".home/runs", repo / ".home/cache")
     for name in ("one", "two"):
-        root = stage(repo, repo / ".home/work" / name / "tree", tofu=False).root
-        assert sorted(os.listdir(root)) == [".git", "main.tf"]
+        root = stage(repo, home.runs / name / "tree", tofu=False, home=home).root
+        assert sorted(survey(root)) == [".git", ".git/HEAD", ".home", "main.tf"]
+
+
+def test_the_files_that_were_replaced_are_named(repo, tree):
+    write(repo, {"main.tf": ITEM, "terraform.tfstate": "", "a.tfvars": ""})
+    files = dict.fromkeys(["new.tf", "terraform.tfstate", "a.tfvars"], "") | {"main.tf": ITEM}
+    assert stage(repo, tree, tofu=False, files=files, exclude=["a.tfvars"]).replaced == (repo / "main.tf",)
+
+
+def test_a_duplicate_has_everything_but_the_state(repo, tree):
+    write(repo, {"s/main.tf": RUNS, "a/b": "b"})
+    shell(repo, "mkfifo a/pipe; ln -s b a/link; chmod 555 a")
+    staged = stage(repo / "s", tree, tofu=False)
+    set_backend(staged.root, "local", {})
+    write(staged.root, dict.fromkeys(["terraform.tfstate", ".terraform/terraform.tfstate", ".terraform/p", "out"], ""))
+    twin = duplicate(staged, tree.with_name("twin"))
+    assert sorted(survey(twin.root)) == [".terraform", ".terraform/p", "main.tf", "out"]
+    assert survey(twin.root / "../a") == survey(repo / "a")
+    assert twin.origin(twin.root) == repo / "s"
 
 
 def test_files_replace_add_and_lead_to_modules_without_touching_the_source(repo, tree, tmp_path):
-    write(repo, {"s/main.tf": "{{{", "m/main.tf": ITEM, "data/a": "old", "data/b": "b"})
+    write(repo, {"s/main.tf": "{{{", "m/main.tf": ITEM, "data/a": "old"})
     script = write(tmp_path, {"run": "x"}) / "run"
     script.chmod(0o750)
     before = contents(repo)
     files = {"main.tf": call("../n"), "../n/main.tf": call("../m"), "../data/a": b"\xff", "bin/run": script}
     root = stage(repo / "s", tree, tofu=False, files=files | {"../../beyond": "x"}).root
-    assert not (root.parent / "m").is_symlink()
-    assert [(root / "../data" / name).read_bytes() for name in "ab"] == [b"\xff", b"b"]
+    assert (root.parent / "m/main.tf").read_text() == ITEM
+    assert (root / "../data/a").read_bytes() == b"\xff"
     assert (root / "bin/run").stat().st_mode & 0o777 == 0o750
     assert (root / "../../beyond").resolve().is_relative_to(tree)
     assert contents(repo) == before
@@ -207,9 +190,9 @@ def test_bad_files_are_refused_and_leave_no_tree(repo, tree, files):
 
 
 def test_an_inline_stack_has_room_for_its_siblings(tree):
-    staged = stage(None, tree, tofu=False, name="net", files={"main.tf": ITEM, "../../m/main.tf": ITEM})
+    staged = stage(None, tree, tofu=False, folder="net", files={"main.tf": ITEM, "../../m/main.tf": ITEM})
     assert (staged.root.name, staged.top) == ("net", None)
-    assert (staged.root / "../../m/main.tf").resolve() == tree / "m/main.tf"
+    assert (staged.root / "../../m/main.tf").resolve(strict=True).is_relative_to(tree)
 
 
 def test_a_megabyte_of_inline_data_is_staged(repo, tree):
@@ -241,15 +224,17 @@ def test_accents_work_under_an_ascii_locale(repo, tree):
     write(repo, {"s/main.tf": call("../modulé"), "modulé/main.tf": 'variable "é" {}'})
     script = (
         "import sys, pathlib\n"
-        "from pytest_tfharness.config import configuration, overrides, staging\n"
+        "from pytest_tfharness import staging\n"
+        "from pytest_tfharness.config import configuration, overrides\n"
         "s = staging.stage(*map(pathlib.Path, sys.argv[1:]), tofu=False, files={'\\xe9.txt': '\\xe9'})\n"
         "overrides.set_backend(s.root, 'local', {'path': pathlib.Path(sys.argv[1], 'state')})\n"
         "assert '\\xe9' in configuration.read_configuration(s.root, tofu=False).words\n"
     )
     env = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     subprocess.run([sys.executable, "-c", script, repo / "s", tree], env=env, check=True)
-    assert (tree / "s/é.txt").read_text() == "é"
-    assert not (tree / "modulé").is_symlink()
+    copy = tree / repo.relative_to("/")
+    assert (copy / "s/é.txt").read_text() == "é"
+    assert (copy / "modulé/main.tf").exists()
 
 
 def test_only_what_the_stack_wrote_is_carried_over(repo, tree):
@@ -261,7 +246,7 @@ def test_only_what_the_stack_wrote_is_carried_over(repo, tree):
     moved = tree.rename(tree.with_name("old"))
     before = contents(repo)
     new = stage(repo / "v2", tree, tofu=False)
-    carry_over(dataclasses.replace(old, tree=moved, root=moved / "v1"), new)
+    carry_over(dataclasses.replace(old, tree=moved, root=moved / old.root.relative_to(tree)), new)
     assert sorted(os.listdir(new.root)) == ["main.tf", "out"]
     assert [(new.root / name).read_text() for name in ("out/a.txt", "../m/b.txt")] == ["a", "b"]
     assert contents(repo) == before
