@@ -15,6 +15,7 @@ from pytest_tfharness.staging.records import EMPTY, Record, Records, Stamps
 
 _FICLONE = 0x40049409
 _FEW = 1000
+_THREADS = 2
 _CHUNK = 1 << 20
 _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -56,7 +57,7 @@ def _each(work: Callable[[str], Record], places: Sequence[str], *, at_once: bool
     """Making a file is mostly the kernel's work, which threads can share."""
     if not at_once:
         return {place: work(place) for place in places}
-    pool = ThreadPoolExecutor(int(os.environ.get("THR", 2)))
+    pool = ThreadPoolExecutor(_THREADS)
     try:
         return dict(zip(places, pool.map(work, places), strict=True))
     finally:

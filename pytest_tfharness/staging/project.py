@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from pytest_tfharness.config.files import SUFFIXES, small_text
+from pytest_tfharness.config.files import small_text
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.staging import git
 from pytest_tfharness.staging.places import ancestors, within
@@ -24,6 +24,7 @@ _SYSTEM_FOLDERS = re.compile(
     r"(/private)?/(home|Users|Volumes|usr|usr/local|usr/src|opt|srv|mnt|media|var|var/lib|etc|dev|proc|sys|run|nix)"
     r"|.*/pytest-of-[^/]+(/pytest-\d+(/popen-gw\d+)?)?"
 )
+_SCRIPT = re.compile(r"[^.]+|.+(?<!\.tf)\.(?:sh|bash|mk|py|rb|pl|js|ps1|tftpl|tpl|ya?ml|json|toml|txt)")
 _MOST_SCRIPTS = 200
 
 
@@ -76,20 +77,13 @@ def surroundings(modules: Iterable[str], climb: Climb) -> Iterator[str]:
 
 
 def _scripts(module: str) -> Iterator[str]:
-    """The files near the top of a module that a program might be, or take a path from."""
-    queue = [module]
-    for folder in islice(queue, _MOST_SCRIPTS):
+    """What a program might be, or take a path from: in the module's folder, or one level down."""
+    folders = [module]
+    for folder in islice(folders, _MOST_SCRIPTS):
         with swallowed(OSError), os.scandir(folder) as entries:
             for entry in islice(entries, _MOST_SCRIPTS):
-                if entry.is_dir(follow_symlinks=False):
-                    if not is_common(module) and not is_tool_folder(entry.path):
-                        queue.append(entry.path)
-                elif _is_script(entry):
-                    yield entry.path
-
-
-def _is_script(entry: os.DirEntry[str]) -> bool:
-    suffix = os.path.splitext(entry.name)[1]
-    if entry.name.endswith(SUFFIXES) or entry.name.startswith(".") or ".tfstate" in entry.name:
-        return False
-    return suffix not in (".md", ".rst", ".html", ".zip", ".gz", ".jar", ".png", ".jpg", ".pdf")
+                if not entry.is_dir():
+                    if _SCRIPT.fullmatch(entry.name):
+                        yield entry.path
+                elif folder == module and not is_common(module) and not is_tool_folder(entry.path):
+                    folders.append(entry.path)

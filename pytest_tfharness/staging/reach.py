@@ -47,6 +47,8 @@ _STEP = (
     rf"{_UP}|\bdirname\b|\.parent\b|\bpardir\b|%/\*"
     r"|\b(?:trimsuffix|replace|split|regex|substr)\((?=[^\n]{0,60}\bpath\.(?:module|root|cwd)\b)"
 )
+# These give a script's own folder, which is no step up.
+_OWN_FOLDER = re.compile(r'dirname[ ("-]+(?:\$\{?(?:0|BASH_SOURCE)|__file__)|__file__\)(?:\.resolve\(\))?\.parent')
 _RUN = re.compile(rf"(?:(?:{_STEP})(?:[\s/\"',;&($]|\bcd\b|abspath|os\.path\.|path\.\w+\}})*)+")
 _UNKNOWN_START = re.compile(r"(?:(?<!path\.module)(?<!path\.root)(?<!path\.cwd)[})]|\$\w+)\"?/$")
 _NAME_AFTER = re.compile(r"(?:\.\.|[})]|\$\w+)\"?/+(?=([^/\"'$*\n\0]{1,255}))")
@@ -100,7 +102,7 @@ def find_climb(texts: Sequence[str]) -> Climb:
     """An estimate, which only decides how much is copied where no repository bounds the project."""
     direct, further = 0, 0
     names: set[str] = set()
-    for text in map(as_file_name, texts):
+    for text in (_OWN_FOLDER.sub("", as_file_name(text)) for text in texts):
         for run in _RUN.finditer(text):
             steps = len(re.findall(_STEP, run[0]))
             # In "${local.top}/..", the start may itself be the highest of the other paths.

@@ -18,6 +18,7 @@ from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree
+from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging import copying
 from pytest_tfharness.staging.listing import Listing, Size
 from pytest_tfharness.staging.places import within
@@ -50,7 +51,7 @@ def build(tree: str, listing: Listing, home: Home | None) -> None:
 def recycle(tree: Path, home: Home) -> None:
     """Dispose of a tree. A large one is cleared of all that was written in it, and kept for a later copy."""
     if not tree.is_symlink() and (tree / RECORDS_FILE).is_file() and not _is_in_use(tree):
-        with swallowed(*_DAMAGED):
+        with swallowed(*_DAMAGED, UsageError):
             key, size, records = _load(str(tree))
             _save(str(tree), key, size, clear(str(tree), records))
             name = f"{key}-{size}-{time.time_ns()}-{os.urandom(4).hex()}"

@@ -148,8 +148,9 @@ def test_widening_follows_a_new_call_to_the_modules_behind_it(repo, tree):
     assert sorted(os.listdir(widen(staged).root.parent)) == ["a", "b", "c", "s"]
 
 
-def test_without_a_repository_the_copy_goes_as_high_as_the_scripts_climb(tmp_path, tree):
-    files = {"p/envs/s/main.tf": provisioner("sh go.sh"), "p/envs/s/go.sh": "cd ../.. && make", "p/a": "", "other": ""}
+@pytest.mark.parametrize("script", ["cd ../.. && make", 'cd "$(dirname "$0")/../.."', "cd ..; cd .."])
+def test_without_a_repository_the_copy_goes_as_high_as_the_scripts_climb(tmp_path, tree, script):
+    files = {"p/envs/s/main.tf": provisioner("sh go.sh"), "p/envs/s/go.sh": script, "p/a": "", "other": ""}
     staged = stage(write(tmp_path / "all", files) / "p/envs/s", tree, tofu=False)
     assert survey(staged.root / "../..") == survey(tmp_path / "all/p")
     assert not staged.copy_of(tmp_path / "all/other").exists()
