@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import stat
@@ -32,7 +33,7 @@ def fill(tree: str, listing: Listing, present: Records) -> Records:
 
     def complete(place: str) -> Record:
         record, folder = present.get(place, EMPTY), listing.folders[place]
-        if record.covers(folder.entries):
+        if record.covers(folder):
             return record
         stamps = record.stamps()
         stamps |= copy_entries(folder, tree + place, [name for name in folder.entries if name not in stamps])
@@ -117,8 +118,12 @@ class _Content:
 
 def _send(reader: int, writer: int, size: int) -> int:
     if sys.platform == "linux":
-        with swallowed(OSError):
+        try:
             return os.sendfile(writer, reader, None, size)
+        except OSError as error:
+            # Some file systems lack it.
+            if error.errno not in (errno.EINVAL, errno.ENOSYS):
+                raise
     chunk = rest = os.read(reader, min(size, _CHUNK))
     while rest:
         rest = rest[os.write(writer, rest) :]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterable
@@ -25,11 +26,15 @@ class Exclusions:
     patterns: dict[str, GitIgnoreSpec] = field(default_factory=dict)
     """By the folder that they are relative to, outermost first."""
 
+    @functools.cached_property
+    def _split_paths(self) -> list[tuple[str, str]]:
+        return [os.path.split(path) for path in self.paths]
+
     def among(self, folder: str, names: Iterable[str]) -> set[str]:
         """Which of a folder's entries are left out."""
         present = set(names)
         found = present & {".terraform"}
-        found.update(os.path.basename(path) for path in self.paths if os.path.dirname(path) == folder)
+        found.update(name for parent, name in self._split_paths if parent == folder)
         if folder == self.root:
             found.update(filter(is_state, present))
         if any(within(folder, start) for start in self.patterns):

@@ -62,7 +62,7 @@ def _refusal(listing: Listing, root: str, reason: str) -> UsageError:
     weights: Counter[str] = Counter()
     for folder in listing.folders.values():
         for path in (folder.source, *ancestors(folder.source)):
-            weights[path] += folder.count if by_count else folder.bytes
+            weights[path] += folder.count if by_count else folder.size
     # What holds the stack cannot be left out, but each of its entries can.
     holders = {root, *ancestors(root)} | {folder.source for folder in listing.folders.values() if not folder.is_whole}
     for folder in listing.folders.values():

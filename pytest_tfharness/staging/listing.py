@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import marshal
 import os
 import stat
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
+from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.staging import git
@@ -27,6 +29,11 @@ _COARSE_TICK = 2_000_000_000
 def stamp(status: os.stat_result) -> int:
     """Changes whenever the file does: no program can set a change time back."""
     return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
+
+
+def pack(value: Any) -> bytes:
+    # Unlike JSON and MessagePack, this takes names that are not UTF-8. In version 2, equal values give equal bytes.
+    return marshal.dumps(value, 2)
 
 
 @dataclass(frozen=True)
@@ -51,9 +58,14 @@ class Folder:
     pipes: set[str] = field(default_factory=set)
     count: int = 0
     """Its entries, subfolders included. Unlike `entries`, it is known before they are looked at."""
-    bytes: int = 0
+    size: int = 0
     is_whole: bool = False
     is_readable: bool = True
+
+    @functools.cached_property
+    def packed(self) -> bytes:
+        """`entries`, once the listing is complete."""
+        return pack(self.entries)
 
 
 class Listing:
@@ -127,10 +139,10 @@ class Listing:
         """The folder and those above it, without their entries. They need not exist."""
         place = self.places.place(path)
         if place not in self.folders:
-            for above in [place, *ancestors(place)][::-1]:
-                if above not in self.folders:
-                    source = self.places.source(above)
-                    self.folders[above] = Folder(source, os.stat(source) if os.path.isdir(source) else None)
+            missing = takewhile(lambda above: above not in self.folders, ancestors(place))
+            for new in [place, *missing][::-1]:
+                source = self.places.source(new)
+                self.folders[new] = Folder(source, os.stat(source) if os.path.isdir(source) else None)
         return self.folders[place]
 
     def add_alias(self, place: str, text: str) -> None:
@@ -209,7 +221,7 @@ class Listing:
                     self._add_way_out(prefix + name)
         finally:
             os.close(descriptor)
-        folder.bytes += size
+        folder.size += size
         self.bytes += size
         return inner
 

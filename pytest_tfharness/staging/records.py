@@ -6,12 +6,12 @@ import errno
 import marshal
 import os
 import stat
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pytest_tfharness.engine.home import remove_tree
-from pytest_tfharness.staging.listing import UNTRUSTED, Listing, stamp
+from pytest_tfharness.staging.listing import UNTRUSTED, Folder, Listing, pack, stamp
 
 # For each name in a folder: the stamp of the original, and that of the copy that was made of it.
 Stamps = dict[str, tuple[int, int]]
@@ -34,17 +34,12 @@ class Record(NamedTuple):
         originals = marshal.loads(self.originals)
         return dict(zip(originals, zip(originals.values(), marshal.loads(self.copies), strict=True), strict=True))
 
-    def covers(self, entries: Mapping[str, int]) -> bool:
-        return self.originals == pack(entries)
+    def covers(self, folder: Folder) -> bool:
+        return self.originals == folder.packed
 
 
 Records = dict[str, Record]
-EMPTY = Record(marshal.dumps({}, 2), marshal.dumps([], 2))
-
-
-def pack(value: Any) -> bytes:
-    # Unlike JSON and MessagePack, this takes names that are not UTF-8. In version 2, equal values give equal bytes.
-    return marshal.dumps(value, 2)
+EMPTY = Record(pack({}), pack([]))
 
 
 def clear(tree: str, records: Records) -> Records:
@@ -67,10 +62,10 @@ def refresh(tree: str, records: Records, listing: Listing) -> Records:
     pending = ["/"]
     while pending:
         place = pending.pop()
-        record, entries, inner = records.get(place, EMPTY), listing.folders[place].entries, children.get(place, [])
+        record, folder, inner = records.get(place, EMPTY), listing.folders[place], children.get(place, [])
         is_sealed = record.seal == stamp(os.lstat(tree + place))
-        if not (is_sealed and record.covers(entries) and all(child in listing.folders for child in inner)):
-            current = {name: pair for name, pair in record.stamps().items() if entries.get(name) == pair[0]}
+        if not (is_sealed and record.covers(folder) and all(child in listing.folders for child in inner)):
+            current = {name: pair for name, pair in record.stamps().items() if folder.entries.get(name) == pair[0]}
             record, inner = _clear_folder(tree, place, current, listing.folders)
         kept[place] = record
         pending += inner
