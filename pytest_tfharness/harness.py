@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import itertools
 import os
+import random
+import string
 import time
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +27,7 @@ from pytest_tfharness.engine.shims import engine_for
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.engine import Engine, full_address, registry
-from pytest_tfharness.model.errors import UsageError, positive
+from pytest_tfharness.model.errors import UsageError, positive, strings
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
@@ -32,6 +35,14 @@ from pytest_tfharness.protocol.messages import StartProvider
 from pytest_tfharness.stacks.graph import ByStack, dependency_graph, run_graph
 from pytest_tfharness.stacks.references import check_declared, references
 from pytest_tfharness.workspace import creation, sharing
+from pytest_tfharness.workspace.blueprint import (
+    Blueprint,
+    checked_env,
+    checked_files,
+    checked_overrides,
+    found_modules,
+    found_var_files,
+)
 from pytest_tfharness.workspace.faults import StateServer
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
@@ -102,12 +113,32 @@ class Harness:
         reattach: str | Mapping[str, Any] | None = None,
         dev_overrides: Mapping[str, PathLike] | None = None,
         destroy_imported: bool = False,
+        exclude: str | Iterable[str] = (),
+        git_ref: str | None = None,
+        folder: str | None = None,
+        module_sources: Mapping[str, PathLike] | None = None,
     ) -> Workspace:
         """A throwaway copy of a stack. `hcl` is an inline `main.tf`; `files` adds or replaces files."""
         blueprint = self._blueprint(
-            name, source, hcl, files, vars, var_files, env, backend, needs, reattach, dev_overrides, destroy_imported
+            name=name,
+            source=source,
+            hcl=hcl,
+            files=files,
+            vars=vars,
+            var_files=var_files,
+            env=env,
+            backend=backend,
+            needs=needs,
+            reattach=reattach,
+            dev_overrides=dev_overrides,
+            destroy_imported=destroy_imported,
+            exclude=exclude,
+            git_ref=git_ref,
+            folder=folder,
+            module_sources=module_sources,
         )
-        return self._own(self._host.scope(), creation.create(self._host.session, blueprint), blueprint)
+        runner = creation.create(self._host.session, blueprint)
+        return _warning_of_replaced(self._own(self._host.scope(), runner, blueprint), hcl)
 
     def shared(
         self,
@@ -124,15 +155,44 @@ class Harness:
         reattach: str | Mapping[str, Any] | None = None,
         dev_overrides: Mapping[str, PathLike] | None = None,
         destroy_imported: bool = False,
+        exclude: str | Iterable[str] = (),
+        git_ref: str | None = None,
+        folder: str | None = None,
+        module_sources: Mapping[str, PathLike] | None = None,
     ) -> Workspace:
         """Applied once for the whole run, across xdist workers; read-only; destroyed last."""
         blueprint = self._blueprint(
-            name, source, hcl, files, vars, var_files, env, backend, needs, reattach, dev_overrides, destroy_imported
+            name=name,
+            source=source,
+            hcl=hcl,
+            files=files,
+            vars=vars,
+            var_files=var_files,
+            env=env,
+            backend=backend,
+            needs=needs,
+            reattach=reattach,
+            dev_overrides=dev_overrides,
+            destroy_imported=destroy_imported,
+            exclude=exclude,
+            git_ref=git_ref,
+            folder=folder,
+            module_sources=module_sources,
         )
         host, scope = self._host, self._host.whole_run()
-        return sharing.obtain(
-            host.session, blueprint, host.shared, lambda new: self._own(scope, new, blueprint)
-        ).workspace
+        runner = sharing.obtain(host.session, blueprint, host.shared, lambda new: self._own(scope, new, blueprint))
+        return _warning_of_replaced(runner.workspace, hcl)
+
+    def unique(self, prefix: str = "") -> str:
+        """A short lower-case name that no other call, test, worker or run gets, such as "logs-mzxw6ytboi"."""
+        if not isinstance(prefix, str):
+            raise UsageError(f"unique() takes text to start the name with, not {prefix!r}.")
+        # Not the `random` module, which a suite may seed. Many kinds of name must start with a letter.
+        chance = random.SystemRandom()
+        tail = chance.choice(string.ascii_lowercase) + "".join(
+            chance.choices(string.ascii_lowercase + string.digits, k=9)
+        )
+        return prefix.lower() + ("-" if prefix[-1:].isalnum() else "") + tail
 
     def apply_all(self, *workspaces: Workspace, jobs: int | None = None) -> Mapping[Workspace | str, Result]:
         """Apply these and all they depend on, each as soon as its own dependencies are done."""
@@ -226,6 +286,7 @@ class Harness:
 
     def _blueprint(
         self,
+        *,
         name: str | None,
         source: PathLike | None,
         hcl: str | None,
@@ -238,22 +299,27 @@ class Harness:
         reattach: str | Mapping[str, Any] | None,
         dev_overrides: Mapping[str, PathLike] | None,
         destroy_imported: bool,
-    ) -> creation.Blueprint:
+        exclude: str | Iterable[str],
+        git_ref: str | None,
+        folder: str | None,
+        module_sources: Mapping[str, PathLike] | None,
+    ) -> Blueprint:
         session, folders = self._host.session, self._host.folders()
         if session.settings.mirror:
             check_mirror(session.settings.mirror)
-        added = as_mapping(files, "files")
-        if hcl is not None:
-            added["main.tf"] = hcl
-        if source is None and not added:
-            raise UsageError("a workspace needs a stack: give the path of its folder, hcl= or files=.")
-        if isinstance(source, str) and "{" in source and "\n" in source:
-            raise UsageError("the first argument is the path of a stack. Pass inline configuration as hcl=.")
+        added = checked_files(source, hcl, files)
         if not isinstance(name, str | None):
             raise UsageError(f"a stack's name is text, not {name!r}.")
-        found = None if source is None else look_up(source, folders, "stack")
-        engine, shim_env = engine_for(self._engine, found or folders[0], session.group.home)
-        return creation.Blueprint(
+        if git_ref is not None and source is None:
+            raise UsageError("git_ref= needs the path of a stack, and this one is inline.")
+        candidates = [] if source is None else [place / as_path(source, "stack") for place in folders]
+        if source is None or git_ref is not None:
+            found = next(filter(Path.is_dir, candidates), next(iter(candidates), None))
+        else:
+            found = look_up(source, folders, "stack")
+        stack = [found] if found and found.is_dir() else []
+        engine, shim_env = engine_for(self._engine, [*stack, *folders][0], session.group.home)
+        return Blueprint(
             name=name or self._unused_name(os.fsencode(found.name).decode("utf-8", "replace") if found else "stack"),
             owner=self._host.scope().label,
             source=found,
@@ -261,18 +327,17 @@ class Harness:
             shim_env=shim_env,
             files=added,
             vars=as_mapping(vars, "vars"),
-            var_files=[
-                # One that comes in `files=` stays relative, to be found in the copy.
-                Path(file)
-                if os.fspath(file) in added
-                else look_up(file, [*filter(None, [found]), *folders], "variables file")
-                for file in ([var_files] if isinstance(var_files, str | os.PathLike) else var_files)
-            ],
-            env=creation.checked_env(env, reattach),
+            var_files=found_var_files(var_files, added, [*stack, *folders]),
+            env=checked_env(env, reattach),
             backend=backend,
             needs=runners_of(needs, "needs="),
-            dev_overrides=creation.checked_overrides(dev_overrides, engine),
+            dev_overrides=checked_overrides(dev_overrides, engine),
             destroy_imported=destroy_imported,
+            exclude=strings(exclude, "exclude"),
+            folder=folder,
+            module_sources=found_modules(module_sources, [*folders, *stack]),
+            git_ref=git_ref,
+            candidates=candidates,
         )
 
     def _unused_name(self, name: str) -> str:
@@ -281,7 +346,7 @@ class Harness:
         numbered = (f"{name}-{number}" for number in itertools.count(2))
         return next(free for free in itertools.chain([name], numbered) if free not in taken)
 
-    def _own(self, scope: Scope, runner: Runner, blueprint: creation.Blueprint) -> Workspace:
+    def _own(self, scope: Scope, runner: Runner, blueprint: Blueprint) -> Workspace:
         workspace = Workspace(runner, blueprint, list(self._host.folders()))
         scope.own(runner)
         self._host.made.add(runner)
@@ -302,6 +367,19 @@ class Harness:
         limit = DEFAULT_JOBS if jobs is None else positive(jobs, "jobs")
         results = run_graph(self._host.session, graph, work, limit, done)
         return ByStack({runner.workspace: result for runner, result in results.items()})
+
+
+def _warning_of_replaced(workspace: Workspace, hcl: str | None) -> Workspace:
+    (runner,) = runners_of(workspace, "")
+    main = runner.copy.origin(workspace.path / "main.tf")
+    if hcl is not None and main in runner.copy.staged.replaced:
+        warnings.warn(
+            f"hcl= takes the place of {main} in the copy."
+            ' To add to the stack, use files={"extra.tf": ...};'
+            ' to replace it without this warning, files={"main.tf": ...}.',
+            stacklevel=3,
+        )
+    return workspace
 
 
 class HostedHarness(Harness):

@@ -82,9 +82,9 @@ class SentCommand:
 class Operation:
     """`wait`, `interrupt` and `kill` return the `Result`, and do not raise for a command that failed."""
 
-    def __init__(self, command: SentCommand, check_probes: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, command: SentCommand, check_aftermath: Callable[[], None] = lambda: None) -> None:
         self._command = command
-        self._check_probes = check_probes
+        self._check_aftermath = check_aftermath
 
     @property
     def running(self) -> bool:
@@ -115,7 +115,7 @@ class Operation:
 
     def wait(self) -> Result:
         result = self._command.finish().result
-        self._check_probes()
+        self._check_aftermath()
         return result
 
     def interrupt(self) -> Result:

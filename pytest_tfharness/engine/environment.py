@@ -7,7 +7,12 @@ from collections.abc import Mapping
 
 # Set for the user's own work, these would break our commands, or aim them at another stack's state.
 _DROPPED_PREFIXES = ("TF_CLI_ARGS", "TF_LOG", "TF_TEMP_LOG")
-_DROPPED = {"TF_WORKSPACE", "TF_DATA_DIR", "TF_STATE_PERSIST_INTERVAL"}
+# Inside a git hook these name the user's repository, and would lead a stack's git commands there.
+REPOSITORY_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+)
+_DROPPED = {"TF_WORKSPACE", "TF_DATA_DIR", "TF_STATE_PERSIST_INTERVAL", *REPOSITORY_VARIABLES}
 
 
 def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | None]) -> dict[str, str]:

@@ -13,7 +13,7 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -76,9 +76,12 @@ class RunFolder:
     def save(self, entry: Entry, *, durable: bool = False) -> None:
         write_atomically(self.folder / entry.id / "entry.json", dump_entry(entry).encode(), durable=durable)
 
-    def discard(self, workspace: str) -> None:
+    def discard(self, workspace: str, recycle: Callable[[Path], None]) -> None:
+        """`recycle` is given each copy of its stack, and may take it away."""
         # The entry first: half a folder must not look like a workspace that needs destroying.
         (self.folder / workspace / "entry.json").unlink(missing_ok=True)
+        for tree in list((self.folder / workspace).glob("tree*")):
+            recycle(tree)
         remove_tree(self.folder / workspace)
 
     def entries(self) -> Iterator[tuple[Path, Entry | DamagedEntry]]:

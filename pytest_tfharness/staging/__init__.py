@@ -10,7 +10,6 @@ links stay inside, and a copy can grow without moving. A stack is copied in four
 """
 
 from pytest_tfharness.staging.checkout import Checkout, check_out
-from pytest_tfharness.staging.git import REPOSITORY_VARIABLES
 from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.making import stage
 from pytest_tfharness.staging.spares import prune, recycle
@@ -19,7 +18,6 @@ from pytest_tfharness.staging.transfer import carry_over, duplicate
 from pytest_tfharness.staging.widening import widen
 
 __all__ = [
-    "REPOSITORY_VARIABLES",
     "Checkout",
     "Staged",
     "carry_over",

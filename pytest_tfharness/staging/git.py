@@ -11,13 +11,10 @@ from pathlib import Path
 
 from pytest_tfharness.config.writing import make_folder, write_file
 from pytest_tfharness.debug import log, swallowed
+from pytest_tfharness.engine.environment import REPOSITORY_VARIABLES
 from pytest_tfharness.staging.places import Places, ancestors
 
 # Inside a git hook these name the repository being committed to, wherever git is then run.
-REPOSITORY_VARIABLES = (
-    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
-    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
-)
 _NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 # A copy's files have other inodes and change times than its index records.
 _TRUST_THE_INDEX = b"\n[core]\n\tcheckStat = minimal\n\ttrustctime = false\n\tfsmonitor = false\n"

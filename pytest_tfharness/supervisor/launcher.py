@@ -73,7 +73,7 @@ class Launcher:
         if wiring.native and is_tofu(self.engine) and not any(name.startswith("TF_LOG") for name in env):
             # OpenTofu shows a provider's panic nowhere but in its log.
             env.update(TF_LOG="error", TF_LOG_PATH=str(output.log))
-        if wiring.service and not wiring.native:
+        if wiring.service and wiring.cut and not wiring.native:
             # An engine that holds only cut schemas has a small heap, and spends a tenth of its time collecting it.
             env.setdefault("GOGC", "300")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.layout import is_state
+from pytest_tfharness.config.files import is_state
 from pytest_tfharness.config.overrides import restore, snapshot
 from pytest_tfharness.config.writing import make_folder
 from pytest_tfharness.debug import swallowed

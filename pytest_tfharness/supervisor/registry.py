@@ -21,6 +21,7 @@ from pytest_tfharness.journal.leftovers import (
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.staging import prune, recycle
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
@@ -115,6 +116,7 @@ class Registry:
         self._workspaces.clear()
         self.stop_servers(list(self.servers))
         self.run.close()
+        prune(self.run.home)
 
     def _tear_down(self, workspace: SupervisedWorkspace, keep: bool) -> TeardownReport:
         entry, home = workspace.entry, self.run.home
@@ -143,7 +145,7 @@ class Registry:
             report.addresses = [*remaining(entry), *unaccounted(entry)]
         self.run.discard_spares(workspace.folder / entry.root)
         if report.fate == "destroyed":
-            self.run.journal.discard(entry.id)
+            self.run.journal.discard(entry.id, lambda tree: recycle(tree, home))
         else:
             entry.problem = report.message if report.fate == "failed" else None
             report.state = workspace.reader.latest

@@ -43,6 +43,8 @@ class Wiring:
     """One command's providers. `native` says why each that the engine launches itself is not relayed."""
 
     service: Service | None = None
+    # Whether the schemas are cut to the types that are known to be in use.
+    cut: bool = False
     native: dict[str, str] = field(default_factory=dict)
     reattach: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
@@ -71,14 +73,14 @@ class Relaying:
         if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
             return Wiring()
         targets, native = self._choose(providers, spec, context.env)
-        wiring = Wiring(None, native, dict(providers.attached))
+        wiring = Wiring(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
         if targets:
             self.words |= providers.configuration.words
             wiring.service = self.run.relay().serve(
                 targets,
                 cwd=context.root,
                 env=context.env,
-                words=self.words if _needs_only_known_types(spec) else None,
+                words=self.words if wiring.cut else None,
                 traps=self.traps,
                 prepare_next=not teardown,
                 schema_only=spec.name == "show",

@@ -5,82 +5,34 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.client.session import Session
-from pytest_tfharness.config.files import OUR_OVERRIDE
-from pytest_tfharness.config.staging import Staged, carry_over, stage
 from pytest_tfharness.config.writing import redirect
+from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
-from pytest_tfharness.engine.statefile import local_state_path, local_workspaces
+from pytest_tfharness.engine.statefile import data_folder, local_state_path, local_workspaces
 from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry
 from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.model import secrets, values
-from pytest_tfharness.model.engine import Engine, dump_engine, full_address, is_tofu, registry
+from pytest_tfharness.model.engine import dump_engine, is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import empty_state, new_lineage
 from pytest_tfharness.protocol.messages import Register, SwapSource
-from pytest_tfharness.relay.reattach import parse_reattach
+from pytest_tfharness.staging import Checkout, Staged, carry_over, check_out, duplicate, given_texts, stage
+from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import StateServer, server_id
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.runner import Runner
-from pytest_tfharness.workspace.sources import as_path
 from pytest_tfharness.workspace.state_handle import StateHandle
-from pytest_tfharness.workspace.variables import Variables, as_mapping, paths_in
+from pytest_tfharness.workspace.variables import Variables
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 _BACKENDS = {"azurerm", "consul", "cos", "gcs", "http", "kubernetes", "local", "oci", "oss", "pg", "remote", "s3"}
-
-
-@dataclass(frozen=True)
-class Blueprint:
-    """The arguments of `tf.workspace`, checked. `owner` is the test or fixture that gave them."""
-
-    name: str
-    owner: str
-    source: Path | None
-    engine: Engine
-    shim_env: Mapping[str, str]
-    files: Mapping[str, Any]
-    vars: Mapping[str, Any]
-    var_files: Sequence[Path]
-    env: Mapping[str, str | None]
-    backend: object
-    needs: Sequence[Runner]
-    dev_overrides: Mapping[str, str]
-    destroy_imported: bool
-
-
-def checked_env(env: object, reattach: str | Mapping[str, Any] | None) -> dict[str, str | None]:
-    checked: dict[str, str | None] = {}
-    for name, value in as_mapping(env, "env").items():
-        if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike | None):
-            raise UsageError(f"env[{name!r}] must be text, or None to unset it, not a {type(value).__name__}.")
-        if not isinstance(name, str) or not name or "=" in name or "\0" in f"{name}{value}":
-            raise UsageError(f"{name!r} cannot be set in the environment: its name or value is not allowed there.")
-        checked[name] = None if value is None else str(value)
-    if reattach is not None:
-        checked["TF_REATTACH_PROVIDERS"] = json.dumps(parse_reattach(reattach))
-    return checked
-
-
-def checked_overrides(overrides: object, engine: Engine) -> dict[str, str]:
-    checked = {}
-    for source, given in as_mapping(overrides, "dev_overrides").items():
-        path = as_path(given, "dev_overrides").absolute()
-        folder, prefix = (
-            path.parent if path.is_file() else path,
-            f"terraform-provider-{source.rpartition('/')[2]}",
-        )
-        if not any(folder.glob(f"{prefix}*")):
-            raise UsageError(f'dev_overrides for "{source}": {folder} holds no file named {prefix}.')
-        checked[full_address(source, registry(engine))] = str(folder)
-    return checked
 
 
 @contextlib.contextmanager
@@ -97,16 +49,42 @@ def _new_folder(session: Session) -> Iterator[Path]:
 
 def create(session: Session, blueprint: Blueprint) -> Runner:
     with _new_folder(session) as folder:
-        given = paths_in(blueprint.vars, blueprint.var_files)
-        staged = stage(
-            blueprint.source, folder / "tree", tofu=is_tofu(blueprint.engine), files=blueprint.files, given=given
-        )
+        source: Path | Checkout | None = blueprint.source
+        if blueprint.git_ref is not None:
+            source = check_out(blueprint.candidates, blueprint.git_ref, folder / "checkout")
+        given = given_texts(blueprint.vars, blueprint.var_files, engine_environment(os.environ, blueprint.env))
+        staged = _stage(session, blueprint, source, folder / "tree", blueprint.files, given)
         copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
         entry = _new_entry(session, blueprint, folder, staged)
         _choose_backend(entry, blueprint.backend, copy)
         runner = _register(session, entry, copy, blueprint)
     point_at_needs(runner)
     return runner
+
+
+def _stage(
+    session: Session,
+    blueprint: Blueprint,
+    source: Path | Checkout | None,
+    tree: Path,
+    files: Mapping[str, Any],
+    given: Sequence[str],
+) -> Staged:
+    exclude, data = list(blueprint.exclude), os.path.normpath(blueprint.env.get("TF_DATA_DIR") or ".")
+    if data != "." and not os.path.isabs(data):
+        # As `.terraform` does, the user's own would point at their real backend.
+        exclude.append(data if data.startswith("../") else f"/{data}")
+    return stage(
+        source,
+        tree,
+        tofu=is_tofu(blueprint.engine),
+        files=files,
+        given=given,
+        exclude=exclude,
+        folder=blueprint.folder,
+        module_sources=blueprint.module_sources,
+        home=session.group.home,
+    )
 
 
 def _new_entry(session: Session, blueprint: Blueprint, folder: Path, staged: Staged) -> Entry:
@@ -182,22 +160,19 @@ def point_at_needs(runner: Runner) -> None:
     staged = runner.copy.staged
     for need in runner.needs:
         source = need.copy.staged.origin(need.copy.root)
-        if staged.top and need.copy.staged.top and source.is_relative_to(staged.top):
-            place = source.relative_to(staged.top)
+        if staged.top and need.copy.staged.top:
+            place = staged.copy_of(source).relative_to(staged.tree)
             if not any(module.is_relative_to(staged.tree / place) for module in runner.copy.configuration().folders):
                 redirect(staged.tree, place, need.copy.root)
 
 
 def _duplicate(copy: WorkingCopy, tree: Path) -> WorkingCopy:
-    """Without the state, and without what points at it."""
-    names = ("terraform.tfstate*", ".terraform.tfstate.lock.info", "errored.tfstate", f"*{OUR_OVERRIDE}")
-    state, staged, data = shutil.ignore_patterns(*names), copy.staged, copy.configuration().data
-
-    def ignore(folder: str, names: list[str]) -> set[str]:
-        return state(folder, names) if Path(folder) in (staged.root, data) else set()
-
-    shutil.copytree(staged.tree, tree, symlinks=True, ignore=ignore)
-    return replace(copy, staged=replace(staged, tree=tree, root=tree / staged.root.relative_to(staged.tree)))
+    staged = duplicate(copy.staged, tree)
+    data = data_folder(staged.root, copy.environment())
+    if data.is_relative_to(tree):
+        # It says where the original's state is.
+        (data / "terraform.tfstate").unlink(missing_ok=True)
+    return replace(copy, staged=staged)
 
 
 def create_twin(original: Runner) -> Runner:
@@ -251,12 +226,12 @@ def borrow(session: Session, blueprint: Blueprint, owners: Entry) -> Runner:
         return _register(session, entry, copy, blueprint)
 
 
-def swap_source(runner: Runner, source: Path, files: Mapping[str, Any]) -> None:
+def swap_source(runner: Runner, blueprint: Blueprint, source: Path | Checkout, files: Mapping[str, Any]) -> None:
     """Replace the copy, at the same path where the layout allows. The old one stays for teardown."""
     state, copy, old = runner.state, runner.copy, runner.copy.staged
     incoming = state.folder / f"incoming-{next(state.numbers)}"
-    given = paths_in(runner.variables.values, runner.variables.var_files)
-    new = stage(source, incoming, tofu=is_tofu(copy.engine), files=files, given=given)
+    given = given_texts(runner.variables.values, runner.variables.var_files, copy.environment())
+    new = _stage(state.session, blueprint, source, incoming, files, given)
     replace(copy, staged=new).configuration()
     carry_over(old, new)
     root = new.root.relative_to(incoming)

@@ -103,10 +103,7 @@ def _localise(copy: WorkingCopy, diagnostic: Diagnostic) -> Diagnostic:
             # The file that carries `vars=` is ours, and means nothing to the user.
             return replace(diagnostic, address=address, file=None, line=None, code="")
         file = str(copy.origin(path))
-    detail = diagnostic.detail
-    if copy.staged.top:
-        detail = detail.replace(f"{copy.staged.tree}/", os.path.join(copy.staged.top, ""))
-    return replace(diagnostic, address=address, file=file, detail=detail)
+    return replace(diagnostic, address=address, file=file, detail=copy.staged.in_users_terms(diagnostic.detail))
 
 
 def _in_copy(copy: WorkingCopy, file: str) -> Path:

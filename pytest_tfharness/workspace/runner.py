@@ -25,6 +25,7 @@ from pytest_tfharness.model.state import State, managed
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.stacks.references import Ref, producers
+from pytest_tfharness.staging import given_texts, widen
 from pytest_tfharness.workspace.results import error_for, read_result
 from pytest_tfharness.workspace.state_handle import StateHandle
 from pytest_tfharness.workspace.variables import Variables, Vars
@@ -95,6 +96,10 @@ class Runner:
             unstarted = Result(spec.words, 1, 0.0, 0.0, interrupted=True)
             raise CommandTimeout(f'{spec.name} of stack "{self.name}" was not started: {session.overdue}.', unstarted)
         command = replace(command, number=f"{next(state.numbers):04}")
+        if not ours:
+            # An edit or a variable may lead further than the copy goes.
+            var_files = [state.folder / name for name in command.context.var_files]
+            self.copy.staged = widen(self.copy.staged, given_texts({}, var_files, command.context.env, spec.words))
         named = command.context.named_workspace
         before = _Before(named, state.applied[named], list(self.declared_outputs()) if spec.applies else [])
         if spec.destroys and spec.applies and state.probes:
@@ -147,6 +152,11 @@ class Runner:
             if attempt > 1:
                 finished.error.add_note(f"That was attempt {attempt} of {attempts}.")
         return Finished(result, finished.error)
+
+    def check_aftermath(self) -> None:
+        """Raise if a command has written through a link in the copy, or has destroyed what a probe still finds."""
+        self.copy.staged.check_links()
+        self.state.probes.assert_destroyed()
 
     def _take_in_change(self, command: RunCommand, result: Result, before: _Before) -> None:
         state, spec, named = self.state, command.spec, before.named_workspace

@@ -134,8 +134,9 @@ def _take_in(session: Session, report: TeardownReport) -> None:
         if survivors := runner.state.probes.survivors():
             report.fate, report.addresses = "failed", survivors
             report.message = runner.state.probes.describe_survivors(survivors) + "\nRemove that by hand."
+        runner.copy.staged.check_links()
     except Exception as error:
-        report.fate, report.message = "failed", f'a probe of "{report.name}" failed after destroy: {error!r}'
+        report.fate, report.message = "failed", f'a check of "{report.name}" failed after destroy: {error!r}'
 
 
 def _abandoned(session: Session, runner: Runner, error: SupervisorGone) -> TeardownReport:

@@ -13,7 +13,8 @@ from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.protocol.messages import Share
 from pytest_tfharness.stacks.references import Ref, producers
 from pytest_tfharness.stacks.shared import Claim
-from pytest_tfharness.workspace.creation import Blueprint, borrow, create
+from pytest_tfharness.workspace.blueprint import Blueprint
+from pytest_tfharness.workspace.creation import borrow, create
 from pytest_tfharness.workspace.faults import StateServer
 from pytest_tfharness.workspace.runner import Runner
 
@@ -54,6 +55,10 @@ def _define(blueprint: Blueprint) -> dict[str, str]:
         "env": blueprint.env,
         "backend": "server" if isinstance(blueprint.backend, StateServer) else values.plain(blueprint.backend),
         "needs": sorted(need.name for need in blueprint.needs),
+        "exclude": blueprint.exclude,
+        "folder": blueprint.folder,
+        "git_ref": blueprint.git_ref,
+        "module_sources": blueprint.module_sources,
         "dev_overrides": blueprint.dev_overrides,
         "destroy_imported": blueprint.destroy_imported,
     }

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.mentions import small_text
 from pytest_tfharness.config.sensitive import learn_secrets
 from pytest_tfharness.config.variables import given_by_flags
-from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.model import secrets, values
@@ -160,18 +157,3 @@ def as_mapping(given: object, argument: str) -> dict[str, Any]:
     if given is not None and not isinstance(given, Mapping):
         raise UsageError(f"{argument}= takes a mapping, not a {type(given).__name__}.")
     return dict(given or {})
-
-
-def paths_in(given: Mapping[str, object], var_files: Sequence[Path]) -> list[str]:
-    """Text for staging, so that a variable which leads to a sibling folder leads to a copy of it."""
-    found = [small_text(str(path)) for path in var_files if path.is_absolute()]
-
-    def leaf(value: object) -> object:
-        if isinstance(value, str | os.PathLike) and (text := os.fsdecode(value)).startswith("../"):
-            found.append(f'"{text}"')
-        return None if isinstance(value, Ref) else value
-
-    # A bad value is refused later, once we know whether it is a secret.
-    with swallowed(UsageError):
-        values.plain(given, leaf)
-    return found

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.staging import Staged
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.engine.statefile import selected_workspace
 from pytest_tfharness.model.engine import Engine
+from pytest_tfharness.staging import Staged
 
 
 @dataclass

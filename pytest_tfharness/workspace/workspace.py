@@ -7,11 +7,13 @@ import dataclasses
 import json
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from pytest_tfharness.client.operation import Finished, Operation, PlanOperation
+from pytest_tfharness.config.files import is_configuration, is_state
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec, planning_flags
 from pytest_tfharness.model.addresses import without_keys
@@ -33,9 +35,10 @@ from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import Resource, State, edited_state, managed, stored_instance
 from pytest_tfharness.protocol.messages import ForgetUnrecorded, RunCommand
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
+from pytest_tfharness.staging import Checkout, check_out
 from pytest_tfharness.workspace import assertions, creation, sources
 from pytest_tfharness.workspace.assertions import ExpectedFailure
-from pytest_tfharness.workspace.creation import Blueprint
+from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import Provider
 from pytest_tfharness.workspace.planning import MACHINE_READABLE, Planner
 from pytest_tfharness.workspace.probes import Probe
@@ -58,6 +61,10 @@ class Workspace:
         self._planner = Planner(runner)
         self._blueprint = blueprint
         self._folders = folders
+        # The `files=` that the copy has now. An inline stack's own configuration is there to be swapped.
+        self._added = [
+            name for name in blueprint.files if blueprint.source or not is_configuration(os.path.basename(name))
+        ]
         self._is_twin = twin
         self._failures_before = runner.state.session.failures
         runner.workspace = self
@@ -244,11 +251,22 @@ class Workspace:
         state.catch_up()
         if self._is_twin or state.commands:
             raise UsageError("use_source() cannot be called on a twin, or while a command is running.")
+        found: Path | Checkout
         if git_ref is None:
             found = sources.look_up(source, self._folders, "stack")
         else:
-            found = sources.at_git_ref(source, self._folders, git_ref, state.folder / f"git-{next(state.numbers)}")
-        creation.swap_source(self._runner, found, as_mapping(files, "files"))
+            candidates = [folder / sources.as_path(source, "source") for folder in self._folders]
+            found = check_out(candidates, git_ref, state.folder / f"checkout-{next(state.numbers)}")
+        added = as_mapping(files, "files")
+        creation.swap_source(self._runner, self._blueprint, found, added)
+        earlier, self._added = self._added, list(added)
+        dropped = [str(name) for name in earlier if name not in added and not is_state(os.path.basename(name))]
+        if dropped and files != {}:
+            warnings.warn(
+                f'use_source() drops what hcl= or files= gave stack "{self.name}": {", ".join(dropped)}.'
+                " Give it again in use_source(files=...), or pass files={} to drop it without this warning.",
+                stacklevel=2,
+            )
 
     def provider(self, name: str) -> Provider:
         """`name` is the provider's local name or its source address."""
@@ -356,11 +374,11 @@ class Workspace:
         finished = self._runner.run(command, patterns, positive(attempts, "attempts"))
         if finished.error and check:
             raise finished.error
-        self._runner.state.probes.assert_destroyed()
+        self._runner.check_aftermath()
         return finished
 
     def _start(self, command: RunCommand) -> Operation:
-        return Operation(self._runner.start(command), self._runner.state.probes.assert_destroyed)
+        return Operation(self._runner.start(command), self._runner.check_aftermath)
 
     def _last_applied(self) -> dict[str, Any]:
         self._runner.state.catch_up()

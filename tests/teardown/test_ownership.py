@@ -14,8 +14,8 @@ from tests.stack_texts import ENCRYPTED, FILE, PASSPHRASE
 
 def witnessed(name, body=""):
     """A resource that logs its own destruction."""
-    command = f"echo {name} >> $LOG"
-    return f'resource "terraform_data" "{name}" {{\n{body}\nprovisioner "local-exec" {{\nwhen = destroy\ncommand = "{command}"\n}}\n}}\n'
+    provisioner = f'provisioner "local-exec" {{\nwhen = destroy\ncommand = "echo {name} >> $LOG"\n}}'
+    return f'resource "terraform_data" "{name}" {{\n{body}\n{provisioner}\n}}\n'
 
 
 IMPORT = 'import {\n to = terraform_data.theirs\n id = "existing"\n}\n'

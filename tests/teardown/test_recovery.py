@@ -210,7 +210,12 @@ def test_a_receipt_that_cannot_be_written_stops_the_command(tf, cloud):
     assert ("cannot write the receipts" in str(result.errors[0]), list(cloud.iterdir())) == (True, [])
 
 
-KILLING = 'resource "terraform_data" "killer" {\n depends_on = [local_file.it]\n provisioner "local-exec" { command = "kill -9 $PPID" }\n}\n'
+KILLING = """
+resource "terraform_data" "killer" {
+  depends_on = [local_file.it]
+  provisioner "local-exec" { command = "kill -9 $PPID" }
+}
+"""
 TEST_FILE = {"it.tftest.hcl": 'run "apply" {}\n'}
 
 
