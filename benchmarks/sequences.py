@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import random
 import sys
 import tempfile
 from collections import Counter
@@ -18,17 +19,17 @@ from tests.teardown.sequences import play, sequences
 
 
 def draw(count: int, seed: int) -> list[dict]:
+    """Hypothesis makes runs of examples that differ in one detail, so this keeps one in ten."""
     drawn = {}
 
     @hypothesis.seed(seed)
-    @hypothesis.settings(max_examples=2 * count + 50, database=None, deadline=None, phases=[hypothesis.Phase.generate])
+    @hypothesis.settings(max_examples=10 * count, database=None, deadline=None, phases=[hypothesis.Phase.generate])
     @hypothesis.given(sequences)
     def collect(sequence: dict) -> None:
         drawn[json.dumps(sequence)] = sequence
 
     collect()
-    # Hypothesis begins with the simplest.
-    return list(drawn.values())[-count:]
+    return random.Random(seed).sample(list(drawn.values()), count)
 
 
 def run(folder: Path, sequence: dict) -> tuple[list[str], bool]:

@@ -66,6 +66,8 @@ class Evidence:
             if event.type == "planned_change":
                 if event.action in ("remove", "forget"):
                     self.released.add(without_keys(event.address))
+                if "importing" in event["change"]:
+                    self.imports.setdefault(without_keys(event.address), "")
                 if previous := event["change"].get("previous_resource"):
                     self.moves[respell(previous["addr"])] = event.address
 

@@ -15,7 +15,9 @@ from typing import Any
 import pytest
 
 from pytest_tfharness.client.session import Session, describe_activity
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.durations import format_duration, parse_duration
+from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import Activity
 
 
@@ -32,8 +34,13 @@ def deadline(
         return None
     if not 0 < limit < math.inf:
         return None
+    name = "CI_JOB_TIMEOUT"
+    # The runner ends the script at this limit, so that `after_script` has time to run. It counts from a little later.
+    with swallowed(KeyError, UsageError):
+        if 0 < (for_script := parse_duration(env["RUNNER_SCRIPT_TIMEOUT"])) < limit:
+            limit, name = for_script, "RUNNER_SCRIPT_TIMEOUT"
     margin = min(limit / 2, max(limit / 8, grace + 60))
-    return job_started + limit - margin, f"the deadline, {format_duration(margin)} before CI_JOB_TIMEOUT,"
+    return job_started + limit - margin, f"the deadline, {format_duration(margin)} before {name},"
 
 
 @dataclass

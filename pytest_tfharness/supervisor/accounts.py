@@ -96,7 +96,7 @@ class Accounts:
             test = self._intend_test(command, configuration, relayed)
         elif (spec.changes_state or spec.name == "plan" or command.init_only) and not self._entry.borrowed:
             with job.holding(self._turn):
-                ledger = self._open_ledger(job, command)
+                ledger = self._open_ledger(job, command, configuration)
                 self._intend(ledger, job, command, configuration, seen)
         try:
             yield record
@@ -110,15 +110,18 @@ class Accounts:
                 with self._turn:
                     self._conclude(ledger, job, command, record)
 
-    def take_stock(self, ledger: Ledger, state: State, context: Context) -> None:
-        """Bring the ledger up to date with a state that no command of ours is changing."""
+    def take_stock(self, ledger: Ledger, state: State, imports: Mapping[str, str]) -> None:
+        """Bring the ledger up to date with a state that no command of ours is changing.
+
+        `imports` are the configuration's, which a run of the engine by hand would have carried out.
+        """
         if ledger.unproven:
-            find_proof(ledger, state, self._folder, self._imports(context), private=self.private)
+            find_proof(ledger, state, self._folder, dict(imports), private=self.private)
         if ledger.intents:
             settle(self._entry, ledger, state, self._folder, private=self.private)
         elif state is not self._accounted_for.get(id(ledger)):
-            imports = self._imports(context) if ledger.by_engine(state) or self.kept else {}
-            ledger.review(state, imports, private=self.private, kept=self.kept)
+            by_hand = ledger.by_engine(state) or self.kept
+            ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self.kept)
         self._accounted_for = {id(ledger): state}
 
     def adopt_recipe(self, ledger: Ledger, number: str) -> None:
@@ -132,13 +135,14 @@ class Accounts:
         if intent.recipe.firm or not (ledger.recipe and ledger.recipe.firm):
             ledger.recipe = intent.recipe
 
-    def _imports(self, context: Context) -> dict[str, str]:
+    def imports_in(self, context: Context) -> dict[str, str]:
+        """What the copy's configuration imports. One that cannot be read may import anything."""
         try:
             return dict(read_for_engine(load_engine(self._entry.engine), context.root, context.env).imports)
         except UsageError:
             return {"*": ""}
 
-    def _open_ledger(self, job: Job, command: RunCommand) -> Ledger:
+    def _open_ledger(self, job: Job, command: RunCommand, configuration: Configuration) -> Ledger:
         """That of the state which the command will work on. A backend that holds another party's objects is refused."""
         entry, named = self._entry, command.context.named_workspace
         state = self._reader.state(job, command.context)
@@ -151,7 +155,7 @@ class Accounts:
         if not job.teardown or not candidates:
             entry.ledgers = [*(other for other in entry.ledgers if other is not ledger), ledger]
         if not self._reader.writers.keys() & ledger.intents.keys():
-            self.take_stock(ledger, state, command.context)
+            self.take_stock(ledger, state, configuration.imports)
         if not job.teardown and (found := ledger.addresses("foreign")):
             raise UsageError(
                 f'the backend of stack "{entry.name}" already holds {count(len(found), "resource")},'
@@ -209,7 +213,7 @@ class Accounts:
             record.unrecorded = [address for address in record.unrecorded if address not in state]
             # Commands that overlap are settled together, since each may have written what another created.
             if alone:
-                self.take_stock(ledger, state, command.context)
+                self.take_stock(ledger, state, {})
         with swallowed(OSError):
             self.save()
 

@@ -237,3 +237,10 @@ def test_gitlabs_limit_leaves_a_margin(limit, grace, margin):
 )
 def test_gitlab_variables_that_make_no_sense_set_no_deadline(limit, started):
     assert deadline(None, 0, 60, {"CI_JOB_TIMEOUT": limit, "CI_JOB_STARTED_AT": started}) is None
+
+
+@pytest.mark.parametrize(("for_script", "ends"), [("40m", 2100), ("2h", 3150), ("soon", 3150), ("0", 3150)])
+def test_gitlabs_limit_for_the_script_comes_first(for_script, ends):
+    env = {"CI_JOB_TIMEOUT": "3600", "CI_JOB_STARTED_AT": "1970-01-01T00:00:00Z", "RUNNER_SCRIPT_TIMEOUT": for_script}
+
+    assert deadline(None, 0, 60, env)[0] == ends

@@ -78,10 +78,23 @@ class Player:
         self.generation += 1
         self.ws.vars["generation"] = self.generation
 
-    def start(self, nth):
+    def ids(self):
+        resources = [resource for resource in self.ws.state.values() if resource.name.startswith("ours")]
+        return {found["id"] for resource in resources for found in (resource, *resource.deposed)}
+
+    def play(self, name, number):
+        """When a step replaces an object, the engine skips the provisioner that would remove the old one's file."""
+        before = self.ids()
+        # Many steps are meant to fail, and others cannot follow what came before.
+        with contextlib.suppress(HarnessError):
+            self.step(name, number)
+        for id in before - self.ids() if name != "named workspace" else ():
+            Path(os.environ["CLOUD"], id).unlink(missing_ok=True)
+
+    def start(self, nth, **variables):
         """An apply that has got as far as its nth change, or has ended."""
         self.next_generation()
-        apply = self.ws.start_apply()
+        apply = self.ws.start_apply(vars=variables)
         self.tf.eventually(
             lambda: not apply.running or sum(event.type == "apply_start" for event in apply.events) >= nth,
             timeout=100,
@@ -175,12 +188,11 @@ def test_it(tf):
     player = Player(tf, sequence)
     for name, number in sequence["steps"]:
         print(name, number)
-        # Many steps are meant to fail, and others cannot follow what came before.
         with contextlib.suppress(HarnessError):
-            player.step(name, number)
+            player.play(name, number)
     if sequence["ending"] == "kill pytest in an apply":
         with contextlib.suppress(HarnessError):
-            player.start(sequence["steps"][0][1])
+            player.start(sequence["steps"][0][1], healthy="exec tail -f /dev/null")
     (HERE / "played").touch()
     if sequence["ending"] == "kill everything":
         for supervisor in psutil.Process().children():

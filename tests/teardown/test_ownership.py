@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -249,6 +250,21 @@ def test_what_was_created_by_hand_in_a_kept_workspace_is_destroyed(tf, project, 
 
     assert swept.returncode == 0, swept.stdout
     assert sorted(log.read_text().split()) == ["first"] * (1 + named) + ["later"]
+
+
+def test_what_was_imported_by_hand_in_a_kept_workspace_is_not_destroyed(tf, project, log):
+    project.env["LOG"] = str(log)
+    test = "def test_it(tf):\n    tf.workspace('stack').apply(targets='terraform_data.first')"
+    project.write({"stack/main.tf": witnessed("first") + witnessed("theirs"), "test_it.py": test})
+    passed(project.pytest("--tfh-keep=always"))
+    (row,) = json.loads(project.tfharness("list", "--json").stdout)
+    write(Path(row["path"]), {"adopt.tf": 'import {\n to = terraform_data.theirs\n id = "live"\n}\n'})
+    subprocess.run([tf.engine.path, "apply", "-auto-approve"], cwd=row["path"], check=True, capture_output=True)
+
+    swept = project.tfharness("sweep", "--yes")
+
+    assert swept.returncode == 0, swept.stdout
+    assert log.read_text().split() == ["first"]
 
 
 def test_named_workspaces_from_two_environments_are_swept_one_at_a_time(one_project, log):

@@ -33,6 +33,8 @@ class Teardown:
         self._job = Job(workspace.run, timeout=workspace.run.settings.cleanup_timeout, teardown=True)
         self._report = report
         self._causes: list[str] = []
+        # Read now, since teardown undoes edits to the copy and blanks its `import` blocks.
+        self._imports = workspace.accounts.imports_in(self._errands("default", None).context)
 
     def run(self) -> str | None:
         """Returns None if nothing is left. Otherwise it returns why, as far as the journal does not say."""
@@ -65,7 +67,7 @@ class Teardown:
             for ledger in self._ledgers() if self._workspace.store.private else ():
                 errands = self._errands(ledger.workspace, ledger.recipe)
                 with swallowed(HarnessError, OSError):
-                    self._workspace.accounts.take_stock(ledger, errands.state(), errands.context)
+                    self._workspace.accounts.take_stock(ledger, errands.state(), self._imports)
 
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:
@@ -94,9 +96,9 @@ class Teardown:
             return False
         with self._noting_failure():
             if concerns_us or not workspace.store.private:
-                errands.enter()
+                self._imports.update(errands.enter().imports)
             state = self._whole_state(ledger, errands)
-            workspace.accounts.take_stock(ledger, state, errands.context)
+            workspace.accounts.take_stock(ledger, state, self._imports)
             for path in unsaved:
                 self._rescue(path, ledger, errands)
             if self._entry.destroy_imported:
