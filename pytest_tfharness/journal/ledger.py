@@ -55,6 +55,8 @@ class Ledger:
     workspace: str = "default"
     lineage: str = ""
     serial: int = 0
+    # A state that the engine failed to store before this time has been overtaken by one that it did store.
+    overtaken: float = 0
     recipe: Recipe | None = None
     # By the command's number.
     intents: dict[str, Intent] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from pytest_tfharness.model.state import State
 def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private: bool) -> None:
     """Settle all the ledger's intents, none of which is still running, against the state that they left."""
     intents, before, saved = ledger.intents, set(ledger.objects), state.serial != ledger.serial
+    if saved:
+        ledger.overtaken = next(iter(intents.values())).started if len(intents) == 1 else time.time()
     events = {number: _events(folder, number, intent) for number, intent in intents.items()}
     evidence = Evidence(witnessed=True, ok=all(intent.ending == "ok" for intent in intents.values()))
     for number, intent in intents.items():

@@ -235,3 +235,25 @@ def test_a_killed_engine_test_with_native_providers_fails_the_teardown(tf, cloud
     with pytest.raises(CleanupFailed, match="no receipt says what is left") as failed:
         own.close()
     assert failed.value.addresses == ["test"]
+
+
+def test_a_refused_state_does_not_overwrite_what_a_later_apply_stored(tf, tmp_path):
+    stack = """
+    variable "cloud" {}
+    variable "name" {}
+    resource "local_file" "first" {
+      filename = "${var.cloud}/${var.name}"
+      content  = var.name
+    }
+    resource "local_file" "second" {
+      filename = "${var.cloud}/second"
+      content  = "second"
+    }
+    """
+    server = tf.state_server()
+    with tf.workspace(hcl=stack, vars={"cloud": tmp_path / "cloud"}, backend=server) as ws:
+        ws.apply(vars={"name": "one"}, targets="local_file.first")
+        with server.fail("POST", status=403):
+            assert not ws.apply(vars={"name": "two"}, check=False)
+        ws.apply(vars={"name": "three"}, targets="local_file.first")
+    assert list(tmp_path.glob("cloud/*")) == []

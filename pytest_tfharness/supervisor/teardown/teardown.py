@@ -133,9 +133,10 @@ class Teardown:
         """Store the unsaved state if it has all that the backend has, and all that it adds is known to be lost."""
         if not path.exists():
             path = errands.context.root / path.name  # Its copy has become the current one.
-        content = self._workspace.reader.in_clear(self._job, errands.context, path) if path.exists() else b""
         own = [loss for loss in self._entry.losses if loss.workspace == ledger.workspace]
-        if not content or not own:
+        if not own or not path.exists() or path.stat().st_mtime < ledger.overtaken:
+            return
+        if not (content := self._workspace.reader.in_clear(self._job, errands.context, path)):
             return
         unsaved, held = parse_state(content, str(path)), managed(errands.state()).keys()
         added = managed(unsaved).keys() - held
