@@ -18,7 +18,7 @@ from pytest_tfharness.staging.exclusions import Exclusions, read_patterns
 from pytest_tfharness.staging.listing import UNTRUSTED, Listing
 from pytest_tfharness.staging.module_sources import ModuleSources
 from pytest_tfharness.staging.places import INLINE, Places, within
-from pytest_tfharness.staging.plan import Plan
+from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.staging.reach import Reach, find_reach
 from pytest_tfharness.staging.staged import Staged, look
@@ -68,7 +68,7 @@ def stage(
     reach = find_reach(stack, given)
     reach = replace(reach, paths=reach.paths | {os.path.normpath(os.path.join(root, path)) for path in loaded})
     left_out = {*exclusions.paths, *_own_states(stack), *_displaced(root, places, reach)}
-    plan = Plan(root, tofu, places, replace(exclusions, paths=frozenset(left_out)), home, reach)
+    plan = CopyPlan(root, tofu, places, replace(exclusions, paths=frozenset(left_out)), home, reach)
     plan, listing = _build(tree, plan, located, partial(replacements.rewrite, stack.modules))
     placed = {place: found.entries for place, found in listing.folders.items()}
     for place in map(places.place, located):
@@ -87,8 +87,8 @@ def stage(
 
 
 def _build(
-    tree: Path, plan: Plan, files: Mapping[str, added.Added], rewrite: Callable[[str, Places], Iterable[str]]
-) -> tuple[Plan, Listing]:
+    tree: Path, plan: CopyPlan, files: Mapping[str, added.Added], rewrite: Callable[[str, Places], Iterable[str]]
+) -> tuple[CopyPlan, Listing]:
     listing = plan.list_copy()
     for path in files:
         listing.add_folder(os.path.dirname(path))

@@ -19,7 +19,7 @@ _OUR_FILES = (".terraform", "terraform.tfstate*", "errored.tfstate", ".*.lock.in
 
 
 @dataclass(frozen=True)
-class Plan:
+class CopyPlan:
     root: str
     tofu: bool
     places: Places

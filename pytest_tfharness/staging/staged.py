@@ -10,7 +10,7 @@ from pathlib import Path
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.staging.places import INLINE, Places, within
-from pytest_tfharness.staging.plan import Plan
+from pytest_tfharness.staging.plan import CopyPlan
 
 Look = tuple[int, ...]
 
@@ -26,7 +26,7 @@ class Staged:
     """The user's files that `files=` took the place of."""
     names: Places = field(default=Places(), repr=False)
     """Between the paths that the user knows and their places."""
-    plan: Plan | None = field(default=None, repr=False)
+    plan: CopyPlan | None = field(default=None, repr=False)
     placed: Mapping[str, Collection[str]] = field(default_factory=dict, repr=False)
     """What staging made: for the place of each folder, the names of its other entries."""
     guarded: dict[str, Look] = field(default_factory=dict, repr=False)

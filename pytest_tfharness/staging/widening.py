@@ -15,7 +15,7 @@ from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.staging import spares
 from pytest_tfharness.staging.discovery import discover
 from pytest_tfharness.staging.places import INLINE, ancestors, within
-from pytest_tfharness.staging.plan import Plan
+from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.reach import Reach, find_reach
 from pytest_tfharness.staging.staged import Staged, look
 
@@ -37,7 +37,7 @@ def widen(staged: Staged, given: Sequence[str] = ()) -> Staged:
     return staged
 
 
-def _reach_now(staged: Staged, plan: Plan, given: Sequence[str]) -> Reach:
+def _reach_now(staged: Staged, plan: CopyPlan, given: Sequence[str]) -> Reach:
     tree = os.path.realpath(staged.tree)
 
     def users_path(path: str) -> str:
@@ -52,7 +52,7 @@ def _reach_now(staged: Staged, plan: Plan, given: Sequence[str]) -> Reach:
     return plan.reach
 
 
-def _add_to(staged: Staged, plan: Plan) -> Staged:
+def _add_to(staged: Staged, plan: CopyPlan) -> Staged:
     tree, listing = str(staged.tree), plan.list_copy()
     placed = {place: {*staged.placed.get(place, ()), *found.entries} for place, found in listing.folders.items()}
     if all(place in staged.placed and len(names) == len(staged.placed[place]) for place, names in placed.items()):

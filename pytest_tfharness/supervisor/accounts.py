@@ -35,7 +35,7 @@ _TEST_LEFTOVERS = re.compile(r'"test_cleanup"|left (?:the following|some) resour
 
 
 @dataclass
-class Record:
+class CommandReport:
     """The caller sets `outcome`. `unrecorded` is then what the command began to create and the state lacks."""
 
     outcome: Outcome | None = None
@@ -88,9 +88,9 @@ class Accounts:
     @contextlib.contextmanager
     def journalled(
         self, job: Job, command: RunCommand, configuration: Configuration, *, relayed: bool = False, seen: bool = True
-    ) -> Iterator[Record]:
+    ) -> Iterator[CommandReport]:
         """Surrounds a command: `relayed` if all its creates will have receipts, `seen` if we get its output."""
-        record, spec = Record(), command.spec
+        record, spec = CommandReport(), command.spec
         ledger = test = None
         if spec.name == "test":
             test = self._intend_test(command, configuration, relayed)
@@ -196,7 +196,7 @@ class Accounts:
             raise
         self._reader.writers[command.number] = command.context
 
-    def _conclude(self, ledger: Ledger, job: Job, command: RunCommand, record: Record) -> None:
+    def _conclude(self, ledger: Ledger, job: Job, command: RunCommand, record: CommandReport) -> None:
         number, outcome, writers = command.number, record.outcome, self._reader.writers
         if not outcome or outcome.orderly:
             ledger.intents[number].ending = "ok" if outcome and outcome.ok else "failed"
