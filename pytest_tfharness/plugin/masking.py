@@ -77,5 +77,13 @@ def masked(value: Any) -> Any:
     if type(value) in (list, tuple, set, frozenset):
         return type(value)(map(masked, value))
     if hasattr(value, "toterminal") and hasattr(value, "__dict__"):
-        vars(value).update({name: masked(item) for name, item in vars(value).items() if name != "style"})
+        vars(value).update({name: _masked_field(name, item) for name, item in vars(value).items() if name != "style"})
     return value
+
+
+def _masked_field(name: str, value: Any) -> Any:
+    if name == "lines" and value and all(isinstance(line, str) for line in value):
+        # A line of a diff can be told from any other only by the lines above it.
+        text = "\n".join(value)
+        return value if (safe := secrets.mask(text)) == text else safe.split("\n")
+    return masked(value)

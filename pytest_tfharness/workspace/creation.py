@@ -216,7 +216,7 @@ def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runn
         entry = replace(_new_entry(session, blueprint, folder, copy.staged), scratch=True, keep=False)
         vars = {**original.variables.values, **original.variables.last_applied()}
         scratch = _register(session, entry, copy, replace(blueprint, vars=vars, var_files=original.variables.var_files))
-        scratch.state.secrets.spellings |= original.state.secrets.spellings
+        scratch.state.secrets.learn_from(original.state.secrets)
         path = local_state_path(copy.root, named)
         private_folder(path.parent)
         if copy.configuration().encrypted or copy.environment().get("TF_ENCRYPTION"):

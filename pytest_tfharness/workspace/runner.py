@@ -72,7 +72,7 @@ class Runner:
         changed = [name for name, value in os.environ.items() if state.session.baseline.get(name) != value]
         dependencies = self.dependencies(overlay)
         for dependency in dependencies:
-            state.secrets.spellings |= dependency.state.secrets.spellings
+            state.secrets.learn_from(dependency.state.secrets)
         command = RunCommand(
             workspace=state.id,
             number="",

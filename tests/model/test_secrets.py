@@ -1,6 +1,10 @@
+import hashlib
 import json
+import reprlib
+import unittest
 
 import pytest
+from _pytest._io.saferepr import saferepr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,14 +13,14 @@ from pytest_tfharness.model import secrets
 
 @pytest.fixture(autouse=True)
 def _nothing_learnt(monkeypatch):
-    monkeypatch.setattr(secrets.ALL, "spellings", set())
+    monkeypatch.setattr(secrets, "ALL", secrets.Secrets())
 
 
 @given(st.text(max_size=20), st.sampled_from([str, repr, ascii, json.dumps, lambda text: repr(repr(text))]))
 def test_a_secret_is_masked_however_it_is_quoted(middle, spell):
-    secrets.ALL.spellings.clear()
-    secrets.ALL.learn({"nested": [f"opening{middle}closing"]})
-    masked = secrets.mask(f"got {spell(f'opening{middle}closing')} here")
+    known = secrets.Secrets()
+    known.learn({"nested": [f"opening{middle}closing"]})
+    masked = known.mask(f"got {spell(f'opening{middle}closing')} here")
     assert "opening" not in masked
     assert "closing" not in masked
 
@@ -42,3 +46,93 @@ def test_masking_twice_changes_nothing():
     secrets.ALL.learn(["sensitive", "sens"])
     once = secrets.mask("a sensitive word")
     assert secrets.mask(once) == once == "a (sensitive) word"
+
+
+def token(seed, length=64):
+    return hashlib.shake_128(str(seed).encode()).hexdigest(length)[:length]
+
+
+def knowing(*values, others=0):
+    known = secrets.Secrets()
+    known.learn([*values, *(token(number, 32) for number in range(others))])
+    return known
+
+
+def pieces_shown(secret, text, size=4):
+    return [secret[at : at + size] for at in range(len(secret) - size + 1) if secret[at : at + size] in text]
+
+
+def failure(left, right):
+    case = unittest.TestCase()
+    case.maxDiff = None
+    with pytest.raises(AssertionError) as raised:
+        case.assertEqual(left, right)  # noqa: PT009
+    return raised.exconly()
+
+
+@pytest.mark.parametrize("others", [0, 500])
+def test_secrets_that_overlap_or_share_a_start_are_each_masked(others):
+    known = knowing("prefix-one", "prefix-one-longer", "longer-still", "pref", others=others)
+    assert known.mask("prefix-one-longer-still, prefix-one, prefix, pref") == (
+        "(sensitive), (sensitive), prefix, (sensitive)"
+    )
+    assert known.mask(line := "web[3]: Still creating... [10s elapsed]") == line
+
+
+def test_a_secret_that_is_learnt_after_a_search_is_found():
+    known = knowing(others=100)
+    assert known.mask("latecomer") == "latecomer"
+    known.learn_from(knowing("latecomer"))
+    assert known.mask("latecomer") == secrets.MASK
+
+
+def test_a_stack_learns_only_the_secrets_that_it_is_passed():
+    secrets.ALL.learn([token(number) for number in range(200)])
+    known = secrets.Secrets(secrets.ALL)
+    known.learn_passed_on(json.dumps({"url": f"db://{token(7)}@host"}))
+    assert known.mask(f"{token(7)} {token(8)}") == f"(sensitive) {token(8)}"
+
+
+@pytest.mark.parametrize("others", [0, 100])
+@pytest.mark.parametrize("length", [24, 64, 100, 400])
+@pytest.mark.parametrize(
+    "wrap", [str, str.encode, lambda text: [text], lambda text: {"key": text}, lambda text: f"url={text}\nport=1\n"]
+)
+def test_unittest_shows_no_piece_of_a_secret(wrap, length, others):
+    secret = token("key", length)
+    known = knowing(secret, others=others)
+    near = [secret[:at] + "X" + secret[at + 1 :] for at in (0, 3, length // 2, length - 6, length - 1)]
+    for other in ["other" * 20, secret + "X", secret[: length // 2] + "Z" * 90, *near]:
+        for sides in ((secret, other), (other, secret)):
+            shown = known.mask(failure(*map(wrap, sides)))
+            assert not pieces_shown(secret, shown), shown
+
+
+def test_a_hint_is_dropped_only_below_a_secret():
+    known = knowing(secret := token("key"))
+    assert "?" not in known.mask(failure(secret, secret[:9] + "X" + secret[10:]))
+    assert known.mask(plain := failure("a plain value", "a plain valve")) == plain
+
+
+@pytest.mark.parametrize("separator", [" ", "\n"])
+def test_a_diff_shows_no_word_of_a_secret_that_it_breaks_into_lines(separator):
+    words = [token(number, 6) for number in range(30)]
+    known = knowing(secret := separator.join(words))
+    for wrap in (str, lambda text: {"key": text}):
+        shown = known.mask(failure(wrap(secret), wrap(secret.replace(words[12], "changed"))))
+        assert not [word for word in words if word in shown], shown
+
+
+@pytest.mark.parametrize(
+    "shorten",
+    [
+        reprlib.repr,
+        lambda text: reprlib.repr([text.encode()]),
+        lambda text: saferepr({"a-long-name": text}, 42),
+        lambda text: saferepr(text, 80)[:60] + "...",
+        lambda text: unittest.util.safe_repr(text, short=True),
+    ],
+)
+def test_a_shortened_secret_shows_not_even_two_characters(shorten):
+    secret = token("key", 120).upper()
+    assert not pieces_shown(secret, knowing(secret).mask(shorten(secret)), 2)

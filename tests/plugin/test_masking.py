@@ -159,3 +159,30 @@ def test_a_secret_in_a_subtest_or_a_suite_property_is_masked(one_project):
     assert "printed (sensitive)" in shown
     assert '<property name="key" value="(sensitive)"' in shown
     assert "planted" not in shown
+
+
+def test_a_unittest_comparison_shows_no_part_of_a_secret(one_project):
+    test = """
+        import os, unittest, pytest
+
+        class TestIt(unittest.TestCase):
+            @pytest.fixture(autouse=True)
+            def stack(self, tf):
+                self.key = os.environ["GIVEN"]
+                tf.workspace(hcl='variable "key" { sensitive = true }', vars={"key": self.key})
+
+            def test_unlike(self):
+                self.assertEqual(self.key, "other" * 20)
+
+            def test_alike(self):
+                self.assertEqual({"key": self.key}, {"key": self.key[:40] + "_" + self.key[41:]})
+
+            def test_plain_assert(self):
+                assert self.key == self.key[:40] + "_" + self.key[41:]
+        """
+    key = "QZ7XK2VW9JH4MB6TR8YC3ND5FG1LPS0AUEQX8ZK3WV7HJ2BM9RT4CY6DN1GF5PL0SUAEZQ9KX4"
+    one_project.write({"test_it.py": test})
+    shown = one_project.pytest("--junitxml=junit.xml", env={"GIVEN": key}).stdout
+    shown += (one_project.folder / "junit.xml").read_text()
+    assert "3 failed" in shown
+    assert not [key[at : at + 4] for at in range(len(key) - 3) if key[at : at + 4] in shown], shown
