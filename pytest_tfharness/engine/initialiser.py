@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.cli_config import read_cli_config
+from pytest_tfharness.config.companions import read_companions
 from pytest_tfharness.config.configuration import Configuration, read_configuration
-from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import mirror as mirrors
 from pytest_tfharness.engine.home import Home, remove_tree, write_atomically
+from pytest_tfharness.engine.locks import locked
 from pytest_tfharness.engine.manifests import Manifest
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
 from pytest_tfharness.engine.statefile import data_folder
@@ -37,8 +37,12 @@ def read_for_engine(
     origin: Callable[[Path], Path] = lambda path: path,
 ) -> Configuration:
     """The configuration as that engine, in that environment, would load it."""
-    tests = (tests or "tests") if engine.version >= "1.6" else None
+    tests = _test_folder(engine, tests)
     return read_configuration(root, tofu=is_tofu(engine), data=data_folder(root, env), tests=tests, origin=origin)
+
+
+def _test_folder(engine: Engine, given: str | None) -> str | None:
+    return (given or "tests") if engine.version >= "1.6" else None
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Initialiser:
         """Download remote modules if need be, since only they can say which providers they use."""
         configuration = self.read()
         if configuration.has_remote_modules and self._stamp().get("modules") != self._modules_digest(configuration):
-            self._step(["get", "-no-color", *self._test_flags], {})
+            self._get()
             return self.read()
         return configuration
 
@@ -153,7 +157,7 @@ class Initialiser:
             return selection, False
         # Two inits at once corrupt the engine's own plugin cache, whatever they install.
         shares_cache = "TF_PLUGIN_CACHE_DIR" in self.env or "plugin_cache_dir" in cli_config
-        with self._locked(cache.folder / f"{'plugin-cache' if shares_cache else key}.lock"):
+        with locked(cache.folder / f"{'plugin-cache' if shares_cache else key}.lock", self.check_wanted):
             if selection := cache.find(key, max_age):
                 return selection, False
             for source in sources:
@@ -183,19 +187,21 @@ class Initialiser:
             return [installed, None], [installed], cli_config.text
         return [None], used, cli_config.text
 
-    @contextlib.contextmanager
-    def _locked(self, path: Path) -> Iterator[None]:
-        from filelock import FileLock, Timeout
+    def _get(self) -> None:
+        from pytest_tfharness.engine.module_cache import ModuleCache
+        from pytest_tfharness.engine.module_store import ModuleStore
 
-        lock = FileLock(path)
-        while not lock.is_locked:
-            self.check_wanted()
-            with swallowed(Timeout):
-                lock.acquire(timeout=0.2, poll_interval=0.01)
-        try:
-            yield
-        finally:
-            lock.release()
+        tofu, tests = is_tofu(self.engine), _test_folder(self.engine, self.tests)
+        cache = ModuleCache(
+            store=ModuleStore(self.home.cache / "modules", self.check_wanted),
+            root=self.root,
+            env=self.env,
+            tofu=tofu,
+            helpers=read_companions(self.root, tests).helpers if tests else (),
+            settings=read_cli_config(self.env, tofu=tofu).text,
+            variables_digest=self.variables_digest,
+        )
+        cache.around(lambda: self._step(["get", "-no-color", *self._test_flags], {}))
 
     @property
     def _test_flags(self) -> list[str]:

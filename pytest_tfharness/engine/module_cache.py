@@ -1,0 +1,189 @@
+"""Downloads a pinned module once.
+
+Before `get`, each one that the cache has is copied into the workspace and entered in the engine's manifest of modules.
+The engine checks every entry against its call, and fetches whatever is missing or does not fit.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pytest_tfharness.config.files import as_file_name
+from pytest_tfharness.config.module import ModuleCall, read_module
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.engine.module_store import ModuleStore, Resolution
+from pytest_tfharness.engine.pins import GitSource, is_commit, is_exact_version, may_hold_credential
+from pytest_tfharness.engine.statefile import data_folder
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.values import digest
+
+# The engine's own entries, by the key of the call: Key, Source, Dir and sometimes Version.
+Records = dict[str, dict[str, str]]
+
+
+@dataclass
+class ModuleCache:
+    """Serves one `get`."""
+
+    store: ModuleStore
+    root: Path
+    env: Mapping[str, str]
+    tofu: bool
+    # The calls of the stack's test files.
+    helpers: Sequence[ModuleCall]
+    # The CLI configuration, which can say where a registry is.
+    settings: str
+    variables_digest: str
+    _commits: dict[GitSource, str | None] = field(default_factory=dict)
+
+    def around(self, get: Callable[[], None]) -> None:
+        """`get` runs the engine, and raises if that fails."""
+        records = self._read_manifest()
+        with contextlib.ExitStack() as locks:
+            # In one order, so that two stacks with the same modules cannot wait for each other.
+            for name in (missing := sorted(self._supply(records))):
+                locks.enter_context(self.store.locked(name))
+            if missing and not self._supply(records):
+                locks.close()
+            get()
+            # A cache that cannot be written to costs only time.
+            with swallowed(OSError, UsageError):
+                self._keep_downloads(records)
+
+    def _supply(self, records: Records) -> set[str]:
+        """Put in place what the cache has. Returns the names of the calls whose module it may yet come to have."""
+        missing, before = set(), dict(records)
+        for key, call in self._calls(records):
+            if call.path is not None:
+                # The engine drops the entries below a call that has none. Finding no folder, it looks for the real one.
+                records.setdefault(key, {"Key": key, "Source": _local_source(call), "Dir": os.devnull})
+            elif _may_be_pinned(call) and not self._supply_one(key, call, records):
+                missing.add(self._names(call)[-1])
+        if any(record["Dir"] != os.devnull and record != before.get(key) for key, record in records.items()):
+            write_atomically(self._modules / "modules.json", json.dumps({"Modules": list(records.values())}).encode())
+        return missing
+
+    def _supply_one(self, key: str, call: ModuleCall, records: Records) -> bool:
+        """Says whether there is no point in waiting for another worker's download."""
+        if not (known := next(filter(None, map(self.store.resolution, self._names(call))), None)):
+            return False
+        source = known.source or call.source
+        if _identity(records.get(key)) == (source, known.version):
+            return True
+        if not (package := self._package(call, source, known.version)):
+            return True
+        if not self.store.restore(package, self._modules / key):
+            return False
+        for below in [other for other in records if other.startswith(f"{key}.")]:
+            del records[below]
+        # Spelt as the engine would, since it becomes `path.module`.
+        folder = os.path.join(self.env.get("TF_DATA_DIR") or ".terraform", "modules", key, known.folder)
+        records[key] = {"Key": key, "Source": source, "Dir": os.path.normpath(folder)}
+        if known.version:
+            records[key]["Version"] = known.version
+        return True
+
+    def _keep_downloads(self, before: Records) -> None:
+        """Only what this `get` fetched: the stack may have written into the others."""
+        records = self._read_manifest()
+        for key, call in self._calls(records):
+            if call.path is not None or key not in records or not _may_be_pinned(call):
+                continue
+            (source, version), files = _identity(records[key]), self._modules / key
+            folder = os.path.relpath(os.path.realpath(self.root / records[key]["Dir"]), os.path.realpath(files))
+            if (source, version) == _identity(before.get(key)) or folder.startswith(".."):
+                continue
+            package = self._package(call, source, version)
+            if package and not files.is_symlink() and self._is_at_its_commit(source, files):
+                self.store.keep(package, files)
+            for name in self._names(call):
+                self.store.note(name, Resolution("" if may_hold_credential(source) else source, version, folder))
+
+    def _calls(self, records: Records) -> Iterator[tuple[str, ModuleCall]]:
+        """Each call with its key, callers first. What a remote module calls follows if `records` has it by then."""
+
+        def follow(key: str, call: ModuleCall, callers: tuple[Path, ...]) -> Iterator[tuple[str, ModuleCall]]:
+            # A key names a folder that we replace. The engine has yet to refuse a name such as "../a".
+            if "/" in key or not call.name.strip("."):
+                return
+            yield key, call
+            if call.path is not None:
+                folder = Path(os.path.realpath(os.path.normpath(callers[-1] / call.path)))
+            elif key in records:
+                folder = Path(os.path.realpath(self.root / as_file_name(records[key]["Dir"])))
+            else:
+                return
+            for inner in self._calls_in(folder) if folder not in callers else ():
+                yield from follow(f"{key}.{inner.name}", inner, (*callers, folder))
+
+        root = Path(os.path.realpath(self.root))
+        for call in (*self._calls_in(root), *self.helpers):
+            yield from follow(call.name, call, (root,))
+
+    def _calls_in(self, folder: Path) -> list[ModuleCall]:
+        # The engine explains a module that does not parse.
+        with swallowed(UsageError, OSError):
+            return list(read_module(folder, tofu=self.tofu).calls())
+        return []
+
+    def _names(self, call: ModuleCall) -> list[str]:
+        """Where to look for what a call resolves to. For one with variables, the last resolution is a fair guess."""
+        identity = [self.tofu, call.source, call.version, self.settings]
+        return [digest([*identity, self.variables_digest]), digest(identity)] if call.computed else [digest(identity)]
+
+    def _package(self, call: ModuleCall, source: str, version: str) -> str | None:
+        """The name of the files that this source means now, if it is pinned."""
+        if version:
+            return digest([source, version, self.settings]) if is_exact_version(call.version) else None
+        commit = self._commit(source)
+        return digest([source, commit]) if commit else None
+
+    def _commit(self, source: str) -> str | None:
+        if not (git := GitSource.pinned(source)):
+            return None
+        if git not in self._commits:
+            self._commits[git] = git.commit(self.root, self.env, self.store.check_wanted)
+        return self._commits[git]
+
+    def _is_at_its_commit(self, source: str, files: Path) -> bool:
+        """A tag can move between our question and the engine's download."""
+        if not (git := GitSource.pinned(source)) or is_commit(git.ref):
+            return True
+        if (head := files / ".git/HEAD").is_file():
+            return head.read_text().strip() == self._commit(source)
+        # The engine copies a repository that it has already cloned for another call, without `.git`.
+        clones = {path.read_text().strip() for path in self._modules.glob("*/.git/HEAD")}
+        return self._commit(source) in clones
+
+    @property
+    def _modules(self) -> Path:
+        return data_folder(self.root, self.env) / "modules"
+
+    def _read_manifest(self) -> Records:
+        with swallowed(OSError, ValueError, LookupError, TypeError):
+            entries = json.loads((self._modules / "modules.json").read_bytes())["Modules"]
+            return {entry["Key"]: entry for entry in entries if entry["Dir"]}
+        return {}
+
+
+def _may_be_pinned(call: ModuleCall) -> bool:
+    if call.version:
+        return is_exact_version(call.version)
+    return call.computed or GitSource.pinned("git::" + call.source) is not None
+
+
+def _identity(record: Mapping[str, str] | None) -> tuple[str, str]:
+    return (record.get("Source", ""), record.get("Version", "")) if record else ("", "")
+
+
+def _local_source(call: ModuleCall) -> str:
+    """As the engine records it."""
+    path = posixpath.normpath(call.source.replace("\\", "/"))
+    return path if path.startswith("../") else f"./{path}"
