@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import aliases, comparison, graph, memory, staging, state, unused
+from benchmarks import aliases, comparison, graph, masking, memory, output, staging, state, unused
 from benchmarks.lab import BenchmarkFailed, Lab
 from benchmarks.report import Report
 from pytest_tfharness import HarnessError
@@ -23,6 +23,8 @@ BENCHMARKS = {
     "state": state.run,
     "graph": graph.run,
     "memory": memory.run,
+    "output": output.run,
+    "masking": masking.run,
     "aliases": aliases.run,
     "pet": comparison.run_pet,
     "aws": comparison.run_aws,

@@ -6,10 +6,10 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from pytest_tfharness.client.connection import Pending
 from pytest_tfharness.client.session import Session
+from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.model.events import Event, parse_events
 from pytest_tfharness.model.plan import Plan, checked
@@ -32,13 +32,14 @@ class SentCommand:
         self,
         session: Session,
         pending: Pending[list[Outcome]],
-        output: Path,
+        output: CommandOutput,
         secrets: Secrets,
         take_in: Callable[[list[Outcome]], Finished],
     ) -> None:
         self.pending = pending
         self._session = session
-        self._output = output
+        self._stdout = output.stdout
+        self._sieve = output.follow()
         self._secrets = secrets
         self._take_in = take_in
         self._events: list[Event] = []
@@ -54,11 +55,8 @@ class SentCommand:
         with self._lock:
             if self._finished:
                 return list(self._finished.result.events)
-            if self._output.exists():
-                with self._output.open("rb") as file:
-                    file.seek(self._bytes_read)
-                    whole_lines = b"".join(file.read().rpartition(b"\n")[:2])
-                self._bytes_read += len(whole_lines)
+            if self._stdout.exists():
+                whole_lines, self._bytes_read = self._sieve.lines_since(self._bytes_read)
                 self._events += parse_events(whole_lines)
             return list(self._events)
 
@@ -67,6 +65,7 @@ class SentCommand:
         with self._lock:
             if not self._finished:
                 self._finished = self._take_in(self.pending.result())
+                self._events = []
             return self._finished
 
     def ended_before(self, wanted: str, besides: str = "") -> TerraformError:

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.journal.chatter import Excerpt, Sieve
 from pytest_tfharness.model.events import Event, parse_events
+
+# The bytes of provisioners' output that a `Result` holds: half from the start, and half from the end.
+HELD = 8_000_000
+_REPORTED = 500_000
+_WORTH_REMEMBERING = 1_000_000
 
 
 class CommandOutput:
@@ -24,7 +32,43 @@ class CommandOutput:
             return b""
 
     def text(self, stream: Path) -> str:
-        return self.read(stream).decode("utf-8", "replace")
+        """Without what provisioners printed."""
+        return self._sifted(stream, tail=0).content.decode("utf-8", "replace")
 
     def events(self) -> list[Event]:
-        return parse_events(self.read(self.stdout))
+        """Without what provisioners printed."""
+        return parse_events(self._sifted(self.stdout, tail=0).content)
+
+    def for_result(self, spec: CommandSpec) -> tuple[Excerpt, bytes]:
+        """Stdout and stderr, for the test. What runs no provisioner prints data, which is never cut."""
+        if (spec.provisions or spec.name == "test") and _size(self.stdout) > HELD:
+            return self.follow().excerpt(tail=HELD // 2), self.read(self.stderr)
+        return Excerpt(self.read(self.stdout)), self.read(self.stderr)
+
+    def for_report(self) -> tuple[Excerpt, bytes]:
+        """Stdout and stderr of a teardown's command, which no test reads: only the log of `--tfh-report` does."""
+        return self._sifted(self.stdout, tail=_REPORTED), self.read(self.stderr)
+
+    def follow(self) -> Sieve:
+        return Sieve(self.stdout, allowance=HELD // 2)
+
+    def _sifted(self, stream: Path, tail: int) -> Excerpt:
+        if not (size := _size(stream)):
+            return Excerpt(b"")
+        try:
+            return (_shared_sieve(stream) if size > _WORTH_REMEMBERING else Sieve(stream)).excerpt(tail)
+        except FileNotFoundError:
+            return Excerpt(b"")
+
+
+@functools.lru_cache(maxsize=64)
+def _shared_sieve(stream: Path) -> Sieve:
+    """Progress, the accounts and teardown each ask for the same output. A command's file only ever grows."""
+    return Sieve(stream)
+
+
+def _size(stream: Path) -> int:
+    try:
+        return stream.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.model import secrets
@@ -29,6 +30,9 @@ class Result:
     diagnostics: list[Diagnostic] = field(default_factory=list)
     unrecorded: list[str] = field(default_factory=list)
     attempts: int = 1
+    # How many lines of provisioners' output `stdout` and `events` lack, and then the file that has them all.
+    omitted_lines: int = 0
+    stdout_file: Path | None = None
 
     @property
     def ok(self) -> bool:
@@ -52,7 +56,16 @@ class Result:
 
     def __repr__(self) -> str:
         cause = f": {self.errors[0].summary}" if self.errors else ""
-        return secrets.mask(f"<Result {self.command[0]} {ending(self)}{cause}>")
+        cut = f"; {omission(self)}" if self.omitted_lines else ""
+        return secrets.mask(f"<Result {self.command[0]} {ending(self)}{cause}{cut}>")
+
+
+def omission(result: Result) -> str:
+    """Says what was left out of its output, if anything was."""
+    where = f", and are in {result.stdout_file} until teardown" if result.stdout_file else ""
+    return (
+        f"{result.omitted_lines:,} lines that provisioners printed are left out{where}" if result.omitted_lines else ""
+    )
 
 
 def ending(result: Result) -> str:

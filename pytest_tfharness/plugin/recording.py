@@ -13,7 +13,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import subcommand
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import CleanupFailed
-from pytest_tfharness.model.result import Result, ending
+from pytest_tfharness.model.result import Result, ending, omission
 from pytest_tfharness.plugin.tracebacks import chain_of, hide_our_frames, without_traceback
 
 _NOISE = (
@@ -121,5 +121,5 @@ def _command(stack: str, line: str, result: Result) -> dict[str, Any]:
         "end": result.ended,
         "status": "ok" if result.ok else "failed",
         "resources": list(spans.values()),
-        "log": "\n".join([*filter(None, log), f"{result.command[0]} {ending(result)}\n"]),
+        "log": "\n".join([*filter(None, [*log, omission(result)]), f"{result.command[0]} {ending(result)}\n"]),
     }

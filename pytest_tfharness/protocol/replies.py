@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from pytest_tfharness.journal.chatter import Excerpt
+
 Fate = Literal["destroyed", "kept", "failed", "refused"]
 
 
@@ -27,7 +29,7 @@ class Outcome:
     # Why each provider that bypassed the relay did.
     native: dict[str, str] = field(default_factory=dict)
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.
-    output: tuple[bytes, bytes] | None = None
+    output: tuple[Excerpt, bytes] | None = None
 
     @property
     def ok(self) -> bool:

@@ -89,7 +89,7 @@ class StateReader:
                 f"{problem}:\n{output.text(output.stderr).strip() or side.overdue or 'it was stopped.'}"
             )
         # With no state at all, `state pull` succeeds and prints nothing.
-        text = output.text(output.stdout)
+        text = output.read(output.stdout).decode("utf-8", "replace")
         output.stdout.unlink()
         if (document := json_document(text, "lineage")) is None and "lineage" in text:
             raise StateUnreadable(f"{problem}: {garbled(self.launcher.engine)}")

@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_tfharness.config.configuration import installed_modules, read_configuration
 from pytest_tfharness.config.files import as_file_name
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.command import subcommand
+from pytest_tfharness.engine.command import CommandSpec, subcommand
 from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics
@@ -41,9 +41,9 @@ _VALIDATION = re.compile(r"checked by the validation rule at\s+(.+?):(\d+),")
 def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
     """`folder` is the workspace's, which holds the command's output."""
     output = CommandOutput(folder, outcome.number)
-    stdout, stderr = outcome.output or (output.read(output.stdout), output.read(output.stderr))
-    events = parse_events(stdout)
-    out, err = stdout.decode("utf-8", "replace"), stderr.decode("utf-8", "replace")
+    stdout, stderr = outcome.output or output.for_result(CommandSpec.parse(outcome.args))
+    events = parse_events(stdout.content)
+    out, err = stdout.content.decode("utf-8", "replace"), stderr.decode("utf-8", "replace")
     raw = [event["diagnostic"] for event in events if event.type == "diagnostic"]
     if outcome.args[0] == "validate" and (document := json_document(out, "diagnostics")):
         raw = json.loads(document)["diagnostics"]
@@ -62,6 +62,8 @@ def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
         events=events,
         diagnostics=[_localise(copy, diagnostic) for diagnostic in found],
         unrecorded=outcome.unrecorded,
+        omitted_lines=stdout.omitted_lines,
+        stdout_file=output.stdout if stdout.omitted_lines and not outcome.output else None,
     )
 
 

@@ -113,7 +113,7 @@ class Runner:
             return Finished(results[-1], error_for(self.name, outcomes[-1], results[-1], state))
 
         pending = state.client.send(command)
-        sent = SentCommand(session, pending, CommandOutput(state.folder, command.number).stdout, state.secrets, take_in)
+        sent = SentCommand(session, pending, CommandOutput(state.folder, command.number), state.secrets, take_in)
         state.commands[sent] = spec.changes_state
         if spec.applies:
             state.applied[named] = Applied(incomplete=True)

@@ -51,7 +51,7 @@ class Teardown:
                 self._conclude(loss, recoveries.get(id(loss)))
         for outcome in self._job.outcomes:
             output = CommandOutput(workspace.folder, outcome.number)
-            streams = (output.read(output.stdout), output.read(output.stderr))
+            streams = output.for_report()
             self._report.outcomes.append(replace(outcome, output=streams))
         if self._causes or remaining(entry) or unaccounted(entry):
             return "\n\n".join(dict.fromkeys(self._causes))
