@@ -44,7 +44,7 @@ def test_it():
     with Harness() as tf:
         with tf.workspace("stack") as ws:
             ws.validate()
-            [supervisor], client = me.children(), tf._session.client
+            [supervisor], client = me.children(), tf._host.session.client
             threads = [threading.Thread(target=target, daemon=True) for target in (watch, poll)]
             for thread in threads:
                 thread.start()

@@ -11,13 +11,13 @@ import json
 import os
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from pytest_tfharness.config.files import as_file_name
 from pytest_tfharness.config.module import ModuleCall, read_module
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.engine.home import remove_tree, write_atomically
 from pytest_tfharness.engine.module_store import ModuleStore, Resolution
 from pytest_tfharness.engine.pins import GitSource, is_commit, is_exact_version, may_hold_credential
 from pytest_tfharness.engine.statefile import data_folder
@@ -26,6 +26,8 @@ from pytest_tfharness.model.values import digest
 
 # The engine's own entries, by the key of the call: Key, Source, Dir and sometimes Version.
 Records = dict[str, dict[str, str]]
+# The engine drops the entries below a call that has none. Given one with no folder, it installs that module alone.
+_NOWHERE = os.devnull
 
 
 @dataclass
@@ -42,6 +44,8 @@ class ModuleCache:
     settings: str
     variables_digest: str
     _commits: dict[GitSource, str | None] = field(default_factory=dict)
+    # By key: the calls that unpinned modules made when they were last downloaded, and may no longer make.
+    _guesses: dict[str, ModuleCall] = field(default_factory=dict)
 
     def around(self, get: Callable[[], None]) -> None:
         """`get` runs the engine, and raises if that fails."""
@@ -52,7 +56,12 @@ class ModuleCache:
                 locks.enter_context(self.store.locked(name))
             if missing and not self._supply(records):
                 locks.close()
-            get()
+            try:
+                get()
+            finally:
+                wrong = self._withdraw_wrong_guesses(records)
+            if wrong:
+                get()
             # A cache that cannot be written to costs only time.
             with swallowed(OSError, UsageError):
                 self._keep_downloads(records)
@@ -62,27 +71,28 @@ class ModuleCache:
         missing, before = set(), dict(records)
         for key, call in self._calls(records):
             if call.path is not None:
-                # The engine drops the entries below a call that has none. Finding no folder, it looks for the real one.
-                records.setdefault(key, {"Key": key, "Source": _local_source(call), "Dir": os.devnull})
-            elif _may_be_pinned(call) and not self._supply_one(key, call, records):
+                records.setdefault(key, {"Key": key, "Source": _local_source(call), "Dir": _NOWHERE})
+            elif not self._supply_one(key, call, records) and _may_be_pinned(call):
                 missing.add(self._names(call)[-1])
-        if any(record["Dir"] != os.devnull and record != before.get(key) for key, record in records.items()):
-            write_atomically(self._modules / "modules.json", json.dumps({"Modules": list(records.values())}).encode())
+        if any(record["Dir"] != _NOWHERE and record != before.get(key) for key, record in records.items()):
+            self._write_manifest(records)
         return missing
 
     def _supply_one(self, key: str, call: ModuleCall, records: Records) -> bool:
         """Says whether there is no point in waiting for another worker's download."""
-        if not (known := next(filter(None, map(self.store.resolution, self._names(call))), None)):
+        if not (known := self._resolution(call)):
             return False
         source = known.source or call.source
         if _identity(records.get(key)) == (source, known.version):
             return True
         if not (package := self._package(call, source, known.version)):
+            if known.below and not any(_identity(records.get(key))):
+                remove_tree(self._modules / key)
+                records[key] = {"Key": key, "Source": source, "Dir": _NOWHERE}
             return True
         if not self.store.restore(package, self._modules / key):
             return False
-        for below in [other for other in records if other.startswith(f"{key}.")]:
-            del records[below]
+        _forget(records, key)
         # Spelt as the engine would, since it becomes `path.module`.
         folder = os.path.join(self.env.get("TF_DATA_DIR") or ".terraform", "modules", key, known.folder)
         records[key] = {"Key": key, "Source": source, "Dir": os.path.normpath(folder)}
@@ -90,11 +100,25 @@ class ModuleCache:
             records[key]["Version"] = known.version
         return True
 
+    def _withdraw_wrong_guesses(self, supplied: Records) -> bool:
+        """Where a call has gone from "1.0.0" to ">= 1.0.0", the engine is content with the version that we supplied."""
+        if not self._guesses:
+            return False
+        guesses, records = dict(self._guesses), self._read_manifest()
+        wrong = [key for key, call in self._calls(records) if guesses.get(key, call).version != call.version]
+        for key in wrong:
+            _forget(records, key)
+            _forget(supplied, key)
+        if wrong:
+            self._write_manifest(records)
+        return bool(wrong)
+
     def _keep_downloads(self, before: Records) -> None:
         """Only what this `get` fetched: the stack may have written into the others."""
         records = self._read_manifest()
-        for key, call in self._calls(records):
-            if call.path is not None or key not in records or not _may_be_pinned(call):
+        calls = dict(self._calls(records))
+        for key, call in calls.items():
+            if call.path is not None or key not in records:
                 continue
             (source, version), files = _identity(records[key]), self._modules / key
             folder = os.path.relpath(os.path.realpath(self.root / records[key]["Dir"]), os.path.realpath(files))
@@ -103,8 +127,9 @@ class ModuleCache:
             package = self._package(call, source, version)
             if package and not files.is_symlink() and self._is_at_its_commit(source, files):
                 self.store.keep(package, files)
+            below = [] if package else [asdict(inner) for inner in _calls_below(key, calls)]
             for name in self._names(call):
-                self.store.note(name, Resolution("" if may_hold_credential(source) else source, version, folder))
+                self.store.note(name, Resolution("" if may_hold_credential(source) else source, version, folder, below))
 
     def _calls(self, records: Records) -> Iterator[tuple[str, ModuleCall]]:
         """Each call with its key, callers first. What a remote module calls follows if `records` has it by then."""
@@ -116,6 +141,12 @@ class ModuleCache:
             yield key, call
             if call.path is not None:
                 folder = Path(os.path.realpath(os.path.normpath(callers[-1] / call.path)))
+            elif key in records and records[key]["Dir"] == _NOWHERE:
+                known = self._resolution(call)
+                for guess in (ModuleCall(**fields) for fields in (known.below if known else ())):
+                    self._guesses[f"{key}.{guess.name}"] = guess
+                    yield f"{key}.{guess.name}", guess
+                return
             elif key in records:
                 folder = Path(os.path.realpath(self.root / as_file_name(records[key]["Dir"])))
             else:
@@ -132,6 +163,9 @@ class ModuleCache:
         with swallowed(UsageError, OSError):
             return list(read_module(folder, tofu=self.tofu).calls())
         return []
+
+    def _resolution(self, call: ModuleCall) -> Resolution | None:
+        return next(filter(None, map(self.store.resolution, self._names(call))), None)
 
     def _names(self, call: ModuleCall) -> list[str]:
         """Where to look for what a call resolves to. For one with variables, the last resolution is a fair guess."""
@@ -166,6 +200,9 @@ class ModuleCache:
     def _modules(self) -> Path:
         return data_folder(self.root, self.env) / "modules"
 
+    def _write_manifest(self, records: Records) -> None:
+        write_atomically(self._modules / "modules.json", json.dumps({"Modules": list(records.values())}).encode())
+
     def _read_manifest(self) -> Records:
         with swallowed(OSError, ValueError, LookupError, TypeError):
             entries = json.loads((self._modules / "modules.json").read_bytes())["Modules"]
@@ -179,8 +216,23 @@ def _may_be_pinned(call: ModuleCall) -> bool:
     return call.computed or GitSource.pinned("git::" + call.source) is not None
 
 
+def _calls_below(key: str, calls: Mapping[str, ModuleCall]) -> list[ModuleCall]:
+    """Each is named by the rest of its key. Nothing, unless one of them is worth remembering."""
+    below = [
+        replace(call, name=other.removeprefix(f"{key}."))
+        for other, call in calls.items()
+        if other.startswith(f"{key}.") and not may_hold_credential(call.source)
+    ]
+    return below if any(map(_may_be_pinned, below)) else []
+
+
+def _forget(records: Records, key: str) -> None:
+    for other in [other for other in records if f"{other}.".startswith(f"{key}.")]:
+        del records[other]
+
+
 def _identity(record: Mapping[str, str] | None) -> tuple[str, str]:
-    return (record.get("Source", ""), record.get("Version", "")) if record else ("", "")
+    return (record.get("Source", ""), record.get("Version", "")) if record and record["Dir"] != _NOWHERE else ("", "")
 
 
 def _local_source(call: ModuleCall) -> str:

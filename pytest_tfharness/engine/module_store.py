@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
@@ -24,6 +25,8 @@ class Resolution:
     source: str
     version: str
     folder: str
+    # For a module that is not pinned: the fields of each call below it, named by the rest of its key.
+    below: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,6 @@ from pytest_tfharness.model.spellings import EDGE, Spellings
 MASK = "(sensitive)"
 # Below this length a secret is masked only as a whole word, or "test" would blot out half of a report.
 DISTINCTIVE = 8
-# What unittest keeps, after a cut, of the start that two strings have in common.
-_KEPT_IN_COMMON = 5
 
 # These are compiled on first use, which a run without secrets never reaches.
 _BROKEN_LITERAL = r"""['"]\n *b?['"]"""
@@ -23,6 +21,8 @@ _COMPARISON = (
     r"(?m)^(?:.*(?:Error: |\[\d+ chars\]).* != |.*\[\d+ chars\]|(?:E +|.*Error: )assert .* == |\A.*['\"\]})] != ).*"
     r"(?:\n(?:E(?: .*)?|[-+? ] .*|(?:First|Second) .*|b?['\"\[{(].*|)$)*"
 )
+# What unittest keeps, after a cut, of the start that two strings have in common.
+_KEPT_IN_COMMON = r"\[\d+ chars\](.{5})"
 _HINT = r"(?:E +)?\? [-+^\s]*"
 _DIFF_LINE = r"""(?:E +)?[-+ ] +(?:b?['"])?(.{4,7}?)(?:['"][,\])}]*)?"""
 
@@ -78,12 +78,16 @@ def _around_cuts(text: str, edges: list[int], known: Spellings) -> list[Span]:
             closed.add(following - 1)
     for index, (start, end) in enumerate(cuts):
         certain = index in opened or index in closed or text[start] != "."
-        for length in range(1, EDGE):
-            before, after = start - length, end + length
-            if before > 0 and _is_stub(text[before:start], text[before - 1], certain):
-                spans += [(before, start)] if known.one_starts_with(text, before, start) else []
-            if after < len(text) and _is_stub(text[end:after], text[after], certain):
-                spans += [(end, after)] if known.one_ends_with(text, end, after) else []
+        if not text[max(start - EDGE, 0) : start].isalnum():
+            for before in range(max(start - EDGE + 1, 1), start):
+                if _is_stub(text[before:start], text[before - 1], certain) and known.one_starts_with(
+                    text, before, start
+                ):
+                    spans.append((before, start))
+        if not text[end : end + 1].isspace():
+            for after in range(end + 1, min(end + EDGE, len(text))):
+                if _is_stub(text[end:after], text[after], certain) and known.one_ends_with(text, end, after):
+                    spans.append((end, after))
         if index + 1 < len(cuts) and _is_middle(text, end, cuts[index + 1][0], known, certain):
             spans.append((end, cuts[index + 1][0]))
             opened.add(index + 1)
@@ -98,30 +102,37 @@ def _is_stub(piece: str, neighbour: str, certain: bool) -> bool:
 
 
 def _is_middle(text: str, start: int, end: int, known: Spellings, certain: bool) -> bool:
-    size = min(end - start, DISTINCTIVE)
-    if size < (EDGE if certain else DISTINCTIVE) or text.find("\n", start, end) != -1:
+    if text.find("\n", start, end) != -1:
         return False
-    return all(known.one_holds(text[at : at + size]) for at in range(start, end - size + 1))
+    middle, size = text[start:end], min(end - start, DISTINCTIVE)
+    # pytest cuts a long explanation at the end of a line, even in a value that it has already shortened.
+    if not certain and (" " in middle or size < DISTINCTIVE or text[end + 3 : end + 4] not in ("", "\n")):
+        return False
+    pieces = {middle[at : at + size] for at in range(len(middle) - size + 1)}
+    return size >= EDGE and bool(known.held({middle[:size]})) and known.held(pieces) == pieces
 
 
 def _redact_comparison(text: str, known: Spellings) -> str:
     """A value that nearly equals a secret gives most of it away, and the `?` line below says where it differs."""
+    suspects = [(line, _suspect_pieces(line)) for line in text.split("\n")]
+    held = known.held({line[start:end] for line, pieces in suspects for start, end in pieces})
     lines: list[str] = []
-    for line in text.split("\n"):
+    for line, pieces in suspects:
         if not (lines and MASK in lines[-1] and re.fullmatch(_HINT, line)):
-            lines.append(_blot(line, _shared_pieces(line, known)))
+            shared = [(start, end) for start, end in pieces if line[start:end] in held]
+            lines.append(_blot(line, _words_with(line, shared)) if shared else line)
     return "\n".join(lines)
 
 
-def _shared_pieces(line: str, known: Spellings) -> Iterator[Span]:
-    """Each word of `line` that has a piece of a secret in it."""
+def _suspect_pieces(line: str) -> list[Span]:
     pieces = [(at, at + DISTINCTIVE) for at in range(len(line) - DISTINCTIVE + 1)]
-    pieces += [(cut.end(), cut.end() + _KEPT_IN_COMMON) for cut in re.finditer(r"\[\d+ chars\](?=.{5})", line)]
+    pieces += [cut.span(1) for cut in re.finditer(_KEPT_IN_COMMON, line)]
     if short := re.fullmatch(_DIFF_LINE, line):
         pieces.append(short.span(1))
-    shared = [(start, end) for start, end in pieces if line[start:end].strip() and known.one_holds(line[start:end])]
-    if not shared:
-        return
+    return pieces
+
+
+def _words_with(line: str, shared: list[Span]) -> Iterator[Span]:
     # Quotes, cuts and masks end a word, as spaces do.
     spaced = re.sub(rf"""{_CUT}|{re.escape(MASK)}|['"]""", lambda match: " " * len(match[0]), line)
     words = [word.span() for word in re.finditer(r"\S+", spaced)]

@@ -15,6 +15,8 @@ _HEAD = 8
 _FEW = 48
 # The pieces of a longer spelling would take too much memory to list.
 _LONGEST_LISTED = 256
+# Up to this many pieces, a search of the longer spellings for each is quicker than cutting those up.
+_FEW_PIECES = 200
 
 
 class Spellings:
@@ -79,14 +81,24 @@ class Spellings:
             self._sorted_backwards, text[start:end][::-1]
         )
 
-    def one_holds(self, piece: str) -> bool:
-        """Each new length of `piece` costs a pass over all the spellings, so ask about few."""
-        size = len(piece)
-        done, pieces = self._pieces.get(size) or (0, set())
-        if fresh := self._short[done:]:
-            pieces.update(one[at : at + size] for one in fresh for at in range(len(one) - size + 1))
-            self._pieces[size] = (done + len(fresh), pieces)
-        return piece in pieces or any(piece in spelling for spelling in self._long)
+    def held(self, pieces: set[str]) -> set[str]:
+        """Those that are inside a spelling. Each new length costs a pass over all the spellings, so ask about few."""
+        found: set[str] = set()
+        for size in set(map(len, pieces)):
+            done, listed = self._pieces.get(size) or (0, set())
+            if fresh := self._short[done:]:
+                listed.update(_pieces_of(fresh, size))
+                self._pieces[size] = (done + len(fresh), listed)
+            found |= pieces & listed
+            if len(pieces) > _FEW_PIECES:
+                found |= pieces.intersection(_pieces_of(self._long, size))
+        if self._long and len(pieces) <= _FEW_PIECES:
+            found.update(piece for piece in pieces if any(piece in spelling for spelling in self._long))
+        return found
+
+
+def _pieces_of(spellings: list[str], size: int) -> Iterator[str]:
+    return (one[at : at + size] for one in spellings for at in range(len(one) - size + 1))
 
 
 def _places(part: str, text: str) -> Iterator[int]:

@@ -174,6 +174,26 @@ def test_an_exact_version_is_downloaded_once_and_a_range_each_time(harness, regi
     assert registry.downloads == ["0.1.0", "1.0.0", "1.0.0", "1.1.0"]
 
 
+def test_what_an_unpinned_module_pins_is_downloaded_once_until_it_is_pinned_no_more(harness, registry, tmp_path):
+    registry.versions.update({"1.0.0": saying("one"), "1.1.0": saying("two")})
+    files = {"main.tf": calling("./inner"), "inner/main.tf": calling(REGISTRY, "1.0.0")}
+    hcl = calling(release(tmp_path / "repository", "first", files))
+    with harness() as tf:
+        assert [said(tf, hcl) for _ in range(2)] == ["one", "one"]
+        release(tmp_path / "repository", "second", {"inner/main.tf": calling(REGISTRY, ">= 1.0.0")})
+        assert said(tf, hcl) == "two"
+    assert registry.downloads == ["1.0.0", "1.1.0"]
+
+
+def test_a_range_is_looked_up_each_time_though_what_it_pins_is_not(harness, registry):
+    registry.versions.update({"1.0.0": saying("one"), "2.0.0": calling(REGISTRY, "1.0.0")})
+    with harness() as tf:
+        assert [said(tf, calling(REGISTRY, "~> 2.0")) for _ in range(2)] == ["one", "one"]
+        registry.versions["2.1.0"] = saying("new")
+        assert said(tf, calling(REGISTRY, "~> 2.0")) == "new"
+    assert registry.downloads == ["2.0.0", "1.0.0", "2.0.0", "2.1.0"]
+
+
 def test_a_test_files_helper_is_downloaded_once(harness, registry):
     registry.versions["1.0.0"] = saying("one")
     run = f'run "setup" {{\n  module {{\n    source = "{REGISTRY}"\n    version = "1.0.0"\n  }}\n}}\n'
