@@ -191,14 +191,14 @@ class Initialiser:
         from pytest_tfharness.engine.module_cache import ModuleCache
         from pytest_tfharness.engine.module_store import ModuleStore
 
-        tofu, tests = is_tofu(self.engine), _test_folder(self.engine, self.tests)
+        tests = _test_folder(self.engine, self.tests)
         cache = ModuleCache(
             store=ModuleStore(self.home.cache / "modules", self.check_wanted),
             root=self.root,
             env=self.env,
-            tofu=tofu,
+            engine=self.engine,
             helpers=read_companions(self.root, tests).helpers if tests else (),
-            settings=read_cli_config(self.env, tofu=tofu).text,
+            settings=read_cli_config(self.env, tofu=is_tofu(self.engine)).text,
             variables_digest=self.variables_digest,
         )
         cache.around(lambda: self._step(["get", "-no-color", *self._test_flags], {}))

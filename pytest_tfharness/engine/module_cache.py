@@ -21,6 +21,7 @@ from pytest_tfharness.engine.home import remove_tree, write_atomically
 from pytest_tfharness.engine.module_store import ModuleStore, Resolution
 from pytest_tfharness.engine.pins import GitSource, is_commit, is_exact_version, may_hold_credential
 from pytest_tfharness.engine.statefile import data_folder
+from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 
@@ -37,7 +38,7 @@ class ModuleCache:
     store: ModuleStore
     root: Path
     env: Mapping[str, str]
-    tofu: bool
+    engine: Engine
     # The calls of the stack's test files.
     helpers: Sequence[ModuleCall]
     # The CLI configuration, which can say where a registry is.
@@ -161,7 +162,7 @@ class ModuleCache:
     def _calls_in(self, folder: Path) -> list[ModuleCall]:
         # The engine explains a module that does not parse.
         with swallowed(UsageError, OSError):
-            return list(read_module(folder, tofu=self.tofu).calls())
+            return list(read_module(folder, tofu=is_tofu(self.engine)).calls())
         return []
 
     def _resolution(self, call: ModuleCall) -> Resolution | None:
@@ -169,7 +170,7 @@ class ModuleCache:
 
     def _names(self, call: ModuleCall) -> list[str]:
         """Where to look for what a call resolves to. For one with variables, the last resolution is a fair guess."""
-        identity = [self.tofu, call.source, call.version, self.settings]
+        identity = [is_tofu(self.engine), str(self.engine.version), call.source, call.version, self.settings]
         return [digest([*identity, self.variables_digest]), digest(identity)] if call.computed else [digest(identity)]
 
     def _package(self, call: ModuleCall, source: str, version: str) -> str | None:

@@ -42,7 +42,8 @@ class GitSource:
     def pinned(cls, source: str) -> GitSource | None:
         """`source` is as the engine records it, with shorthands such as `github.com/...` spelt out."""
         address, _, query = source.partition("?")
-        options = dict(parse_qsl(query))
+        # Terraform 1.3 records the subfolder after the query.
+        options = dict(parse_qsl(query.partition("//")[0]))
         ref = options.get("ref", "")
         # We have no way to present an `sshkey`, so we cannot ask what its tag means.
         is_tag = _VERSION_TAG.fullmatch(ref) and options.keys() <= {"ref", "depth"}

@@ -12,7 +12,7 @@ _KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 
 def quote(text: str) -> str:
     """`text` as an HCL string, which differs from JSON in its escapes and its template markers."""
-    escaped = "".join(_escape(character) for character in text)
+    escaped = re.sub(r'[^ -~]|["\\]', lambda match: _escape(match[0]), text)
     return '"' + escaped.replace("${", "$${").replace("%{", "%%{") + '"'
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from pytest_tfharness.model.spellings import EDGE, Spellings
 
@@ -18,7 +18,8 @@ _BROKEN_LITERAL = r"""['"]\n *b?['"]"""
 _CUT = r"\.\.\.+|\[\d+ chars\]| \[truncated\]\.\.\."
 # The message of a failed comparison, and the diff below it.
 _COMPARISON = (
-    r"(?m)^(?:.*(?:Error: |\[\d+ chars\]).* != |.*\[\d+ chars\]|(?:E +|.*Error: )assert .* == |\A.*['\"\]})] != ).*"
+    r"(?m)^(?:(?=.*Error: )(?=.* != )|(?=.*\[\d+ chars\])|(?=E +assert |.*Error: assert )(?=.* == )"
+    r"|\A(?=.*['\"\]})] != )).*"
     r"(?:\n(?:E(?: .*)?|[-+? ] .*|(?:First|Second) .*|b?['\"\[{(].*|)$)*"
 )
 # What unittest keeps, after a cut, of the start that two strings have in common.
@@ -132,11 +133,10 @@ def _suspect_pieces(line: str) -> list[Span]:
     return pieces
 
 
-def _words_with(line: str, shared: list[Span]) -> Iterator[Span]:
+def _words_with(line: str, shared: list[Span]) -> list[Span]:
     # Quotes, cuts and masks end a word, as spaces do.
     spaced = re.sub(rf"""{_CUT}|{re.escape(MASK)}|['"]""", lambda match: " " * len(match[0]), line)
     words = [word.span() for word in re.finditer(r"\S+", spaced)]
-    for start, end in shared:
-        first, last = bisect.bisect_right(words, start, key=lambda word: word[1]), bisect.bisect_left(words, (end, 0))
-        if first < last:
-            yield words[first][0], words[last - 1][1]
+    ends = [end for _, end in words]
+    reached = {(bisect.bisect_right(ends, start), bisect.bisect_left(words, (end, 0))) for start, end in shared}
+    return [(words[first][0], words[last - 1][1]) for first, last in reached if first < last]

@@ -38,7 +38,9 @@ class Spellings:
         # By the length of a piece: how many of `_short` have been cut up, and their pieces.
         self._pieces: dict[int, tuple[int, set[str]]] = {}
 
-    def add(self, spellings: Iterable[str]) -> None:
+    def add(self, spellings: set[str]) -> None:
+        self._sorted = _merged(self._sorted, list(spellings))
+        self._sorted_backwards = _merged(self._sorted_backwards, [spelling[::-1] for spelling in spellings])
         for spelling in spellings:
             head = spelling[: _HEAD if len(spelling) >= _HEAD else EDGE]
             self._lengths[head] = self._lengths.get(head, frozenset()) | {len(spelling)}
@@ -46,8 +48,6 @@ class Spellings:
             self._firsts.add(spelling[:EDGE])
             self._lasts.add(spelling[-EDGE:])
             self._edges.update((spelling[:EDGE], spelling[-EDGE:]))
-            bisect.insort(self._sorted, spelling)
-            bisect.insort(self._sorted_backwards, spelling[::-1])
             (self._short if len(spelling) <= _LONGEST_LISTED else self._long).append(spelling)
             self.members.add(spelling)
 
@@ -99,6 +99,15 @@ class Spellings:
 
 def _pieces_of(spellings: list[str], size: int) -> Iterator[str]:
     return (one[at : at + size] for one in spellings for at in range(len(one) - size + 1))
+
+
+def _merged(ordered: list[str], more: list[str]) -> list[str]:
+    if len(more) > _FEW:
+        # A new list, since one that is being sorted looks empty to other threads.
+        return sorted(ordered + more)
+    for each in more:
+        bisect.insort(ordered, each)
+    return ordered
 
 
 def _places(part: str, text: str) -> Iterator[int]:

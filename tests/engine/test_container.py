@@ -13,7 +13,9 @@ from pytest_tfharness import CommandTimeout, Harness, UsageError
 from pytest_tfharness.engine.container import Container
 from pytest_tfharness.engine.discovery import find_engine
 from tests import tools
+from tests.config.folders import write
 from tests.project import Project, passed, until
+from tests.repositories import commit
 
 PET = """
 resource "random_pet" "first" {}
@@ -286,3 +288,11 @@ def test_an_image_without_an_engine_is_a_clear_error(tmp_path, capfd):
         Harness(engine="docker:tfharness-example-empty")
     assert capfd.readouterr().err == ""
     until(lambda: not containers_of("tfharness-example-empty"), "the probes' containers to go")
+
+
+def test_a_cached_module_needs_no_git_in_the_container(harness, engine_path, tmp_path):
+    write(tmp_path / "module", {"main.tf": PET})
+    hcl = f'module "it" {{ source = "git::{commit(tmp_path / "module", "v1.0.0").as_uri()}?ref=v1.0.0" }}'
+    with Harness(engine=engine_path) as local:
+        local.workspace(hcl=hcl).validate()
+    assert list(harness.workspace(hcl=hcl).plan()) == ["module.it.random_pet.first"]
