@@ -73,7 +73,7 @@ class Runner:
         changed = [name for name, value in os.environ.items() if state.session.baseline.get(name) != value]
         dependencies = self.dependencies(overlay)
         for dependency in dependencies:
-            state.secrets.spellings |= dependency.state.secrets.spellings
+            state.secrets.learn_from(dependency.state.secrets)
         command = RunCommand(
             workspace=state.id,
             number="",
@@ -118,7 +118,7 @@ class Runner:
             return Finished(results[-1], error_for(self.name, outcomes[-1], results[-1], state))
 
         pending = state.client.send(command)
-        sent = SentCommand(session, pending, CommandOutput(state.folder, command.number).stdout, state.secrets, take_in)
+        sent = SentCommand(session, pending, CommandOutput(state.folder, command.number), state.secrets, take_in)
         state.commands[sent] = spec.changes_state
         if spec.applies:
             state.applied[named] = Applied(incomplete=True)
