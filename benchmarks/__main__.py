@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import aliases, comparison, graph, masking, memory, output, staging, state, unused
+from benchmarks import aliases, comparison, graph, masking, memory, output, receipts, staging, state, unused
 from benchmarks.lab import BenchmarkFailed, Lab
 from benchmarks.report import Report
 from pytest_tfharness import HarnessError
@@ -26,6 +26,7 @@ BENCHMARKS = {
     "output": output.run,
     "masking": masking.run,
     "aliases": aliases.run,
+    "receipts": receipts.run,
     "pet": comparison.run_pet,
     "aws": comparison.run_aws,
 }
