@@ -6,7 +6,7 @@ import json
 import os
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.journal.ledger import Intent, Ledger, Recipe
@@ -104,12 +104,7 @@ class Entry:
             loss.forgiven += addresses or ["*"]
         for ledger in self.ledgers:
             ledger.unaccounted = {a: why for a, why in ledger.unaccounted.items() if addresses and a not in addresses}
-            ledger.objects = [
-                replace(found, owner="imported")
-                if found.owner == "doubtful" and (not addresses or found.address in addresses)
-                else found
-                for found in ledger.objects
-            ]
+            ledger.forgiven += [a for a in ledger.addresses("doubtful") if not addresses or a in addresses]
 
 
 class DamagedEntry(Exception):

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -64,6 +65,8 @@ class Ledger:
     objects: list[Tracked] = field(default_factory=list)
     # What may exist without being in the state, by address, and why we think so.
     unaccounted: dict[str, str] = field(default_factory=dict)
+    # The addresses of doubtful objects that the user has said to stop reporting.
+    forgiven: list[str] = field(default_factory=list)
     # What we created and the test then took out of the state on purpose.
     released: list[Tracked] = field(default_factory=list)
     # Deposed objects that teardown has taken out of the state for a while: each one's address, by its file.
@@ -92,6 +95,8 @@ class Ledger:
         `imports` are the configuration's. In a workspace that was `kept`, the user may have run the engine by hand.
         """
         other_line = self.lineage not in ("", state.lineage)
+        if state.serial != self.serial:
+            self.overtaken = time.time()
         lost = self.objects if other_line and not private else self.lost_from(state)
         self.unaccounted.update({was.address: f"{was} vanished from the state" for was in lost if was.owner == "ours"})
         evidence = Evidence(imports=imports if private else {})

@@ -39,12 +39,14 @@ def unaccounted(entry: Entry) -> dict[str, str]:
     found = {name: why for loss in entry.losses for name, why in loss.reported().items()}
     for ledger in entry.ledgers:
         found.update(ledger.unaccounted)
-        found.update(dict.fromkeys(ledger.addresses("doubtful"), "nothing proves that we created it, so it was left"))
+        doubtful = [address for address in ledger.addresses("doubtful") if address not in ledger.forgiven]
+        found.update(dict.fromkeys(doubtful, "nothing proves that we created it, so it was left"))
     return found
 
 
 def may_hold_resources(entry: Entry) -> bool:
-    return bool(remaining(entry) or entry.losses or any(ledger.intents for ledger in entry.ledgers))
+    unsettled = entry.losses or any(ledger.intents for ledger in entry.ledgers)
+    return bool(unsettled or remaining(entry) or unaccounted(entry))
 
 
 def explain_failure(home: Home, entry: Entry, cause: str) -> str:

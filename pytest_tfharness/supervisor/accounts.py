@@ -23,7 +23,7 @@ from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import began_changing, creations
-from pytest_tfharness.model.state import State, count
+from pytest_tfharness.model.state import State, count, new_lineage
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.job import Job
@@ -53,8 +53,8 @@ class Accounts:
         self._store = store
         # Whether nobody else can reach the state.
         self.private = store.private
-        # Whether the run that made the workspace is over, so that the user may have worked in it by hand.
-        self.kept = False
+        # Whether a sweep has loaded it. Its run is over then, so that the user may have worked in it by hand.
+        self.revived = False
         # Why a sweep must not follow a recipe from the environment that it has.
         self.objection: Callable[[Recipe], str | None] = lambda recipe: None
         # The environment that the workspace began with, and that of each recipe. None is ever written to disk.
@@ -91,9 +91,13 @@ class Accounts:
     ) -> Iterator[CommandReport]:
         """Surrounds a command: `relayed` if all its creates will have receipts, `seen` if we get its output."""
         record, spec = CommandReport(), command.spec
-        ledger = test = None
+        ledger = test = supplied = None
         if spec.name == "test":
             test = self._intend_test(command, configuration, relayed)
+        elif spec.name == "workspace new" and spec.value("state") and spec.operands and self.private:
+            # A lineage of its own marks all that the file brings as not ours.
+            self._entry.ledgers.append(supplied := Ledger(spec.operands[0], new_lineage()))
+            self.save(durable=True)
         elif (spec.changes_state or spec.name == "plan" or command.init_only) and not self._entry.borrowed:
             with job.holding(self._turn):
                 ledger = self._open_ledger(job, command, configuration)
@@ -106,6 +110,8 @@ class Accounts:
                 self._entry.killed.append([outcome.started, time.time()])
             if test:
                 self._conclude_test(test, outcome)
+            elif supplied and (not outcome or (outcome.orderly and not outcome.ok)):
+                self._entry.ledgers.remove(supplied)
             elif ledger and spec.changes_state:
                 with self._turn:
                     self._conclude(ledger, job, command, record)
@@ -120,8 +126,8 @@ class Accounts:
         if ledger.intents:
             settle(self._entry, ledger, state, self._folder, private=self.private)
         elif state is not self._accounted_for.get(id(ledger)):
-            by_hand = ledger.by_engine(state) or self.kept
-            ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self.kept)
+            by_hand = ledger.by_engine(state) or self.revived
+            ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self.revived)
         self._accounted_for = {id(ledger): state}
 
     def adopt_recipe(self, ledger: Ledger, number: str) -> None:

@@ -91,7 +91,12 @@ class Registry:
         reports: list[TeardownReport] = []
 
         def tear_down_one(key: str) -> bool:
-            reports.append(self._tear_down(doomed[key], keep))
+            try:
+                reports.append(self._tear_down(doomed[key], keep))
+            except OSError as error:
+                self.left.append(entry := self._workspaces.pop(key).entry)
+                message = explain_failure(self.run.home, entry, str(error))
+                reports.append(TeardownReport(key, entry.name, "failed", message))
             return True
 
         with self._tearing_down:

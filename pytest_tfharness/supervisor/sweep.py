@@ -105,7 +105,7 @@ class Sweep:
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
         workspace = registry.add(entry, env)
         registry.left = [other for other in registry.left if other is not entry]
-        workspace.accounts.kept = True
+        workspace.accounts.revived = True
         workspace.accounts.objection = lambda recipe: self._objection_to(entry, recipe)
         # The commands that were running when the supervisor died.
         for ledger in entry.ledgers:

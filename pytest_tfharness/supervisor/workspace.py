@@ -18,10 +18,9 @@ from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.engine.statefile import move_state
 from pytest_tfharness.journal.entry import Entry
-from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
-from pytest_tfharness.model.state import empty_state, new_lineage
+from pytest_tfharness.model.state import empty_state
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.accounts import Accounts
@@ -118,9 +117,6 @@ class SupervisedWorkspace:
                 job, spec, context, number=command.number, providers=providers, last_good=last_good, launched=launched
             )
         job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded)
-        if spec.name == "workspace new" and spec.value("state") and spec.operands and self.store.private:
-            # A lineage of its own marks all that the file brought as not ours.
-            self.entry.ledgers.append(Ledger(spec.operands[0], new_lineage()))
 
     def swap_copy(self, incoming: Path, generation: int, root: Path, env: Mapping[str, str]) -> None:
         """Make the folder `incoming` the workspace's copy, with its root module at `root` inside it."""

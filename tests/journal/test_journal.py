@@ -101,3 +101,14 @@ def test_a_run_is_live_for_as_long_as_its_lock_is_held(tmp_path):
     assert hold(run.lock) is None
     os.close(lock)
     assert not run.live
+
+
+def test_forgetting_a_doubtful_object_ends_its_report_and_does_not_make_it_ours():
+    entry = load_entry(SAMPLE)
+    entry.destroy_imported = True
+    entry.ledgers[0].reassign("ours", "doubtful")
+    assert list(unaccounted(entry)) == ["local_file.first"]
+
+    entry.forget_unrecorded()
+
+    assert (unaccounted(entry), entry.spared()) == ({}, ["local_file.first"])

@@ -132,6 +132,16 @@ def by_hand(tf, folder, *words):
     return subprocess.Popen([tf.engine.path, *words], cwd=folder, stdout=subprocess.DEVNULL)
 
 
+def test_a_state_that_a_new_named_workspace_starts_from_is_not_destroyed(tf, log):
+    owner = tf.workspace(hcl=witnessed("theirs"), env={"LOG": str(log)})
+    owner.apply()
+    with tf.workspace(hcl=witnessed("theirs") + witnessed("ours"), env={"LOG": str(log)}) as ws:
+        ws.run("workspace", "new", f"-state={owner.path / 'terraform.tfstate'}", "copied")
+        ws.apply()
+        assert not ws.run("workspace", "new", f"-state={owner.path / 'terraform.tfstate'}", "copied", check=False)
+    assert log.read_text().split() == ["ours"]
+
+
 def test_the_loser_of_a_lock_destroys_nothing(tf, tmp_path):
     theirs, entered, gate = tmp_path / "theirs", tmp_path / "entered", tmp_path / "gate"
     wait = f"touch {entered}; until [ -e {gate} ]; do sleep 0.05; done; echo {{}}"

@@ -65,7 +65,7 @@ class Recovery:
             self._loss.unrecorded = {a: why for a, why in self._loss.unrecorded.items() if a not in returning}
 
     def delete(self) -> None:
-        """Last created first. It stops at a failure, since what came before may be needed to delete that later."""
+        """Last created first. A provider's refusal stops it, since a later try may need what came before."""
         errands, workspace = self._errands, self._errands.workspace
         if not self.open:
             return
@@ -86,6 +86,8 @@ class Recovery:
             for provider in dict.fromkeys(receipt.provider for receipt in possible):
                 self._delete([receipt for receipt in possible if receipt.provider == provider], targets[provider])
             workspace.accounts.save()
+            if any(receipt.number in self._failures for receipt in possible) and not self._loss.forgiven:
+                return
 
     def _delete(self, receipts: Sequence[Receipt], target: Target) -> None:
         workspace, context, job = self._errands.workspace, self._errands.context, self._errands.job
@@ -108,7 +110,7 @@ class Recovery:
         addresses = losses.addresses_of(self.open, read_events(self._output), loss.unrecorded)
         for receipt in self.open:
             id = losses.values_of(receipt).get("id") or f"number {receipt.number}"
-            why = self._failures.get(receipt.number, "teardown did not get as far")
+            why = self._failures.get(receipt.number, "teardown stopped before it came to this one")
             name = addresses.get(receipt.number, f"{receipt.type} ({id})")
             left[name] = f"{receipt.type} {id} is in no state, and was not deleted: {why}"
         for address, why in loss.unrecorded.items():

@@ -37,7 +37,7 @@ class Teardown:
         self._imports = workspace.accounts.imports_in(self._errands("default", None).context)
 
     def run(self) -> str | None:
-        """Returns None if nothing is left. Otherwise it returns why, as far as the journal does not say."""
+        """Returns None if nothing is left. Otherwise it returns why, which is "" if the entry says it all."""
         entry, workspace = self._entry, self._workspace
         with workspace.working(self._job):
             workspace.relaying.drain(self._job)
