@@ -86,6 +86,7 @@ class LastGoodState:
         with self._lock:
             if not self.copy.exists() or read_whole(self.path):
                 return False
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path, self.copy.read_bytes())
             return True
 

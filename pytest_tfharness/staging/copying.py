@@ -108,10 +108,11 @@ class _Content:
 
     def copy(self, reader: int, writer: int, size: int) -> None:
         if self._can_clone:
-            with swallowed(OSError):
+            try:
                 fcntl.ioctl(writer, _FICLONE, reader)
                 return
-            self._can_clone = False
+            except OSError:
+                self._can_clone = False
         while size > 0 and (sent := _send(reader, writer, size)):
             size -= sent
 

@@ -50,7 +50,8 @@ def run(folder: str | Path, *args: str, stdin: str = "") -> str | None:
     command = ["git", "--literal-pathspecs", *_NO_PROGRAMS, *args]
     done = subprocess.run(command, cwd=folder, env=env, input=os.fsencode(stdin), capture_output=True)
     if done.returncode:
-        log.debug("git %s failed in %s: %s", args[:3], folder, os.fsdecode(done.stderr))
+        if done.stderr:
+            log.debug("git %s failed in %s: %s", args[:3], folder, os.fsdecode(done.stderr))
         return None
     return os.fsdecode(done.stdout).removesuffix("\n")
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pytest_tfharness.config.files import as_file_name
+from pytest_tfharness.config.files import as_file_name, is_configuration, names_in
 from pytest_tfharness.engine.home import Home, remove_tree
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging import added, git, spares
@@ -39,10 +39,12 @@ def stage(
     folder: str | None = None,
     module_sources: Mapping[str, str | os.PathLike[str]] = {},
     home: Home | None = None,
+    first: bool = True,
 ) -> Staged:
     """Copy the stack in `source` into the new folder `tree`, then write `files` over it.
 
     `given` comes from `given_texts`. `home` is left out of the copy, and holds the spares that make a large one quick.
+    Only a workspace's `first` version must call all of `module_sources`, since a later one may have dropped a module.
     """
     tree = tree.absolute()
     loaded = added.load(files)
@@ -63,8 +65,11 @@ def stage(
     )
     if root not in stack.modules or not stack.modules[root].documents:
         shown = "the inline stack" if source is None else str(_shown(root, root, places, names))
+        if any(exclusions.matches(os.path.join(root, name)) for name in names_in(Path(root)) if is_configuration(name)):
+            raise UsageError(f"exclude= leaves out all the configuration of {shown}.")
         raise no_configuration(Path(root), shown, [os.path.basename(path) for path in loaded])
-    replacements.require_all_matched()
+    if first:
+        replacements.require_all_matched()
     reach = find_reach(stack, given)
     reach = replace(reach, paths=reach.paths | {os.path.normpath(os.path.join(root, path)) for path in loaded})
     left_out = {*exclusions.paths, *_own_states(stack), *_displaced(root, places, reach)}

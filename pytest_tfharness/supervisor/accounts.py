@@ -209,7 +209,9 @@ class Accounts:
         record.unrecorded = list(creations(read_events(CommandOutput(self._folder, number))))
         self.adopt_recipe(ledger, number)
         alone = writers.keys() & ledger.intents.keys() == {number}
+        deleted = False
         if alone and (last_good := self._store.last_good(ledger.workspace)):
+            deleted = last_good.copy.exists() and not last_good.path.exists()
             last_good.repair()
             last_good.capture()
         del writers[number]
@@ -222,6 +224,12 @@ class Accounts:
                 self.take_stock(ledger, state, {})
         with swallowed(OSError):
             self.save()
+        if deleted and command.spec.creates and not job.teardown:
+            raise HarnessError(
+                f'the state file of stack "{self._entry.name}" was deleted while `{command.spec.name}` ran, perhaps by'
+                " a provisioner's `rm` or `git clean`.\n  The last good copy was put back, and may lack what was"
+                " created since. backend=tf.state_server() keeps the state out of the stack's folder."
+            )
 
     def _intend_test(self, command: RunCommand, configuration: Configuration, relayed: bool) -> Loss:
         """The engine keeps a test's state in memory, so all that it creates is as good as lost until it is deleted."""

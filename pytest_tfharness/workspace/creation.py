@@ -69,6 +69,8 @@ def _stage(
     tree: Path,
     files: Mapping[str, Any],
     given: Sequence[str],
+    *,
+    first: bool = True,
 ) -> Staged:
     exclude, data = list(blueprint.exclude), os.path.normpath(blueprint.env.get("TF_DATA_DIR") or ".")
     if data != "." and not os.path.isabs(data):
@@ -84,6 +86,7 @@ def _stage(
         folder=blueprint.folder,
         module_sources=blueprint.module_sources,
         home=session.group.home,
+        first=first,
     )
 
 
@@ -231,7 +234,7 @@ def swap_source(runner: Runner, blueprint: Blueprint, source: Path | Checkout, f
     state, copy, old = runner.state, runner.copy, runner.copy.staged
     incoming = state.folder / f"incoming-{next(state.numbers)}"
     given = given_texts(runner.variables.values, runner.variables.var_files, copy.environment())
-    new = _stage(state.session, blueprint, source, incoming, files, given)
+    new = _stage(state.session, blueprint, source, incoming, files, given, first=False)
     replace(copy, staged=new).configuration()
     carry_over(old, new)
     root = new.root.relative_to(incoming)

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from pytest_tfharness import UsageError
+from pytest_tfharness import HarnessError, UsageError
 from tests.config.folders import write
 from tests.repositories import commit
 from tests.stack_texts import ECHO
@@ -48,6 +48,28 @@ def test_a_remote_module_is_replaced_by_a_local_folder(tf, tmp_path):
     call += 'output "value" { value = module.it.value }'
     write(tmp_path, {"app/main.tf": call, "net/main.tf": 'output "value" { value = "unreleased" }'})
     assert output(tf.workspace(tmp_path / "app", module_sources={"127.0.0.1:1/acme/net/aws": "../net"})) == "unreleased"
+
+
+def test_a_later_version_may_drop_a_replaced_module(tf, tmp_path):
+    call = 'module "it" { source = "127.0.0.1:1/acme/net/aws" }'
+    write(tmp_path, {"v1/main.tf": call, "net/main.tf": "locals {}", "v2/main.tf": 'output "value" { value = 2 }'})
+    ws = tf.workspace(tmp_path / "v1", module_sources={"127.0.0.1:1/acme/net/aws": "../net"})
+    ws.use_source(tmp_path / "v2")
+    assert output(ws) == 2
+
+
+def test_excluding_all_the_configuration_is_named(tf, tmp_path):
+    with pytest.raises(UsageError, match="exclude= leaves out all the configuration"):
+        tf.workspace(write(tmp_path, {"main.tf": "locals {}"}), exclude="*.tf")
+
+
+@pytest.mark.parametrize("command", ["rm terraform.tfstate", "cd .. && rm -rf stack"])
+def test_an_apply_that_deletes_its_own_state_says_so(tf, command):
+    ws = tf.workspace(
+        hcl=f'resource "terraform_data" "it" {{\n provisioner "local-exec" {{ command = "{command}" }}\n}}'
+    )
+    with pytest.raises(HarnessError, match="was deleted while `apply` ran"):
+        ws.apply()
 
 
 def test_a_shared_stack_has_one_folder(tf):
