@@ -12,6 +12,8 @@ import pytest
 from tests.project import passed
 from tests.stack_texts import PET
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 FIRST_EXAMPLE = """
 import pytest_tfharness

@@ -38,7 +38,7 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
                 loss.unrecorded.pop(found.address, None)
 
     # An object that is just as it was counts as created only if we know that the state was saved.
-    trusted = saved and all(intent.ending for intent in intents.values())
+    trusted = (saved and all(intent.ending for intent in intents.values())) or (evidence.ok and len(intents) == 1)
     gained: defaultdict[str, list[str]] = defaultdict(list)
     for found in ledger.objects:
         if found.owner in ("ours", "doubtful") and (trusted or found not in before):

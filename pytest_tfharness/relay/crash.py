@@ -13,7 +13,7 @@ from pytest_tfharness.relay.records import Call, Death
 from pytest_tfharness.relay.traces import Trace, find_trace, parse_trace
 
 _SILENT = "Plugin did not respond"
-_CANCELLED = "IncomingRpc cancelled"
+_CANCELLED = "Request cancelled"
 _METHOD = re.compile(r"\(\*GRPCProvider\)\.(\w+)")
 _BINARY = re.compile(r"terraform-provider-(.+?)(?:_v?(\d[^_]*).*)?")
 _REFRESH = "ReadResource"

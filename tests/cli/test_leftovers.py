@@ -15,6 +15,8 @@ from tests import tools
 from tests.faults.scene import Scene
 from tests.project import passed, until
 
+pytestmark = pytest.mark.slow
+
 
 def test_an_abandoned_workspace_is_listed_mentioned_and_swept_only_when_asked(one_project):
     scene = Scene(one_project).abandon()
@@ -145,7 +147,9 @@ def test_a_home_carried_elsewhere_is_swept_there_in_order(project, tmp_path, bac
     # Only the journal travels: the other job has neither this one's cache nor its processes.
     project.close()
     old, project.home = project.home, tmp_path / "deuxième job"
-    shutil.copytree(old / "runs", project.home / "runs", symlinks=True)
+    project.home.mkdir()
+    subprocess.run(["tar", "-C", old, "-cf", tmp_path / "runs.tar", "runs"], check=True)
+    subprocess.run(["tar", "-C", project.home, "-xf", tmp_path / "runs.tar"], check=True)
     shutil.rmtree(old)
     project.env["TFH_HOME"] = str(project.home)
 

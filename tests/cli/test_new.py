@@ -1,6 +1,10 @@
 import shlex
 
+import pytest
+
 from tests.project import passed
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_reproduction_passes_as_generated_with_the_commands_it_gives(project):

@@ -162,8 +162,8 @@ def test_what_teardown_needs_to_know(tmp_path):
     imports = '{"import": [{"to": "a_x.one[\\"k\\"]", "id": "1"}]}'
     files = {"main.tf": call("./m"), "i.tf.json": imports, "m/main.tf": provisioned}
     found = read(tmp_path, files)
-    assert found.imports == ('a_x.one["k"]',)
-    assert found.destroy_provisioners == {"a_x.new"}
+    assert found.imports == {"a_x.one": "1"}
+    assert found.destroy_provisioners == {"*.a_x.new"}
 
 
 @pytest.mark.parametrize(

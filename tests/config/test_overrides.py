@@ -72,7 +72,7 @@ def test_teardown_gets_past_guards_and_imports(tmp_path, engine_path):
         assert (staged.root / name).read_text().count("\n") == text.count("\n")
     assert "ignore_changes" in (staged.root / "main.tf").read_text()
     configuration = read_configuration(staged.root, tofu=False)
-    assert configuration.imports == ()
+    assert configuration.imports == {}
     once = contents(staged.root)
     prepare_for_teardown(configuration, staged.tree)
     assert contents(staged.root) == once

@@ -17,6 +17,8 @@ from tests.config.folders import write
 from tests.project import Project, passed, until
 from tests.repositories import commit
 
+pytestmark = pytest.mark.slow
+
 PET = """
 resource "random_pet" "first" {}
 output "name" { value = random_pet.first.id }

@@ -18,6 +18,8 @@ from pytest_tfharness import CommandTimeout, Harness, TerraformError
 from tests.config.folders import write
 from tests.repositories import commit, script
 
+pytestmark = pytest.mark.slow
+
 REGISTRY = "modules.example.test/acme/thing/any"
 
 

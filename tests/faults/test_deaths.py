@@ -8,6 +8,8 @@ import pytest
 
 from tests.faults.scene import Scene
 
+pytestmark = pytest.mark.slow
+
 MOMENTS = ["apply", "test", "destroy"]
 STOPPING = "stopping and cleaning up"
 

@@ -105,12 +105,9 @@ LEAK = """
         import pytest
 
         def leak(tf):
-            ws = tf.workspace(hcl='resource "random_pet" "name" {}')
-            create = ws.provider("random").hold("create")
-            apply = ws.start_apply()
-            create.wait()
-            apply.wait_for("apply_start")
-            apply.kill()
+            refusal = 'provisioner "local-exec" {\\n when = destroy\\n command = "false"\\n}'
+            ws = tf.workspace(hcl='resource "terraform_data" "it" {\\n%s\\n}' % refusal)
+            ws.apply()
             return ws
 """
 
@@ -130,7 +127,7 @@ def test_a_rerun_does_not_excuse_a_leak(one_project, body_passes, workers):
     result = one_project.pytest("--reruns=1", f"-n{workers}")
     assert result.returncode == 1, result.stdout
     assert " passed, 1 error" in result.stdout
-    assert "random_pet.name: its creation started" in result.stdout
+    assert "left 1 resource:\n" in result.stdout
 
 
 @pytest.mark.parametrize("owner", ["test", "with block", "fixture of an earlier test"])
@@ -156,7 +153,7 @@ def test_an_xfail_mark_does_not_excuse_a_leak(one_project, owner):
     result = one_project.pytest()
     assert result.returncode == 1, result.stdout
     assert "1 error" in result.stdout
-    assert "random_pet.name: its creation started" in result.stdout
+    assert "left 1 resource:\n" in result.stdout
 
 
 def test_a_fixture_that_fails_in_setup_leaves_nothing(one_project):

@@ -2,11 +2,14 @@
 
 import contextlib
 
+import pytest
 from hypothesis import Phase, given, settings
 
 from tests import tools
 from tests.project import Project
 from tests.teardown.sequences import play, sequences
+
+pytestmark = pytest.mark.slow
 
 
 # Shrinking would take hours on real engines, and a sequence is short already.

@@ -9,6 +9,8 @@ from tests.project import passed
 from tests.repositories import commit
 from tests.stack_texts import ENCRYPTED, FILE, PASSPHRASE, PET
 
+pytestmark = pytest.mark.slow
+
 NAME = 'resource "random_pet" "name" {}\n'
 
 
