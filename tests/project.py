@@ -87,9 +87,12 @@ class Project:
 def until(condition, what, timeout=120):
     """Wait for an event that shows only in a file or in the process table."""
     limit = time.monotonic() + timeout
+    began = time.thread_time()
     while not (value := condition()):
         assert time.monotonic() < limit, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        # Going through the process table is costly, and must leave the cores to what is waited for.
+        time.sleep(0.01 + 5 * (time.thread_time() - began))
+        began = time.thread_time()
     return value
 
 

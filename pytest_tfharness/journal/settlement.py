@@ -39,18 +39,21 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
 
     # An object that is just as it was counts as created only if we know that the state was saved.
     trusted = (saved and all(intent.ending for intent in intents.values())) or (evidence.ok and len(intents) == 1)
-    gained: defaultdict[str, list[str]] = defaultdict(list)
+    held: defaultdict[str, list[Tracked]] = defaultdict(list)
     for found in ledger.objects:
-        if found.owner in ("ours", "doubtful") and (trusted or found not in before):
-            gained[found.address].append(found.id)
+        if found.owner in ("ours", "doubtful"):
+            held[found.address].append(found)
     for number, intent in intents.items():
         loss = Loss(number, ledger.workspace, intent.recipe or entry.latest_recipe())
         others = Evidence()
         for other in events.keys() - {number}:
             others.take_in(events[other])
         for address, last in creations(events[number]).items():
+            # A create that fails puts its predecessor back, which says nothing of the new object.
+            remade = trusted and last.type == "apply_complete"
+            gained = [found.id for found in held[address] if remade or found not in before]
             # A command that overlapped this one may have seen the object, and then replaced or destroyed it.
-            if address not in others.touched and (why := losses.why_unrecorded(last, events[number], gained[address])):
+            if address not in others.touched and (why := losses.why_unrecorded(last, events[number], gained)):
                 overwritten = len(intents) > 1 and intent.ending == "ok"
                 loss.unrecorded[address] = why + (", since another command overwrote that state" if overwritten else "")
         _close_receipts(entry, loss, state, folder, certain=evidence.ok and len(intents) == 1 and evidence.witnessed)

@@ -116,9 +116,10 @@ class Launcher:
             with swallowed(UsageError):
                 has_const = read_for_engine(self.engine, context.root, context.env).has_const_variables
         files = context.var_files if spec.takes_variables(self.engine, has_const=has_const) else ()
-        # A saved plan carries its variables, all but the ephemeral ones. OpenTofu wants them all again: it needs
-        # them to decrypt the plan, and since 1.11 compares the plan's with whatever tfvars and TF_VAR_ give.
-        if spec.saved_plan and not is_tofu(self.engine):
+        # A saved plan carries its variables, all but the ephemeral ones. OpenTofu 1.11 wants them all again, to decrypt
+        # the plan and to compare with the plan's. Older ones refuse any.
+        wants_all = is_tofu(self.engine) and (self.engine.version >= "1.11" or spec.name != "apply")
+        if spec.saved_plan and not wants_all:
             files = [name for name in files if ".ephemeral." in name]
         return [f"-var-file={self.folder / name}" for name in files]
 

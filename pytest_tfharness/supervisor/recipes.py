@@ -39,7 +39,9 @@ def write_recipe(entry: Entry, folder: Path, command: RunCommand, configuration:
     # A provisioner's `$NAME` can aim it as surely as a provider's own variable.
     mentioned = set(re.findall(r"\$\{?([A-Z][A-Z0-9_]+)", text))
     marks = fingerprint(context.env, {*command.chosen, *mentioned}, configuration.providers, entry.id)
-    return Recipe(entry.generation, entry.root, name, list(context.var_files), marks, command.spec.provisions)
+    # The engine finds a destroy-time provisioner by the object's address, which an earlier configuration may lack.
+    firm = command.spec.provisions or (command.spec.name == "state mv" and bool(configuration.destroy_provisioners))
+    return Recipe(entry.generation, entry.root, name, list(context.var_files), marks, firm)
 
 
 def restore_recipe(entry: Entry, folder: Path, recipe: Recipe) -> None:

@@ -1,14 +1,19 @@
 """The ledger's rules, on states and events that are made up."""
 
+import json
+
 import pytest
 
+from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.evidence import Evidence
-from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.journal.ledger import Intent, Ledger
 from pytest_tfharness.journal.losses import waves
 from pytest_tfharness.journal.receipts import Receipt
+from pytest_tfharness.journal.settlement import settle
 from pytest_tfharness.model.addresses import parts_of, with_key
 from pytest_tfharness.model.events import Event
 from pytest_tfharness.model.state import State
+from tests.config.folders import write
 
 
 def state(serial, lineage="ours", **objects):
@@ -136,6 +141,18 @@ def test_a_forgotten_predecessor_is_named_although_its_address_is_taken_again(le
     replaced = command(event("apply_complete", "a"), abandoned={"x.a"})
     ledger.settle(state(2, a={"id": "next"}, b=THEIRS), replaced, private=private)
     assert (list(ledger.unaccounted), owners(ledger)["a"]) == (["x.a"], "ours")
+
+
+def test_a_replacement_whose_provider_died_is_lost_although_its_predecessor_is_back(ledger, private, tmp_path):
+    died = {"type": "diagnostic", "diagnostic": {"summary": "Plugin did not respond", "address": "x.a"}}
+    events = [dict(event("apply_start", "a")), dict(event("apply_errored", "a")), died]
+    write(tmp_path, {"commands/0002.out": "".join(json.dumps(each) + "\n" for each in events)})
+    entry = Entry("id", "stack", "test", "source", str(tmp_path), {}, "tree", ledgers=[ledger])
+    ledger.intents["0002"] = Intent("apply", None, 0, ending="failed")
+
+    settle(entry, ledger, state(2, a=MINE, b=THEIRS), tmp_path, private=private)
+
+    assert [list(loss.unrecorded) for loss in entry.losses] == [["x.a"]]
 
 
 def test_receipts_are_deleted_after_all_that_could_depend_on_them():

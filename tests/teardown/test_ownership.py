@@ -142,6 +142,14 @@ def test_a_state_that_a_new_named_workspace_starts_from_is_not_destroyed(tf, log
     assert log.read_text().split() == ["ours"]
 
 
+def test_an_object_that_was_renamed_by_command_gets_its_destroy_provisioner(tf, log):
+    with tf.workspace(hcl=witnessed("old"), env={"LOG": str(log)}) as ws:
+        ws.apply()
+        (ws.path / "main.tf").write_text(witnessed("new"))
+        ws.run("state", "mv", "terraform_data.old", "terraform_data.new")
+    assert log.read_text().split() == ["new"]
+
+
 def test_the_loser_of_a_lock_destroys_nothing(tf, tmp_path):
     theirs, entered, gate = tmp_path / "theirs", tmp_path / "entered", tmp_path / "gate"
     wait = f"touch {entered}; until [ -e {gate} ]; do sleep 0.05; done; echo {{}}"
