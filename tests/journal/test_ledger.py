@@ -146,7 +146,7 @@ def test_a_forgotten_predecessor_is_named_although_its_address_is_taken_again(le
 def test_a_replacement_whose_provider_died_is_lost_although_its_predecessor_is_back(ledger, private, tmp_path):
     died = {"type": "diagnostic", "diagnostic": {"summary": "Plugin did not respond", "address": "x.a"}}
     events = [dict(event("apply_start", "a")), dict(event("apply_errored", "a")), died]
-    write(tmp_path, {"commands/0002.out": "".join(json.dumps(each) + "\n" for each in events)})
+    write(tmp_path, {"commands/0002.out": "".join(json.dumps({"@level": "info", **each}) + "\n" for each in events)})
     entry = Entry("id", "stack", "test", "source", str(tmp_path), {}, "tree", ledgers=[ledger])
     ledger.intents["0002"] = Intent("apply", None, 0, ending="failed")
 
