@@ -45,15 +45,15 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
             held[found.address].append(found)
     for number, intent in intents.items():
         loss = Loss(number, ledger.workspace, intent.recipe or entry.latest_recipe())
-        others = Evidence()
-        for other in events.keys() - {number}:
-            others.take_in(events[other])
+        seen = _objects_seen([event for other in events.keys() - {number} for event in events[other]])
         for address, last in creations(events[number]).items():
             # A create that fails puts its predecessor back, which says nothing of the new object.
             remade = trusted and last.type == "apply_complete"
             gained = [found.id for found in held[address] if remade or found not in before]
             # A command that overlapped this one may have seen the object, and then replaced or destroyed it.
-            if address not in others.touched and (why := losses.why_unrecorded(last, events[number], gained)):
+            if (address, reported_id(last)) not in seen and (
+                why := losses.why_unrecorded(last, events[number], gained)
+            ):
                 overwritten = len(intents) > 1 and intent.ending == "ok"
                 loss.unrecorded[address] = why + (", since another command overwrote that state" if overwritten else "")
         _close_receipts(entry, loss, state, folder, certain=evidence.ok and len(intents) == 1 and evidence.witnessed)
@@ -68,6 +68,12 @@ def _events(folder: Path, number: str, intent: Intent) -> list[Event]:
     if intent.shows == "plan" and intent.ending != "failed":
         events += planned_creations(events, "apply_complete" if intent.ending == "ok" else "apply_start")
     return events
+
+
+def _objects_seen(events: list[Event]) -> set[tuple[str | None, str | None]]:
+    """The address and id of each object that was refreshed, updated or deleted, and its address with no id too."""
+    touches = [e for e in events if e.type == "refresh_start" or (e.type == "apply_start" and e.action != "create")]
+    return {(event.address, id) for event in touches for id in (reported_id(event), None)}
 
 
 def _add_evidence(evidence: Evidence, intent: Intent, events: list[Event]) -> None:

@@ -143,16 +143,35 @@ def test_a_forgotten_predecessor_is_named_although_its_address_is_taken_again(le
     assert (list(ledger.unaccounted), owners(ledger)["a"]) == (["x.a"], "ours")
 
 
+def lost_by(commands, ending, ledger, after, folder, private):
+    """The addresses that are lost once these commands, each a list of events, have left the state `after`."""
+    entry = Entry("id", "stack", "test", "source", str(folder), {}, "tree", ledgers=[ledger])
+    for number, events in enumerate(commands):
+        lines = [json.dumps({"@level": "info", **each}) + "\n" for each in events]
+        write(folder, {f"commands/{number}.out": "".join(lines)})
+        ledger.intents[str(number)] = Intent("apply", None, 0, ending=ending)
+    settle(entry, ledger, after, folder, private=private)
+    return [address for loss in entry.losses for address in loss.unrecorded]
+
+
 def test_a_replacement_whose_provider_died_is_lost_although_its_predecessor_is_back(ledger, private, tmp_path):
     died = {"type": "diagnostic", "diagnostic": {"summary": "Plugin did not respond", "address": "x.a"}}
-    events = [dict(event("apply_start", "a")), dict(event("apply_errored", "a")), died]
-    write(tmp_path, {"commands/0002.out": "".join(json.dumps({"@level": "info", **each}) + "\n" for each in events)})
-    entry = Entry("id", "stack", "test", "source", str(tmp_path), {}, "tree", ledgers=[ledger])
-    ledger.intents["0002"] = Intent("apply", None, 0, ending="failed")
+    events = [event("apply_start", "a"), event("apply_errored", "a"), died]
+    assert lost_by([events], "failed", ledger, state(2, a=MINE, b=THEIRS), tmp_path, private) == ["x.a"]
 
-    settle(entry, ledger, state(2, a=MINE, b=THEIRS), tmp_path, private=private)
 
-    assert [list(loss.unrecorded) for loss in entry.losses] == [["x.a"]]
+@pytest.mark.parametrize(("second_saw", "lost"), [("mine", ["x.a"]), ("one", [])], ids=["overwritten", "replaced"])
+def test_of_two_overlapping_replacements_the_first_is_lost_unless_the_second_saw_it(
+    ledger, private, tmp_path, second_saw, lost
+):
+    def replacing(old, new):
+        return [
+            event("apply_complete", "a", id_key="id", id_value=new),
+            event("apply_start", "a", "delete", id_key="id", id_value=old),
+        ]
+
+    commands = [replacing("mine", "one"), replacing(second_saw, "two")]
+    assert lost_by(commands, "ok", ledger, state(3, a={"id": "two"}, b=THEIRS), tmp_path, private) == lost
 
 
 def test_receipts_are_deleted_after_all_that_could_depend_on_them():
