@@ -39,6 +39,7 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
 
     # An object that is just as it was counts as created only if we know that the state was saved.
     trusted = (saved and all(intent.ending for intent in intents.values())) or (evidence.ok and len(intents) == 1)
+    earlier_ids = {(was.address, was.id) for was in before}
     held: defaultdict[str, list[Tracked]] = defaultdict(list)
     for found in ledger.objects:
         if found.owner in ("ours", "doubtful"):
@@ -56,6 +57,7 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
             ):
                 overwritten = len(intents) > 1 and intent.ending == "ok"
                 loss.unrecorded[address] = why + (", since another command overwrote that state" if overwritten else "")
+                loss.namesakes += [address] if (address, reported_id(last)) in earlier_ids else []
         _close_receipts(entry, loss, state, folder, certain=evidence.ok and len(intents) == 1 and evidence.witnessed)
     ledger.intents = {}
 
@@ -96,7 +98,7 @@ def _completed(folder: Path, loss: Loss) -> list[Tracked]:
     return [
         Tracked(address, resource_type(address), "ours", id)
         for address, last in creations(read_events(CommandOutput(folder, loss.command))).items()
-        if address in loss.unrecorded and (id := reported_id(last))
+        if address in loss.unrecorded and address not in loss.namesakes and (id := reported_id(last))
     ]
 
 

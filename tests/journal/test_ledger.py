@@ -143,7 +143,7 @@ def test_a_forgotten_predecessor_is_named_although_its_address_is_taken_again(le
     assert (list(ledger.unaccounted), owners(ledger)["a"]) == (["x.a"], "ours")
 
 
-def lost_by(commands, ending, ledger, after, folder, private):
+def lost_by(commands, ending, ledger, after, folder, private, later=()):
     """The addresses that are lost once these commands, each a list of events, have left the state `after`."""
     entry = Entry("id", "stack", "test", "source", str(folder), {}, "tree", ledgers=[ledger])
     for number, events in enumerate(commands):
@@ -151,6 +151,9 @@ def lost_by(commands, ending, ledger, after, folder, private):
         write(folder, {f"commands/{number}.out": "".join(lines)})
         ledger.intents[str(number)] = Intent("apply", None, 0, ending=ending)
     settle(entry, ledger, after, folder, private=private)
+    for found in later:
+        ledger.intents["later"] = Intent("refresh", None, 0, ending="ok")
+        settle(entry, ledger, found, folder, private=private)
     return [address for loss in entry.losses for address in loss.unrecorded]
 
 
@@ -172,6 +175,12 @@ def test_of_two_overlapping_replacements_the_first_is_lost_unless_the_second_saw
 
     commands = [replacing("mine", "one"), replacing(second_saw, "two")]
     assert lost_by(commands, "ok", ledger, state(3, a={"id": "two"}, b=THEIRS), tmp_path, private) == lost
+
+
+def test_a_lost_object_is_not_taken_for_its_predecessor_with_the_same_id(ledger, private, tmp_path):
+    killed = [event("apply_complete", "a", id_key="id", id_value="mine")]
+    unsaved, later = state(1, a=MINE, b=THEIRS), state(2, a=MINE, b=THEIRS)
+    assert lost_by([killed], None, ledger, unsaved, tmp_path, private, [later]) == ["x.a"]
 
 
 def test_receipts_are_deleted_after_all_that_could_depend_on_them():
