@@ -95,7 +95,7 @@ def test_module_sources_rewrite_both_syntaxes_at_any_depth_and_keep_the_lines(re
         ({"folder": "m"}, "which the stack uses"),
         ({"exclude": [1]}, "takes patterns"),
         ({"exclude": [".."]}, "names nothing"),
-        ({"exclude": ["*.tf"]}, "holds no configuration"),
+        ({"exclude": ["*.tf"]}, "exclude= leaves out all the configuration"),
     ],
 )
 def test_bad_options_are_explained(repo, tree, monkeypatch, options, message):

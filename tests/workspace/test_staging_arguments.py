@@ -58,11 +58,6 @@ def test_a_later_version_may_drop_a_replaced_module(tf, tmp_path):
     assert output(ws) == 2
 
 
-def test_excluding_all_the_configuration_is_named(tf, tmp_path):
-    with pytest.raises(UsageError, match="exclude= leaves out all the configuration"):
-        tf.workspace(write(tmp_path, {"main.tf": "locals {}"}), exclude="*.tf")
-
-
 @pytest.mark.parametrize("command", ["rm terraform.tfstate", "cd .. && rm -rf stack"])
 def test_an_apply_that_deletes_its_own_state_says_so(tf, command):
     ws = tf.workspace(
