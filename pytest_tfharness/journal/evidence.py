@@ -59,7 +59,7 @@ class Evidence:
         for event in events:
             if not event.address:
                 continue
-            if event.type == "refresh_start" or (event.type == "apply_start" and event.action != "create"):
+            if touches_existing(event):
                 self.touched.add(event.address)
             if event.type == "apply_start" and event.action == "delete":
                 self.deleted.add(event.address)
@@ -74,6 +74,11 @@ class Evidence:
     def import_id(self, address: str) -> str | None:
         """None if nothing could have been imported there. Otherwise its id, or "" if that is not known."""
         return next((id for pattern, id in self.imports.items() if among([pattern], address)), None)
+
+
+def touches_existing(event: Event) -> bool:
+    """Whether it begins the refresh, update or deletion of an object."""
+    return event.type == "refresh_start" or (event.type == "apply_start" and event.action != "create")
 
 
 def among(patterns: Iterable[str], address: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pytest_tfharness.journal import losses
 from pytest_tfharness.journal.entry import Entry, Loss
-from pytest_tfharness.journal.evidence import Evidence, planned_creations, read_events, reported_id
+from pytest_tfharness.journal.evidence import Evidence, planned_creations, read_events, reported_id, touches_existing
 from pytest_tfharness.journal.ledger import Intent, Ledger
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.ownership import Tracked
@@ -74,8 +74,7 @@ def _events(folder: Path, number: str, intent: Intent) -> list[Event]:
 
 def _objects_seen(events: list[Event]) -> set[tuple[str | None, str | None]]:
     """The address and id of each object that was refreshed, updated or deleted, and its address with no id too."""
-    touches = [e for e in events if e.type == "refresh_start" or (e.type == "apply_start" and e.action != "create")]
-    return {(event.address, id) for event in touches for id in (reported_id(event), None)}
+    return {(event.address, id) for event in filter(touches_existing, events) for id in (reported_id(event), None)}
 
 
 def _add_evidence(evidence: Evidence, intent: Intent, events: list[Event]) -> None:

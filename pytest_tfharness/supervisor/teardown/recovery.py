@@ -31,7 +31,6 @@ class Recovery:
         self._configurations = errands.workspace.relaying.configurations
         # Why each receipt that is still open could not be closed, by its number.
         self._failures: dict[int, str] = {}
-        self._provisioned: Collection[str] = ()
 
     @property
     def open(self) -> list[Receipt]:
