@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 
 import pytest
 
+from pytest_tfharness.plugin.timeline import write_report
 from tests.project import passed, until
 from tests.stack_texts import PET
 
@@ -112,11 +113,17 @@ class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
         self.tags, self.texts, self.attributes = set(), [], set()
+        # The classes of the legend's samples, and of the bars, which have titles.
+        self.keys, self.bars = [], {}
         self.feed(text)
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
         self.attributes.update(name for name, _ in attrs)
+        if tag == "i" and (title := dict(attrs).get("title")):
+            self.bars[title.partition(":")[0]] = dict(attrs)["class"]
+        elif tag == "i":
+            self.keys.append(dict(attrs)["class"])
 
     def handle_data(self, data):
         self.texts.append(data)
@@ -140,3 +147,53 @@ def test_the_timeline_is_self_contained_and_keeps_html_as_text(one_project):
     assert wanted | {"apply", "destroy"} <= set(page.texts)
     (log,) = (one_project.folder / "out/logs").iterdir()
     assert re.search(r"\$ apply(?s:.*)Creation complete(?s:.*)\$ destroy", log.read_text())
+
+
+def span(status, **fields):
+    return {"start": 1.0, "end": 3.0, "status": status, **fields}
+
+
+def command(line, status="ok", resources=()):
+    return span(status, command=line, stack="stack", log="", resources=resources)
+
+
+@pytest.fixture
+def every_kind(tmp_path):
+    steps = {"refresh": "ok", "create": "ok", "delete": "ok", "update": "failed", "read": "unfinished"}
+    resources = [span(status, address="random_pet.it", action=action) for action, status in steps.items()]
+    commands = [
+        command('apply -target=a["<b>"]', resources=resources),
+        command("destroy"),
+        command("plan", "failed"),
+        # The words of `ws.run` are the user's, and choose no colour.
+        command("passed"),
+    ]
+    tests = [span(status, name=f"test_{status}", commands=[]) for status in ("passed", "skipped", "rerun")]
+    return write_report(tmp_path, [*tests, span("failed", name="test_failed", commands=commands)]).read_text()
+
+
+def test_the_legend_explains_every_kind_of_bar(every_kind):
+    page = Page(every_kind)
+    assert page.bars == {
+        **dict.fromkeys(["test_failed", "plan", "update", "read"], "failed"),
+        **dict.fromkeys(['apply -target=a["<b>"]', "create"], "change"),
+        **dict.fromkeys(["destroy", "delete"], "removal"),
+        **dict.fromkeys(["test_rerun", "passed", "refresh"], "other"),
+        "test_passed": "passed",
+        "test_skipped": "skipped",
+    }
+    assert sorted(page.keys) == sorted(set(page.bars.values()))
+
+
+def test_the_timeline_can_be_read_without_colour(every_kind):
+    page = Page(every_kind)
+    steps = "10s: refresh, create, delete, update (failed), read (unfinished)"
+    assert {"skipped, 2s", "failed, 2s", "ok, 2s", steps} <= set(page.texts)
+    rules = dict(re.findall(r"^i\.(\w+) \{(.*?)\}", every_kind, re.MULTILINE | re.DOTALL))
+    patterns = {re.sub(r"#\w+", "", rules[kind]) for kind in page.keys}
+    assert len(patterns) == len(page.keys)
+
+
+def test_the_timeline_cuts_no_name(every_kind):
+    assert '<span class="label">apply -target=a[&quot;&lt;b&gt;&quot;]</span>' in every_kind
+    assert not re.search(r"<i [^>]*>[^<]|ellipsis|overflow: hidden", every_kind)
