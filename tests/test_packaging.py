@@ -10,23 +10,19 @@ from pathlib import Path
 import pytest
 
 from tests.project import passed
-from tests.stack_texts import PET
+from tests.test_docs import follow
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parent.parent
-FIRST_EXAMPLE = """
+WHICH_COPY = """
+import sys
+
 import pytest_tfharness
 
-def test_pet(tf):
-    assert "environment" in pytest_tfharness.__file__
-    ws = tf.workspace("stacks/pet", vars={"length": 3})
-    plan = ws.plan()
-    assert plan.actions == {"random_pet.name": "create"}
-    ws.apply(plan)
-    assert ws.state["random_pet.name"]["length"] == 3
-    assert ws.outputs["name"].count("-") == 2
-    ws.assert_idempotent()
+def test_the_installed_copy_is_loaded(tf):
+    assert pytest_tfharness.__file__.startswith(sys.prefix)
+    assert sys.prefix.endswith("environment")
 """
 
 
@@ -35,7 +31,7 @@ def call(*argv, cwd=None):
 
 
 @pytest.mark.parametrize("form", ["wheel", "git"])
-def test_an_installed_copy_runs_the_first_example_however_it_is_loaded(one_project, tmp_path, monkeypatch, form):
+def test_an_installed_copy_passes_the_readmes_test_and_loads_in_each_way(one_project, tmp_path, monkeypatch, form):
     source = tmp_path / "source"
     shutil.copytree(
         ROOT / "pytest_tfharness", source / "pytest_tfharness", ignore=shutil.ignore_patterns("__pycache__")
@@ -62,12 +58,19 @@ def test_an_installed_copy_runs_the_first_example_however_it_is_loaded(one_proje
     call(environment / "bin/tfharness", "list")
 
     monkeypatch.setattr(sys, "executable", str(python))
-    one_project.write({"pytest.ini": "", "stacks/pet/main.tf": PET, "test_it.py": FIRST_EXAMPLE})
+    # Like a new reader, it has no configuration, no cloud credentials and no way to the checkout.
+    (one_project.folder / "pytest.ini").unlink()
+    one_project.env = {
+        name: value for name, value in one_project.env.items() if not name.startswith(("AWS_", "PYTHONPATH"))
+    } | {"AWS_EC2_METADATA_DISABLED": "true"}
+    follow(ROOT / "README.md", one_project)
+
+    one_project.write({"test_which_copy.py": WHICH_COPY})
     beside = one_project.pytest("-p", "tfharness")
-    passed(beside)
+    passed(beside, 2)
     assert "terraform-0." in beside.stdout, "pytest-terraform is meant to be installed too"
     no_autoload = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    passed(one_project.pytest("-p", "tfharness", "-W", "error", env=no_autoload))
+    passed(one_project.pytest("-p", "tfharness", "-W", "error", env=no_autoload), 2)
     one_project.write({"conftest.py": 'pytest_plugins = ["pytest_tfharness.plugin"]'})
-    passed(one_project.pytest(env=no_autoload))
-    passed(one_project.pytest())
+    passed(one_project.pytest("test_which_copy.py", env=no_autoload))
+    passed(one_project.pytest("test_which_copy.py"))
