@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import random
 import string
 import time
 import warnings
@@ -23,8 +22,6 @@ from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS
 from pytest_tfharness.concurrency.watch import Watch
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
-from pytest_tfharness.engine.mirror import check_mirror
-from pytest_tfharness.engine.shims import engine_for
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.engine import Engine, full_address, registry
@@ -36,26 +33,17 @@ from pytest_tfharness.protocol.messages import StartProvider
 from pytest_tfharness.stacks.graph import ByStack, dependency_graph, run_graph
 from pytest_tfharness.stacks.references import check_declared, references
 from pytest_tfharness.workspace import creation, sharing
-from pytest_tfharness.workspace.blueprint import (
-    Blueprint,
-    checked_env,
-    checked_files,
-    checked_overrides,
-    found_modules,
-    found_var_files,
-)
+from pytest_tfharness.workspace.blueprint import Arguments, Blueprint, Env, Files, Mock
+from pytest_tfharness.workspace.defaults import Defaults
 from pytest_tfharness.workspace.faults import StateServer
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
-from pytest_tfharness.workspace.sources import PathLike, as_path, look_up
-from pytest_tfharness.workspace.variables import Vars, as_mapping
+from pytest_tfharness.workspace.sources import PathLike, as_path
+from pytest_tfharness.workspace.variables import Vars
 from pytest_tfharness.workspace.workspace import Workspace, runners_of
 
 T = TypeVar("T")
-Files = Mapping[str, str | bytes | Path] | None
-Env = Mapping[str, str | os.PathLike[str] | None] | None
 Backend = str | Mapping[str, Any] | StateServer | None
-Mock = str | Iterable[str] | None
 
 
 @dataclass
@@ -68,6 +56,7 @@ class Host:
     folders: Callable[[], Sequence[Path]]
     # Who owns a shared stack.
     whole_run: Callable[[], Scope]
+    defaults: Callable[[], Defaults] = Defaults
     shared: dict[str, Runner] = field(default_factory=dict)
     made: weakref.WeakSet[Runner] = field(default_factory=weakref.WeakSet)
 
@@ -124,7 +113,7 @@ class Harness:
         mock: Mock = None,
     ) -> Workspace:
         """A throwaway copy of a stack. `hcl` is an inline `main.tf`; `files` adds or replaces files."""
-        blueprint = self._blueprint(
+        arguments = Arguments(
             name=name,
             source=source,
             hcl=hcl,
@@ -133,7 +122,7 @@ class Harness:
             var_files=var_files,
             env=env,
             backend=backend,
-            needs=needs,
+            needs=runners_of(needs, "needs="),
             reattach=reattach,
             dev_overrides=dev_overrides,
             destroy_imported=destroy_imported,
@@ -143,6 +132,7 @@ class Harness:
             module_sources=module_sources,
             mock=mock,
         )
+        blueprint = self._blueprint(arguments)
         runner = creation.create(self._host.session, blueprint)
         return _warning_of_replaced(self._own(self._host.scope(), runner, blueprint), hcl)
 
@@ -168,7 +158,7 @@ class Harness:
         mock: Mock = None,
     ) -> Workspace:
         """Applied once for the whole run, across xdist workers; read-only; destroyed last."""
-        blueprint = self._blueprint(
+        arguments = Arguments(
             name=name,
             source=source,
             hcl=hcl,
@@ -177,7 +167,7 @@ class Harness:
             var_files=var_files,
             env=env,
             backend=backend,
-            needs=needs,
+            needs=runners_of(needs, "needs="),
             reattach=reattach,
             dev_overrides=dev_overrides,
             destroy_imported=destroy_imported,
@@ -188,6 +178,7 @@ class Harness:
             mock=mock,
         )
         host, scope = self._host, self._host.whole_run()
+        blueprint = self._blueprint(arguments, scope)
         runner = sharing.obtain(host.session, blueprint, host.shared, lambda new: self._own(scope, new, blueprint))
         return _warning_of_replaced(runner.workspace, hcl)
 
@@ -200,19 +191,23 @@ class Harness:
         host, source = self._host, find_unit(unit, self._host.folders())
         nearest = next(filter(Path.is_dir, (source, *source.parents)))
         name = self._unused_name(source.name) if name is None else name
-        blueprint = self._blueprint(name=name, source=nearest, vars=vars, env=env, mock=mock)
+        blueprint = self._blueprint(Arguments(name=name, source=nearest, vars=vars, env=env, mock=mock))
         maker = UnitMaker(host.session, host.scope(), self._unused_name, partial(self._own, host.scope()))
         return maker.make(replace(blueprint, source=source)).workspace
 
     def unique(self, prefix: str = "") -> str:
-        """A short lower-case name that no other call, test, worker or run gets, such as "logs-mzxw6ytboi"."""
+        """A short lower-case name that no other call, test, worker or run gets, such as "logs-mzxw6ytboi".
+
+        Under `--tfh-reuse`, the same call of the same test gets it again in the next run.
+        """
         if not isinstance(prefix, str):
             raise UsageError(f"unique() takes text to start the name with, not {prefix!r}.")
-        # Not the `random` module, which a suite may seed. Many kinds of name must start with a letter.
-        chance = random.SystemRandom()
-        tail = chance.choice(string.ascii_lowercase) + "".join(
-            chance.choices(string.ascii_lowercase + string.digits, k=9)
-        )
+        seat = self._host.scope().seat()
+        # Not the `random` module's own generator, which a suite may seed.
+        noise = seat.noise(prefix.lower(), self._engine) if seat else os.urandom(10)
+        # Many kinds of name must start with a letter.
+        alphabets = [string.ascii_lowercase, *[string.ascii_lowercase + string.digits] * 9]
+        tail = "".join(alphabet[byte % len(alphabet)] for alphabet, byte in zip(alphabets, noise, strict=False))
         return prefix.lower() + ("-" if prefix[-1:].isalnum() else "") + tail
 
     def apply_all(self, *workspaces: Workspace, jobs: int | None = None) -> Mapping[Workspace | str, Result]:
@@ -305,64 +300,14 @@ class Harness:
         self._host.scope().services.append(service)
         return service
 
-    def _blueprint(
-        self,
-        *,
-        name: str | None,
-        source: PathLike | None,
-        vars: Vars,
-        env: Env,
-        mock: Mock,
-        hcl: str | None = None,
-        files: Files = None,
-        var_files: PathLike | Iterable[PathLike] = (),
-        backend: Backend = None,
-        needs: Workspace | Iterable[Workspace] = (),
-        reattach: str | Mapping[str, Any] | None = None,
-        dev_overrides: Mapping[str, PathLike] | None = None,
-        destroy_imported: bool = False,
-        exclude: str | Iterable[str] = (),
-        git_ref: str | None = None,
-        folder: str | None = None,
-        module_sources: Mapping[str, PathLike] | None = None,
-    ) -> Blueprint:
-        session, folders = self._host.session, self._host.folders()
-        if session.settings.mirror:
-            check_mirror(session.settings.mirror)
-        added = checked_files(source, hcl, files)
-        if not isinstance(name, str | None):
-            raise UsageError(f"a stack's name is text, not {name!r}.")
-        if git_ref is not None and source is None:
-            raise UsageError("git_ref= needs the path of a stack, and this one is inline.")
-        candidates = [] if source is None else [place / as_path(source, "stack") for place in folders]
-        if source is None or git_ref is not None:
-            found = next(filter(Path.is_dir, candidates), next(iter(candidates), None))
-        else:
-            found = look_up(source, folders, "stack")
-        stack = [found] if found and found.is_dir() else []
-        engine, shim_env = engine_for(self._engine, [*stack, *folders][0], session.group.home)
-        return Blueprint(
-            name=name or self._unused_name(os.fsencode(found.name).decode("utf-8", "replace") if found else "stack"),
-            owner=self._host.scope().label,
-            source=found,
-            engine=engine,
-            shim_env=shim_env,
-            files=added,
-            vars=as_mapping(vars, "vars"),
-            var_files=found_var_files(var_files, added, [*stack, *folders]),
-            env=checked_env(env, reattach),
-            backend=backend,
-            needs=runners_of(needs, "needs="),
-            dev_overrides=checked_overrides(dev_overrides, engine),
-            destroy_imported=destroy_imported,
-            exclude=strings(exclude, "exclude"),
-            folder=folder,
-            module_sources=found_modules(module_sources, [*folders, *stack]),
-            git_ref=git_ref,
-            candidates=candidates,
-            mock=session.settings.mock if mock is None else strings(mock or (), "mock"),
-            mock_by_default=mock is None,
-        )
+    def _blueprint(self, arguments: Arguments, keeper: Scope | None = None) -> Blueprint:
+        """`keeper` is the scope that will own the workspace, if that is not the one which asks for it."""
+        host = self._host
+        # First, since it may set a fixture up, which must then outlive this scope's workspaces.
+        defaults = host.defaults()
+        blueprint = arguments.checked(host.session, self._engine, host.folders(), defaults, host.scope().label)
+        name = arguments.name or self._unused_name(blueprint.stem)
+        return replace(blueprint, name=name, seat=(keeper or host.scope()).seat())
 
     def _unused_name(self, name: str) -> str:
         """So that errors and reports can tell two copies of one stack apart."""
@@ -374,6 +319,7 @@ class Harness:
         workspace = Workspace(runner, blueprint, list(self._host.folders()))
         scope.own(runner)
         self._host.made.add(runner)
+        runner.variables.take_defaults()
         runner.variables.check()
         return workspace
 

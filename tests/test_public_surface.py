@@ -45,7 +45,7 @@ def surface():
     lines.update(
         f"Options: --tfh-{name.replace('_', '-')} {metavar}" for name, (metavar, _) in options._OPTIONS.items()
     )
-    lines.update(f"Options: --tfh-{name}" for name in options._SWITCHES)
+    lines.update(f"Options: --tfh-{name.replace('_', '-')}" for name in options._SWITCHES)
     (commands,) = cli.parser()._subparsers._group_actions
     for name, parser in commands.choices.items():
         usage = " ".join(parser.format_usage().split()[3:]).replace("[-h]", "").strip()

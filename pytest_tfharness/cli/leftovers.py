@@ -31,7 +31,8 @@ class _Found:
 
     def describe(self) -> dict[str, Any]:
         entry = self.entry
-        status = "running" if self.live else "kept" if entry.keep else "failed" if entry.problem else "abandoned"
+        kept = "reusable" if entry.reuse else "kept"
+        status = "running" if self.live else kept if entry.keep else "failed" if entry.problem else "abandoned"
         return {
             "id": entry.id,
             "name": entry.name,
@@ -49,10 +50,9 @@ def _read(home: Home) -> tuple[list[_Found], list[dict[str, Any]]]:
     """The workspaces, and a description of each damaged entry."""
     found, damaged = [], []
     for run in RunFolder.all(home):
-        live = run.live
         for path, entry in run.entries():
             if isinstance(entry, Entry):
-                found.append(_Found(run, entry, live))
+                found.append(_Found(run, entry, run.is_using(entry.id)))
             else:
                 message = f"skipped the damaged journal entry {path}: {entry}. It is left as it is."
                 damaged.append({"id": path.parent.name, "status": "damaged", "path": str(path), "message": message})
@@ -150,7 +150,7 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, stop)
     # Stacks that read another run's shared stack go before it.
-    ordered = sorted(dead, key=lambda workspace: (workspace.entry.borrowed, workspace.entry.created), reverse=True)
+    ordered = sorted(dead, key=lambda w: (not w.run.is_shelf, w.entry.borrowed, w.entry.created), reverse=True)
     for run in dict.fromkeys(workspace.run for workspace in ordered):
         for report in [] if stopped else sweeper.run(run, rows.keys(), begin):
             rows[report.id].update(status=report.fate, message="\n".join(filter(None, [*report.notes, report.message])))
@@ -164,6 +164,6 @@ def execute(home: Home, settings: Settings, workspace: str, args: list[str], ign
     sweeper = Sweep(home, settings, ignore_environment=ignore_environment)
     run = next(w.run for w in _select(*_read(home), [workspace]) if w.entry.id == workspace)
     with sweeper.take_over(run) as registry:
-        if not registry:
+        if not registry or not (entry := sweeper.claim(registry, workspace)):
             raise UsageError(f"workspace {workspace} belongs to a run that is still going.")
-        return run_by_hand(sweeper.revive(registry, next(e for e in registry.left if e.id == workspace)), args)
+        return run_by_hand(sweeper.revive(registry, entry), args)

@@ -86,6 +86,10 @@ class Session:
     def running(self) -> Client | None:
         return self._client if self._client and not self._client.gone and not self.detached else None
 
+    def changed_variables(self) -> list[str]:
+        """The names in the environment that a test or a fixture has set."""
+        return [name for name, value in os.environ.items() if self.baseline.get(name) != value]
+
     def note_once(self, text: str) -> None:
         if text not in self._noted:
             self._noted.add(text)

@@ -130,12 +130,12 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
     _await_exit(members, 5)
 
 
-def strays(session: int, folder: Path) -> Iterator[tuple[dict[str, Any], bool]]:
-    """Each process group that a dead supervisor started in `folder`, and whether its leader is an engine."""
+def strays(session: int, folders: Sequence[Path]) -> Iterator[tuple[dict[str, Any], bool]]:
+    """Each process group that a dead supervisor started in `folders`, and whether its leader is an engine."""
     for process in psutil.process_iter():
         with swallowed(psutil.Error, OSError):
             leads = os.getsid(process.pid) == session and os.getpgid(process.pid) == process.pid
-            if leads and Path(process.cwd()).is_relative_to(folder):
+            if leads and any(map(Path(process.cwd()).is_relative_to, folders)):
                 identity = {"pid": process.pid, "started": process.create_time(), "session": session}
                 yield identity, "TF_PLUGIN_MAGIC_COOKIE" not in process.environ()
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.engine.home import remove_tree, write_atomically
 
 
 def data_folder(root: Path, env: Mapping[str, str]) -> Path:
@@ -91,12 +92,14 @@ class LastGoodState:
             return True
 
 
-def move_state(old_root: Path, new_root: Path, env: Mapping[str, str]) -> None:
-    for name in ("terraform.tfstate", "terraform.tfstate.d"):
-        if (old_root / name).exists():
-            (old_root / name).replace(new_root / name)
+def copy_state(old_root: Path, new_root: Path, env: Mapping[str, str]) -> None:
+    if (old_root / "terraform.tfstate").exists():
+        write_atomically(new_root / "terraform.tfstate", (old_root / "terraform.tfstate").read_bytes(), durable=True)
+    if (old_root / "terraform.tfstate.d").exists():
+        remove_tree(new_root / "terraform.tfstate.d")
+        shutil.copytree(old_root / "terraform.tfstate.d", new_root / "terraform.tfstate.d")
     # Which of the engine's own workspaces is selected goes with them.
     selection = data_folder(old_root, env) / "environment"
     if selection.exists():
         data_folder(new_root, env).mkdir(parents=True, exist_ok=True)
-        selection.replace(data_folder(new_root, env) / "environment")
+        write_atomically(data_folder(new_root, env) / "environment", selection.read_bytes())

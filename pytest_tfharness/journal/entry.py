@@ -53,6 +53,17 @@ class Unit:
 
 
 @dataclass
+class Reuse:
+    """What a later run must agree with in order to take a workspace up. `shelf` names the folder that it is in."""
+
+    shelf: str
+    # The environment that it was last taken up in, as a fingerprint with its credentials.
+    environment: dict[str, str]
+    # A digest of the `returns` rules that its mocked objects were made by.
+    rules: str | None = None
+
+
+@dataclass
 class Entry:
     id: str
     name: str
@@ -70,11 +81,15 @@ class Entry:
     # The names given as `mock=` or `--tfh-mock`, and the source address of each provider that one has matched.
     mock: list[str] = field(default_factory=list)
     mocked: list[str] = field(default_factory=list)
+    # Maps the address of each provider that a command has needed to its local names.
+    providers: dict[str, list[str]] = field(default_factory=dict)
     unit: Unit | None = None
     destroy_imported: bool = False
     keep: bool = False
-    # Another run's shared stack, which this run only reads.
+    reuse: Reuse | None = None
+    # Another run's shared stack, which this run only reads, and that run's id for it.
     borrowed: bool = False
+    lender: str | None = None
     # Its state is a copy, so nothing in it is ours to destroy.
     scratch: bool = False
     host: str = field(default_factory=lambda: os.uname().nodename)
@@ -82,7 +97,7 @@ class Entry:
     needs: list[str] = field(default_factory=list)
     # When it was first applied. Those applied together have the same value.
     batch: float | None = None
-    # Counts `use_source` calls. The copy of an earlier generation N is in `tree-N`.
+    # Rises with each new copy, for `use_source` or a run that reuses it. See `generations.py`.
     generation: int = 0
     # The snapshot that teardown has brought the copy back to.
     restored: str | None = None

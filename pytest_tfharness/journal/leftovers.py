@@ -13,6 +13,7 @@ from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.events import creations
 from pytest_tfharness.model.state import count
 
@@ -61,7 +62,7 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
         lines.append(f"\n{cause}\n")
     lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
     lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
-    lines += _variables_needed(entry)
+    lines += variables_needed(entry)
     if doubtful:
         lines.append(
             "What is listed with a reason may be beyond any destroy. If it is yours, remove it by hand. Then run:"
@@ -75,11 +76,18 @@ def how_to_inspect(home: Home, entry: Entry) -> str:
         f'stack "{entry.name}" is kept in {Path(entry.folder, entry.root)}'
         f"\n  inspect: {sweep_command(home, 'exec', entry.id, '--', 'show')}"
         f"\n  destroy: {sweep_command(home, 'sweep', '--yes', entry.id)}"
-    ) + "".join(f"\n  {line}" for line in _variables_needed(entry))
+    ) + "".join(f"\n  {line}" for line in variables_needed(entry))
 
 
-def _variables_needed(entry: Entry) -> list[str]:
-    names = sorted({name for recipe in entry.recipes() for name in recipe.fingerprint} - {"TF_WORKSPACE"})
+def cannot_reuse(home: Home, entry: Entry, why: str) -> UsageError:
+    lines = [f'stack "{entry.name}" is still up from an earlier run, and cannot be reused: {why}']
+    lines += ["To start afresh, destroy it:", f"  {sweep_command(home, 'sweep', '--yes', entry.id)}"]
+    return UsageError("\n  ".join([*lines, *variables_needed(entry)]))
+
+
+def variables_needed(*entries: Entry) -> list[str]:
+    recipes = [recipe for entry in entries for recipe in entry.recipes()]
+    names = sorted({name for recipe in recipes for name in recipe.fingerprint} - {"TF_WORKSPACE"})
     return [f"with these variables set as the test had them: {', '.join(names)}"] if names else []
 
 

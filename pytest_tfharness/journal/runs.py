@@ -5,23 +5,30 @@ runs/RUN/session              the supervisor's process session, which all that i
 runs/RUN/processes/           one file for each process that is running
 runs/RUN/servers/ID/          a state server's snapshots
 runs/RUN/ID/entry.json        one workspace: see `Entry`. Its copy, variables and output are beside it
+
+`shelf.py` describes the folders that hold workspaces between runs.
 """
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import json
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree, write_atomically
 from pytest_tfharness.journal.entry import DamagedEntry, Entry, dump_entry, load_entry
 
+SHELF_PREFIX = "reuse-"
+HOLDERS_FILE = "holders.json"
 _PROCESS_FORMAT = 1
+_HOLDERS_FORMAT = 1
 
 
 def hold(path: Path) -> int | None:
@@ -36,6 +43,17 @@ def hold(path: Path) -> int | None:
             time.sleep(0.01)
     os.close(descriptor)
     return None
+
+
+@contextlib.contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """Wait until no other process is inside such a block for this folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def is_held(path: Path) -> bool:
@@ -56,7 +74,11 @@ class RunFolder:
 
     @classmethod
     def all(cls, home: Home) -> list[RunFolder]:
-        return [cls(folder) for folder in sorted(home.runs.glob("[0-9]*/"))]
+        return [cls(folder) for folder in sorted([*home.runs.glob("[0-9]*/"), *home.runs.glob(f"{SHELF_PREFIX}*/")])]
+
+    @property
+    def is_shelf(self) -> bool:
+        return self.folder.name.startswith(SHELF_PREFIX)
 
     @property
     def lock(self) -> Path:
@@ -73,31 +95,57 @@ class RunFolder:
     def server_folder(self, server: str) -> Path:
         return self.folder / "servers" / server
 
-    def save(self, entry: Entry, *, durable: bool = False) -> None:
-        write_atomically(self.folder / entry.id / "entry.json", dump_entry(entry).encode(), durable=durable)
+    def folder_of(self, entry: Entry) -> Path:
+        return (self.folder.parent / entry.reuse.shelf if entry.reuse else self.folder) / entry.id
 
-    def discard(self, workspace: str, recycle: Callable[[Path], None]) -> None:
+    def save(self, entry: Entry, *, durable: bool = False) -> None:
+        write_atomically(self.folder_of(entry) / "entry.json", dump_entry(entry).encode(), durable=durable)
+
+    def discard(self, entry: Entry, recycle: Callable[[Path], None]) -> None:
         """`recycle` is given each copy of its stack, and may take it away."""
+        folder = self.folder_of(entry)
         # The entry first: half a folder must not look like a workspace that needs destroying.
-        (self.folder / workspace / "entry.json").unlink(missing_ok=True)
-        for tree in list((self.folder / workspace).glob("tree*")):
+        (folder / "entry.json").unlink(missing_ok=True)
+        for tree in list(folder.glob("tree*")):
             recycle(tree)
-        remove_tree(self.folder / workspace)
+        # On a shelf, another run may use the name as soon as it is free.
+        with swallowed(FileNotFoundError):
+            remove_tree(folder.rename(folder.with_name(f"discarded-{os.urandom(4).hex()}")))
+
+    def entry(self, workspace: str) -> Entry | DamagedEntry | None:
+        try:
+            entry = load_entry((self.folder / workspace / "entry.json").read_bytes())
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            return DamagedEntry(f"it cannot be read ({error.strerror})")
+        except DamagedEntry as error:
+            return error
+        return entry if entry.id == workspace else DamagedEntry("its id is not its folder's")
 
     def entries(self) -> Iterator[tuple[Path, Entry | DamagedEntry]]:
         for path in sorted(self.folder.glob("*/entry.json")):
-            try:
-                entry = load_entry(path.read_bytes())
-                yield (
-                    path,
-                    entry if entry.id == path.parent.name else DamagedEntry("its id is not its folder's"),
-                )
-            except FileNotFoundError:
-                continue
-            except OSError as error:
-                yield path, DamagedEntry(f"it cannot be read ({error.strerror})")
-            except DamagedEntry as error:
-                yield path, error
+            if entry := self.entry(path.parent.name):
+                yield path, entry
+
+    def is_using(self, workspace: str) -> bool:
+        """Whether a live run has that workspace of this folder."""
+        return any(run.live for run in self.holders(workspace)[-1:]) if self.is_shelf else self.live
+
+    def holders(self, workspace: str) -> list[RunFolder]:
+        with swallowed(OSError, ValueError, LookupError, TypeError):
+            names = json.loads((self.folder / workspace / HOLDERS_FILE).read_bytes())["runs"]
+            return [RunFolder(self.folder.parent / name) for name in names]
+        return []
+
+    def set_holders(self, workspace: str, runs: Sequence[RunFolder]) -> None:
+        record = {"version": _HOLDERS_FORMAT, "runs": [run.folder.name for run in runs]}
+        write_atomically(self.folder / workspace / HOLDERS_FILE, json.dumps(record).encode())
+
+    def held_on_shelves(self) -> list[Path]:
+        """The folders of the workspaces that this run has taken, and has not given back."""
+        folders = self.folder.parent.glob(f"{SHELF_PREFIX}*/*/")
+        return [folder for folder in folders if self in RunFolder(folder.parent).holders(folder.name)]
 
     def note_process(self, key: str, identity: Mapping[str, Any], *, engine: bool, interrupted: bool = False) -> None:
         record = {"version": _PROCESS_FORMAT, "identity": identity, "engine": engine, "interrupted": interrupted}
@@ -118,5 +166,8 @@ class RunFolder:
         return records
 
     def remove_if_empty(self) -> None:
-        if not any(self.folder.glob("*/entry.json")):
-            remove_tree(self.folder)
+        with swallowed(FileNotFoundError), exclusively(self.folder.parent):
+            # A run may have a place on a shelf, and no entry there yet.
+            wanted = self.is_shelf and any(self.is_using(path.name) for path in self.folder.glob("*/"))
+            if not wanted and not any(self.folder.glob("*/entry.json")):
+                remove_tree(self.folder)

@@ -31,8 +31,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        'tfharness(terraform=">=1.5", opentofu=False, mock=False): the test uses tf.'
-        " Arguments skip it on other engine versions, or under --tfh-mock.",
+        'tfharness(terraform=">=1.5", opentofu=False, mock=False, reuse=False): the test uses tf.'
+        " Arguments skip it on other engine versions or under a default mock, or opt it out of --tfh-reuse.",
     )
     config.stash[_SETTING_UP] = []
     options.started(config)
@@ -49,7 +49,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if _SUPPORTED:
         from pytest_tfharness.plugin.leftovers import mention
 
-        config.stash[_LEFTOVERS] = mention()
+        config.stash[_LEFTOVERS] = mention(config.rootpath if options.is_on(config, "reuse") else None)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -104,6 +104,12 @@ def tf(request: pytest.FixtureRequest) -> Harness:
 
     require_posix()
     return _runtime(request.session).harness(request)
+
+
+@pytest.fixture(scope="session")
+def tf_defaults() -> dict[str, Any]:
+    """Override this to give every workspace its default "vars", "env" and "mock"."""
+    return {}
 
 
 def _uses_tf(definitions: Mapping[str, Sequence[pytest.FixtureDef[Any]]]) -> bool:
@@ -168,3 +174,9 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, obje
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
     if leftovers := config.stash.get(_LEFTOVERS, ""):
         terminalreporter.write_line(leftovers, yellow=True)
+    if _LEFTOVERS in config.stash and options.is_on(config, "reuse"):
+        from pytest_tfharness.plugin.leftovers import still_up
+
+        if lines := still_up(config.rootpath):
+            terminalreporter.section("tfharness: still up for reuse")
+            terminalreporter.write_line("\n".join(lines))

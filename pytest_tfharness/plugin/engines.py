@@ -53,8 +53,12 @@ class Engines:
                 if name == "mock":
                     self._gate_mock(wanted)
                     continue
+                if name == "reuse":
+                    if wanted is not False:
+                        raise UsageError("the tfharness marker takes only reuse=False. To reuse, pass --tfh-reuse.")
+                    continue
                 if name not in _NAMES:
-                    hint = suggest(name, [*_NAMES, "mock"])
+                    hint = suggest(name, [*_NAMES, "mock", "reuse"])
                     raise UsageError(f'the tfharness marker has no argument "{name}".{hint}')
                 engine = self.of(item)
                 if not _allows(wanted, engine.version) and engine.name == _NAMES[name]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.group import Membership
 from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.plugin import options
+from pytest_tfharness.plugin.reuse import Owner, Seats
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 
 # A worker that stops early cannot know that the others will, and they may be waiting for it.
@@ -26,6 +28,7 @@ class Lifetimes:
         setting_up: Sequence[pytest.FixtureRequest],
         membership: Membership | None,
         report_late: Callable[[str], None],
+        seats: Seats | None,
     ) -> None:
         self._run = run
         self._session = session
@@ -33,7 +36,8 @@ class Lifetimes:
         self._membership = membership
         self._report_late = report_late
         self._open: dict[object, Scope] = {}
-        self._shared = Scope()
+        self._seats = seats
+        self._shared = Scope(seat=lambda: seats.shared if seats else None)
         self._sharing = False
         self._item: pytest.Item | None = None
         self._close_item: Callable[[], None] = lambda: None
@@ -53,7 +57,7 @@ class Lifetimes:
         if self._item is None:
             return self._open.setdefault(self._run, Scope())
         if self._item not in self._open:
-            self._open[self._item] = Scope(self._item.nodeid)
+            self._open[self._item] = self._new_scope(self._item.nodeid, self._item)
             if self.phase != "teardown":
                 # Added after those of the test's fixtures, so it runs before them.
                 self._close_item = self._closer(self._item)
@@ -62,9 +66,13 @@ class Lifetimes:
 
     def of_fixture(self, request: pytest.FixtureRequest) -> Scope:
         if request not in self._open:
-            self._open[request] = Scope(f"fixture {request.fixturename} of {request.node.nodeid or 'the session'}")
+            label = f"fixture {request.fixturename} of {request.node.nodeid or 'the session'}"
+            self._open[request] = self._new_scope(label, request)
             request.addfinalizer(self._closer(request))
         return self._open[request]
+
+    def _new_scope(self, label: str, owner: Owner) -> Scope:
+        return Scope(label, partial(self._seats.of, owner)) if self._seats else Scope(label)
 
     def open(self, label: str) -> tuple[Scope, Callable[[], None]]:
         """A scope that lasts until the function is called, or the run ends."""
@@ -137,8 +145,12 @@ class Lifetimes:
         failures = self._session.failures
 
         def close() -> None:
-            if scope := self._open.pop(owner, None):
-                self._guarded(lambda: scope.close(self._session, failed=self._session.failures > failures))
+            try:
+                if scope := self._open.pop(owner, None):
+                    self._guarded(lambda: scope.close(self._session, failed=self._session.failures > failures))
+            finally:
+                if self._seats:
+                    self._seats.leave(owner)
 
         return close
 

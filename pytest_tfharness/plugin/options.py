@@ -25,7 +25,11 @@ _OPTIONS = {
     "debug": ("FILE", "Append a log of each command, and of each error that is swallowed, to this file."),
     "stacks": ("DIR", "Look for stacks there too. May be repeated."),
 }
-_SWITCHES = {"tftest": "Collect each run block of .tftest.hcl files as a test. They can create real resources."}
+_SWITCHES = {
+    "tftest": "Collect each run block of .tftest.hcl files as a test. They can create real resources.",
+    "reuse": "Leave workspaces up after the run, and take up those that the last such run left.",
+    "ignore_environment": "With --tfh-reuse, take a workspace up although its credentials or settings have changed.",
+}
 _STARTED = pytest.StashKey[float]()
 _REPEATABLE = ("engine", "mock", "stacks")
 _PATHS = ("debug", "mirror", "report", "stacks")
@@ -40,7 +44,7 @@ def add(parser: pytest.Parser) -> None:
         kind: Literal["args", "string"] = "args" if repeatable else "string"
         parser.addini(f"tfh_{name}", text, type=kind)
     for name, text in _SWITCHES.items():
-        group.addoption(f"--tfh-{name}", action="store_const", const="true", help=text)
+        group.addoption(f"--tfh-{name.replace('_', '-')}", action="store_const", const="true", help=text)
         parser.addini(f"tfh_{name}", text)
 
 

@@ -20,11 +20,13 @@ from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.plugin import options
 from pytest_tfharness.plugin.comparisons import Comparisons
 from pytest_tfharness.plugin.console import Console
+from pytest_tfharness.plugin.defaults import DefaultsLookup
 from pytest_tfharness.plugin.engines import Engines
 from pytest_tfharness.plugin.lifetimes import Lifetimes
 from pytest_tfharness.plugin.limits import TestLimit, deadline
 from pytest_tfharness.plugin.masking import Masking, masked
 from pytest_tfharness.plugin.recording import Recording
+from pytest_tfharness.plugin.reuse import Seats
 from pytest_tfharness.plugin.signals import Signals
 from pytest_tfharness.plugin.startup import orders
 from pytest_tfharness.plugin.summary import Summary
@@ -45,8 +47,10 @@ class Runtime:
         self._session = session
         self._limit = TestLimit(self._session)
         membership = session.group.join(session.member) if self._orders else None
-        self.lifetimes = Lifetimes(run, self._session, setting_up, membership, self._recording.failure)
-        self._host = Host(self._session, self.lifetimes.current, self.lifetimes.folders, self.lifetimes.whole_run)
+        seats = Seats(config, session.group) if options.is_on(config, "reuse") else None
+        self.lifetimes = lifetimes = Lifetimes(run, session, setting_up, membership, self._recording.failure, seats)
+        self._defaults = DefaultsLookup(setting_up)
+        self._host = Host(session, lifetimes.current, lifetimes.folders, lifetimes.whole_run, self._defaults.current)
         self._summary = None if self._orders else Summary(config)
         self._teardowns = 0
         self._over = threading.Event()
@@ -59,6 +63,8 @@ class Runtime:
         parts = [
             self,
             self.lifetimes,
+            self._defaults,
+            seats,
             self._limit,
             self._recording,
             Masking(config),
@@ -71,6 +77,7 @@ class Runtime:
 
     def harness(self, request: pytest.FixtureRequest) -> Harness:
         self.lifetimes.adopt_running_test(request._pyfuncitem)  # noqa: SLF001
+        self._defaults.adopt_running_test(request._pyfuncitem)  # noqa: SLF001
         engine = self.engines.get(getattr(request, "param", None))
         # In a worker it starts now, to be ready by the time the first stack is staged.
         _ = self._session.client

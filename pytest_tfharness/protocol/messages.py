@@ -81,8 +81,15 @@ class Register(Request[None], frozen=True):
     env: Mapping[str, str]
     # The workspace that a scratch one was copied from.
     copy_of: str | None = None
-    # Whether the entry's names to mock are from `--tfh-mock`, so that the stack need not use them.
+    # Whether the entry's names to mock are defaults, so that the stack need not use them.
     mock_by_default: bool = True
+
+
+class Resume(Request[tuple[Entry, list[str]]], frozen=True):
+    """Settles what an earlier run left unfinished in a workspace. Answered with its entry, and notes for the user."""
+
+    entry: Entry
+    env: Mapping[str, str]
 
 
 class RunCommand(Request[list[Outcome]], frozen=True):

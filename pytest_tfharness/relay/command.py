@@ -23,6 +23,7 @@ from pytest_tfharness.relay.interceptors.draining import ChangeDrainer
 from pytest_tfharness.relay.interceptors.faults import FaultInjector
 from pytest_tfharness.relay.interceptors.receipts import ReceiptTaker
 from pytest_tfharness.relay.interceptors.stops import StopRepeater
+from pytest_tfharness.relay.interceptors.whereabouts import WhereaboutsGuard
 from pytest_tfharness.relay.listener import ProviderSocket
 from pytest_tfharness.relay.peers import EnginePids, surroundings
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
@@ -81,6 +82,7 @@ class ServedCommand:
         # For engines that the command's own has started, by provider and pid.
         self._nested: dict[tuple[str, int], Route] = {}
         self._borrowed: set[str] = set()
+        self._mocked: set[str] = set()
         self._sockets: list[ProviderSocket] = []
         self._starved = False
         self._links: dict[EngineLink, Http2Connection] = {}
@@ -91,6 +93,9 @@ class ServedCommand:
         interceptors: list[Interceptor] = [self.recorder]
         if options.configurations:
             interceptors.append(ConfigurationKeeper(options.configurations))
+            # A test file's objects have a state of their own, which no later run sees.
+            if (whereabouts := options.configurations.whereabouts) and not options.test_watch:
+                interceptors.append(WhereaboutsGuard(whereabouts, options.env, self._mocked))
         interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
         if options.test_watch:
             interceptors += _watching_test(options.test_watch)
@@ -166,6 +171,7 @@ class ServedCommand:
         options = self._options
         instance: ProviderInstance
         if target.mock:
+            self._mocked.add(target.address)
             return await self._make_mock_route(target)
         if target.attach is not None:
             instance = AttachedInstance(target.address)

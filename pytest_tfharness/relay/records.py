@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_tfharness.journal.receipts import Receipt
+    from pytest_tfharness.journal.whereabouts import Whereabouts
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Configurations:
 
     def __init__(self, salt: str) -> None:
         self.salt = salt
+        # For a workspace that outlives the run.
+        self.whereabouts: Whereabouts | None = None
         self._requests: dict[tuple[str, str], bytes] = {}
 
     def keep(self, provider: str, digest: str, request: bytes) -> None:

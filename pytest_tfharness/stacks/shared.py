@@ -17,6 +17,13 @@ from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.values import digest
 
 
+def defined_twice(name: str, record: Mapping[str, Any], differing: list[str]) -> UsageError:
+    return UsageError(
+        f'shared stack "{name}" was first defined by {record["test"]}, with different'
+        f" {' and '.join(differing)}.\n  Give both the same arguments, or give this one another name."
+    )
+
+
 @dataclass(frozen=True)
 class Claim:
     """`definition` has a digest of each argument, by its name."""
@@ -47,10 +54,7 @@ class Claim:
         outcome = self.group.shared_file(self.key, "outcome")
         while record := self.group.record(self.key):
             if differing := [name for name, mark in self.definition.items() if record["definition"][name] != mark]:
-                raise UsageError(
-                    f'shared stack "{self.name}" was first defined by {record["test"]}, with different'
-                    f" {' and '.join(differing)}.\n  Give both the same arguments, or give this one another name."
-                )
+                raise defined_twice(self.name, record, differing)
             if outcome.exists():
                 if error := pickle.loads(outcome.read_bytes()):
                     raise error

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_state
+from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_engine_input, is_state
 from pytest_tfharness.config.writing import is_inside, make_folder, opened
+from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.staging import copying, git
 from pytest_tfharness.staging.listing import UNTRUSTED, Folder
 from pytest_tfharness.staging.spares import RECORDS_FILE
 from pytest_tfharness.staging.staged import Staged
+
+PLACED_FILE = ".tfharness-placed"
+_PLACED_FORMAT = 1
 
 
 def duplicate(staged: Staged, tree: Path) -> Staged:
@@ -58,7 +63,26 @@ def carry_over(old: Staged, new: Staged) -> None:
 
     A file that `new` already has is left as it is.
     """
-    for path in _written(old):
+    _carry(_written(old), old, new)
+
+
+def record_placed(staged: Staged, *, everything: bool = False) -> None:
+    """So that a later run can tell what the stack wrote. With `everything`, all that is there now counts as placed."""
+    placed = {place: list(names) for place, names in staged.placed.items()}
+    for folder, _, names in os.walk(staged.tree) if everything else ():
+        placed[folder.removeprefix(str(staged.tree)) or "/"] = names
+    write_atomically(staged.tree / PLACED_FILE, json.dumps({"version": _PLACED_FORMAT, "placed": placed}).encode())
+
+
+def carry_over_from_disk(tree: Path, root: Path, new: Staged) -> None:
+    """As `carry_over`, from an earlier run's copy. Configuration that the test wrote there is left behind."""
+    placed = json.loads((tree / PLACED_FILE).read_bytes())["placed"]
+    old = Staged(tree, root, None, placed={place: set(names) for place, names in placed.items()})
+    _carry((path for path in _written(old) if not is_engine_input(path.name)), old, new)
+
+
+def _carry(paths: Iterable[Path], old: Staged, new: Staged) -> None:
+    for path in paths:
         target = Path(os.path.normpath(new.root / os.path.relpath(path, old.root)))
         if not is_inside(target, new.tree) or os.path.lexists(target):
             continue
@@ -81,7 +105,7 @@ def _written(staged: Staged) -> Iterator[Path]:
         folder, placed = os.path.normpath(tree + place), staged.placed.get(place, ())
         for entry in list(os.scandir(folder)) if os.access(folder, os.R_OK | os.X_OK) else ():
             name = entry.name
-            if name in placed or (place == "/" and name in (RECORDS_FILE, ".git")):
+            if name in placed or (place == "/" and name in (RECORDS_FILE, PLACED_FILE, ".git")):
                 continue
             if folder == root and (is_state(name) or name == LOCK_FILE or name.endswith(OUR_OVERRIDE)):
                 continue

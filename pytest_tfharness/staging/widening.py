@@ -18,6 +18,7 @@ from pytest_tfharness.staging.places import INLINE, ancestors, within
 from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.reach import Reach, find_reach
 from pytest_tfharness.staging.staged import Staged, look
+from pytest_tfharness.staging.transfer import PLACED_FILE, record_placed
 
 
 def widen(staged: Staged, given: Sequence[str] = ()) -> Staged:
@@ -68,7 +69,10 @@ def _add_to(staged: Staged, plan: CopyPlan) -> Staged:
     plan.finish_folders(tree, listing, new)
     plan.settle_repositories(tree, listing, staged.placed)
     guarded = {path: look(path) for path in listing.programs} | staged.guarded
-    return replace(staged, plan=plan, placed={**staged.placed, **placed}, guarded=guarded)
+    staged = replace(staged, plan=plan, placed={**staged.placed, **placed}, guarded=guarded)
+    if (staged.tree / PLACED_FILE).exists():
+        record_placed(staged)
+    return staged
 
 
 def _graft(wider: str, staged: Staged) -> list[str]:

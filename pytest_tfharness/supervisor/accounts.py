@@ -48,12 +48,12 @@ class Accounts:
     ) -> None:
         self._entry = entry
         self._journal = journal
-        self._folder = journal.folder / entry.id
+        self._folder = journal.folder_of(entry)
         self._reader = reader
         self._store = store
         # Whether nobody else can reach the state.
         self.private = store.private
-        # Whether a sweep has loaded it. Its run is over then, so that the user may have worked in it by hand.
+        # Whether it was loaded from disk. Its run is over then, so that the user may have worked in it by hand.
         self.revived = False
         # Why a sweep must not follow a recipe from the environment that it has.
         self.objection: Callable[[Recipe], str | None] = lambda recipe: None
@@ -72,6 +72,16 @@ class Accounts:
     def save(self, *, durable: bool = False) -> None:
         with self._saving:
             self._journal.save(self._entry, durable=durable)
+
+    def revive(self) -> None:
+        """Take in the commands that were running when its supervisor died."""
+        self.revived = True
+        for ledger in self._entry.ledgers:
+            for number, intent in ledger.intents.items():
+                self.adopt_recipe(ledger, number)
+                output = CommandOutput(self._folder, number).stdout
+                ended = output.stat().st_mtime + 1 if output.exists() else intent.started
+                self._entry.killed.append([intent.started, ended])
 
     def env_of(self, recipe: Recipe) -> Mapping[str, str]:
         env = self._contexts[id(recipe)][1].env if id(recipe) in self._contexts else self.env

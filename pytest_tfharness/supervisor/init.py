@@ -44,12 +44,13 @@ class Init:
             configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
             required = frozenset(configuration.providers) | self.in_state
             self._ever_required |= required
+            local_names = {address: sorted(configuration.providers.get(address, ())) for address in required}
+            self.entry.providers = self.entry.providers | local_names
             attached = self._attached(context.env, lenient=job.teardown)
             overridden = self._overridden(context.env, required, lenient=job.teardown)
             supplied, mocks = frozenset({*attached, *overridden}), self.launcher.relaying.mocks
             # Every command that can reach a provider or a backend comes this way first.
             if self.entry.mock:
-                local_names = {**dict.fromkeys(required, ()), **configuration.providers}
                 conflicts = self._conflicts(configuration, supplied, lenient=job.teardown)
                 mocks.resolve(self.launcher.run, local_names, conflicts, teardown=job.teardown)
             if self.entry.borrowed:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from pytest_tfharness.config.mocking import Conflicts, Required, matching, refusal, require_matches
 from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
+from pytest_tfharness.model.values import digest
 from pytest_tfharness.protocol.messages import DeclareRule
 from pytest_tfharness.relay.records import Target
 from pytest_tfharness.supervisor.run import RunContext
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Mocks:
-    """`world` is None for a workspace with no name to mock. `by_default` says that the names are from `--tfh-mock`."""
+    """`world` is None for a workspace with no name to mock. `by_default` says that the test did not give the names."""
 
     entry: Entry
     world: MockWorld | None = None
@@ -27,6 +29,8 @@ class Mocks:
     targets: dict[str, Target] = field(default_factory=dict)
     _real: set[str] = field(default_factory=set)
     _checked: bool = False
+    # The rules for resources, until the first plan or apply.
+    _rules: list[object] | None = field(default_factory=list)
 
     def resolve(self, run: RunContext, required: Required, conflicts: Conflicts, *, teardown: bool) -> None:
         """Work out which providers are mocked, and journal that. Once one is, it stays so. Raises UsageError."""
@@ -58,6 +62,17 @@ class Mocks:
         assert self.world is not None
         run.relay().check_rule(self.targets[rule.provider], rule.name, rule.values, rule.where)
         self.world.returns.ruled.add((rule.provider, rule.name))
+        if self._rules is not None and not rule.name.startswith("data."):
+            self._rules.append([rule.provider, rule.name, rule.values, rule.where])
+
+    def require_same_rules(self, run: RunContext) -> None:
+        """An object keeps the values that it was created with, so an edited rule would pass in silence."""
+        entry = self.entry
+        if self._rules is None or not entry.reuse:
+            return
+        if entry.reuse.rules not in (None, digest(self._rules)) and remaining(entry):
+            raise cannot_reuse(run.home, entry, "its mocking has changed. The rules of returns() are different now.")
+        entry.reuse.rules, self._rules = digest(self._rules), None
 
     def approximated(self) -> dict[str, dict[str, str]]:
         return {address: dict(types) for address, types in dict(self.world.approximated).items()} if self.world else {}

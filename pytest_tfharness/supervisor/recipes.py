@@ -16,7 +16,7 @@ from pytest_tfharness.config.writing import make_folder
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal.entry import Entry
-from pytest_tfharness.journal.fingerprint import fingerprint
+from pytest_tfharness.journal.fingerprint import fingerprint, mentioned_in
 from pytest_tfharness.journal.ledger import Recipe
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.protocol.messages import RunCommand
@@ -36,11 +36,8 @@ def write_recipe(entry: Entry, folder: Path, command: RunCommand, configuration:
         if command.spec.provisions and (_READS_FILES.search(text) or configuration.has_remote_modules):
             given = "".join((folder / file).read_text("utf-8", "replace") for file in context.var_files)
             _keep_data_files(configuration, tree, text + given, _kept_folder(folder, entry.generation))
-    # A provisioner's `$NAME` can aim it as surely as a provider's own variable.
-    mentioned = set(re.findall(r"\$\{?([A-Z][A-Z0-9_]+)", text))
-    marks = fingerprint(
-        context.before_terragrunt or context.env, {*command.chosen, *mentioned}, configuration.providers, entry.id
-    )
+    chosen = {*command.chosen, *mentioned_in(text)}
+    marks = fingerprint(context.before_terragrunt or context.env, chosen, configuration.providers, entry.id)
     # The engine finds a destroy-time provisioner by the object's address, which an earlier configuration may lack.
     firm = command.spec.provisions or (command.spec.name == "state mv" and bool(configuration.destroy_provisioners))
     tests = command.spec.value("test-directory")

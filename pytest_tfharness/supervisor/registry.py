@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS, Schedule
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.journal import generations
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import (
     explain_failure,
@@ -18,10 +19,13 @@ from pytest_tfharness.journal.leftovers import (
     remaining,
     unaccounted,
 )
+from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.mocks import Mocks
+from pytest_tfharness.supervisor.revival import restore
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
@@ -56,16 +60,32 @@ class Registry:
     ) -> SupervisedWorkspace:
         """A workspace that is a `copy_of` another finds that one's mocked objects."""
         server = self.serve(entry.server) if entry.server else None
-        world = self[copy_of].mocks.world if copy_of else self._new_world(entry) if entry.mock else None
-        mocks = Mocks(entry, world, mock_by_default)
+        mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), mock_by_default)
         self._workspaces[entry.id] = SupervisedWorkspace(entry, self.run, server, env, mocks)
         return self._workspaces[entry.id]
 
-    def _new_world(self, entry: Entry) -> MockWorld:
+    def resume(self, entry: Entry, env: Mapping[str, str]) -> list[str]:
+        """Make a workspace from the shelf ready for a new copy. Returns notes for the user."""
+        report = TeardownReport(entry.id, entry.name)
+        # As for a teardown, this process must not end meanwhile.
+        with self._tearing_down:
+            restore(self.run, entry)
+            workspace = SupervisedWorkspace(entry, self.run, None, env, Mocks(entry, self._new_world(entry)))
+            workspace.mocks.hang_up()
+            workspace.accounts.revive()
+            Teardown(workspace, report).settle()
+            self.run.discard_spares(workspace.folder / entry.root)
+            workspace.accounts.save()
+            generations.prune(workspace.folder, entry)
+        return report.notes
+
+    def _new_world(self, entry: Entry) -> MockWorld | None:
+        if not entry.mock:
+            return None
         from pytest_tfharness.relay.mock.returns import Returns
         from pytest_tfharness.relay.mock.world import MockWorld
 
-        return MockWorld(entry.name, Returns(self.run.journal.folder / entry.id / "returns.json"))
+        return MockWorld(entry.name, Returns(self.run.journal.folder_of(entry) / "returns.json"))
 
     def serve(self, server: str) -> HttpBackend:
         from pytest_tfharness.supervisor.state_server import HttpBackend
@@ -147,7 +167,10 @@ class Registry:
         blockers = [other.name for other in dependents if may_hold_resources(other)]
         for traps in workspace.traps:
             traps.clear()
-        if (entry.borrowed or entry.scratch) and not entry.losses:
+        shelved = bool(entry.reuse) and not workspace.accounts.revived and self._stays_up(workspace, report)
+        if shelved:
+            report.fate = "kept"
+        elif (entry.borrowed or entry.scratch) and not entry.losses:
             pass
         elif keep or entry.keep or any(other.keep for other in dependents):
             entry.keep, report.fate, report.message = True, "kept", how_to_inspect(home, entry)
@@ -166,17 +189,46 @@ class Registry:
             report.addresses = [*remaining(entry), *unaccounted(entry)]
         self.run.discard_spares(workspace.folder / entry.root)
         if report.fate == "destroyed":
-            self.run.journal.discard(entry.id, lambda tree: recycle(tree, home))
+            self.run.journal.discard(entry, lambda tree: recycle(tree, home))
         else:
             entry.problem = report.message if report.fate == "failed" else None
             report.state = workspace.reader.latest
-            self.left.append(entry)
+            if not shelved:
+                self.left.append(entry)
             with swallowed(OSError):
                 workspace.accounts.save()
+            if entry.reuse:
+                Shelf(RunFolder(workspace.folder.parent)).release(entry.id, self.run.journal)
         if not entry.scratch:
             workspace.mocks.hang_up()
         del self._workspaces[entry.id]
         return report
+
+    def _stays_up(self, workspace: SupervisedWorkspace, report: TeardownReport) -> bool:
+        """Whether a reusable workspace waits for the next run. If not, it is torn down as any other is."""
+        entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
+        if fleeting := self._fleeting_need(entry, shelf):
+            report.notes.append(
+                f'stack "{entry.name}" is not kept for reuse, since "{fleeting}", which it needs, is not.'
+            )
+        elif entry.batch or entry.losses:
+            Teardown(workspace, report).settle()
+            others = (other for _, other in shelf.entries() if isinstance(other, Entry))
+            if may_hold_resources(entry) or any(entry.id in other.needs for other in others):
+                return True
+        entry.keep = self.run.settings.keep == "always"
+        return False
+
+    def _fleeting_need(self, entry: Entry, shelf: RunFolder) -> str | None:
+        """The name of a stack that it needs, directly or not, and that goes with this run."""
+        known, needs = dict(self._workspaces), list(entry.needs)
+        for key in needs:
+            if key in known:
+                need = known[key].entry
+                if not shelf.entry(need.lender or need.id):
+                    return need.name
+                needs += set(need.needs) - set(needs)
+        return None
 
 
 def _batches(entries: Collection[Entry]) -> list[list[Entry]]:

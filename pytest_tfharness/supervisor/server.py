@@ -10,7 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from pytest_tfharness.debug import log, swallowed
+from pytest_tfharness.journal.generations import next_generation
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import in_progress
@@ -86,6 +89,8 @@ class Server:
                 return request.answer(registry.tear_down(request.workspaces, keep=request.keep))
             case requests.TearDown(extent=str(extent)):
                 return request.answer(self._shared.finish(extent, keep=request.keep))
+            case requests.Resume():
+                return request.answer((request.entry, registry.resume(request.entry, request.env)))
             case requests.ListActivity():
                 return request.answer(self._activity())
             case requests.ListSpared():
@@ -136,7 +141,8 @@ class Server:
             case requests.SwapSource():
                 workspace = registry[request.workspace]
                 workspace.entry.top = str(request.top)
-                workspace.swap_copy(request.incoming, workspace.entry.generation + 1, request.root, request.env)
+                generation = next_generation(workspace.folder, workspace.entry)
+                workspace.swap_copy(request.incoming, generation, request.root, request.env)
             case requests.ForgetUnrecorded():
                 registry[request.workspace].entry.forget_unrecorded(request.addresses)
                 registry[request.workspace].accounts.save()
@@ -160,9 +166,13 @@ class Server:
 
     def _run_command(self, number: int, command: requests.RunCommand) -> list[Outcome]:
         workspace, job = self._registry[command.workspace], self._jobs[number]
+        needs = [other for other in self._registry.all() if other.entry.id in command.needs]
+        # A borrowed stack's id means nothing once this run is over.
+        command = structs.replace(command, needs=[*command.needs, *(n.entry.lender for n in needs if n.entry.lender)])
         if world := workspace.mocks.world:
-            needs = [other for other in self._registry.all() if other.entry.id in command.needs and other.entry.mock]
-            world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs}
+            world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs if need.entry.mock}
+            if command.spec.name in ("plan", "apply"):
+                workspace.mocks.require_same_rules(self._run)
         with workspace.working(job):
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
             if command.spec.name == "apply":

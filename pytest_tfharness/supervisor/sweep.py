@@ -3,29 +3,26 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment
-from pytest_tfharness.engine.home import Home, write_atomically
-from pytest_tfharness.engine.process import stop_orphan, strays
+from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import mismatches
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.ledger import Recipe
-from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder, hold
-from pytest_tfharness.model.engine import command_name, dump_engine, load_engine
+from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.supervisor.orphans import stop_orphans
 from pytest_tfharness.supervisor.registry import Registry
+from pytest_tfharness.supervisor.revival import restore
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
@@ -75,28 +72,21 @@ class Sweep:
             return
         registry = Registry(RunContext(self.home, run, self.settings))
         try:
-            _stop_orphans(run, self.settings.grace)
+            stop_orphans(run, self.settings.grace)
             registry.left = [entry for _, entry in run.entries() if isinstance(entry, Entry)]
             yield registry
         finally:
             registry.close()
+            for folder in run.held_on_shelves() if run.is_shelf else ():
+                Shelf(run).release(folder.name, run)
             run.remove_if_empty()
             os.close(lock)
 
     def revive(self, registry: Registry, entry: Entry) -> SupervisedWorkspace:
-        """Make a workspace usable again, perhaps on another machine or at another path."""
+        """`entry` must be one that `claim` has given."""
         if objection := self.objection(entry):
             raise UsageError(objection)
-        engine = load_engine(entry.engine)
-        if self.engine or not (engine.image or engine.path.exists()):
-            spec = self.engine or f"{command_name(engine)}@{engine.version}"
-            entry.engine = dump_engine(find_engine(spec, self.home)[0])
-        if self.settings.mirror or (entry.mirror and not os.path.isdir(entry.mirror)):
-            entry.mirror = str(self.settings.mirror) if self.settings.mirror else None
-        folder = registry.run.journal.folder / entry.id
-        if str(folder) != entry.folder:
-            _follow_move(entry, folder)
-            registry.run.journal.save(entry)
+        restore(registry.run, entry, self.engine)
         # It may read their states, although they are not being swept themselves.
         for need in registry.left:
             if need.id in entry.needs and need.server:
@@ -105,22 +95,33 @@ class Sweep:
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
         workspace = registry.add(entry, env)
         registry.left = [other for other in registry.left if other is not entry]
-        workspace.accounts.revived = True
+        workspace.accounts.revive()
         workspace.accounts.objection = lambda recipe: self._objection_to(entry, recipe)
-        # The commands that were running when the supervisor died.
-        for ledger in entry.ledgers:
-            for number, intent in ledger.intents.items():
-                workspace.accounts.adopt_recipe(ledger, number)
-                output = CommandOutput(folder, number).stdout
-                entry.killed.append([intent.started, output.stat().st_mtime + 1 if output.exists() else intent.started])
+        workspace.mocks.hang_up()
+        if self.ignore_environment:
+            workspace.relaying.configurations.whereabouts = None
         return workspace
+
+    def claim(self, registry: Registry, workspace: str) -> Entry | None:
+        """None if a run has taken it off its shelf, or it has gone."""
+        run = registry.run.journal
+        if run.is_shelf:
+            if Shelf(run).claim(workspace, run):
+                return None
+            # A run may have used it since the entries were read.
+            registry.left = [entry for entry in registry.left if entry.id != workspace]
+            if isinstance(current := run.entry(workspace), Entry):
+                registry.left.append(current)
+        return next((entry for entry in registry.left if entry.id == workspace), None)
 
     def run(self, run: RunFolder, ids: Collection[str], started: Callable[[Registry], None]) -> list[TeardownReport]:
         reports = []
         with self.take_over(run) as registry:
             if not registry:
                 return []
-            for entry in [entry for entry in registry.left if entry.id in ids]:
+            for workspace in [entry.id for entry in registry.left if entry.id in ids]:
+                if not (entry := self.claim(registry, workspace)):
+                    continue
                 try:
                     self.revive(registry, entry)
                 except HarnessError as error:
@@ -129,6 +130,10 @@ class Sweep:
                 entry.keep = False
                 if self.forget_unrecorded:
                     entry.forget_unrecorded()
+            if run.is_shelf:
+                # A test that opted out of reuse can have left something that needs a shared stack.
+                others = (entry for other in RunFolder.all(self.home) if other != run for _, entry in other.entries())
+                registry.left += [entry for entry in others if isinstance(entry, Entry) and not entry.borrowed]
             started(registry)
             return reports + registry.tear_down(ids)
 
@@ -142,33 +147,3 @@ class Sweep:
                     self.run(run, (), lambda _: None)
         for folder in self.home.runs.glob("groups/*/"):
             Group(folder.name, self.home).remove_if_idle()
-
-
-def _stop_orphans(run: RunFolder, grace: float) -> None:
-    records = run.processes()
-    # The supervisor may have died between starting a process and recording it.
-    with swallowed(OSError, ValueError):
-        for identity, engine in strays(int(run.session.read_text()), run.folder):
-            records.setdefault(str(identity["pid"]), {"identity": identity, "engine": engine, "interrupted": False})
-    # Engines first: they need their providers in order to stop gracefully.
-    for key, record in sorted(records.items(), key=lambda item: not item[1]["engine"]):
-        stop = stop_orphan
-        if "container" in record["identity"]:
-            from pytest_tfharness.engine.container import stop_orphan as stop
-        engine = record["engine"]
-        stop(record["identity"], grace if engine else 0, interrupt=engine and not record["interrupted"])
-        run.forget_process(key)
-
-
-def _follow_move(entry: Entry, folder: Path) -> None:
-    """Variables and links can lead to another workspace's state, which has moved with this one."""
-    old, new = (f"{path.parent.parent}/" for path in (Path(entry.folder), folder))
-    quoted_old, quoted_new = (json.dumps(text)[1:-1].encode() for text in (old, new))
-    for path in folder.glob("variables/*.json"):
-        write_atomically(path, path.read_bytes().replace(quoted_old, quoted_new))
-    for parent, folders, files in os.walk(folder):
-        for path in (Path(parent, name) for name in (*folders, *files)):
-            if path.is_symlink() and (target := os.readlink(path)).startswith(old):
-                path.unlink()
-                path.symlink_to(new + target.removeprefix(old))
-    entry.folder = str(folder)

@@ -17,8 +17,9 @@ from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
-from pytest_tfharness.engine.statefile import move_state
+from pytest_tfharness.journal import generations
 from pytest_tfharness.journal.entry import Entry, Unit
+from pytest_tfharness.journal.whereabouts import WHEREABOUTS_FILE, Whereabouts
 from pytest_tfharness.model.addresses import matches
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
@@ -47,12 +48,14 @@ class SupervisedWorkspace:
     ) -> None:
         self.entry = entry
         self.run = run
-        self.folder = run.journal.folder / entry.id
+        self.folder = run.journal.folder_of(entry)
         self.engine = load_engine(entry.engine)
         self.server = server
         self.store = open_store(entry, self.folder, server)
         self.mocks = mocks
         self.relaying = Relaying(run, self.engine, entry.id, mocks)
+        if entry.reuse:
+            self.relaying.configurations.whereabouts = Whereabouts(self.folder / WHEREABOUTS_FILE, entry.id)
         # The faults that the test has armed, on providers and on the state server.
         self.traps = [self.relaying.traps, server.traps] if server else [self.relaying.traps]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
@@ -150,12 +153,14 @@ class SupervisedWorkspace:
 
     def swap_copy(self, incoming: Path, generation: int, root: Path, env: Mapping[str, str]) -> None:
         """Make the folder `incoming` the workspace's copy, with its root module at `root` inside it."""
-        old = self.folder / self.entry.root
-        self.run.discard_spares(old)
-        move_state(old, incoming / root, env)
-        (self.folder / "tree").rename(self.folder / f"tree-{self.entry.generation}")
-        incoming.rename(self.folder / "tree")
-        self.entry.generation, self.entry.root = generation, str("tree" / root)
+        self.run.discard_spares(self.folder / self.entry.root)
+        generations.set_aside(self.folder, self.entry)
+        try:
+            incoming.rename(self.folder / "tree")
+            generations.move_into(self.folder, self.entry, generation, str("tree" / root), env)
+        except OSError:
+            generations.undo_swap(self.folder, self.entry)
+            raise
         self.accounts.save()
 
     def _seed_backend(self, job: Job, context: Context) -> None:

@@ -9,12 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.client.session import Session
+from pytest_tfharness.engine.mirror import check_mirror
+from pytest_tfharness.engine.shims import engine_for
 from pytest_tfharness.model.engine import Engine, full_address, registry
-from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.errors import UsageError, strings
 from pytest_tfharness.relay.reattach import parse_reattach
+from pytest_tfharness.workspace.defaults import Defaults
+from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.sources import PathLike, as_path, look_up
-from pytest_tfharness.workspace.variables import as_mapping
+from pytest_tfharness.workspace.variables import Vars, as_mapping
+
+Files = Mapping[str, str | bytes | Path] | None
+Env = Mapping[str, str | os.PathLike[str] | None] | None
+Mock = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -22,12 +31,16 @@ class Blueprint:
     """The arguments of `tf.workspace`, checked. `owner` is the test or fixture that gave them."""
 
     name: str
+    # The name before any number was added to tell it from others. With the seat, a later run finds it by that.
+    stem: str
+    seat: Seat | None
     owner: str
     source: Path | None
     engine: Engine
     shim_env: Mapping[str, str]
     files: Mapping[str, Any]
     vars: Mapping[str, Any]
+    default_vars: Mapping[str, Any]
     var_files: Sequence[Path]
     env: Mapping[str, str | None]
     backend: object
@@ -41,13 +54,82 @@ class Blueprint:
     # Where `source` may be at that ref, since it need not be in the work tree.
     candidates: Sequence[Path]
     mock: Sequence[str]
-    # Whether those names come from `--tfh-mock`, so that a stack need not use them.
+    # Whether those names come from `--tfh-mock` or `tf_defaults`, so that a stack need not use them.
     mock_by_default: bool
 
 
-def checked_env(env: object, reattach: str | Mapping[str, Any] | None) -> dict[str, str | None]:
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The arguments of `tf.workspace`, as a test gave them."""
+
+    name: str | None
+    source: PathLike | None
+    vars: Vars
+    env: Env
+    mock: Mock
+    hcl: str | None = None
+    files: Files = None
+    var_files: PathLike | Iterable[PathLike] = ()
+    backend: object = None
+    needs: Sequence[Runner] = ()
+    reattach: str | Mapping[str, Any] | None = None
+    dev_overrides: Mapping[str, PathLike] | None = None
+    destroy_imported: bool = False
+    exclude: str | Iterable[str] = ()
+    git_ref: str | None = None
+    folder: str | None = None
+    module_sources: Mapping[str, PathLike] | None = None
+
+    def checked(
+        self, session: Session, engine: Engine, folders: Sequence[Path], defaults: Defaults, owner: str
+    ) -> Blueprint:
+        """`folders` are where a relative path is looked for. The blueprint has no seat yet, and its stem for a name."""
+        if session.settings.mirror:
+            check_mirror(session.settings.mirror)
+        added = _checked_files(self.source, self.hcl, self.files)
+        if not isinstance(self.name, str | None):
+            raise UsageError(f"a stack's name is text, not {self.name!r}.")
+        if self.git_ref is not None and self.source is None:
+            raise UsageError("git_ref= needs the path of a stack, and this one is inline.")
+        candidates = [] if self.source is None else [place / as_path(self.source, "stack") for place in folders]
+        if self.source is None or self.git_ref is not None:
+            found = next(filter(Path.is_dir, candidates), next(iter(candidates), None))
+        else:
+            found = look_up(self.source, folders, "stack")
+        stack = [found] if found and found.is_dir() else []
+        engine, shim_env = engine_for(engine, [*stack, *folders][0], session.group.home)
+        stem = self.name or (os.fsencode(found.name).decode("utf-8", "replace") if found else "stack")
+        by_default = tuple(dict.fromkeys([*session.settings.mock, *defaults.mock]))
+        return Blueprint(
+            name=stem,
+            stem=stem,
+            seat=None,
+            owner=owner,
+            source=found,
+            engine=engine,
+            shim_env=shim_env,
+            files=added,
+            vars=as_mapping(self.vars, "vars"),
+            default_vars=defaults.vars,
+            var_files=_found_var_files(self.var_files, added, [*stack, *folders]),
+            env=_checked_env({**defaults.env, **as_mapping(self.env, "env")}, self.reattach),
+            backend=self.backend,
+            needs=self.needs,
+            dev_overrides=_checked_overrides(self.dev_overrides, engine),
+            destroy_imported=self.destroy_imported,
+            exclude=strings(self.exclude, "exclude"),
+            folder=self.folder,
+            module_sources=_found_modules(self.module_sources, [*folders, *stack]),
+            git_ref=self.git_ref,
+            candidates=candidates,
+            mock=by_default if self.mock is None else strings(self.mock or (), "mock"),
+            mock_by_default=self.mock is None,
+        )
+
+
+def _checked_env(env: Mapping[str, object], reattach: str | Mapping[str, Any] | None) -> dict[str, str | None]:
     checked: dict[str, str | None] = {}
-    for name, value in as_mapping(env, "env").items():
+    for name, value in env.items():
         if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike | None):
             raise UsageError(f"env[{name!r}] must be text, or None to unset it, not a {type(value).__name__}.")
         if not isinstance(name, str) or not name or "=" in name or "\0" in f"{name}{value}":
@@ -58,7 +140,7 @@ def checked_env(env: object, reattach: str | Mapping[str, Any] | None) -> dict[s
     return checked
 
 
-def checked_overrides(overrides: object, engine: Engine) -> dict[str, str]:
+def _checked_overrides(overrides: object, engine: Engine) -> dict[str, str]:
     checked = {}
     for source, given in as_mapping(overrides, "dev_overrides").items():
         path = as_path(given, "dev_overrides").absolute()
@@ -72,7 +154,7 @@ def checked_overrides(overrides: object, engine: Engine) -> dict[str, str]:
     return checked
 
 
-def checked_files(source: object, hcl: str | None, files: object) -> dict[str, Any]:
+def _checked_files(source: object, hcl: str | None, files: object) -> dict[str, Any]:
     added = as_mapping(files, "files")
     if hcl is not None:
         added["main.tf"] = hcl
@@ -83,7 +165,7 @@ def checked_files(source: object, hcl: str | None, files: object) -> dict[str, A
     return added
 
 
-def found_var_files(
+def _found_var_files(
     given: PathLike | Iterable[PathLike], added: Mapping[str, Any], folders: Sequence[Path]
 ) -> list[Path]:
     """One that comes in `files=` stays relative, to be found in the copy."""
@@ -91,5 +173,5 @@ def found_var_files(
     return [Path(name) if os.fspath(name) in added else look_up(name, folders, "variables file") for name in names]
 
 
-def found_modules(given: object, folders: Sequence[Path]) -> dict[str, Path]:
+def _found_modules(given: object, folders: Sequence[Path]) -> dict[str, Path]:
     return {source: look_up(path, folders, "module") for source, path in as_mapping(given, "module_sources").items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,63 +14,115 @@ from typing import Any
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.mocking import Conflicts, matching, require_matches
 from pytest_tfharness.config.writing import redirect
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
 from pytest_tfharness.engine.statefile import data_folder, local_state_path, local_workspaces
 from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry, Unit
+from pytest_tfharness.journal.generations import next_command_number
 from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.journal.leftovers import cannot_reuse
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.engine import dump_engine, is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import empty_state, new_lineage
 from pytest_tfharness.protocol.messages import Register, SwapSource
-from pytest_tfharness.staging import Checkout, Staged, carry_over, check_out, duplicate, given_texts, stage
+from pytest_tfharness.staging import (
+    Checkout,
+    Staged,
+    carry_over,
+    check_out,
+    duplicate,
+    given_texts,
+    record_placed,
+    stage,
+)
 from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import StateServer, server_id
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.returns import Rules
+from pytest_tfharness.workspace.reuse import Spot, spot_for
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.state_handle import StateHandle
 from pytest_tfharness.workspace.variables import Variables
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 _BACKENDS = {"azurerm", "consul", "cos", "gcs", "http", "kubernetes", "local", "oci", "oss", "pg", "remote", "s3"}
+_BACKEND_FILES = (SETTINGS_FILE, TYPE_FILE)
 
 
 @contextlib.contextmanager
 def new_folder(session: Session) -> Iterator[Path]:
     folder = session.client.run.folder / os.urandom(4).hex()
+    with _explaining_failure(folder.parent):
+        try:
+            yield private_folder(folder)
+        except BaseException:
+            remove_tree(folder)
+            raise
+
+
+@contextlib.contextmanager
+def folder_for(session: Session, blueprint: Blueprint) -> Iterator[tuple[Path, Spot | None]]:
+    """A new one, or under `--tfh-reuse` the workspace's own, with its spot on the shelf. Either way it has no copy."""
+    seat = blueprint.seat
+    if seat and isinstance(blueprint.backend, StateServer):
+        session.note_once(f'stack "{blueprint.name}" is not kept for reuse, since its state server ends with the run.')
+    elif seat:
+        with _explaining_failure(seat.shelf.journal.folder), spot_for(session, blueprint, seat) as spot:
+            yield spot.folder, spot
+        return
+    with new_folder(session) as folder:
+        yield folder, None
+
+
+@contextlib.contextmanager
+def _explaining_failure(place: Path) -> Iterator[None]:
     try:
-        yield private_folder(folder)
-    except BaseException as error:
-        remove_tree(folder)
-        if isinstance(error, OSError):
-            raise HarnessError(f"cannot make a workspace in {folder.parent}: {error}") from None
-        raise
+        yield
+    except OSError as error:
+        raise HarnessError(f"cannot make a workspace in {place}: {error}") from None
 
 
 def create(session: Session, blueprint: Blueprint) -> Runner:
-    with new_folder(session) as folder:
+    with folder_for(session, blueprint) as (folder, spot):
         source: Path | Checkout | None = blueprint.source
         if blueprint.git_ref is not None:
             source = check_out(blueprint.candidates, blueprint.git_ref, folder / "checkout")
         given = given_texts(blueprint.vars, blueprint.var_files, engine_environment(os.environ, blueprint.env))
         staged = _stage(session, blueprint, source, folder / "tree", blueprint.files, given)
         copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
-        runner = enrol(session, blueprint, folder, copy)
+        runner = enrol(session, blueprint, folder, copy, spot)
     point_at_needs(runner)
     if blueprint.source and (staged.root / "terragrunt.hcl").exists():
         session.note_once(f"{blueprint.source} ran without its terragrunt.hcl. To run with it, use tf.terragrunt().")
     return runner
 
 
-def enrol(session: Session, blueprint: Blueprint, folder: Path, copy: WorkingCopy, unit: Unit | None = None) -> Runner:
+def enrol(
+    session: Session, blueprint: Blueprint, folder: Path, copy: WorkingCopy, spot: Spot | None, unit: Unit | None = None
+) -> Runner:
     """Give a new copy its state, and hand it to the supervisor."""
     entry = replace(_new_entry(session, blueprint, folder, copy.staged), unit=unit)
-    _choose_backend(entry, blueprint.backend, copy)
+    files, earlier = _choose_backend(entry, blueprint.backend, copy), spot and spot.earlier
+    if earlier and (earlier.backend != entry.backend or any(_read(folder / n) != files.get(n) for n in _BACKEND_FILES)):
+        raise cannot_reuse(session.group.home, earlier, "its backend= has changed.")
+    for name, content in files.items():
+        write_atomically(folder / name, content)
     _check_mocks(session, entry, copy, blueprint)
-    return _register(session, entry, copy, blueprint)
+    runner = _register(session, spot.settle_in(session, entry, copy) if spot else entry, copy, blueprint)
+    if earlier:
+        runner.state.numbers = itertools.count(next_command_number(folder))
+        if runner.state.home:
+            # Reading the state teaches us its secrets, before any command can print one.
+            with swallowed(HarnessError):
+                runner.read_state()
+    return runner
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
 
 
 def _stage(
@@ -156,12 +209,14 @@ def _register(
         borrowed=entry.borrowed,
         mock=entry.mock,
     )
-    variables = Variables(copy, state, dict(blueprint.vars), [copy.root / path for path in blueprint.var_files])
+    var_files = [copy.root / path for path in blueprint.var_files]
+    variables = Variables(copy, state, dict(blueprint.vars), var_files, blueprint.default_vars)
     return Runner(entry.name, copy, state, variables, blueprint.needs)
 
 
-def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> None:
-    configuration, folder = copy.configuration(), Path(entry.folder)
+def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> dict[str, bytes]:
+    """Returns the files that are to go beside the entry, by name."""
+    configuration, files = copy.configuration(), {}
     if isinstance(backend, StateServer):
         entry.backend, entry.server = "server", server_id(backend)
     elif backend is None or (backend == "keep" and not configuration.backend):
@@ -176,18 +231,19 @@ def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> None:
         settings = values.plain(backend) if isinstance(backend, Mapping) else {}
         if len(settings) == 1 and (kind := next(iter(settings))) in _BACKENDS and isinstance(settings[kind], dict):
             settings = settings[kind]
-            write_atomically(folder / TYPE_FILE, kind.encode())
+            files[TYPE_FILE] = kind.encode()
         elif configuration.backend is None or (configuration.backend == "cloud" and settings):
             raise UsageError(
                 f'stack "{entry.name}" declares no backend for those settings.'
                 '\n  Name its type too, as in backend={"http": {"address": ...}}.'
             )
         secrets.ALL.learn_named(settings)
-        write_atomically(folder / SETTINGS_FILE, values.dumps(settings).encode())
+        files[SETTINGS_FILE] = values.dumps(settings).encode()
         entry.backend = "remote"
     else:
         hint = suggest(backend, ["keep"]) if isinstance(backend, str) and backend.lower()[:1] == "k" else ""
         raise UsageError(f'backend= takes "keep", a mapping of settings or tf.state_server(), not {backend!r}.{hint}')
+    return files
 
 
 def point_at_needs(runner: Runner) -> None:
@@ -213,7 +269,7 @@ def _duplicate(copy: WorkingCopy, tree: Path) -> WorkingCopy:
 def create_twin(original: Runner) -> Runner:
     state, given = original.state, original.variables
     copy = _duplicate(original.copy, state.folder / f"twin-{next(state.numbers)}")
-    variables = Variables(copy, state, given.values, given.var_files, dict(given.applied))
+    variables = Variables(copy, state, given.values, given.var_files, applied=dict(given.applied))
     return Runner(f"{original.name} (twin)", copy, state, variables, original.needs)
 
 
@@ -227,7 +283,7 @@ def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runn
         if original.unit:
             # Terragrunt still runs in the original, since a unit's working folder is named after the unit's path.
             theirs = original.unit.stored
-            entry.unit = replace(theirs, folder=os.path.join(os.pardir, original.state.id, theirs.folder))
+            entry.unit = replace(theirs, folder=os.path.relpath(original.state.folder / theirs.folder, folder))
         vars = {**original.variables.values, **original.variables.last_applied()}
         blueprint = replace(blueprint, vars=vars, var_files=original.variables.var_files, mock_by_default=True)
         scratch = _register(session, entry, copy, blueprint, copy_of=original.state.id)
@@ -261,6 +317,8 @@ def borrow(session: Session, blueprint: Blueprint, owners: Entry) -> Runner:
             backend="local" if owners.backend == "local" else "remote",
             server=None,
             borrowed=True,
+            lender=owners.id,
+            reuse=None,
             losses=[],
         )
         copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
@@ -275,8 +333,11 @@ def swap_source(runner: Runner, blueprint: Blueprint, source: Path | Checkout, f
     new = _stage(state.session, blueprint, source, incoming, files, given, first=False)
     replace(copy, staged=new).configuration()
     carry_over(old, new)
+    if blueprint.seat:
+        record_placed(new)
     root = new.root.relative_to(incoming)
     # The supervisor makes the swap, so that a kill cannot part it from its record in the journal.
     state.client.ask(SwapSource(state.id, incoming, root, new.top, copy.environment()))
     copy.staged = replace(new, tree=old.tree, root=old.tree / root)
+    runner.variables.take_defaults()
     point_at_needs(runner)

@@ -79,7 +79,6 @@ class Runner:
             if self.unit:
                 outputs = values.dumps(self.unit.outputs(spec, mocked)).encode()
                 context = replace(context, outputs=self.variables.store(outputs, ".outputs.json"))
-        changed = [name for name, value in os.environ.items() if state.session.baseline.get(name) != value]
         dependencies = self.dependencies(overlay)
         for dependency in dependencies:
             state.secrets.learn_from(dependency.state.secrets)
@@ -89,7 +88,7 @@ class Runner:
             spec=spec,
             context=replace(context, root=self.copy.root),
             timeout=None if timeout is None else parse_duration(timeout),
-            chosen=[*self.copy.env, *changed],
+            chosen=[*self.copy.env, *state.session.changed_variables()],
             needs=plan.needs if plan else [dependency.state.id for dependency in dependencies],
             batch=state.batch,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -17,6 +17,7 @@ from pytest_tfharness.model.state import managed
 from pytest_tfharness.protocol.messages import ListSpared, StopService, TearDown
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.workspace.results import read_result
+from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Runner
 
 _NO_FAILURES = ("Skipped", "SkipTest", "XFailed", "Exit", "GeneratorExit")
@@ -29,6 +30,8 @@ class Scope:
     """`label` is the test or fixture, for the journal."""
 
     label: str = ""
+    # Under `--tfh-reuse`, gives its seat unless it has opted out.
+    seat: Callable[[], Seat | None] = lambda: None
     runners: list[Runner] = field(default_factory=list)
     # State servers and providers that the supervisor runs for it.
     services: list[tuple[Client, str]] = field(default_factory=list)
@@ -121,7 +124,7 @@ def _note_doomed(runner: Runner) -> None:
 def _take_in(session: Session, report: TeardownReport) -> None:
     for note in report.notes:
         session.listener.note(note)
-    if report.fate == "kept":
+    if report.fate == "kept" and report.message:
         session.listener.note(report.message)
     if not (runner := _everything.get(report.id)):
         return

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.entry import dump_entry, load_entry
@@ -12,7 +13,7 @@ from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.protocol.messages import Share
 from pytest_tfharness.stacks.references import Ref, producers
-from pytest_tfharness.stacks.shared import Claim
+from pytest_tfharness.stacks.shared import Claim, defined_twice
 from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.creation import borrow, create
 from pytest_tfharness.workspace.faults import StateServer
@@ -24,15 +25,19 @@ def obtain(session: Session, blueprint: Blueprint, known: dict[str, Runner], own
     claim = Claim(session.group, blueprint.name, str(blueprint.engine), _define(blueprint))
     with claim.turn() as record:
         if record and claim.key in known and not known[claim.key].state.fate:
+            _require_same_defaults(known[claim.key], blueprint, record)
             return known[claim.key]
         if record:
             own(runner := borrow(session, blueprint, load_entry(record["entry"])))
+            runner.read_only = True
+            _require_same_defaults(runner, blueprint, record)
             named = runner.copy.named_workspace
             runner.state.applied[named] = Applied.whole(runner.read_state(), runner.declared_outputs())
             runner.state.ever_applied.add(named)
         else:
             own(runner := create(session, blueprint))
-            _apply(claim, runner)
+            _require_shared(blueprint.name, producers(runner.variables.values))
+            _apply(claim, runner, _defaults_of(runner, blueprint))
         runner.read_only = True
         known[claim.key] = runner
         return runner
@@ -40,17 +45,13 @@ def obtain(session: Session, blueprint: Blueprint, known: dict[str, Runner], own
 
 def _define(blueprint: Blueprint) -> dict[str, str]:
     """What two definitions of one shared stack must agree on."""
-    for need in [*blueprint.needs, *producers(blueprint.vars)]:
-        if isinstance(need, Runner) and not need.read_only:
-            raise UsageError(
-                f'shared stack "{blueprint.name}" would outlive "{need.name}", which it needs. Share that too.'
-            )
+    _require_shared(blueprint.name, [*blueprint.needs, *producers(blueprint.vars)])
     parts = {
         "source": str(blueprint.source and blueprint.source.resolve()),
         "hcl or files": {
             name: c.read_bytes() if isinstance(c, Path) and c.is_file() else c for name, c in blueprint.files.items()
         },
-        "vars": values.plain(blueprint.vars, lambda value: repr(value) if isinstance(value, Ref) else value),
+        "vars": _plain(blueprint.vars),
         "var_files": [path.is_absolute() and path.read_bytes() for path in blueprint.var_files],
         "env": blueprint.env,
         "backend": "server" if isinstance(blueprint.backend, StateServer) else values.plain(blueprint.backend),
@@ -66,10 +67,31 @@ def _define(blueprint: Blueprint) -> dict[str, str]:
     return {name: values.digest(part) for name, part in parts.items()}
 
 
-def _apply(claim: Claim, runner: Runner) -> None:
+def _require_shared(name: str, needs: Iterable[object]) -> None:
+    for need in needs:
+        if isinstance(need, Runner) and not need.read_only:
+            raise UsageError(f'shared stack "{name}" would outlive "{need.name}", which it needs. Share that too.')
+
+
+def _plain(given: Mapping[str, Any]) -> object:
+    return values.plain(given, lambda value: repr(value) if isinstance(value, Ref) else value)
+
+
+def _defaults_of(runner: Runner, blueprint: Blueprint) -> str:
+    """A digest of those that count. Which they are is known only once there is a copy."""
+    usable = runner.variables.usable_defaults(blueprint.default_vars)
+    return values.digest(_plain({name: value for name, value in usable.items() if name not in blueprint.vars}))
+
+
+def _require_same_defaults(runner: Runner, blueprint: Blueprint, record: Mapping[str, Any]) -> None:
+    if _defaults_of(runner, blueprint) != record["defaults"]:
+        raise defined_twice(blueprint.name, record, ["vars from tf_defaults"])
+
+
+def _apply(claim: Claim, runner: Runner, defaults: str) -> None:
     state = runner.state
     entry = state.client.ask(Share(state.id, claim.key))
-    claim.announce(state.client.run, state.id, test=entry.test, entry=dump_entry(entry))
+    claim.announce(state.client.run, state.id, test=entry.test, entry=dump_entry(entry), defaults=defaults)
     try:
         runner.workspace.apply()
     except BaseException as error:

@@ -85,7 +85,8 @@ class UnitMaker:
         return runner
 
     def _make(self, blueprint: Blueprint, source: Path, dependents: tuple[Path, ...]) -> Runner:
-        with creation.new_folder(self.session) as folder:
+        # A unit's name can change with the others that are open, and its path cannot.
+        with creation.folder_for(self.session, replace(blueprint, stem=str(source))) as (folder, spot):
             home, stack = self.session.group.home, _stack_of(source)
             staged = stage_unit(stack or source, folder / "tree", tofu=is_tofu(blueprint.engine), home=home)
             try:
@@ -103,7 +104,8 @@ class UnitMaker:
                 str(reader.setting.program),
                 bool(rendered.get("prevent_destroy")),
             )
-            runner = creation.enrol(self.session, replace(blueprint, source=source, needs=needs), folder, copy, stored)
+            settled = replace(blueprint, source=source, needs=needs)
+            runner = creation.enrol(self.session, settled, folder, copy, spot, stored)
         runner.unit = UnitDependencies(runner.name, source, stored, blocks)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])

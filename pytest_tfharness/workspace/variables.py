@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,12 @@ from typing import Any
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.sensitive import learn_secrets, learn_test_secrets
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
-from pytest_tfharness.config.variables import automatic_tfvars, given_by_flags
+from pytest_tfharness.config.variables import automatic_tfvars, given_by_flags, read_tfvars
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest, suggest
-from pytest_tfharness.stacks.references import Ref, resolve
+from pytest_tfharness.stacks.references import Ref, references, resolve
 from pytest_tfharness.workspace.state_handle import StateHandle
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
@@ -50,9 +51,12 @@ class Variables:
     state: StateHandle
     values: dict[str, Any]
     var_files: Sequence[Path]
+    # From `tf_defaults`. Those that the stack declares join `values`.
+    defaults: Mapping[str, Any] = field(default_factory=dict)
     # The overlay of the last apply in each named workspace, which a destroy and the assertions take up again.
     applied: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     _overlays: dict[tuple[str, ...], Mapping[str, Any]] = field(default_factory=dict)
+    _defaulted: set[str] = field(default_factory=set)
     _resolved: dict[Ref, object] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -60,6 +64,22 @@ class Variables:
 
     def replace(self, given: Vars) -> None:
         self.values = MaskedDict(as_mapping(given, "vars"), self._learn)
+
+    def take_defaults(self) -> None:
+        """Again whenever the configuration is swapped, since its next version may declare other variables."""
+        usable = self.usable_defaults(self.defaults)
+        for name in self._defaulted - usable.keys():
+            self.values.pop(name, None)
+        self._defaulted = (self._defaulted | (usable.keys() - self.values.keys())) & usable.keys()
+        self.values.update({name: _copied(value) for name, value in usable.items() if name not in self.values})
+
+    def usable_defaults(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that the stack declares, and that none of the test's `var_files` sets."""
+        if not defaults:
+            return {}
+        in_files = {name for path in self.var_files for name in read_tfvars(path)}
+        declared = self.copy.configuration().variables
+        return {name: value for name, value in defaults.items() if name in declared and name not in in_files}
 
     def last_applied(self) -> dict[str, Any]:
         """Less the names that a later version of the stack has dropped, which the test has no way to take back."""
@@ -162,6 +182,11 @@ class Variables:
                     "\n  The command was not started. Make room, or move TFH_HOME."
                 ) from None
         return name
+
+
+def _copied(value: Any) -> Any:
+    """So that a test which changes a default list or map changes no other test's. A `Ref` stays itself."""
+    return deepcopy(value, {id(ref): ref for ref in references(value)})
 
 
 def as_mapping(given: object, argument: str) -> dict[str, Any]:

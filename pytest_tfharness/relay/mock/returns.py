@@ -51,7 +51,8 @@ class Returns:
             question = Question(provider, name, known, values.secret_texts(shape, value))
             ruling = await asyncio.shield(asyncio.wrap_future(self._ask(question)))
         if ruling is None:
-            return dict(self._stored.get(key, {}))
+            # While a test can be asked, what is stored may be an earlier run's, from a rule that has gone since.
+            return dict(self._stored.get(key, {})) if self._gone else {}
         if ruling.error:
             raise UsageError(ruling.error)
         if name.startswith("data.") and self._stored.get(key, {}) != ruling.values:

@@ -44,6 +44,10 @@ class Destroyer:
             # A real backend outlives the workspace, and the next test would find it occupied.
             self._errands.must("state", "rm", "-no-color", *imported)
 
+    def remove(self, addresses: Collection[str]) -> None:
+        """Destroy just these, and what depends on them."""
+        self._destroy(addresses)
+
     def _take_out_deposed(self) -> None:
         """A target cannot name a deposed object, and the engine never runs its destroy-time provisioners.
 

@@ -50,9 +50,7 @@ class Errands:
         if objection := workspace.accounts.objection(recipe):
             raise UsageError(objection)
         if not entry.borrowed:
-            if recipe.generation != entry.generation:
-                earlier, root = workspace.folder / f"tree-{recipe.generation}", Path(recipe.root).relative_to("tree")
-                workspace.swap_copy(earlier, recipe.generation, root, self.context.env)
+            self.return_to_copy()
             restore_recipe(entry, workspace.folder, recipe)
             workspace.accounts.save()
         context = self.context
@@ -60,6 +58,12 @@ class Errands:
         learn_secrets(secrets.ALL, configuration, [workspace.folder / name for name in context.var_files], context.env)
         prepare_for_teardown(configuration, workspace.folder / "tree")
         return configuration
+
+    def return_to_copy(self) -> None:
+        workspace, recipe = self.workspace, self.recipe
+        if recipe.generation != workspace.entry.generation:
+            earlier, root = workspace.folder / f"tree-{recipe.generation}", Path(recipe.root).relative_to("tree")
+            workspace.swap_copy(earlier, recipe.generation, root, self.context.env)
 
     def providers(self) -> Providers:
         try:

@@ -31,6 +31,8 @@ class Recovery:
         self._configurations = errands.workspace.relaying.configurations
         # Why each receipt that is still open could not be closed, by its number.
         self._failures: dict[int, str] = {}
+        # The addresses that `put_back` has returned to the state.
+        self.returned: list[str] = []
 
     @property
     def open(self) -> list[Receipt]:
@@ -60,6 +62,7 @@ class Recovery:
         if returning:
             blocks = [_as_block(address, receipt) for address, receipt in returning.items()]
             self._errands.push(edited_state(state, adding=blocks), vouched=list(returning))
+            self.returned += returning
             self._loss.closed += [receipt.number for receipt in returning.values()]
             self._loss.unrecorded = {a: why for a, why in self._loss.unrecorded.items() if a not in returning}
 

@@ -71,6 +71,35 @@ class Teardown:
                 with swallowed(HarnessError, OSError):
                     self._workspace.accounts.take_stock(ledger, errands.state(), self._imports)
 
+    def settle(self) -> None:
+        """For a workspace that stays up: delete only what no state holds, which the next run would trip on."""
+        entry, workspace = self._entry, self._workspace
+        if not (entry.losses or entry.killed or any(ledger.intents for ledger in entry.ledgers)):
+            self.keep()
+            return
+        with workspace.working(self._job), self._noting_failure():
+            workspace.relaying.drain(self._job)
+            if workspace.unit:
+                workspace.accounts.from_terragrunt = workspace.unit.with_inputs(self._job, self._unit_context()).env
+            self._delete_lost(self._ledgers())
+        if self._causes:
+            self._errands("default", None).note(f"cleaning up after a killed command failed: {self._causes[0]}")
+
+    def _delete_lost(self, ledgers: list[Ledger]) -> None:
+        ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
+        for ledger in ready if self._entry.killed and not self._workspace.store.private else ():
+            # This needs the lock, and so breaks one that a killed command of ours still holds.
+            self._errands(ledger.workspace, ledger.recipe).run("plan", "-input=false", "-json", "-refresh=false")
+        for loss in self._entry.losses[::-1]:
+            recovery = self._recover(loss, ready)
+            # Their provisioners may not have finished, so the next apply must not take them for whole.
+            for ledger in [ledger for ledger in ready if recovery.returned and ledger.workspace == loss.workspace]:
+                errands = self._errands(ledger.workspace, ledger.recipe)
+                Destroyer(errands, ledger, errands.enter()).remove(recovery.returned)
+            self._conclude(loss, recovery)
+        if not self._causes:
+            self._entry.killed.clear()
+
     def _may_hold_resources(self, ledger: Ledger) -> bool:
         """The ledger does not know yet of what was made by hand."""
         with swallowed(HarnessError, OSError):
@@ -88,7 +117,7 @@ class Teardown:
             self._conclude(loss, recoveries.get(id(loss)))
 
     def _destroy_unit(self, unit: SupervisedUnit, ledgers: list[Ledger]) -> None:
-        accounts, recipe = self._workspace.accounts, self._entry.latest_recipe()
+        accounts = self._workspace.accounts
 
         def destroy(env: Mapping[str, str] | None) -> bool:
             # Without Terragrunt a sweep has neither inputs nor credentials, and might destroy in another account.
@@ -97,13 +126,18 @@ class Teardown:
                 self._destroy(ledgers)
             return not self._causes
 
-        root = self._workspace.folder / self._entry.root
-        context = Context(root, accounts.env_before_terragrunt(recipe), outputs=recipe.outputs)
-        problem = unit.tear_down(self._job, context, destroy)
+        problem = unit.tear_down(self._job, self._unit_context(), destroy)
         if problem and any(map(self._may_hold_resources, ledgers)):
             self._causes.append(problem)
         elif problem:
             self._report.message = secrets.mask(f"{problem}\nIts resources were destroyed all the same.")
+
+    def _unit_context(self) -> Context:
+        """Terragrunt must run in the copy that made the objects, and a later run may have brought another."""
+        workspace, recipe = self._workspace, self._entry.latest_recipe()
+        self._errands("default", recipe).return_to_copy()
+        env = workspace.accounts.env_before_terragrunt(recipe)
+        return Context(workspace.folder / self._entry.root, env, outputs=recipe.outputs)
 
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:

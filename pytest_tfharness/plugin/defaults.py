@@ -1,0 +1,84 @@
+"""Finds the value of `tf_defaults` for whichever test or fixture is making a workspace.
+
+`tf` cannot simply request that fixture: it lasts for the session, so it would refuse an override with a narrower scope,
+and would never see a second one in another folder.
+"""
+
+# pytest has no public way to ask which definitions of a fixture a test can see.
+# ruff: noqa: SLF001
+
+from __future__ import annotations
+
+from collections.abc import Generator, Sequence
+from typing import Any
+
+import pytest
+
+from pytest_tfharness.workspace.defaults import Defaults
+
+_NAME = "tf_defaults"
+
+
+class DefaultsLookup:
+    def __init__(self, setting_up: Sequence[pytest.FixtureRequest]) -> None:
+        self._setting_up = setting_up
+        # The running test, until its teardown, when pytest sets up no more fixtures.
+        self._item: pytest.Item | None = None
+        self._last = Defaults()
+
+    def current(self) -> Defaults:
+        if self._setting_up:
+            request = self._setting_up[-1]
+            test = request._pyfuncitem
+            # The defaults may be made from a stack's outputs, and so that stack cannot wait for them.
+            if not _is_overridden(test) or request.fixturename in requested_by(_NAME, test):
+                return Defaults()
+            self._last = Defaults.read(request.getfixturevalue(_NAME))
+        elif item := self._item:
+            given = _request_of(item).getfixturevalue(_NAME) if _is_overridden(item) else {}
+            self._last, self._item = Defaults.read(given), None
+        return self._last
+
+    def adopt_running_test(self, item: pytest.Item) -> None:
+        self._item = item
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        self._item = item
+        yield
+        marks = list(item.iter_markers("tfharness"))
+        mocked = self.current().mock if marks else ()
+        if mocked and any(mark.kwargs.get("mock") is False for mark in marks):
+            reason = f"needs real providers, and tf_defaults mocks {', '.join(mocked)}"
+            raise pytest.skip.Exception(reason, _use_item_location=True)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self) -> None:
+        self._item = None
+
+
+def requested_by(fixture: str, item: pytest.Item) -> set[str]:
+    """That fixture's name, and those of all that it requests, directly or not."""
+    names = [fixture]
+    for name in names:
+        names += {other for found in _definitions(name, item) for other in found.argnames} - set(names)
+    return set(names)
+
+
+def _definitions(name: str, item: pytest.Item) -> Sequence[pytest.FixtureDef[Any]]:
+    return item.session._fixturemanager.getfixturedefs(name, item) or ()
+
+
+def _is_overridden(item: pytest.Item) -> bool:
+    return any(found.func.__module__ != __package__ for found in _definitions(_NAME, item))
+
+
+def _request_of(item: Any) -> pytest.FixtureRequest:
+    """A test file's run is no Python test, so it is given fixtures in the way that a doctest is."""
+    if not getattr(item, "_request", None):
+        from _pytest.fixtures import TopRequest
+
+        item._fixtureinfo = item.session._fixturemanager.getfixtureinfo(node=item, func=None, cls=None)
+        return TopRequest(item, _ispytest=True)
+    request: pytest.FixtureRequest = item._request
+    return request

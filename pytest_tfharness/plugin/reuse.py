@@ -1,0 +1,112 @@
+"""`--tfh-reuse` in a process that runs tests: how each test and fixture is known from one run to the next."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import threading
+from collections.abc import Generator
+from dataclasses import dataclass
+from typing import Any
+
+import pytest
+
+from pytest_tfharness.engine.home import private_folder
+from pytest_tfharness.journal.group import Group
+from pytest_tfharness.journal.runs import hold
+from pytest_tfharness.journal.shelf import Shelf
+from pytest_tfharness.model.values import digest
+from pytest_tfharness.plugin import options
+from pytest_tfharness.plugin.defaults import requested_by
+from pytest_tfharness.workspace.reuse import Seat
+
+Owner = pytest.Item | pytest.FixtureRequest
+
+
+@dataclass(frozen=True)
+class _Taken:
+    """Several xdist workers can set one fixture up at once. `copy` tells those apart, and `lock` reserves it."""
+
+    seat: Seat
+    copy: int
+    lock: int
+
+
+class Seats:
+    def __init__(self, config: pytest.Config, group: Group) -> None:
+        self._config = config
+        self._group = group
+        self._shelf = Shelf.of(config.rootpath, group.home)
+        self._ignore_environment = options.is_on(config, "ignore_environment")
+        self._taken: dict[Owner, _Taken] = {}
+        self._lock = threading.Lock()
+        self.shared = Seat(self._shelf, "shared", self._ignore_environment, numbered=False)
+
+    def of(self, owner: Owner) -> Seat | None:
+        """None if the marker opts it out."""
+        node = owner if isinstance(owner, pytest.Item) else owner.node
+        if any(mark.kwargs.get("reuse") is False for mark in node.iter_markers("tfharness")):
+            return None
+        with self._lock:
+            if owner not in self._taken:
+                self._taken[owner] = self._take(owner)
+            return self._taken[owner].seat
+
+    def leave(self, owner: object) -> None:
+        if isinstance(owner, Owner) and (taken := self._taken.pop(owner, None)):
+            os.close(taken.lock)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        seats = [taken.seat for owner, taken in self._taken.items() if owner is item or _is_used_by(owner, item)]
+        if report.failed and (names := [f'"{name}"' for seat in seats for name in seat.taken_up]):
+            text = (
+                f"{', '.join(names)} did not start empty, but as an earlier run left it."
+                "\nIf the test expects a new stack, mark it with @pytest.mark.tfharness(reuse=False)."
+            )
+            report.sections.append(("tfharness reuse", text))
+        return report
+
+    def _take(self, owner: Owner) -> _Taken:
+        item = owner if isinstance(owner, pytest.Item) else owner._pyfuncitem  # noqa: SLF001
+        # What is built on one copy of a fixture must never be taken up on another.
+        built_on = sorted(t.seat.key for other, t in self._taken.items() if t.copy and _is_used_by(other, item))
+        name = digest([self._test(owner) if isinstance(owner, pytest.Item) else self._fixture(owner, item), built_on])
+        folder, engine = private_folder(self._group.folder / "seats"), _parameters(item).get("tf")
+        locks = ((copy, hold(folder / digest([name, engine, copy]))) for copy in itertools.count())
+        copy, lock = next((copy, lock) for copy, lock in locks if lock is not None)
+        return _Taken(Seat(self._shelf, digest([name, copy]), self._ignore_environment), copy, lock)
+
+    def _test(self, item: pytest.Item) -> list[object]:
+        """Its id less the engine's, which is there only in a run with several, and less what xdist adds."""
+        ids = list(item.callspec._idlist) if hasattr(item, "callspec") else []  # noqa: SLF001
+        engines = options.engines(self._config)
+        engine = dict(zip(engines, options.engine_ids(engines), strict=True)).get(str(_parameters(item).get("tf")))
+        if engine in ids:
+            ids.remove(engine)
+        return [item.parent and item.parent.nodeid, getattr(item, "originalname", item.name), ids]
+
+    def _fixture(self, request: pytest.FixtureRequest, item: pytest.Item) -> list[object]:
+        definition = getattr(request, "_fixturedef")  # noqa: B009
+        name = [definition.baseid, definition.argname]
+        if request.node is item:
+            return [*name, *self._test(item)]
+        # It is set up again for each parameter of its own, and of the fixtures that it requests.
+        relevant = requested_by(definition.argname, item) - {"tf"}
+        return [*name, request.node.nodeid, {k: v for k, v in _parameters(item).items() if k in relevant}]
+
+
+def _is_used_by(owner: Owner, item: pytest.Item) -> bool:
+    request = getattr(item, "_request", None)
+    return not isinstance(owner, pytest.Item) and bool(request and owner.fixturename in request.fixturenames)
+
+
+def _parameters(item: Any) -> dict[str, object]:
+    """An object's text can differ from run to run, so it goes by its place in the list."""
+    if not hasattr(item, "callspec"):
+        return {}
+    return {
+        name: value if isinstance(value, str | int | float | None) else ["number", item.callspec.indices[name]]
+        for name, value in item.callspec.params.items()
+    }

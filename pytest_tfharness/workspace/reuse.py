@@ -1,0 +1,194 @@
+"""`--tfh-reuse`: finding the workspace that an earlier run made at the same point of a test, and taking it up."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_tfharness.client.session import Session
+from pytest_tfharness.config.mocking import matching
+from pytest_tfharness.config.overrides import snapshot
+from pytest_tfharness.engine.environment import engine_environment
+from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.engine.statefile import data_folder
+from pytest_tfharness.journal import fingerprint, generations
+from pytest_tfharness.journal.entry import DamagedEntry, Entry, Reuse
+from pytest_tfharness.journal.leftovers import cannot_reuse
+from pytest_tfharness.journal.runs import HOLDERS_FILE, RunFolder
+from pytest_tfharness.journal.shelf import Shelf
+from pytest_tfharness.journal.whereabouts import WHEREABOUTS_FILE
+from pytest_tfharness.model.engine import Engine
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.values import digest
+from pytest_tfharness.protocol.messages import Resume
+from pytest_tfharness.staging import carry_over_from_disk, record_placed
+from pytest_tfharness.workspace.working_copy import WorkingCopy
+
+if TYPE_CHECKING:
+    from pytest_tfharness.workspace.blueprint import Blueprint
+
+
+@dataclass
+class Seat:
+    """A test or a fixture, as each run knows it. What it makes is told apart by name, engine and order."""
+
+    shelf: Shelf
+    key: str
+    ignore_environment: bool
+    # Shared stacks have names of their own, and any test may be the first to ask for one.
+    numbered: bool = True
+    # The names of the workspaces that were taken up, for a failure's report.
+    taken_up: list[str] = field(default_factory=list)
+    _counts: defaultdict[str, Iterator[int]] = field(default_factory=lambda: defaultdict(itertools.count))
+
+    def noise(self, prefix: str, engine: Engine) -> bytes:
+        """For the next name that `tf.unique` gives with that prefix."""
+        return bytes.fromhex(digest([self.shelf.seed, self._next("unique", prefix, engine)]))
+
+    def next_id(self, name: str, engine: Engine) -> str:
+        return self._next("workspace", name, engine)[:12]
+
+    def _next(self, kind: str, name: str, engine: Engine) -> str:
+        key = digest([self.shelf.journal.folder.name, self.key, kind, name, engine.name, engine.version, engine.image])
+        return digest([key, next(self._counts[key]) if self.numbered else 0])
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A place on the shelf that this run holds. `earlier` is the workspace that was there, with its copy set aside."""
+
+    shelf: Shelf
+    folder: Path
+    earlier: Entry | None
+
+    def settle_in(self, session: Session, new: Entry, copy: WorkingCopy) -> Entry:
+        """The entry to register: `new`, with all that the earlier workspace holds. It is saved, which ends the swap."""
+        env, entry = copy.environment(), new
+        record_placed(copy.staged, everything=new.unit is not None)
+        if earlier := self.earlier:
+            entry = _continuing(earlier, new)
+            old_tree = self.folder / f"tree-{earlier.generation}"
+            carry_over_from_disk(old_tree, old_tree / Path(earlier.root).relative_to("tree"), copy.staged)
+            generations.move_into(self.folder, entry, generations.next_generation(self.folder, entry), new.root, env)
+            # Each run of a test starts in the same named workspace.
+            (data_folder(copy.root, env) / "environment").unlink(missing_ok=True)
+        configuration = copy.configuration()
+        text = "".join(snapshot(configuration, copy.staged.tree).values())
+        chosen = {*copy.env, *session.changed_variables(), *fingerprint.mentioned_in(text)}
+        marks = fingerprint.with_credentials(env, chosen, configuration.providers, entry.id)
+        rules = earlier.reuse.rules if earlier and earlier.reuse else None
+        entry.reuse, entry.keep = Reuse(self.shelf.journal.folder.name, marks, rules), True
+        self.shelf.journal.save(entry, durable=earlier is not None)
+        return entry
+
+
+def _continuing(earlier: Entry, new: Entry) -> Entry:
+    unit = new.unit
+    if unit and earlier.unit:
+        unit = replace(unit, protected=unit.protected or earlier.unit.protected)
+    return replace(
+        earlier,
+        name=new.name,
+        test=new.test,
+        source=new.source,
+        engine=new.engine,
+        top=new.top,
+        mirror=new.mirror,
+        dev_overrides=new.dev_overrides,
+        mock=new.mock,
+        unit=unit,
+        destroy_imported=new.destroy_imported,
+        restored=None,
+        problem=None,
+    )
+
+
+@contextlib.contextmanager
+def spot_for(session: Session, blueprint: Blueprint, seat: Seat) -> Iterator[Spot]:
+    """If the block fails, an earlier workspace is left as it was."""
+    shelf, taker = seat.shelf, session.client.run
+    folder = shelf.journal.folder / seat.next_id(blueprint.stem, blueprint.engine)
+    _claim(session, shelf, folder.name, blueprint.name)
+    try:
+        if earlier := _entry_in(shelf.journal, folder, blueprint.name):
+            _require_unchanged(session, earlier, blueprint, seat)
+            earlier = _resume(session, earlier, blueprint)
+            generations.set_aside(folder, earlier)
+        else:
+            _clear(folder)
+        yield Spot(shelf, folder, earlier)
+    except BaseException:
+        # A supervisor that was left to itself may still be at work there.
+        if not session.detached:
+            if isinstance(entry := shelf.journal.entry(folder.name), Entry):
+                generations.undo_swap(folder, entry)
+            elif entry is None:
+                _clear(folder)
+            shelf.release(folder.name, taker)
+        raise
+    if earlier:
+        seat.taken_up.append(blueprint.name)
+
+
+def _claim(session: Session, shelf: Shelf, workspace: str, name: str) -> None:
+    while holder := shelf.claim(workspace, session.client.run):
+        # A worker of this run has crashed, and its supervisor is about to give the workspace back.
+        if holder not in session.group.runs():
+            who = "`tfharness sweep` or `exec`" if holder == shelf.journal else f"another run ({holder.folder.name})"
+            raise UsageError(
+                f'stack "{name}" cannot be reused now: {who} is using its workspace, {workspace}.'
+                "\n  Wait for that to end, or run without --tfh-reuse to get a workspace of your own."
+            )
+        time.sleep(0.05)
+
+
+def _entry_in(journal: RunFolder, folder: Path, name: str) -> Entry | None:
+    entry = journal.entry(folder.name)
+    if isinstance(entry, DamagedEntry):
+        raise UsageError(
+            f'stack "{name}" cannot be reused: the record in {folder} is damaged: {entry}.'
+            "\n  It is left as it is. Destroy what its state holds by hand, and then delete that folder."
+        )
+    return entry
+
+
+def _clear(folder: Path) -> None:
+    """Of what a run that never made its entry has left."""
+    for path in folder.iterdir():
+        if path.name != HOLDERS_FILE:
+            remove_tree(path) if path.is_dir() else path.unlink()
+
+
+def _require_unchanged(session: Session, earlier: Entry, blueprint: Blueprint, seat: Seat) -> None:
+    assert earlier.reuse
+    mocked = matching(blueprint.mock, earlier.providers)
+    if switched := sorted(set(mocked) ^ set(earlier.mocked)):
+        change = "was real then, and is mocked now" if switched[0] in mocked else "was mocked then, and is real now"
+        raise cannot_reuse(session.group.home, earlier, f"its mocking has changed. {switched[0]} {change}.")
+    env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
+    if seat.ignore_environment:
+        (seat.shelf.journal.folder_of(earlier) / WHEREABOUTS_FILE).unlink(missing_ok=True)
+    elif found := fingerprint.changed_credentials(earlier.reuse.environment, env, earlier.id):
+        raise cannot_reuse(
+            session.group.home,
+            earlier,
+            f"its credentials or account may have changed: {', '.join(found)}."
+            "\n  If they still lead to the same account, run once with --tfh-ignore-environment.",
+        )
+
+
+def _resume(session: Session, earlier: Entry, blueprint: Blueprint) -> Entry:
+    env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
+    pending = session.client.send(Resume(earlier, env))
+    session.wait(pending.answer, lambda: None)
+    entry, notes = pending.result()
+    for note in notes:
+        session.listener.note(note)
+    return entry
