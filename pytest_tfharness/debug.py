@@ -9,10 +9,9 @@ from types import TracebackType
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import UsageError
 
-log = logging.getLogger("tfharness")
-# The suite's own handlers, such as caplog's, are not to see it.
-log.propagate = False
-log.setLevel(logging.CRITICAL)
+# Not from `getLogger`, where pytest would find it and capture it into each report.
+log = logging.Logger("tfharness", logging.DEBUG)
+log.disabled = True
 
 
 class _Masking(logging.Formatter):
@@ -30,7 +29,7 @@ def write_to(path: str | os.PathLike[str] | None) -> None:
         raise UsageError(f"cannot write the debug log {path}: {error.strerror}.") from None
     handler.setFormatter(_Masking("%(asctime)s %(process)d %(module)s:%(lineno)d %(message)s"))
     log.addHandler(handler)
-    log.setLevel(logging.DEBUG)
+    log.disabled = False
 
 
 class swallowed:

@@ -9,7 +9,8 @@ def test_it(tf):
 
 def test_the_log_has_each_command_and_what_was_swallowed_and_no_value(one_project):
     one_project.write({"test_it.py": TEST})
-    passed(one_project.pytest("--tfh-debug=debug.log"))
+    passed(result := one_project.pytest("--tfh-debug=debug.log", "-rP"))
+    assert "swallowed" not in result.stdout
     log = (one_project.folder / "debug.log").read_text()
 
     assert all(words in log for words in ("apply starts", "apply exited with 0", "destroy exited with 0", "swallowed"))

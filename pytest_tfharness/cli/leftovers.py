@@ -66,7 +66,7 @@ def _print(rows: Sequence[dict[str, Any]]) -> None:
             lines = [*row["resources"], *(f"{address} (not in the state)" for address in row["unrecorded"])]
             if len(lines) > 20:
                 lines[20:] = [f"and {len(lines) - 20} more"]
-            for line in [row["path"], *lines]:
+            for line in lines if row["status"] == "destroyed" else [row["path"], *lines]:
                 print(f"    {line}")
         if row.get("message"):
             print(row["message"])

@@ -55,7 +55,7 @@ def require_matches(names: Collection[str], required: Required, stack: str, *, b
             raise UsageError(f'stack "{stack}" uses no provider "{name}" to mock.{suggest(name, every)}')
         if "/" not in name and (near := difflib.get_close_matches(name.lower(), choices, 1, 0.65)):
             raise UsageError(
-                f'--tfh-mock names "{name}", and stack "{stack}" would run "{near[0]}" for real.'
+                f'--tfh-mock or tf_defaults names "{name}", and stack "{stack}" would run "{near[0]}" for real.'
                 f'\n  Did you mean "{near[0]}"? If not, give the source address, as in NAMESPACE/{name}.'
             )
 

@@ -66,6 +66,8 @@ class Accounts:
         self._plans: dict[tuple[str, ...], tuple[str, dict[str, str]]] = {}
         # The state that a ledger last took in, which need not be gone through again.
         self._accounted_for: dict[int, State] = {}
+        # What its commands have needed in this run. The entry may also have what those of earlier runs did.
+        self._needed: set[str] = set()
         self._turn = threading.Lock()
         self._saving = threading.Lock()
 
@@ -211,7 +213,7 @@ class Accounts:
         if spec.creates and (spec.quiet or not spec.known or not seen):
             intent.shows = "plan" if seen and spec.known and (intent.plan or not spec.saved_plan) else "nothing"
         ledger.intents[command.number] = intent
-        entry.needs = sorted({*entry.needs, *command.needs})
+        self._note_needs(command)
         entry.batch = entry.batch or command.batch or time.time()
         try:
             self.save(durable=True)
@@ -226,6 +228,9 @@ class Accounts:
             ledger.intents[number].ending = "ok" if outcome and outcome.ok else "failed"
         record.unrecorded = list(creations(read_events(CommandOutput(self._folder, number))))
         self.adopt_recipe(ledger, number)
+        renewed = outcome and outcome.ok and command.spec.applies and command.spec.whole and not self.revived
+        if renewed and self._entry.ledgers == [ledger]:
+            self._entry.needs = sorted(self._needed)
         alone = writers.keys() & ledger.intents.keys() == {number}
         deleted = False
         if alone and (last_good := self._store.last_good(ledger.workspace)):
@@ -255,7 +260,7 @@ class Accounts:
         if not relayed or configuration.destroy_provisioners:
             loss.unrecorded["test"] = "it ended without removing all that it created, and no receipt says what is left"
         self._entry.losses.append(loss)
-        self._entry.needs = sorted({*self._entry.needs, *command.needs})
+        self._note_needs(command)
         self.save(durable=True)
         return loss
 
@@ -267,6 +272,10 @@ class Accounts:
             loss.unrecorded.clear()
         with swallowed(OSError):
             self.save()
+
+    def _note_needs(self, command: RunCommand) -> None:
+        self._needed.update(command.needs)
+        self._entry.needs = sorted({*self._entry.needs, *command.needs})
 
     def _recipe(self, command: RunCommand, configuration: Configuration) -> Recipe:
         recipe = write_recipe(self._entry, self._folder, command, configuration)

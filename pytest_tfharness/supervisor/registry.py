@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import traceback
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS, Schedule
@@ -25,8 +25,10 @@ from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.mocks import Mocks
+from pytest_tfharness.supervisor.order import batches, dependents_in
 from pytest_tfharness.supervisor.revival import restore
 from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.shelving import stays_up
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
@@ -132,12 +134,8 @@ class Registry:
             return True
 
         with self._tearing_down:
-            for batch in _batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
-                dependents: dict[str, list[str]] = {entry.id: [] for entry in batch}
-                for entry in batch:
-                    for need in dependents.keys() & entry.needs:
-                        dependents[need].append(entry.id)
-                Schedule(dependents, tear_down_one, DEFAULT_JOBS).run()
+            for batch in batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
+                Schedule(dependents_in(batch), tear_down_one, DEFAULT_JOBS).run()
         self.stop_servers()
         return reports
 
@@ -167,7 +165,10 @@ class Registry:
         blockers = [other.name for other in dependents if may_hold_resources(other)]
         for traps in workspace.traps:
             traps.clear()
-        shelved = bool(entry.reuse) and not workspace.accounts.revived and self._stays_up(workspace, report)
+        shelved = False
+        if entry.reuse and not workspace.accounts.revived:
+            shelved = stays_up(workspace, report, {other.entry.id: other.entry for other in self.all()})
+            entry.keep = shelved or self.run.settings.keep == "always"
         if shelved:
             report.fate = "kept"
         elif (entry.borrowed or entry.scratch) and not entry.losses:
@@ -203,44 +204,3 @@ class Registry:
             workspace.mocks.hang_up()
         del self._workspaces[entry.id]
         return report
-
-    def _stays_up(self, workspace: SupervisedWorkspace, report: TeardownReport) -> bool:
-        """Whether a reusable workspace waits for the next run. If not, it is torn down as any other is."""
-        entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
-        if fleeting := self._fleeting_need(entry, shelf):
-            report.notes.append(
-                f'stack "{entry.name}" is not kept for reuse, since "{fleeting}", which it needs, is not.'
-            )
-        elif entry.batch or entry.losses:
-            Teardown(workspace, report).settle()
-            others = (other for _, other in shelf.entries() if isinstance(other, Entry))
-            if may_hold_resources(entry) or any(entry.id in other.needs for other in others):
-                return True
-        entry.keep = self.run.settings.keep == "always"
-        return False
-
-    def _fleeting_need(self, entry: Entry, shelf: RunFolder) -> str | None:
-        """The name of a stack that it needs, directly or not, and that goes with this run."""
-        known, needs = dict(self._workspaces), list(entry.needs)
-        for key in needs:
-            if key in known:
-                need = known[key].entry
-                if not shelf.entry(need.lender or need.id):
-                    return need.name
-                needs += set(need.needs) - set(needs)
-        return None
-
-
-def _batches(entries: Collection[Entry]) -> list[list[Entry]]:
-    """Last applied first. A test may pass values between stacks by hand, so only stacks that were applied
-    together, as a graph, are known to be safe to destroy together."""
-    when = {entry.id: entry.batch or entry.created for entry in entries}
-    for _ in entries:
-        late = {e.id: when[need] for e in entries for need in e.needs if when.get(need, 0) > when[e.id]}
-        if not late:
-            break
-        when.update(late)
-    batches: dict[float, list[Entry]] = {}
-    for entry in sorted(entries, key=lambda entry: (when[entry.id], entry.created), reverse=True):
-        batches.setdefault(when[entry.id], []).append(entry)
-    return list(batches.values())

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from pytest_tfharness.model.addresses import attribute_path, covers, without_keys
-from pytest_tfharness.model.changes import describe, differences, is_real
+from pytest_tfharness.model.addresses import covers, without_keys
+from pytest_tfharness.model.changes import describe
 from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.diagnostics import Diagnostic, render
 from pytest_tfharness.model.errors import UsageError
@@ -19,7 +18,6 @@ from pytest_tfharness.model.plan import Plan, drifted, pending
 from pytest_tfharness.model.result import TerraformError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import count
-from pytest_tfharness.model.values import UNKNOWN
 
 
 def assert_nothing_pending(stack: str, plan: Plan, ignore: Ignore, known: Secrets) -> None:
@@ -47,23 +45,6 @@ def _unused(ignore: Ignore, known: Secrets) -> str:
         f"\n  In ignore=, {', '.join(map(repr, ignore.unused))} hid nothing."
         '\n  A pattern is an address and an attribute, such as "*.tags" or "output.name". It hides no create or delete.'
     )
-
-
-def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequence[str], known: Secrets) -> None:
-    def ignored(path: str) -> bool:
-        return any(path == name or path.startswith((f"{name}.", f"{name}[")) for name in ignore)
-
-    change = plan[address]
-    found = list(differences(change.before, change.after))
-    # What the provider will compute afresh follows from the other differences, if there are any.
-    causes = [difference for difference in found if difference[2] is not UNKNOWN] or found
-    differing = [attribute_path(at) for at, before, after in causes if is_real(before, after)]
-    differing += [attribute_path(tuple(path)) for path in change.replace_paths]
-    if change.action != "no-op" and not all(map(ignored, differing)):
-        raise AssertionError(
-            known.mask(f"imported with the id {json.dumps(import_id)}, {address} does not match its configuration:")
-            + describe([change], known, only_real=True)
-        )
 
 
 @dataclass

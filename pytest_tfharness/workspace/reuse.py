@@ -120,6 +120,9 @@ def spot_for(session: Session, blueprint: Blueprint, seat: Seat) -> Iterator[Spo
         if earlier := _entry_in(shelf.journal, folder, blueprint.name):
             _require_unchanged(session, earlier, blueprint, seat)
             earlier = _resume(session, earlier, blueprint)
+            if spared := earlier.spared():
+                why = f"it holds {spared[0]}, which it did not create, and which an edited source could destroy."
+                raise cannot_reuse(session.group.home, earlier, why)
             generations.set_aside(folder, earlier)
         else:
             _clear(folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
@@ -13,6 +14,7 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.sensitive import learn_secrets, learn_test_secrets
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
 from pytest_tfharness.config.variables import automatic_tfvars, given_by_flags, read_tfvars
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.model import secrets, values
@@ -70,16 +72,35 @@ class Variables:
         usable = self.usable_defaults(self.defaults)
         for name in self._defaulted - usable.keys():
             self.values.pop(name, None)
-        self._defaulted = (self._defaulted | (usable.keys() - self.values.keys())) & usable.keys()
-        self.values.update({name: _copied(value) for name, value in usable.items() if name not in self.values})
+        lacking = {name: _copied(value) for name, value in usable.items() if name not in self.values}
+        self._defaulted = (self._defaulted & usable.keys()) | lacking.keys()
+        self.values.update(lacking)
+        self._note_near_misses()
 
     def usable_defaults(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         """Those that the stack declares, and that none of the test's `var_files` sets."""
-        if not defaults:
-            return {}
-        in_files = {name for path in self.var_files for name in read_tfvars(path)}
-        declared = self.copy.configuration().variables
-        return {name: value for name, value in defaults.items() if name in declared and name not in in_files}
+        wanted = self.copy.configuration().variables.keys() - self._set_by_files() if defaults else set()
+        return {name: value for name, value in defaults.items() if name in wanted}
+
+    def _set_by_files(self) -> dict[str, str]:
+        """Maps each name to the file that sets it. One that cannot be read is the engine's to explain."""
+        found: dict[str, str] = {}
+        for path in self.var_files:
+            with swallowed(UsageError):
+                found |= dict.fromkeys(read_tfvars(path), path.name)
+        return found
+
+    def _note_near_misses(self) -> None:
+        """Defaults and variables files serve many stacks, so a name that this one lacks need not be a mistake."""
+        sources = dict.fromkeys(self.defaults, "tf_defaults") | self._set_by_files()
+        declared = self.copy.configuration().variables if sources else {}
+        unset = [name for name in declared if name not in self.values and name not in sources]
+        for name, source in sources.items():
+            if name not in declared and (near := difflib.get_close_matches(str(name), unset, 1, 0.8)):
+                self.state.session.note_once(
+                    f'{source} sets "{name}", which stack "{self.state.name}" does not declare.'
+                    f' Did you mean "{near[0]}"?'
+                )
 
     def last_applied(self) -> dict[str, Any]:
         """Less the names that a later version of the stack has dropped, which the test has no way to take back."""

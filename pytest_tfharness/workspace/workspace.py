@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import time
 import warnings
@@ -19,7 +18,6 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec, planning_flags
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.checks import Check
-from pytest_tfharness.model.diagnostics import render
 from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.model.engine import full_address, registry
 from pytest_tfharness.model.errors import (
@@ -34,11 +32,11 @@ from pytest_tfharness.model.ignoring import Ignore
 from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.model.plan import Plan, checked
 from pytest_tfharness.model.result import Result
-from pytest_tfharness.model.state import Resource, State, edited_state, managed, stored_instance
+from pytest_tfharness.model.state import Resource, State, managed
 from pytest_tfharness.protocol.messages import ForgetUnrecorded, RunCommand
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
 from pytest_tfharness.staging import Checkout, check_out
-from pytest_tfharness.workspace import assertions, creation, sources
+from pytest_tfharness.workspace import assertions, creation, importing, sources
 from pytest_tfharness.workspace.assertions import ExpectedFailure
 from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import Provider
@@ -346,24 +344,13 @@ class Workspace:
     def assert_importable(self, address: str, id: str | None = None, *, ignore: Strings = ()) -> None:
         """Import the resource into a scratch state, and assert that a plan would then leave it alone."""
         self._require_applied("assert_importable")
-        state = self.state
-        resource = state[address]
-        if id is None and not resource.get("id"):
-            raise UsageError(f"{address} has no id attribute. Give assert_importable() the id to import.")
-        import_id = str(resource["id"] if id is None else id)
-        runner = creation.create_scratch(
-            self._runner, self._blueprint, edited_state(state, without=[stored_instance(resource)])
-        )
-        known = runner.state.secrets
-        with Workspace(runner, self._blueprint, self._folders) as scratch:
-            imported = scratch.run("import", "-input=false", address, import_id, check=False)
-            if not imported.ok:
-                why = "\n\n".join(render(error, known) for error in imported.errors) or imported.stderr
-                raise AssertionError(
-                    known.mask(f"{address} cannot be imported with the id {json.dumps(import_id)}:\n\n{why}")
-                )
-            plan = scratch.plan(targets=address)
-        assertions.assert_import_matches(address, import_id, plan, strings(ignore, "ignore"), known)
+
+        def scratch_with(state: bytes) -> Runner:
+            runner = creation.create_scratch(self._runner, self._blueprint, state)
+            Workspace(runner, self._blueprint, self._folders)
+            return runner
+
+        importing.assert_importable(self.state, address, id, strings(ignore, "ignore"), scratch_with)
 
     def expect_failure(
         self, match: str | None = None, *, address: str | None = None

@@ -24,7 +24,7 @@ def test_every_workspace_gets_the_defaults_and_its_own_arguments_win(project):
             @pytest.fixture(scope="session")
             def tf_defaults():
                 return {
-                    "vars": {"region": "north", "tags": {"team": "a"}, "of_another_stack": 1},
+                    "vars": {"region": "north", "tags": {"team": "a"}, "of_another_stack": 1, "droped": 1},
                     "env": {"TF_VAR_from_env": "default", "TF_VAR_dropped": "default"},
                     "mock": ["random"],
                 }
@@ -70,6 +70,7 @@ def test_real(tf):
     result = project.pytest("-rs")
     passed(result, 2)
     assert "needs real providers, and tf_defaults mocks random" in result.stdout
+    assert 'tf_defaults sets "droped", which stack "stack-2" does not declare.' in result.stdout
 
 
 def test_overrides_can_nest_have_any_scope_and_be_made_from_a_stack(one_project):

@@ -195,3 +195,14 @@ def test_a_relative_state_path_leads_to_the_needed_workspace(tf, tmp_path):
     app = tf.workspace(tmp_path / "app", needs=[net])
     tf.apply_all(app)
     assert app.state["terraform_data.it"]["output"] == net.outputs["name"]
+
+
+@pytest.mark.alternate
+def test_stacks_that_have_fed_each_other_are_still_destroyed(tf, tmp_path):
+    log = tmp_path / "log"
+    with logged(tf, log, "first") as first:
+        first.apply()
+        second = logged(tf, log, "second")
+        second.apply(vars={"upstream": first.ref("name")})
+        first.apply(vars={"upstream": second.ref("name")})
+    assert log.read_text().split() == ["+first", "+second", "-second", "-first"]

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.reuse.loop import Loop
+
+
+@pytest.fixture
+def loop(project):
+    return Loop(project)
+
+
+@pytest.fixture
+def one_loop(one_project):
+    return Loop(one_project)

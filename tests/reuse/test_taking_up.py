@@ -1,0 +1,243 @@
+"""What a second `--tfh-reuse` run finds."""
+
+import re
+import shlex
+
+import pytest
+
+from tests import tools
+from tests.project import passed
+from tests.terragrunt.live import Live, dependency
+
+
+@pytest.mark.compat
+def test_a_second_run_applies_only_the_difference_and_a_sweep_leaves_nothing(loop):
+    loop.project.write(
+        {"stack/gone.tf": 'resource "local_file" "gone" {\nfilename = "${var.cloud}/gone"\ncontent = ""\n}'}
+    )
+    loop.write("""
+        def test_it(tf):
+            ws = tf.workspace("stack", vars=given(tf.unique("db")))
+            print("ACTIONS", sorted(ws.plan().actions.items()))
+            ws.apply()
+            assert ws.outputs["name"].startswith("typo")
+        """)
+    first = loop.run()
+    (name,) = set(loop.made) - {"gone"}
+    assert "1 failed" in first.stdout
+    assert re.search(r'stack "stack", 3 resources, up for \d+s  \(test_it.py::test_it\)', first.stdout), first.stdout
+
+    loop.edit("test_it.py", "typo", "db")
+    loop.edit("stack/main.tf", '"first"', '"second"')
+    (loop.project.folder / "stack/gone.tf").unlink()
+    second = loop.run("-s")
+    passed(second)
+    assert "ACTIONS [('local_file.gone', 'delete'), ('local_file.it', 'replace')]" in second.stdout
+    assert (loop.made, loop.log) == ({name: "second"}, [f"+{name}"])
+    assert [row["status"] for row in loop.listed()] == ["reusable"]
+
+    words = shlex.split(second.stdout.partition("until you destroy them:\n")[2].splitlines()[0])
+    loop.assert_swept(*words[words.index("--yes") + 1 :])
+
+
+def test_a_run_without_the_flag_and_a_test_that_opts_out_get_their_own(one_loop):
+    one_loop.write("""
+        @pytest.fixture
+        def ws(tf):
+            return tf.workspace("stack", vars=given(tf.unique("of-fixture")))
+
+        def test_kept(tf):
+            ws = tf.workspace("stack", vars=given(tf.unique("kept")))
+            assert ws.plan().actions["local_file.it"] == "create"
+            ws.apply()
+
+        @pytest.mark.tfharness(reuse=False)
+        def test_opted_out(ws):
+            ws.apply()
+
+        def test_only_plans(ws):
+            ws.plan()
+        """)
+    passed(one_loop.run(), 3)
+    kept = one_loop.made
+    assert [name[:5] for name in kept] == ["kept-"]
+
+    plain = one_loop.project.pytest("-k", "test_kept")
+    passed(plain)
+    assert "earlier runs left 1 workspace" in plain.stdout
+    assert one_loop.made == kept
+
+    again = one_loop.run()
+    assert "1 failed, 2 passed" in again.stdout
+    assert '"stack" did not start empty' in again.stdout
+    assert len({line for line in one_loop.log if line.startswith("+of-fixture")}) == 2
+    one_loop.assert_swept()
+
+
+def test_each_test_parameter_name_and_engine_has_its_own(one_loop):
+    one_loop.write("""
+        @pytest.fixture(scope="module", params=["x", "y"])
+        def size(request):
+            return request.param
+
+        @pytest.fixture(scope="module")
+        def sized(tf, size):
+            tf.shared("base", "stack", vars=given(tf.engine.name))
+            ws = tf.workspace("stack", vars=given(tf.unique(size)))
+            ws.apply()
+
+        def test_sized(sized):
+            pass
+
+        def test_twice(tf):
+            for _ in range(2):
+                with tf.workspace("stack", vars=given(tf.unique("twice"))) as ws:
+                    ws.apply()
+        """)
+    passed(one_loop.run("-k", "sized", f"--tfh-engine={tools.TOFU}"), 2)
+    passed(one_loop.run("-k", "twice or x", f"--tfh-engine={tools.TERRAFORM}", f"--tfh-engine={tools.TOFU}"), 4)
+    log = one_loop.log
+    assert len(one_loop.made) == len(log) == 3 + 2 + 4
+    passed(one_loop.run("-k", "twice"))
+    assert one_loop.log == log
+    one_loop.assert_swept()
+
+
+@pytest.mark.alternate
+def test_graphs_and_shared_stacks_are_taken_up_by_any_worker_and_swept_in_order(loop):
+    loop.write("""
+        @pytest.fixture(scope="session")
+        def base(tf):
+            return tf.shared("base", "stack", vars=given("base"))
+
+        @pytest.mark.parametrize("side", "ab")
+        def test_graph(tf, base, side):
+            net = tf.workspace("stack", vars=given(f"net-{side}", upstream=base.ref("name")))
+            app = tf.workspace("stack", vars=given(f"app-{side}", upstream=net.ref("name")))
+            tf.apply_all(app)
+        """)
+    passed(loop.run("-n2"), 2)
+    passed(loop.run("-k", "b]"))
+    passed(loop.run("-n2"), 2)
+    assert sorted(loop.log) == ["+app-a", "+app-b", "+base", "+net-a", "+net-b"]
+
+    loop.assert_swept(*(row["id"] for row in loop.listed() if row["name"] == "base"))
+    at = loop.log.index
+    assert all(at(f"-app-{side}") < at(f"-net-{side}") < at("-base") for side in "ab")
+
+
+def test_an_edit_that_turns_a_dependency_round_turns_the_sweep_round(one_loop):
+    one_loop.write("""
+        def test_it(tf):
+            first, second = "ab"
+            need = tf.workspace("stack", name=first, vars=given(first))
+            tf.apply_all(tf.workspace("stack", name=second, vars=given(second, upstream=need.ref("name"))))
+        """)
+    passed(one_loop.run())
+    one_loop.edit("test_it.py", '"ab"', '"ba"')
+    passed(one_loop.run())
+    one_loop.assert_swept()
+    assert one_loop.log == ["+a", "+b", "-a", "-b"]
+
+
+def test_workers_that_set_one_fixture_up_together_each_get_a_copy(one_loop):
+    one_loop.write("""
+        @pytest.fixture(scope="module")
+        def cluster(tf):
+            ws = tf.workspace("stack", vars=given(tf.unique("cluster")))
+            ws.apply()
+            tf.eventually(lambda: sum(name.startswith("cluster") for name in os.listdir(CLOUD)) == 2, timeout=120)
+            return ws.outputs["name"]
+
+        @pytest.mark.parametrize("side", "ab")
+        def test_on_it(tf, cluster, side):
+            ws = tf.workspace("stack", vars=given(tf.unique(side), upstream=cluster))
+            assert "update" not in ws.plan().actions.values(), "it was built on the other copy"
+            ws.apply()
+        """)
+    passed(one_loop.run("-n2"), 2)
+    passed(one_loop.run(), 2)
+    assert sum(line.startswith("+cluster") for line in one_loop.log) == 2
+    one_loop.assert_swept()
+
+
+def test_what_the_stack_wrote_stays_and_a_broken_edit_loses_nothing(one_loop):
+    extra = 'resource "local_file" "key" {\nfilename = "${path.module}/out/key"\ncontent = file("seed.txt")\n}'
+    one_loop.project.write({"stack/extra.tf": extra, "stack/seed.txt": "1", "stack/notes.txt": ""})
+    one_loop.write("""
+        def test_it(tf):
+            ws = tf.workspace("stack", vars=given("it"))
+            if os.environ.get("PYTEST_AGAIN"):
+                assert ws.plan().empty
+                assert not (ws.path / "notes.txt").exists() and not (ws.path / "by_test.tf").exists()
+            else:
+                (ws.path / "by_test.tf").write_text("locals {}")
+                ws.apply()
+        """)
+    passed(one_loop.run())
+    (one_loop.project.folder / "stack/notes.txt").unlink()
+    one_loop.edit("stack/extra.tf", "resource", "{ resource")
+    assert "extra.tf:1" in one_loop.run().stdout
+    one_loop.edit("stack/extra.tf", "{ resource", "resource")
+    for _ in range(3):
+        passed(one_loop.run(env={"PYTEST_AGAIN": "1"}))
+    (entry,) = one_loop.project.workspaces()
+    # The copy that was applied, the last one and this one.
+    assert len(list(entry.parent.glob("tree*"))) == 3
+    one_loop.assert_swept()
+
+
+def test_a_stack_on_a_state_server_and_what_needs_it_are_destroyed_as_usual(one_loop):
+    one_loop.write("""
+        def test_it(tf):
+            served = tf.workspace("stack", name="served", vars=given("served"), backend=tf.state_server())
+            tf.apply_all(tf.workspace("stack", name="app", vars=given("app", upstream=served.ref("name"))))
+        """)
+    result = one_loop.run()
+    passed(result)
+    assert one_loop.log == ["+served", "+app", "-app", "-served"]
+    assert 'stack "served" is not kept for reuse, since its state server ends with the run' in result.stdout
+    assert 'stack "app" is not kept for reuse, since it needs "served"' in result.stdout
+    assert one_loop.project.workspaces() == []
+
+
+def test_a_stack_that_imports_is_not_kept_since_an_edit_could_destroy_the_import(one_loop):
+    imports = 'import {\nto = terraform_data.theirs\nid = "real"\n}\nresource "terraform_data" "theirs" {}'
+    one_loop.project.write({"stack/imports.tf": imports})
+    one_loop.write("""
+        def test_it(tf):
+            base = tf.workspace("stack", name="base", vars=given("base"))
+            tf.apply_all(tf.workspace("stack", name="app", exclude="imports.tf", vars=given("app"), needs=base))
+        """)
+    result = one_loop.run()
+    passed(result)
+    assert 'stack "base" is not kept for reuse, since it holds terraform_data.theirs' in result.stdout
+    assert (one_loop.log, one_loop.project.workspaces()) == (["+base", "+app", "-app", "-base"], [])
+
+
+@pytest.mark.alternate
+def test_terragrunt_units_are_taken_up_with_their_dependencies(loop):
+    (loop.project.folder / "units").mkdir()
+    live = Live(loop.project.folder / "units")
+    live.unit("net", terraform=live.hook("before", "going", "destroy"))
+    live.unit("app", dependency("net") + 'inputs = { content = "on ${dependency.net.outputs.content}" }')
+    loop.write("""
+        def test_it(tf):
+            app = tf.terragrunt("units/live/app")
+            if os.environ.get("PYTEST_ONLY_LOOK"):
+                assert list(app.state) == list(app.dependencies["net"].state) == ["local_file.it"]
+            else:
+                tf.apply_all(app)
+        """)
+    passed(loop.run())
+    untouched = (live.cloud / "net").stat().st_mtime_ns
+    loop.edit("units/live/app/terragrunt.hcl", '"on ', '"still on ')
+    passed(loop.run())
+    assert (live.made, live.logged) == ({"net": "made", "app": "still on made"}, [])
+    assert (live.cloud / "net").stat().st_mtime_ns == untouched
+
+    # The sweep must use the inputs that were applied, and not these.
+    loop.edit("units/live/root.hcl", "cloud =", "clouded =")
+    passed(loop.run(env={"PYTEST_ONLY_LOOK": "1"}))
+    loop.assert_swept()
+    assert (live.made, live.logged) == ({}, ["going destroy net"])
