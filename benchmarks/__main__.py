@@ -13,6 +13,7 @@ import psutil
 from benchmarks import (
     aliases,
     comparison,
+    coverage,
     graph,
     masking,
     memory,
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "aws": comparison.run_aws,
     "mocks": mocks.run,
     "testfiles": testfiles.run,
+    "coverage": coverage.run,
 }
 
 

@@ -14,8 +14,8 @@ _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]|[\w.+-]+')
 # JSON does not mark blocks.
 # For each kind of file or block that we look into: its nested blocks, and their number of labels.
 _NESTED: Mapping[str, Mapping[str, int]] = {
-    "test": {"run": 1, "provider": 1, "variable": 1, "variables": 0},
-    "run": {"module": 0, "variables": 0, "assert": 0},
+    "test": {"run": 1, "provider": 1, "variable": 1, "variables": 0, "override_module": 0},
+    "run": {"module": 0, "variables": 0, "assert": 0, "override_module": 0, "plan_options": 0},
     "configuration": {
         **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
         **dict.fromkeys(("module", "variable", "output", "provider", "check"), 1),
@@ -24,7 +24,12 @@ _NESTED: Mapping[str, Mapping[str, int]] = {
     "terraform": {"backend": 1, "cloud": 0, "required_providers": 0, "encryption": 0},
     "resource": {"lifecycle": 0, "provisioner": 1},
     "removed": {"lifecycle": 0, "provisioner": 1},
-    "check": {"data": 2},
+    "data": {"lifecycle": 0},
+    "ephemeral": {"lifecycle": 0},
+    "lifecycle": {"precondition": 0, "postcondition": 0},
+    "variable": {"validation": 0},
+    "output": {"precondition": 0},
+    "check": {"data": 2, "assert": 0},
 }
 
 

@@ -125,6 +125,12 @@ class CommandSpec:
         return (self.planned_by or self).is_on("refresh-only")
 
     @property
+    def exercises(self) -> bool:
+        """Whether it counts towards coverage. Of a saved plan that is not ours, we do not know the configuration."""
+        known = self.planned_by is not None or not self.saved_plan
+        return self.name in ("apply", "plan", "refresh", "test", "validate") and not self.destroys and known
+
+    @property
     def whole(self) -> bool:
         """Whether it is known to cover the whole configuration, in the workspace's own state."""
         if self.saved_plan:

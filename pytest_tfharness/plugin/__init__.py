@@ -37,6 +37,10 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[_SETTING_UP] = []
     options.started(config)
     options.check(config)
+    if _SUPPORTED and options.value(config, "cov"):
+        from pytest_tfharness.plugin.coverage import CoveragePlugin
+
+        config.pluginmanager.register(CoveragePlugin(config), "tfharness-coverage")
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:

@@ -24,6 +24,9 @@ _OPTIONS = {
     "report": ("DIR", "Write logs and an HTML timeline there."),
     "debug": ("FILE", "Append a log of each command, and of each error that is swallowed, to this file."),
     "stacks": ("DIR", "Look for stacks there too. May be repeated."),
+    "cov": ("DIR", "Measure which of the configuration under this folder the tests exercise. May be repeated."),
+    "cov_report": ("TYPE", "term, html:DIR, xml:FILE or lcov:FILE. May be repeated. Default: term."),
+    "cov_fail_under": ("N", "Fail the run if the coverage is below this percentage."),
 }
 _SWITCHES = {
     "tftest": "Collect each run block of .tftest.hcl files as a test. They can create real resources.",
@@ -31,8 +34,8 @@ _SWITCHES = {
     "ignore_environment": "With --tfh-reuse, take a workspace up although its credentials or settings have changed.",
 }
 _STARTED = pytest.StashKey[float]()
-_REPEATABLE = ("engine", "mock", "stacks")
-_PATHS = ("debug", "mirror", "report", "stacks")
+_REPEATABLE = ("cov", "cov_report", "engine", "mock", "stacks")
+_PATHS = ("cov", "debug", "mirror", "report", "stacks")
 
 
 def add(parser: pytest.Parser) -> None:
@@ -49,14 +52,19 @@ def add(parser: pytest.Parser) -> None:
 
 
 def values(config: pytest.Config, name: str) -> list[str]:
+    found, base = with_base(config, name)
+    return [str(base / Path(text).expanduser()) if _is_path(name, text) else text for text in found]
+
+
+def with_base(config: pytest.Config, name: str) -> tuple[list[str], Path]:
+    """The values as they were given, and the folder that a path in them starts from."""
     base = config.invocation_params.dir
     given = config.getoption(f"tfh_{name}")
     if not given and (text := os.environ.get(f"TFH_{name.upper()}")):
         given = [part.strip() for part in text.split(",")] if name in _REPEATABLE else text
     if not given:
         given, base = config.getini(f"tfh_{name}"), config.inipath.parent if config.inipath else base
-    found = [text for text in ([given] if isinstance(given, str) else given) if text]
-    return [str(base / Path(text).expanduser()) if _is_path(name, text) else text for text in found]
+    return [text for text in ([given] if isinstance(given, str) else given) if text], base
 
 
 def _is_path(name: str, text: str) -> bool:
@@ -85,9 +93,11 @@ def check(config: pytest.Config) -> None:
     for name in _SWITCHES:
         is_on(config, name)
     if report := value(config, "report"):
-        nearest = next(path for path in (Path(report), *Path(report).parents) if os.path.exists(path))
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise pytest.UsageError(f"--tfh-report: cannot write to {report}: {nearest} is not a writable folder.")
+        require_writable("--tfh-report", Path(report))
+    # In the ini or the environment they can wait for a run that measures.
+    for flag in ("--tfh-cov-report", "--tfh-cov-fail-under"):
+        if config.getoption(flag) and not value(config, "cov"):
+            raise pytest.UsageError(f"{flag} needs --tfh-cov, to name the folder to measure.")
     if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout", "debug")):
         from pytest_tfharness import debug
         from pytest_tfharness.model.errors import UsageError
@@ -98,6 +108,13 @@ def check(config: pytest.Config) -> None:
             duration_option("deadline", (value(config, "deadline") or "0").replace("none", "0"))
         except UsageError as error:
             raise pytest.UsageError(str(error)) from None
+
+
+def require_writable(flag: str, folder: Path) -> None:
+    """The folder need not exist yet."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise pytest.UsageError(f"{flag}: cannot write to {folder}: {nearest} is not a writable folder.")
 
 
 def engines(config: pytest.Config) -> list[str]:

@@ -44,6 +44,8 @@ class Runtime:
         session.listener = Listener(
             self._console.say, self._recording.note, self._recording.finished, self._tearing_down, self._defer
         )
+        if coverage := config.pluginmanager.getplugin("tfharness-coverage"):
+            session.tally = coverage.tally
         self._session = session
         self._limit = TestLimit(self._session)
         membership = session.group.join(session.member) if self._orders else None

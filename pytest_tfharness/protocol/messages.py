@@ -111,6 +111,8 @@ class RunCommand(Request[list[Outcome]], frozen=True):
     init_only: bool = False
     # For a plan: its file, if `show -json` is to read that afterwards.
     show: Path | None = None
+    # Whether its outcome is to have what coverage needs.
+    measured: bool = False
 
 
 class ReadState(Request[StoredState | None], frozen=True):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pytest_tfharness.journal.chatter import Excerpt
+from pytest_tfharness.relay.records import Sample
 
 Fate = Literal["destroyed", "kept", "failed", "refused"]
 
@@ -36,6 +37,9 @@ class Outcome:
     terragrunt_error: str | None = None
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.
     output: tuple[Excerpt, bytes] | None = None
+    # For coverage, and never stored: what providers were sent, and the events of a `test` that its output lacks.
+    samples: list[Sample] = field(default_factory=list, repr=False)
+    withheld: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
     def ok(self) -> bool:

@@ -22,6 +22,7 @@ from pytest_tfharness.relay.interceptors.configurations import ConfigurationKeep
 from pytest_tfharness.relay.interceptors.draining import ChangeDrainer
 from pytest_tfharness.relay.interceptors.faults import FaultInjector
 from pytest_tfharness.relay.interceptors.receipts import ReceiptTaker
+from pytest_tfharness.relay.interceptors.samples import SampleTaker
 from pytest_tfharness.relay.interceptors.stops import StopRepeater
 from pytest_tfharness.relay.interceptors.whereabouts import WhereaboutsGuard
 from pytest_tfharness.relay.listener import ProviderSocket
@@ -29,7 +30,7 @@ from pytest_tfharness.relay.peers import EnginePids, surroundings
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Configurations, Death, Target, TestWatch
+from pytest_tfharness.relay.records import Configurations, Death, Sampling, Target, TestWatch
 from pytest_tfharness.relay.routing import LaunchingRoute, Route, Validations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.traps import Traps
@@ -57,6 +58,7 @@ class ServiceOptions:
     grace: float
     world: MockWorld | None
     test_watch: TestWatch | None
+    sampling: Sampling | None
 
 
 class ServedCommand:
@@ -91,6 +93,8 @@ class ServedCommand:
         self._drainer = ChangeDrainer(options.grace)
         self._receipts = ReceiptTaker(options.receipts) if options.receipts else None
         interceptors: list[Interceptor] = [self.recorder]
+        if options.sampling:
+            interceptors.append(SampleTaker(options.sampling))
         if options.configurations:
             interceptors.append(ConfigurationKeeper(options.configurations))
             # A test file's objects have a state of their own, which no later run sees.

@@ -77,6 +77,27 @@ class TestWatch:
     secrets: set[str] = field(default_factory=set, repr=False)
 
 
+@dataclass(frozen=True)
+class Sample:
+    """The configuration that a provider was sent for one object, and the object in its reply, as MessagePack.
+
+    `type` is such as "aws_vpc" or "data.aws_ami". It is `replanned` if the call was a plan for an object that exists.
+    """
+
+    type: str
+    config: bytes = field(repr=False)
+    result: bytes = field(repr=False)
+    replanned: bool
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Asks the relay to add to `samples`, for resources and data sources of these types. They stay in memory."""
+
+    types: frozenset[str]
+    samples: set[Sample] = field(default_factory=set)
+
+
 class Configurations:
     """The ConfigureProvider requests that the relay has seen. They can hold secrets, so they stay in memory."""
 

@@ -14,7 +14,7 @@ from pytest_tfharness.relay.command import ServedCommand, ServiceOptions
 from pytest_tfharness.relay.deletion import Deletion
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Call, Configurations, Death, Target, TestWatch
+from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target, TestWatch
 from pytest_tfharness.relay.routing import Validations
 from pytest_tfharness.relay.schemas import SchemaCache
 from pytest_tfharness.relay.tasks import TaskSet
@@ -61,6 +61,7 @@ class Relay:
         grace: float = 0.0,
         world: MockWorld | None = None,
         test_watch: TestWatch | None = None,
+        sampling: Sampling | None = None,
     ) -> Service:
         """Serve one command. `words` must include every type name in its configuration, state and plan.
 
@@ -83,6 +84,7 @@ class Relay:
             grace=grace,
             world=world,
             test_watch=test_watch,
+            sampling=sampling,
         )
         command = self._run(self._open(list(targets), options))
         if command is None:

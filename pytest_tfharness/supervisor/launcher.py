@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.config.cli_config import read_cli_config, with_dev_overrides
 from pytest_tfharness.debug import log, swallowed
@@ -25,10 +25,13 @@ from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.relay.crash import explain_crash
-from pytest_tfharness.relay.records import Death
+from pytest_tfharness.relay.records import Death, Sampling
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.relaying import Providers, Relaying, Wiring
 from pytest_tfharness.supervisor.run import RunContext
+
+if TYPE_CHECKING:
+    from pytest_tfharness.coverage.verbose import QuietOutput
 
 
 @dataclass
@@ -43,6 +46,9 @@ class ReadyCommand:
     providers: Providers | None
     wiring: Wiring
     held: LocalProcess | None = None
+    # For coverage: what the relay is to keep, and where a `test` writes when we have made it verbose.
+    sampling: Sampling | None = None
+    quiet: QuietOutput | None = None
 
 
 @dataclass
@@ -82,16 +88,23 @@ class Launcher:
         flags: Sequence[str] = (),
         number: str | None = None,
         providers: Providers | None = None,
+        measured: bool = False,
     ) -> ReadyCommand:
-        """The caller must `finish` it or `drop` it."""
+        """The caller must `finish` it or `drop` it. The outcome of one that is `measured` has what coverage needs."""
         output = CommandOutput(self.folder, number or self.next_number())
         private_folder(output.stdout.parent)
         args = spec.argv([*flags, *self.variable_flags(spec, context)])
         env, wiring = self.environment(context), Wiring()
+        sampling = Sampling(providers.configuration.types_with_dynamic_blocks()) if providers and measured else None
         if providers:
             env.pop("TF_REATTACH_PROVIDERS", None)
             wiring = self.relaying.open(
-                providers, spec, replace(context, env=dict(env)), output.receipts, teardown=job.teardown
+                providers,
+                spec,
+                replace(context, env=dict(env)),
+                output.receipts,
+                teardown=job.teardown,
+                sampling=sampling,
             )
         if wiring.reattach:
             env["TF_REATTACH_PROVIDERS"] = json.dumps(wiring.reattach)
@@ -101,7 +114,7 @@ class Launcher:
         if wiring.service and wiring.cut and not wiring.native:
             # An engine that holds only cut schemas has a small heap, and spends a tenth of its time collecting it.
             env.setdefault("GOGC", "300")
-        return ReadyCommand(spec, args, context.root, env, output, providers, wiring)
+        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, sampling=sampling)
 
     def hold(self, ready: ReadyCommand) -> None:
         """Let its engine load now, if it can do without a CLI configuration."""
@@ -118,6 +131,8 @@ class Launcher:
             held.kill()
             held.release()
             held.wait()
+        if ready.quiet:
+            ready.quiet.close()
         return self.relaying.close(ready.wiring, teardown=job.teardown)
 
     def finish(
@@ -132,7 +147,7 @@ class Launcher:
 
         def start() -> Process:
             held, ready.held = ready.held, None
-            process = held or self._start(ready.args, ready.root, ready.env, output)
+            process = held or self._start(ready)
             job.current = (spec.name, output)
             if wiring.service:
                 wiring.service.engine_started(process.pid)
@@ -162,6 +177,8 @@ class Launcher:
             overdue=job.overdue,
             crash=_crash(output, providers, deaths) if code and providers and not killed else None,
             native=wiring.native,
+            samples=list(ready.sampling.samples) if ready.sampling else [],
+            withheld=ready.quiet.quietener.withheld if ready.quiet else [],
         )
         job.outcomes.append(outcome)
         return outcome
@@ -187,11 +204,19 @@ class Launcher:
             env["TF_CLI_CONFIG_FILE"] = str(self.folder / "cli.tfrc")
         return env
 
-    def _start(self, args: Sequence[str], root: Path, env: Mapping[str, str], output: CommandOutput) -> Process:
+    def _start(self, ready: ReadyCommand) -> Process:
+        spec, args, root, env, output = ready.spec, ready.args, ready.root, ready.env, ready.output
+        stdout = output.stdout
         try:
+            # A test that sets the flag itself, either way, gets what it asked for.
+            if ready.sampling and spec.name == "test" and spec.is_on("json") and spec.value("verbose") is None:
+                from pytest_tfharness.coverage.verbose import quiet_output
+
+                ready.quiet = quiet_output(self.engine, spec, root, env, stdout)
+                args, stdout = [args[0], "-verbose", *args[1:]], ready.quiet.path
             if not self.engine.image:
                 argv = [str(self.engine.path), *args]
-                return LocalProcess(argv, cwd=root, env=env, stdout=output.stdout, stderr=output.stderr)
+                return LocalProcess(argv, cwd=root, env=env, stdout=stdout, stderr=output.stderr)
             from pytest_tfharness.engine.container import Container
 
             entry = self.entry
@@ -202,7 +227,7 @@ class Launcher:
                 args,
                 cwd=root,
                 env=env,
-                stdout=output.stdout,
+                stdout=stdout,
                 stderr=output.stderr,
                 writable=self.run.home.runs,
                 readable=[self.run.home.cache, *readable],

@@ -17,7 +17,7 @@ from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import Routing
-from pytest_tfharness.relay.records import Call, Configurations, Death, Target, TestWatch
+from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target, TestWatch
 from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.mocks import Mocks
@@ -74,7 +74,14 @@ class Relaying:
         return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
 
     def open(
-        self, providers: Providers, spec: CommandSpec, context: Context, receipts: Path, *, teardown: bool
+        self,
+        providers: Providers,
+        spec: CommandSpec,
+        context: Context,
+        receipts: Path,
+        *,
+        teardown: bool,
+        sampling: Sampling | None = None,
     ) -> Wiring:
         if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
             return Wiring()
@@ -96,6 +103,7 @@ class Relaying:
                 grace=self.run.settings.grace,
                 world=self.mocks.world,
                 test_watch=self.test_watch if spec.name == "test" else None,
+                sampling=sampling,
             )
             self._services.append(wiring.service)
             for address in wiring.service.declined.keys() & self.mocks.targets.keys():

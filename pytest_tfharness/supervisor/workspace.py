@@ -145,7 +145,9 @@ class SupervisedWorkspace:
                 if command.init_only:
                     return
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
-                ready = self.launcher.prepare(job, spec, context, number=command.number, providers=providers)
+                ready = self.launcher.prepare(
+                    job, spec, context, number=command.number, providers=providers, measured=command.measured
+                )
                 record.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
             shown = showing.finish(outcome)
         approximated = self.mocks.approximated()

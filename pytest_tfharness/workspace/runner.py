@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,7 @@ from pytest_tfharness.workspace.variables import Variables, Vars
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
+    from pytest_tfharness.coverage.measuring import Meter
     from pytest_tfharness.workspace.dependencies import UnitDependencies
     from pytest_tfharness.workspace.workspace import Workspace
 
@@ -103,7 +105,9 @@ class Runner:
         if session.overdue and spec.name in ("apply", "plan"):
             unstarted = Result(spec.words, 1, 0.0, 0.0, interrupted=True)
             raise CommandTimeout(f'{spec.name} of stack "{self.name}" was not started: {session.overdue}.', unstarted)
-        command = structs.replace(command, number=f"{next(state.numbers):04}")
+        meter = self._meter if spec.exercises and not ours else None
+        command = structs.replace(command, number=f"{next(state.numbers):04}", measured=meter is not None)
+        measurement = meter and meter.measure(spec, command.context.env, self.copy.staged)
         if not ours:
             # An edit or a variable may lead further than the copy goes.
             var_files = [state.folder / name for name in command.context.var_files]
@@ -120,8 +124,7 @@ class Runner:
             if spec.name == "test" or self.unit:
                 self.learn_hidden_secrets()
             results = [read_result(self.copy, state.folder, outcome) for outcome in outcomes]
-            if spec.changes_state:
-                self._take_in_change(command, results[-1], before)
+            after = self._take_in_change(command, results[-1], before) if spec.changes_state else None
             for outcome, result in zip(outcomes, results, strict=True):
                 if not ours or not result.ok:
                     session.listener.finished(self.name, result, outcome.native)
@@ -129,7 +132,10 @@ class Runner:
                     for kind, why in types.items():
                         session.note_once(f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}")
             error = error_for(self.name, outcomes[-1], results[-1], state)
-            return Finished(results[-1], error, self._take_in_show(outcomes[-1].shown))
+            shown = self._take_in_show(outcomes[-1].shown)
+            if measurement:
+                measurement.end(outcomes[-1], results[-1], shown.result if shown else None, after)
+            return Finished(results[-1], error, shown)
 
         pending = state.client.send(command)
         sent = SentCommand(session, pending, CommandOutput(state.folder, command.number), state.secrets, take_in)
@@ -144,6 +150,8 @@ class Runner:
             state.commands.pop(sent, None)
             state.applied[named] = before.applied
             raise
+        if measurement:
+            measurement.begin()
         return sent
 
     def run(self, command: RunCommand, retry: Sequence[re.Pattern[str]] = (), attempts: int = 1) -> Finished:
@@ -177,6 +185,14 @@ class Runner:
         with swallowed(HarnessError):
             self.state.secrets.learn(self.state.client.ask(ListSecrets(self.state.id)))
 
+    @cached_property
+    def _meter(self) -> Meter | None:
+        if not (tally := self.state.session.tally):
+            return None
+        from pytest_tfharness.coverage.measuring import Meter
+
+        return Meter(tally, self.copy.engine, self.copy.aliases)
+
     def _take_in_show(self, outcome: Outcome | None) -> Finished | None:
         if outcome is None:
             return None
@@ -185,7 +201,8 @@ class Runner:
             self.state.session.listener.finished(self.name, result, outcome.native)
         return Finished(result, error_for(self.name, outcome, result, self.state))
 
-    def _take_in_change(self, command: RunCommand, result: Result, before: _Before) -> None:
+    def _take_in_change(self, command: RunCommand, result: Result, before: _Before) -> State | None:
+        """Returns the state as it is now, if that can be read."""
         state, spec, named = self.state, command.spec, before.named_workspace
         self.last_touched = touched = result.ok or began_changing(result.events)
         if touched and spec.provisions and spec.name != "destroy":
@@ -199,7 +216,7 @@ class Runner:
         if now is not None and before.state is not None:
             state.probes.destroyed += [found for address, found in managed(before.state).items() if address not in now]
         if not spec.applies:
-            return
+            return now
         # Without events there is no telling what a failed command did, unless it failed in `init`.
         failed_early = not touched and (bool(result.events) or result.command[0] != spec.name)
         if result.ok and spec.whole and spec.destroys:
@@ -210,6 +227,7 @@ class Runner:
         # Unless a twin, which won the lock, is at work or has finished meanwhile.
         elif (failed_early or spec.refresh_only) and state.applied[named].incomplete and not state.changing:
             state.applied[named] = before.applied
+        return now
 
     def read_state(self) -> State:
         self.state.catch_up()

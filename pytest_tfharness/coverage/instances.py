@@ -1,0 +1,128 @@
+"""Which blocks had an instance in one plan.
+
+The engines list the instances of resources and data sources, but not those of module calls or of a called module's
+outputs. For those, the language decides: in a whole plan, a block without `count` or `for_each` has an instance exactly
+when its module has one. Where that settles nothing, the verdict is that the engine did not show it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pytest_tfharness.coverage.dynamic import SentBlocks
+from pytest_tfharness.coverage.modules import Finding, ModuleTree, call_of
+from pytest_tfharness.coverage.parts import Item, Verdict
+from pytest_tfharness.coverage.sightings import Sighting, module_of
+
+
+@dataclass(frozen=True)
+class _Called:
+    """A module in its place. `prefix` starts the addresses in it, and `key` the keys of its calls in the manifest."""
+
+    folder: Path
+    prefix: str
+    key: str
+    verdict: Verdict
+    whole: bool
+
+
+class InstanceJudge:
+    """`overridden` maps each module that a test file replaces to whether it replaces every instance."""
+
+    def __init__(
+        self, tree: ModuleTree, sighting: Sighting, sent: SentBlocks, overridden: Mapping[str, bool] = {}
+    ) -> None:
+        self._tree = tree
+        self._sighting = sighting
+        self._sent = sent
+        self._overridden = overridden
+        self._instances = sighting.by_block()
+        inhabited = {*map(module_of, self._instances), *(name for name, had in sighting.modules.items() if had)}
+        steps = [module.split(".") for module in inhabited]
+        self._inhabited = {".".join(path[:end]) for path in steps for end in range(2, len(path) + 1, 2)}
+
+    def findings(self, root: Path, key: str = "") -> Iterator[Finding]:
+        return self._in_module(_Called(root, "", key, Verdict.COVERED, self._sighting.whole))
+
+    def _in_module(self, module: _Called) -> Iterator[Finding]:
+        for item in self._tree.items(module.folder).values():
+            if item.kind in ("resource", "data"):
+                yield from self._of_resource(item, module)
+            elif item.kind == "output":
+                yield item, item.parts[0], self._of_output(item, module)
+            elif item.kind == "module":
+                yield from self._of_call(item, module)
+
+    def _of_resource(self, item: Item, module: _Called) -> Iterator[Finding]:
+        address = module.prefix + item.address
+        if instances := self._instances.get(address):
+            yield item, item.parts[0], Verdict.COVERED
+            yield from self._sent.findings(item, instances)
+            return
+        verdict = Verdict.UNSHOWN if address in self._sighting.doubtful else Verdict.MISSED
+        if item.kind in self._sighting.hidden:
+            verdict = _by_the_language(item, module)
+        yield item, item.parts[0], verdict
+        yield from ((item, part, min(verdict, Verdict.UNSHOWN)) for part in item.of_kind("dynamic"))
+
+    def _of_output(self, item: Item, module: _Called) -> Verdict:
+        if module.prefix or module.whole:
+            return _by_the_language(item, module)
+        return Verdict.COVERED if item.block.labels[0] in self._sighting.outputs else Verdict.MISSED
+
+    def _of_call(self, item: Item, module: _Called) -> Iterator[Finding]:
+        address, child = module.prefix + item.address, self._child(item, module)
+        verdict = Verdict.COVERED if address in self._inhabited else _by_the_language(item, module)
+        known_absent = self._sighting.modules.get(address) is False and address not in self._overridden
+        if verdict == Verdict.UNSHOWN and (known_absent or (child and self._would_show(child))):
+            verdict = Verdict.MISSED
+        yield item, item.parts[0], verdict
+        if child and verdict != Verdict.MISSED and not self._overridden.get(address):
+            yield from self._in_module(replace(child, verdict=verdict))
+
+    def _child(self, item: Item, module: _Called) -> _Called | None:
+        call, address = call_of(item), module.prefix + item.address
+        if not (folder := self._tree.folder_of(call, module.folder, module.key + call.name)):
+            return None
+        whole = module.whole and address not in self._overridden
+        return _Called(folder, f"{address}.", f"{module.key}{call.name}.", Verdict.UNSHOWN, whole)
+
+    def _would_show(self, module: _Called) -> bool:
+        """Whether any instance of this module would have had a resource or a data source that the engine lists."""
+        if module.prefix.removesuffix(".") in self._overridden:
+            return False
+        for item in self._tree.items(module.folder).values():
+            if item.kind in ("resource", "data", "module") and _has_instances(item):
+                if item.kind != "module":
+                    sighting = self._sighting
+                    if item.kind not in sighting.hidden and module.prefix + item.address not in sighting.doubtful:
+                        return True
+                elif (child := self._child(item, module)) and self._would_show(child):
+                    return True
+        return False
+
+
+def _by_the_language(item: Item, module: _Called) -> Verdict:
+    has_instances = _has_instances(item)
+    if has_instances is False:
+        return Verdict.MISSED
+    return module.verdict if has_instances and module.whole else Verdict.UNSHOWN
+
+
+def _has_instances(item: Item) -> bool | None:
+    """Whether it has any in each instance of its module. None if that depends on an expression."""
+    block = item.block
+    if count := block.attributes.get("count"):
+        return count.value > 0 if isinstance(count.value, int) else None
+    if each := block.attributes.get("for_each"):
+        if isinstance(each.value, dict):
+            return bool(each.value)
+        return False if re.fullmatch(r"toset\(\s*\[\s*\]\s*\)", each.text) else None
+    # OpenTofu's own switch.
+    for enabled in (lifecycle.attributes.get("enabled") for lifecycle in reversed(block.children("lifecycle"))):
+        if enabled:
+            return enabled.value if isinstance(enabled.value, bool) else None
+    return True

@@ -1,0 +1,68 @@
+"""Which validation, condition or assertion a failure is from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pytest_tfharness.coverage.modules import Finding, ModuleTree
+from pytest_tfharness.coverage.parts import RULES, Item, Part, Verdict
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.errors import UsageError
+
+_VALIDATION = re.compile(r"(.*)This\s+was\s+checked\s+by\s+the\s+validation\s+rule\s+at\s+(.+?):(\d+),", re.DOTALL)
+_KINDS = {
+    "Resource precondition failed": "precondition",
+    "Resource postcondition failed": "postcondition",
+    "Module output value precondition failed": "precondition",
+    "Check block assertion failed": "assert",
+}
+
+
+def failed_rules(tree: ModuleTree, diagnostics: Iterable[Diagnostic]) -> Iterator[Finding]:
+    for diagnostic in diagnostics:
+        if place := _place(tree, diagnostic):
+            yield from with_message(_rules_at(tree, *place[:3]), place[3])
+
+
+def with_message(rules: Sequence[tuple[Item, Part]], message: str | None) -> Iterator[Finding]:
+    """One of these rules failed. Its message may say which."""
+    fitting = [(item, rule) for item, rule in rules if message is not None and _could_say(rule, message)] or rules
+    return ((item, rule, Verdict.COVERED if len(fitting) == 1 else Verdict.UNSHOWN) for item, rule in fitting)
+
+
+def rules_of(item: Item | None) -> list[tuple[Item, Part]]:
+    return [(item, rule) for rule in item.of_kind(*RULES)] if item else []
+
+
+def _place(tree: ModuleTree, diagnostic: Diagnostic) -> tuple[Path, int, str, str] | None:
+    """The file, line and kind of the rule that failed, and its message. A condition that is in error has not failed."""
+    if diagnostic.summary == "Invalid value for variable" and (found := _VALIDATION.match(diagnostic.detail)):
+        return tree.file_named(found[2]), int(found[3]), "validation", found[1]
+    if diagnostic.summary in _KINDS and diagnostic.file and diagnostic.line:
+        return tree.file_named(diagnostic.file), diagnostic.line, _KINDS[diagnostic.summary], diagnostic.detail
+    return None
+
+
+def _rules_at(tree: ModuleTree, file: Path, line: int, kind: str) -> list[tuple[Item, Part]]:
+    """In JSON there can be several."""
+    with swallowed(UsageError):
+        return [
+            (item, rule)
+            for item in tree.items(file.parent).values()
+            for rule in item.of_kind(kind)
+            if item.pieces[0][0] == file and rule.block.line <= line <= rule.last_line
+        ]
+    return []
+
+
+def _could_say(rule: Part, message: str) -> bool:
+    said, written = " ".join(message.split()), rule.block.value("error_message")
+    if isinstance(written, str) and not re.search(r"[$%]\{", written):
+        return said == " ".join(written.split())
+    # Of a template, only the start is certain.
+    attribute = rule.block.attributes.get("error_message")
+    start = re.match(r'"([^"\\$%]*)', attribute.text) if attribute else None
+    return not start or said.startswith(" ".join(start[1].split()))

@@ -1,0 +1,181 @@
+"""`--tfh-cov`: each process that runs tests keeps a tally, and the one with the terminal merges and reports them."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from pytest_tfharness.plugin import options
+
+if TYPE_CHECKING:
+    from pytest_tfharness.coverage.report import Row
+    from pytest_tfharness.coverage.tally import Progress, Tally
+
+_DEFAULT_PLACES = {"html": "tfhcov", "xml": "tfhcov.xml", "lcov": "tfhcov.lcov"}
+_RECORD = "tfharness_coverage"
+
+
+@dataclass(frozen=True)
+class _Wishes:
+    folders: list[Path]
+    terminal: bool
+    # The type and the place of each report that is a file or a folder.
+    targets: list[tuple[str, Path]]
+    fail_under: float | None
+
+
+def _read_wishes(config: pytest.Config) -> _Wishes:
+    folders = [Path(folder) for folder in options.values(config, "cov")]
+    if missing := [folder for folder in folders if not os.path.isdir(folder)]:
+        raise pytest.UsageError(f"--tfh-cov: {missing[0]} is not a folder.")
+    reports, base = options.with_base(config, "cov_report")
+    targets = [_target(text, base) for text in reports if text != "term"]
+    limit = options.value(config, "cov_fail_under")
+    return _Wishes(folders, not reports or "term" in reports, targets, None if limit is None else _percentage(limit))
+
+
+def _target(text: str, base: Path) -> tuple[str, Path]:
+    kind, colon, place = text.partition(":")
+    if kind not in _DEFAULT_PLACES or (colon and not place):
+        raise pytest.UsageError(f'--tfh-cov-report takes term, html:DIR, xml:FILE or lcov:FILE, not "{text}".')
+    path = base / Path(place or _DEFAULT_PLACES[kind]).expanduser()
+    if kind != "html" and os.path.isdir(path):
+        raise pytest.UsageError(f"--tfh-cov-report: cannot write to {path}: it is a folder.")
+    options.require_writable("--tfh-cov-report", path if kind == "html" else path.parent)
+    return kind, path
+
+
+def _percentage(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 100:
+        raise pytest.UsageError(f'--tfh-cov-fail-under takes a number from 0 to 100, not "{text}".')
+    return number
+
+
+class CoveragePlugin:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._wishes = _read_wishes(config)
+        self._base = Path(os.path.realpath(config.rootpath))
+        self._verdicts: dict[str, int] = {}
+        self._notes: dict[str, None] = {}
+        # For each file, from `_base`: its lines without the secrets that each process has met.
+        self._masks: dict[str, list[dict[int, str]]] = {}
+        self._lines: list[str] = []
+        self._failures: list[str] = []
+
+    @cached_property
+    def tally(self) -> Tally:
+        """Only a process that runs a test with `tf` has one."""
+        from pytest_tfharness.coverage.tally import Tally
+
+        return Tally(self._wishes.folders, self._base)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """With each report, so that a worker which crashes loses no more than its last test."""
+        report = yield
+        if "tally" in vars(self) and any((progress := self.tally.take()).values()):
+            vars(report)[_RECORD] = progress
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if progress := getattr(report, _RECORD, None):
+            self._add(progress)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if last := getattr(node, "workeroutput", {}).pop(_RECORD, None):
+            self._add_last(*last)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """After pytest has torn down the last fixtures, which may run commands."""
+        last = (self.tally.take(), self._masked_lines()) if "tally" in vars(self) else None
+        if hasattr(self._config, "workerinput"):
+            vars(self._config)["workeroutput"][_RECORD] = last
+            return
+        if last:
+            self._add_last(*last)
+        unmeasured = self._config.option.collectonly or self._config.getoption("setupplan", False)
+        if not unmeasured and session.exitstatus != pytest.ExitCode.USAGE_ERROR:
+            self._report()
+            if self._failures and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._lines or self._failures:
+            terminalreporter.section("tfharness coverage")
+        for line in self._lines:
+            terminalreporter.write_line(line)
+        for line in self._failures:
+            terminalreporter.write_line(f"FAIL: {line}", red=True, bold=True)
+
+    def _add(self, progress: Progress) -> None:
+        for key, verdict in progress["verdicts"].items():
+            self._verdicts[key] = max(verdict, self._verdicts.get(key, 0))
+        self._notes.update(dict.fromkeys(progress["notes"]))
+
+    def _add_last(self, progress: Progress, masks: dict[bytes, dict[int, str]]) -> None:
+        self._add(progress)
+        for name, mask in masks.items():
+            self._masks.setdefault(os.fsdecode(name), []).append(mask)
+
+    def _masked_lines(self) -> dict[bytes, dict[int, str]]:
+        """Only this process knows its stacks' secrets, and one of them may be written in the source."""
+        from pytest_tfharness.model import secrets
+
+        if not secrets.ALL or all(kind != "html" for kind, _ in self._wishes.targets):
+            return {}
+        from pytest_tfharness.coverage.publishing import masked_lines
+
+        files = self.tally.files
+        return {os.fsencode(os.path.relpath(file, self._base)): masked_lines(file, secrets.ALL) for file in files}
+
+    def _report(self) -> None:
+        from pytest_tfharness.coverage import report
+        from pytest_tfharness.coverage.inventory import take_inventory
+
+        wishes, start = self._wishes, Path(os.path.realpath(self._config.invocation_params.dir))
+        inventory = take_inventory(wishes.folders)
+        rows = report.rows_of(inventory, self._verdicts, self._base)
+        score = report.Score.of(rows)
+        if not rows:
+            self._lines.append(f"There is nothing to cover under {', '.join(map(str, wishes.folders))}.")
+        elif wishes.terminal:
+            self._lines += report.for_terminal(rows, start)
+        else:
+            self._lines.append(f"Total: {score}, with {score.missed} missed and {score.left_out} left out.")
+        remarks = [*(f"Left out whole: {problem}" for problem in inventory.problems), *self._notes]
+        if rows and wishes.targets:
+            remarks += self._publish(rows, start)
+        if wishes.fail_under is not None:
+            reached = f"coverage of the configuration is {score}" if score.counted else "no block was counted"
+            if score.reaches(wishes.fail_under):
+                remarks.append(f"The required coverage of {wishes.fail_under:g}% was reached.")
+            else:
+                self._failures.append(f"{reached}, and --tfh-cov-fail-under requires {wishes.fail_under:g}%.")
+        if remarks:
+            self._lines += ["", *map(report.printable, remarks)]
+
+    def _publish(self, rows: list[Row], start: Path) -> list[str]:
+        from pytest_tfharness.coverage.publishing import publish
+        from pytest_tfharness.model.errors import HarnessError
+
+        masks = {Path(os.path.normpath(self._base / name)): found for name, found in self._masks.items()}
+        try:
+            publish(rows, self._wishes.targets, start, masks)
+        except (HarnessError, OSError) as error:
+            self._failures.append(str(error))
+            return []
+        return [f"The {kind.upper()} report is in {path}" for kind, path in self._wishes.targets]

@@ -1,0 +1,31 @@
+"""Keeps what providers are sent for some types, which is how coverage learns what `dynamic` blocks came to."""
+
+from __future__ import annotations
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay.exchange import ProviderCall
+from pytest_tfharness.relay.interceptors import Proceed
+from pytest_tfharness.relay.records import Sample, Sampling
+from pytest_tfharness.relay.wire.replies import OK, RpcReply
+
+# For each method: how its types are named in a sample, and the field of its reply that has the object.
+_OBJECTS = {methods.PLAN: ("", "planned"), methods.APPLY: ("", "state"), methods.READ_DATA: ("data.", "state")}
+
+
+class SampleTaker:
+    def __init__(self, sampling: Sampling) -> None:
+        self._sampling = sampling
+
+    async def intercept(self, call: ProviderCall, proceed: Proceed) -> RpcReply:
+        reply = await proceed(call)
+        if reply.status == OK and call.method in _OBJECTS and call.resource_type in self._sampling.types:
+            prefix, field = _OBJECTS[call.method]
+            with swallowed(ValueError):
+                request = messages.read_request(call.method, call.request)
+                config = messages.unwrap(request.config)
+                result = bytes(getattr(messages.read_reply(call.method, reply), field).msgpack)
+                replanned = call.method == methods.PLAN and bool(messages.unwrap(request.state))
+                if config and result:
+                    self._sampling.samples.add(Sample(f"{prefix}{call.resource_type}", config, result, replanned))
+        return reply
