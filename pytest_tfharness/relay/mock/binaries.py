@@ -33,7 +33,7 @@ _ENVIRONMENT = {
     "GOGC": "400",
 }
 _CALLED_OUT = re.compile(r"proxyconnect|dial (tcp|udp|unix)|(socket|connect): operation not permitted")
-KINDS = {"": "resources", "data": "data_sources", "ephemeral": "ephemerals"}
+_KINDS = {"": "resources", "data": "data_sources", "ephemeral": "ephemerals"}
 
 
 class CannotAnswer(Exception):
@@ -53,6 +53,7 @@ class Setup(NamedTuple):
 
     configure: bytes = b""
     cwd: Path | None = None
+    # Whether it serves one call at a time, so that a crash can be blamed on that call.
     solitary: bool = False
 
 
@@ -111,13 +112,13 @@ class RealProvider:
         if name not in self._schemas:
             kind, _, type_name = name.rpartition(".")
             whole = messages.read_reply(methods.SCHEMA, await self.describe(methods.SCHEMA, [type_name]))
-            found = {named.name: named.schema for named in getattr(whole, KINDS[kind])} | {"": whole.provider}
+            found = {named.name: named.schema for named in getattr(whole, _KINDS[kind])} | {"": whole.provider}
             self._schemas[name] = Schema.parse(found[type_name], self.protocol)
         return self._schemas[name]
 
     async def type_names(self) -> list[str]:
         whole = messages.read_reply(methods.SCHEMA, await self.describe(methods.SCHEMA, None))
-        return [f"{kind}.{named.name}".lstrip(".") for kind, field in KINDS.items() for named in getattr(whole, field)]
+        return [f"{kind}.{named.name}".lstrip(".") for kind, group in _KINDS.items() for named in getattr(whole, group)]
 
     async def configure(self, setup: Setup) -> RpcReply:
         """What the provider made of that request."""
@@ -248,7 +249,8 @@ class RealProviders:
         return folder
 
 
-def reads_files(config: Any, cwd: Path) -> bool:
-    """Whether a configuration names a file or a folder by a path from the stack's own."""
+def folder_needed(config: Any, cwd: Path) -> Path | None:
+    """`cwd` if the configuration names a file or a folder by a path from there, which the provider may read."""
     texts = (leaf for leaf in values.leaves(config) if isinstance(leaf, str) and len(leaf) < 256)
-    return any(re.fullmatch(r"[^/\0\n][^\0\n]*", text) and os.path.exists(cwd / text) for text in texts)
+    relative = (text for text in texts if re.fullmatch(r"[^/\0\n][^\0\n]*", text))
+    return cwd if any(os.path.exists(cwd / text) for text in relative) else None

@@ -16,6 +16,10 @@ _UNIQUE = ("id", "arn", "self_link")
 _IDENTIFYING = (*_UNIQUE, "name", "bucket", "identifier")
 
 
+class ReadTooEarly(Exception):
+    """A data source is denied the object that it describes. The text tells the user why."""
+
+
 @dataclass(frozen=True)
 class Finder:
     """`settings` are the provider block's. Those that are text, such as the region, say where to look."""
@@ -25,23 +29,28 @@ class Finder:
     settings: Mapping[str, Any]
 
     async def for_data(self, name: str, config: Mapping[str, Any]) -> MockObject | None:
-        """A data source that is read before its stack makes the object gets invented values, which are then applied.
+        """Raises ReadTooEarly if only an object that its stack made after the first such lookup matches.
 
-        It must go on getting them, or the next plan would undo that apply.
+        That lookup got invented values, which were then applied. It must go on getting them, or the next plan would
+        undo that apply. A call does not say which block it is for, so that goes for all with the same arguments.
         """
         lookup = values.digest(name, config, self.settings)
-        objects = await self._objects(name, own=lookup not in self.world.in_vain)
-        if not any(config.get(key) for key in _UNIQUE):
-            arguments = (await self.real.schema(f"data.{name}")).shape.members
-            left_out = [key for key, member in arguments.items() if member.settable and config[key] is None]
-            objects = [found for found in objects if self._is_here(found, left_out)]
-        if (found := described_by(objects, config)) is None:
-            self.world.in_vain.add(lookup)
-        return found
+        own, upstream = self.world.own(name), await self._upstream(name)
+        missed = lookup in self.world.in_vain[name] or any(lookup in found.mark.missed_by for found in own)
+        if found := await self._match(name, config, upstream if missed else [*own, *upstream]):
+            return found
+        self.world.in_vain[name].add(lookup)
+        if missed and await self._match(name, config, own):
+            raise ReadTooEarly(
+                f"it gets made-up values, not those of the {name} that its stack made, because a data source with the"
+                " same arguments was read before that existed (give each of them a depends_on)"
+            )
+        return None
 
     async def for_import(self, name: str, given: Mapping[str, Any]) -> MockObject | None:
         """`given` is an identity, or an `id` with the attributes that the provider has read out of it."""
-        objects = sorted(await self._objects(name), key=lambda found: not self._is_here(found, self.settings))
+        objects = [*self.world.own(name), *await self._upstream(name)]
+        objects.sort(key=lambda found: not self._is_here(found, self.settings))
         if "id" not in given:
             return described_by(objects, given)
         named = (found for key in _IDENTIFYING for found in objects if found.value.get(key) == given["id"])
@@ -49,12 +58,19 @@ class Finder:
         fitting = (found for found in objects if all(found.value.get(key) == parts[key] for key in parts))
         return next(named, None) or (next(fitting, None) if parts.keys() - self.settings.keys() else None)
 
-    async def _objects(self, name: str, *, own: bool = True) -> list[MockObject]:
+    async def _match(self, name: str, config: Mapping[str, Any], objects: list[MockObject]) -> MockObject | None:
+        if not any(config.get(key) for key in _UNIQUE):
+            arguments = (await self.real.schema(f"data.{name}")).shape.members
+            left_out = [key for key, member in arguments.items() if member.settable and config[key] is None]
+            objects = [found for found in objects if self._is_here(found, left_out)]
+        return described_by(objects, config)
+
+    async def _upstream(self, name: str) -> list[MockObject]:
         try:
             shape = (await self.real.schema(name)).shape
         except KeyError:
             return []
-        return [*(self.world.own(name) if own else ()), *self.world.upstream(name, shape)]
+        return self.world.upstream(name, shape)
 
     def _is_here(self, found: MockObject, keys: Iterable[str]) -> bool:
         """An object that has no such attribute as a region is in every one."""

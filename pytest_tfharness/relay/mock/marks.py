@@ -24,6 +24,8 @@ class Mark(msgspec.Struct, omit_defaults=True):
     approximate: bool = False
     # Whether it was imported and not yet applied, so that only its id is known.
     unseen: bool = False
+    # Digests of the data sources' lookups that had found nothing before it was applied. They never find it.
+    missed_by: list[bytes] = []
     # The real provider's own private data.
     private: bytes = b""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import messages, methods
@@ -40,6 +40,12 @@ class Planned:
     from_schema: bool = False
 
 
+class _KeptPlan(NamedTuple):
+    unknowns: int
+    config: Object
+    planned: Planned
+
+
 @dataclass
 class EarlierPlans:
     """An apply plans each resource again once its unknowns are known, and the engine insists that the plans agree.
@@ -47,18 +53,21 @@ class EarlierPlans:
     The provider may call the cloud for only one of the two, so the second must follow the first.
     """
 
-    _plans: dict[bytes, dict[bytes, tuple[int, Object, Planned]]] = field(default_factory=dict)
+    # By a digest of the type and the prior object, and then by a digest of the configuration.
+    _plans: dict[bytes, dict[bytes, _KeptPlan]] = field(default_factory=dict)
 
     def keep(self, name: str, proposal: Proposal, planned: Planned) -> None:
         alike = self._plans.setdefault(values.digest(name, proposal.prior), {})
-        alike[values.digest(proposal.config)] = (values.count_unknowns(proposal.config), proposal.config, planned)
+        alike[values.digest(proposal.config)] = _KeptPlan(
+            values.count_unknowns(proposal.config), proposal.config, planned
+        )
 
     def find(self, name: str, proposal: Proposal) -> Planned | None:
         alike = self._plans.get(values.digest(name, proposal.prior), {})
         if same := alike.get(values.digest(proposal.config)):
-            return same[2]
-        fitting = [found for found in alike.values() if found[0] and _may_become(found[1], proposal.config)]
-        return min(fitting, key=lambda found: found[0])[2] if fitting else None
+            return same.planned
+        fitting = [kept for kept in alike.values() if kept.unknowns and _may_become(kept.config, proposal.config)]
+        return min(fitting, key=lambda kept: kept.unknowns).planned if fitting else None
 
 
 @dataclass

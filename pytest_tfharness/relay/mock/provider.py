@@ -14,9 +14,9 @@ from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.mock import values
-from pytest_tfharness.relay.mock.binaries import CallsOut, CannotAnswer, RealProvider, Setup, reads_files
+from pytest_tfharness.relay.mock.binaries import CallsOut, CannotAnswer, RealProvider, Setup, folder_needed
 from pytest_tfharness.relay.mock.choices import allowed_instead
-from pytest_tfharness.relay.mock.finding import Finder
+from pytest_tfharness.relay.mock.finding import Finder, ReadTooEarly
 from pytest_tfharness.relay.mock.invention import Invention, after_update, awaited
 from pytest_tfharness.relay.mock.marks import Mark, digests
 from pytest_tfharness.relay.mock.planning import Proposal, ResourcePlanner
@@ -41,7 +41,7 @@ class MockProvider:
     async def setup(self, config: Any = None, settings: Mapping[str, Any] | None = None) -> Setup:
         """For a call about `config`."""
         request = await configure_request(self.real, self.settings if settings is None else settings)
-        return Setup(request, self.cwd if reads_files(config, self.cwd) else None)
+        return Setup(request, folder_needed(config, self.cwd))
 
     async def plan(self, request: Any) -> RpcReply:
         name = request.type_name
@@ -86,6 +86,7 @@ class MockProvider:
         shape = (await self.real.schema(name)).shape
         mark.configured, mark.settings, mark.version = digests(shape, config), self._packed_settings, self.version
         mark.seed, mark.unseen = mark.seed or self.world.new_seed(name, mark.settings, mark.configured), False
+        mark.missed_by = sorted({*mark.missed_by, *self.world.in_vain[name]})
         value, _ = await self._with_returns(name, shape, planned, config, settled=prior is not None)
         if prior is not None:
             awaiting = [key for key, part in value.items() if values.is_unknown(part) and prior[key] is not None]
@@ -127,7 +128,6 @@ class MockProvider:
         name, config = f"data.{request.type_name}", values.decode(request.config)
         shape = (await self.real.schema(name)).shape
         value, given = await self._with_returns(name, shape, values.awaiting_computed(shape, config), config)
-        found: Mapping[str, Any] = {}
         diagnostics = []
         if self.real.cloud.is_pure(request.type_name):
             try:
@@ -139,8 +139,12 @@ class MockProvider:
                 value |= {key: part for key, part in found.items() if key not in given}
             except CannotAnswer as refusal:
                 self._approximate(name, str(refusal))
-        elif made := await self._finder.for_data(request.type_name, config):
-            value |= await self._shared_with(request.type_name, made, shape, value)
+        else:
+            try:
+                if made := await self._finder.for_data(request.type_name, config):
+                    value |= await self._shared_with(request.type_name, made, shape, value)
+            except ReadTooEarly as denial:
+                self._approximate(name, str(denial))
         whole = await self._invent(name, shape, value, values.digest(name, config, self.settings))
         invented = {key: whole[key] for key, part in value.items() if values.is_unknown(part)}
         value = whole | await allowed_instead(self.real, request.type_name, invented)
@@ -160,8 +164,8 @@ class MockProvider:
     async def _ask(self, method: str, request: bytes, setup: Setup) -> RpcReply:
         """Raises CannotAnswer for an error that is no fault of the configuration."""
         reply = await self.real.ask(method, request, setup)
-        if self.real.cloud.stopped and self.real.cloud.stopped in (messages.error_in(method, reply) or ""):
-            raise CallsOut(messages.error_in(method, reply) or "")
+        if (blocked := self.real.cloud.blocked_error) and blocked in (said := messages.error_in(method, reply) or ""):
+            raise CallsOut(said)
         # If a provider that has no settings fails without naming an attribute, it may want some.
         errors = [] if setup.configure else messages.errors_of(messages.read_reply(method, reply))
         if errors and not any(error.attribute.steps for error in errors):
@@ -195,8 +199,8 @@ class MockProvider:
             reply = await self._ask(methods.IMPORT, request, await self.setup())
             if error := messages.error_in(methods.IMPORT, reply):
                 raise UsageError(error)
-            for imported in messages.read_reply(methods.IMPORT, reply).objects[:1]:
-                texts = {key: text for key, text in values.decode(imported.state).items() if isinstance(text, str)}
+            if imported := messages.read_reply(methods.IMPORT, reply).objects:
+                texts = {key: text for key, text in values.decode(imported[0].state).items() if isinstance(text, str)}
                 return {key: text for key, text in texts.items() if key != "id" and text and text in id}
         return {}
 

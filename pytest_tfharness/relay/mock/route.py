@@ -13,10 +13,11 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.messages import TYPES
 from pytest_tfharness.relay.mock import values
-from pytest_tfharness.relay.mock.binaries import CannotAnswer, RealProvider, Setup, reads_files
+from pytest_tfharness.relay.mock.binaries import CannotAnswer, RealProvider, Setup, folder_needed
 from pytest_tfharness.relay.mock.marks import Mark
 from pytest_tfharness.relay.mock.provider import MockProvider
 from pytest_tfharness.relay.mock.settings import kept_settings
+from pytest_tfharness.relay.mock.shapes import NESTINGS
 from pytest_tfharness.relay.mock.world import MockWorld
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.records import Target
@@ -101,8 +102,7 @@ class MockRoute(Route):
             return await self._real.ask(method, call.request)
         request = messages.read_request(method, call.request)
         if call.action == "validate":
-            cwd = self._cwd if reads_files(values.decode(request.config), self._cwd) else None
-            return await self._validate(call, Setup(cwd=cwd))
+            return await self._validate(call, Setup(cwd=folder_needed(values.decode(request.config), self._cwd)))
         if method == methods.CONFIGURE:
             return await self._configure(call.link, values.decode(request.config))
         if method == methods.INVOKE:
@@ -167,7 +167,8 @@ class MockRoute(Route):
         for attribute in own.block.attributes:
             attribute.optional, attribute.required = attribute.optional or attribute.required, False
         for child in own.block.children:
-            child.min_items = 0 if child.nesting in (2, 3) else child.min_items
+            if NESTINGS.get(child.nesting) in ("list", "set"):
+                child.min_items = 0
         # The engine goes through each attribute several times, and one block can have hundreds, as for endpoints.
         unused = [child for child in own.block.children if self._words is not None and child.name not in self._words]
         for child in unused:

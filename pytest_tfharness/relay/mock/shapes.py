@@ -10,7 +10,7 @@ from typing import Any
 from pytest_tfharness.relay.messages import TYPES
 
 # The other two modes, single and group, hold one object.
-_NESTINGS = {2: "list", 3: "set", 4: "map"}
+NESTINGS = {2: "list", 3: "set", 4: "map"}
 
 
 @dataclass(frozen=True)
@@ -84,4 +84,4 @@ def _attribute(attribute: Any) -> Shape:
 
 
 def _nest(shape: Shape, nesting: int) -> Shape:
-    return Shape(_NESTINGS[nesting], element=shape) if nesting in _NESTINGS else shape
+    return Shape(NESTINGS[nesting], element=shape) if nesting in NESTINGS else shape

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,12 +31,12 @@ class MockWorld:
     # The state of each stack that this one needs, by its workspace. Another process may have applied it.
     needed: dict[str, State] = field(default_factory=dict)
     plans: EarlierPlans = field(default_factory=EarlierPlans)
-    # Maps a provider's address to its types that were planned from the schema, each with the reason.
+    # Maps a provider's address to the types whose answers may differ from the real ones, each with the reason.
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
     # By type, and then by seed.
     objects: dict[str, dict[bytes, MockObject]] = field(default_factory=dict)
-    # Digests of the data sources' lookups that have found nothing.
-    in_vain: set[bytes] = field(default_factory=set)
+    # Maps each type to the digests of the data sources' lookups that have found nothing in this run.
+    in_vain: defaultdict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
     _seeds: set[bytes] = field(default_factory=set)
 
     def new_seed(self, *origin: Any) -> bytes:

@@ -5,6 +5,7 @@ import pytest
 from pytest_tfharness.relay.mock.finding import described_by
 from pytest_tfharness.relay.mock.marks import Mark
 from pytest_tfharness.relay.mock.world import MockObject
+from tests.project import passed
 
 OBJECTS = [
     MockObject({"id": name, "state": "up", "tags": {"Name": name}, "metadata": [{"name": name}]}, Mark())
@@ -60,6 +61,47 @@ def test_a_lookup_that_came_before_its_own_stack_made_the_object_keeps_its_answe
     ws = one_tf.workspace(hcl=hcl, mock="aws")
     ws.apply()
     ws.assert_idempotent()
+
+
+def test_a_lookup_that_misses_its_object_because_of_an_earlier_one_says_so(one_tf):
+    hcl = """
+    resource "aws_vpc" "it" { tags = { Name = "shop" } }
+    data "aws_vpc" "early" { tags = { Name = "shop" } }
+    data "aws_vpc" "late" {
+      tags       = { Name = "shop" }
+      depends_on = [aws_vpc.it]
+    }
+    data "aws_subnet" "elsewhere" { tags = { Name = "shop" } }
+    """
+    ws = one_tf.workspace(hcl=hcl, mock="aws")
+    ws.apply()
+    assert ws.state["data.aws_vpc.late"]["id"] == ws.state["data.aws_vpc.early"]["id"] != ws.state["aws_vpc.it"]["id"]
+    ((name, why),) = ws.provider("aws").approximated.items()
+    assert name == "data.aws_vpc"
+    assert "a data source with the same arguments was read before" in why
+
+
+def test_an_early_lookup_keeps_its_answer_in_a_later_run(one_project):
+    test = '''
+        import os
+
+        HCL = """
+        resource "aws_vpc" "it" { tags = { Name = "shop" } }
+        data "aws_vpc" "early" { tags = { Name = "shop" } }
+        """
+
+        def test_it(tf):
+            ws = tf.workspace(hcl=HCL, mock="aws")
+            if "AGAIN" in os.environ:
+                assert "aws_vpc.it" in ws.state
+                # The mock meets the VPC before the lookup, as it can by chance in any plan.
+                ws.plan(targets=["aws_vpc.it"])
+            ws.apply()
+            assert ws.state["data.aws_vpc.early"]["id"] != ws.state["aws_vpc.it"]["id"]
+    '''
+    one_project.write({"test_it.py": test})
+    passed(one_project.pytest("--tfh-reuse"))
+    passed(one_project.pytest("--tfh-reuse", env={"AGAIN": "1"}))
 
 
 def test_the_real_provider_reads_the_id_of_an_import(one_tf):

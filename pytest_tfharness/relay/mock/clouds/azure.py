@@ -59,7 +59,7 @@ AZURE = Cloud(
         "TF_APPEND_USER_AGENT": "mock\x01",
         "AZURE_HTTP_USER_AGENT": "mock\x01",
     },
-    stopped="invalid header field value",
+    blocked_error="invalid header field value",
     programs={"az": _AZ},
     facts={
         "resource_group_name": azure_ids.group_name,
@@ -83,7 +83,7 @@ AZURE = Cloud(
         "azurerm_role_assignment.name azurerm_role_definition.role_definition_id": "{uuid}",
         "azurerm_role_assignment.id": _AUTHORIZATION + "/roleAssignments/{name}",
         "azurerm_monitor_diagnostic_setting.id": "{target_resource_id}|{name}",
-        "azurerm_role_definition.id": (_AUTHORIZATION + "/roleDefinitions/{role_definition_id}"),
+        "azurerm_role_definition.id": _AUTHORIZATION + "/roleDefinitions/{role_definition_id}",
         "azurerm_policy_definition.id": _AUTHORIZATION + "/policyDefinitions/{name}",
         "*_policy_set_definition.id": _AUTHORIZATION + "/policySetDefinitions/{name}",
         "azurerm_resource_*policy_assignment.id azurerm_subscription_policy_assignment.id"

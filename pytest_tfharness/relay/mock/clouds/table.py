@@ -45,7 +45,7 @@ class Cloud:
     # Whether an attribute such as `subnet_id` holds an id in the form that is learnt for the type that it names.
     whole_ids: bool = False
     # What the provider's error says when `environment` has stopped a request.
-    stopped: str = ""
+    blocked_error: str = ""
     _general: Cloud | None = None
     _found: dict[tuple[str, bool], tuple[Form, ...]] = field(default_factory=dict)
 
