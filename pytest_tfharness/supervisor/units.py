@@ -16,6 +16,7 @@ from pathlib import Path
 from msgspec import structs
 
 from pytest_tfharness.config import files
+from pytest_tfharness.config.mocking import matching
 from pytest_tfharness.config.sensitive import learn_secrets
 from pytest_tfharness.config.variables import given_by_flags
 from pytest_tfharness.config.writing import write_file
@@ -41,6 +42,7 @@ from pytest_tfharness.terragrunt.program import SETTINGS, find_terragrunt
 _NOT_TERRAGRUNTS = {"TF_WORKSPACE", "TF_DATA_DIR", "TG_TF_PATH", "PWD", *SETTINGS}
 # The flags by which a unit can lead the engine to its real state.
 _REAL_STATE = {"state", "state-out", "backup", "backend", "backend-config", "migrate-state", "force-copy"}
+_START_NO_PROVIDER = {"fmt", "version"}
 
 
 @dataclass
@@ -161,7 +163,7 @@ class SupervisedUnit:
             env=context.env,
             engine=launcher.engine,
             outputs=lambda cwd: next((found for unit, found in outputs.items() if works_for(unit, cwd)), None),
-            serves_hooks=not launcher.entry.mock and not launcher.engine.image,
+            hook_refusal=self._hook_refusal,
         )
         output, journal = CommandOutput(launcher.folder, launcher.next_number()), launcher.run.journal
         with contextlib.closing(Invocation(setting, ["run", *words], output)) as invocation:
@@ -170,6 +172,28 @@ class SupervisedUnit:
                 journal.note_process(key, invocation.process.identity, engine=False, interrupted=False)
             yield invocation, _Stopper(job, invocation, launcher.run.settings.grace)
         journal.forget_process(key)
+
+    def _hook_refusal(self, call: EngineCall) -> str | None:
+        """A hook's engine launches its own providers, so no mock can stand in for one."""
+        engine, entry = self.launcher.engine, self.launcher.entry
+        if engine.image:
+            return "the engine runs in a container"
+        if not entry.mock:
+            return None
+        try:
+            spec = CommandSpec.parse(call.words, call.env)
+            if spec.name in _START_NO_PROVIDER:
+                return None
+            # A hook can run before the workspace has looked at its providers, or can itself fetch a module.
+            required = read_for_engine(engine, call.cwd, call.env, spec.value("test-directory")).providers
+        except (UsageError, OSError) as error:
+            return f"it might use a provider that is to be mocked, and finding out failed ({error})"
+        if mocked := sorted({*entry.mocked, *matching(entry.mock, required)}):
+            return f"the workspace mocks {', '.join(mocked)}, and a hook's engine would use the real provider"
+        # As with `-chdir`, which comes before the command's name.
+        if not spec.name:
+            return f"it could reach another stack's providers, and these are to be mocked: {', '.join(entry.mock)}"
+        return None
 
     def _as_terragrunt_has_it(self, command: RunCommand, call: EngineCall) -> RunCommand:
         spec, context, folder = command.spec, command.context, self.launcher.folder

@@ -51,6 +51,10 @@ class EngineCall:
             reply = {"code": code, "text": text, "program": program and str(program)}
             self.connection.sendall(json.dumps(reply).encode())
 
+    def refuse(self, why: str) -> None:
+        command = shlex.join(self.words[:1])
+        self.answer(1, f"tfharness does not run `{command}` for a hook or function in {self.cwd}: {why}.\n")
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -61,8 +65,8 @@ class Setting:
     env: Mapping[str, str] = field(repr=False)
     engine: Engine
     outputs: Callable[[Path], Mapping[str, object] | None]
-    # Whether a hook that runs `$TG_CTX_TF_PATH` gets the real engine.
-    serves_hooks: bool = False
+    # Says why a hook's call to `$TG_CTX_TF_PATH` must not get the real engine, or gives None if it may.
+    hook_refusal: Callable[[EngineCall], str | None] = lambda call: "the workspace is still being made"
 
 
 def works_for(unit: Path, cwd: Path) -> bool:
@@ -155,12 +159,13 @@ class Invocation:
             call.answer(0, f"{'OpenTofu' if is_tofu(engine) else 'Terraform'} v{engine.version}\n")
         elif own and not from_hook:
             return False
-        elif own and setting.serves_hooks:
-            call.answer(program=engine.path)
-        elif not own and call.words[:1] in (["init"], ["output"]) and (found := setting.outputs(call.cwd)) is not None:
+        elif own:
+            if why := setting.hook_refusal(call):
+                call.refuse(why)
+            else:
+                call.answer(program=engine.path)
+        elif call.words[:1] in (["init"], ["output"]) and (found := setting.outputs(call.cwd)) is not None:
             call.answer(0, values.dumps(found) if call.words[0] == "output" else "")
         else:
-            call.answer(
-                1, f"tfharness does not run `{shlex.join(call.words[:1])}` for a hook or function in {call.cwd}.\n"
-            )
+            call.refuse("that is not the unit's working folder")
         return True

@@ -2,7 +2,8 @@
 
 import pytest
 
-from pytest_tfharness import CommandTimeout, OutputUnavailable, TerraformError, UsageError
+from pytest_tfharness import CommandTimeout, Harness, OutputUnavailable, TerraformError, UsageError
+from tests import tools
 from tests.terragrunt.live import dependency
 
 FROM_FIRST = 'inputs = { content = "${dependency.first.outputs.content}!" }'
@@ -160,6 +161,25 @@ def test_a_hook_can_run_the_engine_on_the_workspaces_state(one, live, tmp_path):
     asking = live.hook("after", "ask", "apply", then=f"$TG_CTX_TF_PATH output -raw content > {tmp_path}/said")
     one.terragrunt(live.unit("it", terraform=asking)).apply()
     assert (tmp_path / "said").read_text() == "made"
+
+
+def test_a_mock_that_the_unit_does_not_use_leaves_its_hooks_the_engine(live, tmp_path):
+    asking = live.hook("after", "ask", "apply", then=f"$TG_CTX_TF_PATH output -raw content > {tmp_path}/said")
+    elsewhere = live.hook("before", "elsewhere", "plan", then="$TG_CTX_TF_PATH -chdir=other plan")
+    with Harness(engine=tools.TERRAFORM, mock=["aws"]) as harness:
+        ws = harness.terragrunt(live.unit("it", terraform=asking + elsewhere))
+        ws.apply()
+        assert (tmp_path / "said").read_text() == "made"
+        with pytest.raises(TerraformError, match="these are to be mocked: aws"):
+            ws.plan()
+
+
+def test_under_a_mock_a_hook_can_format_but_not_reach_the_provider(one, live, tmp_path):
+    script = f"$TG_CTX_TF_PATH fmt && touch {tmp_path}/formatted && $TG_CTX_TF_PATH apply -auto-approve"
+    ws = one.terragrunt(live.unit("it", terraform=live.hook("before", "own", "init", then=script)), mock="local")
+    with pytest.raises(TerraformError, match=r"does not run `apply` .*: the workspace mocks \S+/hashicorp/local"):
+        ws.plan()
+    assert ((tmp_path / "formatted").exists(), live.made) == (True, {})
 
 
 def test_a_time_limit_stops_a_hook(one, live):
