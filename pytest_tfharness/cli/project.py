@@ -11,15 +11,8 @@ from typing import Any
 
 from pytest_tfharness.debug import swallowed
 
-_INI_FILES = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
+_PYTESTS_OWN = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
+_INI_FILES = (*_PYTESTS_OWN, "pyproject.toml", "tox.ini", "setup.cfg")
 
 
 def option(name: str, flag: str | None) -> tuple[list[str], str]:
@@ -31,13 +24,16 @@ def option(name: str, flag: str | None) -> tuple[list[str], str]:
     for path in (folder / file for folder in (Path.cwd(), *Path.cwd().parents) for file in _INI_FILES):
         if (section := _pytest_section(path)) is not None:
             given = section.get(f"tfh_{name}") or []
-            found = (shlex.split(given) if name == "engine" else [given]) if isinstance(given, str) else given
-            relative = [name == "mirror" or ("/" in text and ":" not in text) for text in found]
-            values = [
-                str(path.parent / text) if is_path else text for text, is_path in zip(found, relative, strict=True)
-            ]
+            if isinstance(given, str):
+                given = shlex.split(given) if name == "engine" else [given]
+            values = [str(path.parent / text) if _is_path(name, text) else text for text in given]
             return values, f"tfh_{name} in {path}" if values else ""
     return [], ""
+
+
+def _is_path(name: str, value: str) -> bool:
+    """An engine can also be a name, or a container image."""
+    return name == "mirror" or ("/" in value and ":" not in value)
 
 
 def _pytest_section(path: Path) -> dict[str, Any] | None:
@@ -50,4 +46,5 @@ def _pytest_section(path: Path) -> dict[str, Any] | None:
         ini = configparser.ConfigParser(interpolation=None)
         ini.read_string(text)
         return dict(ini["tool:pytest" if path.suffix == ".cfg" else "pytest"])
-    return None
+    # pytest looks no further than a file that is named after it, even an empty one.
+    return {} if path.name in _PYTESTS_OWN and os.path.isfile(path) else None

@@ -11,6 +11,13 @@ def test_doctor_says_what_would_be_used_and_why(one_project):
     assert "ignored:    TF_WORKSPACE" in result.stdout
 
 
+def test_an_empty_pytest_ini_hides_the_other_files_as_it_does_from_pytest(one_project):
+    one_project.write({"pytest.ini": "", "tox.ini": "[pytest]\ntfh_engine = tofu@1.11.5"})
+    result = one_project.tfharness("doctor", env={"TFH_ENGINE": None})
+    assert "workspaces:" in result.stdout
+    assert "tfh_engine in" not in result.stdout
+
+
 def test_doctor_fails_without_an_engine(one_project, tmp_path):
     result = one_project.tfharness("doctor", env={"TFH_ENGINE": None, "PATH": "", "TFH_HOME": str(tmp_path / "new")})
     assert result.returncode == 1
