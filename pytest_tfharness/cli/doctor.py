@@ -24,7 +24,9 @@ def doctor(engine: str | None, mirror: str | None, home: Home) -> int:
     for spec in specs or [""]:
         try:
             found, why = find_engine(spec, home)
-            print(f"engine:     {found}\n            {why}{f'; {source} names it' if source else ''}")
+            if source:
+                why += f"; {source} names it"
+            print(f"engine:     {found}\n            {why}")
             if mirrors:
                 print(f"providers:  only from {check_mirror(Path(mirrors[0]))}, because {mirror_source} names it")
             else:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 from string import Template
+from textwrap import indent
 
 from pytest_tfharness.cli.project import option
-from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.mirror import packages
@@ -22,8 +22,7 @@ _TEMPLATE = Template('''\
 
 With $needs, run:
 
-    tfharness install $installs
-    pytest -p tfharness --tfh-engine $command@$version $file
+$commands
 """
 
 MAIN_TF = """
@@ -60,29 +59,35 @@ def new(name: str, spec: str | None, settings: Settings, home: Home) -> int:
     stem = re.sub(r"[^a-z0-9]+", "_", Path(name).name.lower().removesuffix(".py")).strip("_").removeprefix("test_")
     if not stem:
         raise UsageError(f'"{name}" has no ASCII letter or digit to name a test after.')
-    command, version, installable = _pinned_engine(next(iter(option("engine", spec)[0]), None), home)
+    specs, _ = option("engine", spec)
+    command, version, installable = _pinned_engine(specs[0] if specs else None, home)
     available = packages(settings.mirror or home.installed_providers, "registry.terraform.io/hashicorp/random")
     versions = [Version(found[0]) for place in available if (found := re.search(r"\d+\.\d+\.\d+", place))]
     random = max(versions, default=_DEFAULT_RANDOM)
     path = Path(name).with_name(f"test_{stem}.py")
     # The channel lacks many versions, so one that came from elsewhere cannot be promised from there.
-    needs = "pytest-tfharness[toolchain] installed" + ("" if installable else f", and {command} {version} on PATH")
-    installs = f"{command}@{version} " * installable + f"random@{random}"
-    pins = {"command": command, "version": version, "random": random}
-    text = _TEMPLATE.substitute(pins, name=stem, file=path.name, needs=needs, installs=installs)
+    needs, installs = "pytest-tfharness[toolchain] installed", f"random@{random}"
+    if installable:
+        installs = f"{command}@{version} {installs}"
+    else:
+        needs += f", and {command} {version} on PATH"
+    commands = f"tfharness install {installs}\npytest -p tfharness --tfh-engine {command}@{version} {path.name}"
+    text = _TEMPLATE.substitute(name=stem, needs=needs, commands=indent(commands, "    "), random=random)
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
         raise UsageError(f"{path} already exists. Choose another name.") from None
-    commands = "\n".join(line[2:] for line in text.split("\n")[4:6])
-    print(f"Wrote {path}. To run it:\n{commands}")
+    print(f"Wrote {path}. To run it:\n{indent(commands, '  ')}")
     return 0
 
 
 def _pinned_engine(spec: str | None, home: Home) -> tuple[str, str, bool]:
     """The engine that is here, or with none a recent one, and whether `tfharness install` has it."""
-    with swallowed(*[] if spec else [UsageError]):
-        engine = find_engine(spec, home)[0]
-        return command_name(engine), engine.version, (home.installed_engines / engine.name / engine.version).is_dir()
-    return _DEFAULT_ENGINE
+    try:
+        engine, _ = find_engine(spec, home)
+    except UsageError:
+        if spec:
+            raise
+        return _DEFAULT_ENGINE
+    return command_name(engine), engine.version, (home.installed_engines / engine.name / engine.version).is_dir()

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from pytest_tfharness.concurrency.schedule import in_background
@@ -37,18 +38,15 @@ def race(callables: Sequence[Callable[[], object]]) -> list[RaceOutcome]:
             raise UsageError(f"race() takes callables, not {found!r}. Pass ws.apply, not ws.apply().")
     gate = threading.Barrier(len(callables) or 1)
 
-    def runner(work: Callable[[], object]) -> Callable[[], RaceOutcome]:
-        def run() -> RaceOutcome:
-            gate.wait()
-            started = time.time()
-            try:
-                return RaceOutcome(work(), None, started, time.time())
-            except BaseException as error:
-                return RaceOutcome(None, error, started, time.time())
+    def run(work: Callable[[], object]) -> RaceOutcome:
+        gate.wait()
+        started = time.time()
+        try:
+            return RaceOutcome(work(), None, started, time.time())
+        except BaseException as error:
+            return RaceOutcome(None, error, started, time.time())
 
-        return run
-
-    runners = [in_background(runner(work)) for work in callables]
+    runners = [in_background(partial(run, work)) for work in callables]
     return [running.result() for running in runners]
 
 

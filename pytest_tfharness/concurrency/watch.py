@@ -79,6 +79,9 @@ class Watch:
 
     def _sample(self) -> None:
         with self._changed, swallowed(FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            if self._watching and [content := self.path.read_bytes()] != self._seen[-1:]:
+            if not self._watching:
+                return
+            content = self.path.read_bytes()
+            if not self._seen or content != self._seen[-1]:
                 self._seen.append(content)
                 self._changed.notify_all()

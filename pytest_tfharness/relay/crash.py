@@ -16,7 +16,6 @@ _SILENT = "Plugin did not respond"
 _CANCELLED = "Request cancelled"
 _METHOD = re.compile(r"\(\*GRPCProvider\)\.(\w+)")
 _BINARY = re.compile(r"terraform-provider-(.+?)(?:_v?(\d[^_]*).*)?")
-_REFRESH = "ReadResource"
 _FRAMES = 5
 _LISTED = 8
 
@@ -74,8 +73,7 @@ class _Victim:
 
     @property
     def type(self) -> str:
-        steps = without_keys(self.address).split(".")
-        return steps[-2] if len(steps) > 1 else ""
+        return _type_at(self.address)
 
 
 def explain_crash(
@@ -112,16 +110,21 @@ def explain_crash(
     doing = {trace.method} if trace.method else {v.method for v in suspects} or {c.method for c in calls}
     addresses = tuple(suspect.address for suspect in suspects)
     return Crash(
-        provider,
-        versions.get(provider) or version,
-        trace.panic,
-        tuple(str(frame) for frame in trace.frames[:_FRAMES]),
-        addresses[0] if len(addresses) == 1 else None,
-        tuple(victim.address for victim in victims if victim.address not in addresses),
-        doing == {_REFRESH},
-        addresses if len(addresses) > 1 else (),
-        bool(death and death.injected),
+        provider=provider,
+        version=versions.get(provider) or version,
+        panic=trace.panic,
+        frames=tuple(str(frame) for frame in trace.frames[:_FRAMES]),
+        culprit=addresses[0] if len(addresses) == 1 else None,
+        bystanders=tuple(victim.address for victim in victims if victim.address not in addresses),
+        during_refresh=doing == {methods.READ},
+        suspects=addresses if len(addresses) > 1 else (),
+        injected=bool(death and death.injected),
     )
+
+
+def _type_at(address: str) -> str:
+    steps = without_keys(address).split(".")
+    return steps[-2] if len(steps) > 1 else ""
 
 
 def _trace_of(death: Death) -> Trace:
@@ -141,7 +144,7 @@ def _silent_provider(silent: Sequence[Mapping[str, Any]], versions: Mapping[str,
     for address in (each.get("address") or "" for each in silent):
         if block := re.search(r'provider\["([^"]+)"\]', address):
             return block[1]
-        if provider := _address_of(_Victim(address, None).type.partition("_")[0], "", versions):
+        if provider := _address_of(_type_at(address).partition("_")[0], "", versions):
             return provider
     return next(iter(versions)) if len(versions) == 1 else "(unknown)"
 
@@ -158,10 +161,10 @@ def _victims(
         hook = event.get("hook") or {}
         address = (hook.get("resource") or {}).get("addr")
         if address and event.get("type") == "refresh_start":
-            unfinished[address] = _Victim(address, _REFRESH)
+            unfinished[address] = _Victim(address, methods.READ)
         elif address and event.get("type") == "apply_start":
             reading = hook.get("action") == "read"
-            unfinished[address] = _Victim(address, "ReadDataSource" if reading else methods.APPLY)
+            unfinished[address] = _Victim(address, methods.READ_DATA if reading else methods.APPLY)
         elif event.get("type") in ("refresh_complete", "apply_complete"):
             unfinished.pop(address or "", None)
     told: dict[str, _Victim] = {}

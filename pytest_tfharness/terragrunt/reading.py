@@ -82,7 +82,8 @@ class UnitReader:
 
     def _render(self, outputs: Mapping[str, object]) -> str:
         def answer(cwd: Path) -> Mapping[str, object]:
-            self.consulted.update([folder.parent for folder in cwd.parents if folder.name == CACHE][-1:])
+            if outermost := next((folder for folder in reversed(cwd.parents) if folder.name == CACHE), None):
+                self.consulted.add(outermost.parent)
             return outputs
 
         return self._run(["render", "--json"], replace(self.setting, outputs=answer))[0]
@@ -151,7 +152,7 @@ def _fetching_part(rendered: Mapping[str, Any]) -> dict[str, Any]:
             "terraform": _settings(terraform),
             "download_dir": rendered.get("download_dir"),
             "generate": {name: _settings(block) for name, block in generated.items() if is_rewritten(block)},
-            "remote_state": (is_rewritten(remote_state.get("generate")) and _settings(remote_state)) or None,
+            "remote_state": _settings(remote_state) if is_rewritten(remote_state.get("generate")) else None,
         }
     )
 
