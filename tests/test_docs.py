@@ -56,7 +56,9 @@ def check_command(block, project):
         *args, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     )
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-    matches = doctest.OutputChecker().check_output(f"...{steady(shown).strip()}...", steady(result.stdout), flags)
+    # The dots around the excerpt need something to match, even if it is the whole output.
+    excerpt, output = f"... {steady(shown)} ...", f"(start) {steady(result.stdout)} (end)"
+    matches = doctest.OutputChecker().check_output(excerpt, output, flags)
     shows_failure = bool(re.search(r"^\d+ failed", shown, re.MULTILINE))
     assert (matches, result.returncode) == (True, int(shows_failure)), f"{block}\nprinted:\n{result.stdout}"
 
