@@ -32,6 +32,17 @@ class CliConfig:
     """The folders that the engine searches for providers when there is no `provider_installation`."""
 
 
+@dataclass
+class _Block:
+    names: tuple[str, ...]
+    """Those of the blocks that hold it, and then its own."""
+    start: int
+    """The offset after its opening brace. `end` is the one after its closing brace."""
+    end: int = 0
+    words: list[str] = field(default_factory=list)
+    """The names and values directly inside it."""
+
+
 def read_cli_config(env: Mapping[str, str], *, tofu: bool) -> CliConfig:
     """What an engine started with `env` would load. Whatever cannot be read counts as absent."""
     home = Path(env.get("HOME") or os.path.expanduser("~"))
@@ -48,11 +59,11 @@ def read_cli_config(env: Mapping[str, str], *, tofu: bool) -> CliConfig:
     blocks = list(_blocks(text))
     overrides = {
         _unquote(key): _unquote(value)
-        for names, _, _, words in blocks
-        if names == _OVERRIDES
-        for key, value in zip(words[::2], words[1::2], strict=False)
+        for block in blocks
+        if block.names == _OVERRIDES
+        for key, value in zip(block.words[::2], block.words[1::2], strict=False)
     }
-    has_installation = any(names == _INSTALLATION for names, *_ in blocks)
+    has_installation = any(block.names == _INSTALLATION for block in blocks)
     return CliConfig(path, text, has_installation, overrides, _implied_mirrors(env, home, tofu))
 
 
@@ -61,13 +72,13 @@ def with_dev_overrides(config: CliConfig, overrides: Mapping[str, str]) -> str:
     if not overrides:
         return config.text
     lines = "".join(f"    {quote(address)} = {quote(folder)}\n" for address, folder in overrides.items())
-    block = f"\n  dev_overrides {{\n{lines}  }}\n"
+    ours = f"\n  dev_overrides {{\n{lines}  }}\n"
     blocks = list(_blocks(config.text))
     # The engine wants overrides before every other method, and lets the last one win.
-    places = [end for names, _, end, _ in blocks if names == _OVERRIDES]
-    places = places or [start for names, start, _, _ in blocks if names == _INSTALLATION]
+    places = [block.end for block in blocks if block.names == _OVERRIDES]
+    places = places or [block.start for block in blocks if block.names == _INSTALLATION]
     if places:
-        return config.text[: places[-1]] + block + config.text[places[-1] :]
+        return config.text[: places[-1]] + ours + config.text[places[-1] :]
     # Any provider_installation block turns the default search off, so spell that out.
     mirrors = "".join(
         f"  filesystem_mirror {{\n    path = {quote(str(mirror))}\n  }}\n" for mirror in config.implied_mirrors
@@ -81,7 +92,7 @@ def with_dev_overrides(config: CliConfig, overrides: Mapping[str, str]) -> str:
         }
     )
     direct = f"  direct {{\n    exclude = [{', '.join(local)}]\n  }}\n"
-    return f"{config.text}\nprovider_installation {{{block}{mirrors}{direct}}}\n"
+    return f"{config.text}\nprovider_installation {{{ours}{mirrors}{direct}}}\n"
 
 
 def _implied_mirrors(env: Mapping[str, str], home: Path, tofu: bool) -> tuple[Path, ...]:
@@ -116,18 +127,19 @@ def _as_hcl(settings: Mapping[str, object]) -> Iterator[str]:
             yield f"{quote(name)} = {json.dumps(value, ensure_ascii=False)}\n"
 
 
-def _blocks(text: str) -> Iterator[tuple[tuple[str, ...], int, int, list[str]]]:
-    """Each block's path of names, the offsets after its two braces, and the words directly inside it."""
-    stack: list[tuple[tuple[str, ...], int, list[str]]] = [((), 0, [])]
+def _blocks(text: str) -> Iterator[_Block]:
+    """At any depth, in the order in which they close."""
+    stack = [_Block((), 0)]
     for token in _TOKEN.finditer(text):
-        names, start, words = stack[-1]
+        current = stack[-1]
         if token[0] == "{":
-            stack.append(((*names, _unquote(words.pop()) if words else ""), token.end(), []))
+            name = _unquote(current.words.pop()) if current.words else ""
+            stack.append(_Block((*current.names, name), token.end()))
         elif token[0] == "}" and len(stack) > 1:
-            stack.pop()
-            yield names, start, token.end(), words
+            current.end = token.end()
+            yield stack.pop()
         elif not token["skip"]:
-            words.append(token[0])
+            current.words.append(token[0])
 
 
 def _unquote(word: str) -> str:

@@ -33,9 +33,8 @@ class ModuleCall:
         local = literal and source.startswith(("./", "../", ".\\", "..\\"))
         path = files.as_file_name(source.replace("\\", "/").replace("\0", "?")) if local else None
         version = block.reference("version")
-        return cls(
-            name, source, version, path, not literal or not is_literal(block.value("version")) or "${" in version
-        )
+        literal_version = is_literal(block.value("version")) and "${" not in version
+        return cls(name, source, version, path, computed=not (literal and literal_version))
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.files import is_state
-from pytest_tfharness.config.syntax import Block, Span, quote
+from pytest_tfharness.config.syntax import Block, Span, edited, quote
 from pytest_tfharness.config.writing import is_inside, make_folder, write_file
 from pytest_tfharness.model.errors import UsageError
 
@@ -83,25 +82,26 @@ def prepare_for_teardown(configuration: Configuration, tree: Path) -> None:
                 body = files.parse(data, path).body
             except UsageError:
                 continue  # The configuration was read, so this is a file that only the other engine loads.
-            edited = data
-            for (start, end), text in sorted(set(_edits(body, data, name.endswith(".json"))), reverse=True):
-                edited = edited[:start] + text + edited[end:]
-            if edited != data:
-                write_file(path, edited, tree)
+            lifted = edited(data, dict(_teardown_edits(body, is_json=name.endswith(".json"))))
+            if lifted != data:
+                write_file(path, lifted, tree)
 
 
-def _edits(body: Block, data: bytes, is_json: bool) -> Iterator[tuple[Span, bytes]]:
-    def line_ends(span: Span) -> bytes:
-        return b"".join(re.findall(rb"\r?\n", data[slice(*span)]))
-
+def _teardown_edits(body: Block, *, is_json: bool) -> Iterator[tuple[Span, bytes]]:
     for block in body.children("import"):
-        yield block.span, (b"[]" if is_json else b"") + line_ends(block.span)
+        yield block.span, b"[]" if is_json else b""
     for resource in body.children("resource"):
         for lifecycle in resource.children("lifecycle"):
             guard = lifecycle.attributes.get("prevent_destroy")
-            if guard and guard.value is not False:
-                ends = line_ends(guard.span)
-                yield guard.span, b"(false%s)" % ends if ends and not is_json else b"false" + ends
+            if not guard or guard.value is False:
+                continue
+            if "\n" in guard.text and not is_json:
+                # In a block of one line, the value's line ends are allowed only inside brackets.
+                end = guard.span[1]
+                yield guard.span, b"(false"
+                yield (end, end), b")"
+            else:
+                yield guard.span, b"false"
 
 
 def snapshot(configuration: Configuration, tree: Path) -> dict[str, str]:
@@ -113,7 +113,7 @@ def snapshot(configuration: Configuration, tree: Path) -> dict[str, str]:
             base = source.parent if anchor == b"module" else configuration.root
             path = Path(os.path.normpath(base / os.fsdecode(name)))
             small = os.path.isfile(path) and os.access(path, os.R_OK) and path.stat().st_size <= _LARGEST_READ
-            if small and is_inside(path, tree) and not path.is_symlink() and not is_state(path.name):
+            if small and is_inside(path, tree) and not path.is_symlink() and not files.is_state(path.name):
                 found[path] = path.read_bytes()
     return {str(path.relative_to(tree)): data.decode("latin-1") for path, data in found.items()}
 

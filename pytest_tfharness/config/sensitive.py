@@ -46,7 +46,9 @@ def _learn_given(
             hidden.add(declaration.name)
             text = env.get(f"TF_VAR_{declaration.name}", "")
             known.learn([declaration.default, text, parse_literal(text)])
-    for path in files if hidden else ():
+    if not hidden:
+        return hidden
+    for path in files:
         try:
             known.learn([value for name, value in read_tfvars(path).items() if name in hidden])
         except UsageError:

@@ -77,6 +77,14 @@ class Lines:
         return bisect_left(self._ends, offset) + 1
 
 
+def edited(data: bytes, edits: Mapping[Span, bytes]) -> bytes:
+    """The file with new text for each span. A span's line ends follow its text, so each line keeps its number."""
+    for (start, end), text in sorted(edits.items(), reverse=True):
+        line_ends = b"".join(re.findall(rb"\r?\n", data[start:end]))
+        data = data[:start] + text + line_ends + data[end:]
+    return data
+
+
 def is_literal(value: object) -> bool:
     if isinstance(value, dict):
         return all(map(is_literal, value.values()))

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_tfharness.config import files
-from pytest_tfharness.config.syntax import Block, Span
+from pytest_tfharness.config.syntax import Block, Span, edited
 from pytest_tfharness.model.errors import UsageError
 
 DEFAULT_FOLDER = "tests"
-SUFFIXES = (".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json")
+_TOFU_SUFFIXES = (".tofutest.hcl", ".tofutest.json")
+SUFFIXES = (".tftest.hcl", ".tftest.json", *_TOFU_SUFFIXES)
 
 
 def names_read(folder: Path, *, tofu: bool) -> list[str]:
     """The test files in `folder` that the engine reads. For OpenTofu, a `tofutest` file hides its `tftest` twin."""
     found = {name for name in files.names_in(folder) if name.endswith(SUFFIXES) and not name.startswith(".")}
-    for_tofu = {name for name in found if name.endswith(SUFFIXES[2:])}
+    for_tofu = {name for name in found if name.endswith(_TOFU_SUFFIXES)}
     hidden = {".tftest.".join(name.rsplit(".tofutest.", 1)) for name in for_tofu} if tofu else for_tofu
     return sorted(found - hidden)
 
@@ -26,10 +27,11 @@ def names_read(folder: Path, *, tofu: bool) -> list[str]:
 def module_of(file: Path, top: Path) -> Path:
     """The folder in which the engine would be run for a test file. The search for it ends at `top`."""
     folder = file.parent
-    above = [parent for parent in folder.parents if parent.is_relative_to(top)]
-    usual = [folder.parent, folder] if folder.name == DEFAULT_FOLDER else [folder]
-    candidates = usual if folder.name == DEFAULT_FOLDER else [folder, *above]
-    return next(filter(has_configuration, candidates), usual[0])
+    if folder.name == DEFAULT_FOLDER:
+        candidates = [folder.parent, folder]
+    else:
+        candidates = [folder, *(parent for parent in folder.parents if parent.is_relative_to(top))]
+    return next(filter(has_configuration, candidates), candidates[0])
 
 
 def has_configuration(folder: Path) -> bool:
@@ -55,7 +57,7 @@ def ending_with(last: str, data: bytes, shown: Path) -> bytes:
     # In JSON, null stands for no block.
     edits = {runs[name].span: b"null" if shown.suffix == ".json" else b"" for name in later}
     edits.update(dict.fromkeys(_needing(files.parse(data, shown).body, {f"run.{name}" for name in later}), b"null"))
-    return _edited(data, edits)
+    return edited(data, edits)
 
 
 def only_planning(data: bytes, shown: Path) -> bytes:
@@ -73,16 +75,10 @@ def only_planning(data: bytes, shown: Path) -> bytes:
             # The block may be on one line.
             edits[end, end] = b"\n"
             edits[start, start] = b"\ncommand = plan\n"
-    planning = _edited(data, edits)
+    planning = edited(data, edits)
     if any(run.reference("command") != "plan" for run in files.parse(planning, shown).body.children("run")):
         raise UsageError(f"the runs of {shown} cannot be turned into plans.")
     return planning
-
-
-def _edited(data: bytes, edits: Mapping[Span, bytes]) -> bytes:
-    for (start, end), text in sorted(edits.items(), reverse=True):
-        data = data[:start] + text + b"".join(re.findall(rb"\r?\n", data[start:end])) + data[end:]
-    return data
 
 
 def _needing(body: Block, gone: set[str]) -> Iterator[Span]:

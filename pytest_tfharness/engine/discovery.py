@@ -37,9 +37,7 @@ def require_recent(engine: Engine) -> Engine:
 
 def _choose(spec: str | None, home: Home) -> tuple[Engine, str]:
     if not spec:
-        for found in _candidates(["terraform", "tofu"], home):
-            return _probe(found[0], home), found[1]
-        raise UsageError(f"no engine: neither terraform nor tofu is on PATH.\n  {_how_to_install('terraform')}")
+        return _default(home)
     if spec.startswith("docker:"):
         return _probe_image(spec.removeprefix("docker:")), "the image was asked for"
     name, _, wanted = spec.partition("@")
@@ -52,6 +50,13 @@ def _choose(spec: str | None, home: Home) -> tuple[Engine, str]:
     match = "/" not in spec and nearest(name, _COMMANDS)
     hint = f'Did you mean "{match}"?' if match else "Give terraform, tofu, terraform@1.5.7, a path or docker:IMAGE."
     raise UsageError(f'no engine "{spec}".\n  {hint}')
+
+
+def _default(home: Home) -> tuple[Engine, str]:
+    if not (found := next(_candidates(["terraform", "tofu"], home), None)):
+        raise UsageError(f"no engine: neither terraform nor tofu is on PATH.\n  {_how_to_install('terraform')}")
+    path, why = found
+    return _probe(path, home), why
 
 
 def _by_name(command: str, wanted: str, home: Home) -> tuple[Engine, str]:

@@ -24,7 +24,8 @@ def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | Non
     if not os.path.exists(env.get("TF_CLI_CONFIG_FILE") or ""):
         # A missing file draws a warning on every command; an empty one means the same and does not.
         env["TF_CLI_CONFIG_FILE"] = os.devnull if env.get("TF_CLI_CONFIG_FILE") else None
-    env.update({"TF_INPUT": "0"}, **given)
+    env["TF_INPUT"] = "0"
+    env.update(given)
     return {name: value for name, value in env.items() if value is not None}
 
 

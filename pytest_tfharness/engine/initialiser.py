@@ -13,6 +13,7 @@ from typing import Any
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.config.companions import read_companions
 from pytest_tfharness.config.configuration import Configuration, read_configuration
+from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
 from pytest_tfharness.engine import mirror as mirrors
 from pytest_tfharness.engine.home import Home, remove_tree, write_atomically
 from pytest_tfharness.engine.locks import locked
@@ -23,6 +24,8 @@ from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
 from pytest_tfharness.model.values import digest
 
 _DAY = 24 * 3600.0
+# In the engine's data folder: what was last initialised there, and with which providers.
+_STAMP_FILE = "tfharness.json"
 
 
 class InitFailed(Exception):
@@ -43,7 +46,7 @@ def read_for_engine(
 
 
 def _test_folder(engine: Engine, given: str | None) -> str | None:
-    return (given or "tests") if engine.version >= "1.6" else None
+    return (given or DEFAULT_FOLDER) if engine.version >= "1.6" else None
 
 
 @dataclass(frozen=True)
@@ -102,20 +105,20 @@ class Initialiser:
             if previous.lock == lock and wanted <= installed and previous.intact:
                 return previous
 
-        (self._data / "tfharness.json").unlink(missing_ok=True)
+        (self._data / _STAMP_FILE).unlink(missing_ok=True)
         write_lock(self.root, own_lock)
         selection, ran_init = self._select(configuration, wanted, supplied, own_lock)
         manifest = self._manifest(configuration)
         if not ran_init and (force or self.backend_digest or not self._modules_ready(configuration, manifest)):
             # A backend's state, or a test file, can need a provider that we have not heard of.
-            self._step([*self._init_arguments([]), *self.plugin_flags(wanted)], _skipping(wanted | supplied))
+            self._step(self._init_arguments(self.mirror, wanted), _skipping(wanted | supplied))
             ran_init = True
         if ran_init and manifest:
             manifest.save()
         selection.install(self.root, self._data)
         self._data.mkdir(parents=True, exist_ok=True)
         record = json.dumps({**current, "selection": asdict(selection)})
-        write_atomically(self._data / "tfharness.json", record.encode())
+        write_atomically(self._data / _STAMP_FILE, record.encode())
         return selection
 
     def installed(self) -> Selection:
@@ -124,7 +127,10 @@ class Initialiser:
         return Selection.load(stamp["selection"]) if stamp else Selection(None, ())
 
     def plugin_flags(self, providers: frozenset[str]) -> list[str]:
-        folders = mirrors.plugin_folders(self.mirror, providers, self.home) if self.mirror else []
+        return self._plugin_flags(self.mirror, providers)
+
+    def _plugin_flags(self, mirror: Path | None, providers: frozenset[str]) -> list[str]:
+        folders = mirrors.plugin_folders(mirror, providers, self.home) if mirror else []
         return [f"-plugin-dir={folder}" for folder in folders]
 
     def _manifest(self, configuration: Configuration) -> Manifest | None:
@@ -142,13 +148,7 @@ class Initialiser:
         if not wanted and lock is None:
             return Selection(None, ()), False
         sources, watched, cli_config = self._sources(wanted)
-        identity = [
-            dump_engine(self.engine),
-            configuration.providers_digest,
-            sorted(wanted),
-            lock,
-            cli_config,
-        ]
+        identity = [dump_engine(self.engine), configuration.providers_digest, sorted(wanted), lock, cli_config]
         listings = [mirrors.listing(folder, wanted) for folder in watched]
         key = digest([identity, listings])
         # With nothing to pin it and no folder to watch, "the newest version" is looked up once a day.
@@ -165,8 +165,7 @@ class Initialiser:
                 # Left in place, links would let the engine unpack over a package that others share.
                 remove_tree(self._data / "providers")
                 (self._data / "plugin_path").unlink(missing_ok=True)
-                folders = mirrors.plugin_folders(source, wanted, self.home) if source else []
-                if self.run(self._init_arguments(folders), _skipping(supplied)):
+                if self.run(self._init_arguments(source, wanted), _skipping(supplied)):
                     return cache.publish(key, self.root, self._data), True
         raise InitFailed
 
@@ -211,8 +210,8 @@ class Initialiser:
     def _modules_digest(self, configuration: Configuration) -> str:
         return configuration.modules_digest + (self.variables_digest if configuration.has_computed_sources else "")
 
-    def _init_arguments(self, folders: Sequence[Path]) -> list[str]:
-        plugins = (f"-plugin-dir={folder}" for folder in folders)
+    def _init_arguments(self, mirror: Path | None, providers: frozenset[str]) -> list[str]:
+        plugins = self._plugin_flags(mirror, providers)
         return ["init", "-input=false", "-no-color", *self.backend_flags, *plugins, *self._test_flags]
 
     def _step(self, args: list[str], env: dict[str, str]) -> None:
@@ -221,7 +220,7 @@ class Initialiser:
 
     def _stamp(self) -> dict[str, Any]:
         try:
-            return dict(json.loads((self._data / "tfharness.json").read_bytes()))
+            return dict(json.loads((self._data / _STAMP_FILE).read_bytes()))
         except (OSError, ValueError):
             return {}
 

@@ -52,9 +52,11 @@ class ModuleCache:
         """`get` runs the engine, and raises if that fails."""
         records = self._read_manifest()
         with contextlib.ExitStack() as locks:
+            missing = self._supply(records)
             # In one order, so that two stacks with the same modules cannot wait for each other.
-            for name in (missing := sorted(self._supply(records))):
+            for name in sorted(missing):
                 locks.enter_context(self.store.locked(name))
+            # Another worker may have downloaded them all while we waited.
             if missing and not self._supply(records):
                 locks.close()
             try:
@@ -152,7 +154,9 @@ class ModuleCache:
                 folder = Path(os.path.realpath(self.root / as_file_name(records[key]["Dir"])))
             else:
                 return
-            for inner in self._calls_in(folder) if folder not in callers else ():
+            if folder in callers:
+                return
+            for inner in self._calls_in(folder):
                 yield from follow(f"{key}.{inner.name}", inner, (*callers, folder))
 
         root = Path(os.path.realpath(self.root))
@@ -233,7 +237,10 @@ def _forget(records: Records, key: str) -> None:
 
 
 def _identity(record: Mapping[str, str] | None) -> tuple[str, str]:
-    return (record.get("Source", ""), record.get("Version", "")) if record and record["Dir"] != _NOWHERE else ("", "")
+    """The source and version of the module that is installed. Both are empty if none is."""
+    if not record or record["Dir"] == _NOWHERE:
+        return "", ""
+    return record.get("Source", ""), record.get("Version", "")
 
 
 def _local_source(call: ModuleCall) -> str:

@@ -17,6 +17,8 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.discovery import is_engine_binary
 
 _STDIN = "/dev/stdin"
+# A start time is derived from the boot time, which moves a little when the clock is set.
+_START_SLACK = 1.5
 
 
 class Process(Protocol):
@@ -114,8 +116,7 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
     pid = identity["pid"]
     with swallowed(psutil.Error):
         leader = psutil.Process(pid)
-        # The start time is derived from the boot time, which moves a little when the clock is set.
-        if abs(leader.create_time() - identity["started"]) > 1.5:
+        if abs(leader.create_time() - identity["started"]) > _START_SLACK:
             return
         if interrupt:
             _behind_wrapper(leader).send_signal(signal.SIGINT)
@@ -124,7 +125,7 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
     for process in psutil.process_iter():
         with swallowed(psutil.Error, OSError):
             ours = os.getpgid(process.pid) == pid and os.getsid(process.pid) == identity["session"]
-            if ours and process.create_time() >= identity["started"] - 1.5:
+            if ours and process.create_time() >= identity["started"] - _START_SLACK:
                 process.kill()
                 members.append(process)
     _await_exit(members, 5)

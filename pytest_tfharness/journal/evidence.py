@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.addresses import matches, respell, without_keys
-from pytest_tfharness.model.diagnostics import NO_ANSWER, from_text
+from pytest_tfharness.model.diagnostics import NO_ANSWER, from_text, without_colours
 from pytest_tfharness.model.events import Event, creations
 
 _STEP = r'[\w-]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?'
@@ -24,8 +24,12 @@ _HOOKS = {
 }
 _HOOK = re.compile(rf"^({_ADDRESS}): ({'|'.join(map(re.escape, _HOOKS))})(?:.*? \[id=(.*)\]$)?", re.MULTILINE)
 _PLANNED = re.compile(rf"^ +# ({_ADDRESS}) (.*)(?:\n +# \(moved from ({_ADDRESS})\))?", re.MULTILINE)
-_PLANNED_ACTIONS = {"will be created": "create", "be replaced": "replace", "no longer be managed": "forget"}
-_PLANNED_ACTIONS["but will not be destroyed"] = "forget"
+_PLANNED_ACTIONS = {
+    "will be created": "create",
+    "be replaced": "replace",
+    "no longer be managed": "forget",
+    "but will not be destroyed": "forget",
+}
 
 
 @dataclass
@@ -111,7 +115,7 @@ def read_events(output: CommandOutput) -> list[Event]:
 
 
 def _events_in_text(stdout: str, stderr: str) -> Iterator[Event]:
-    text = re.sub(r"\x1b\[[0-9;]*m", "", stdout)
+    text = without_colours(stdout)
     for address, words, previous in _PLANNED.findall(text):
         if words.startswith("has moved to "):
             address, previous = words.removeprefix("has moved to "), address

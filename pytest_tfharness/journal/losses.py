@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
@@ -99,7 +100,7 @@ def addresses_of(receipts: Sequence[Receipt], events: Sequence[Event], unrecorde
         began = (starts.get(address) or 0) <= receipt.started + _SLACK
         if last.type != "apply_complete":
             return began
-        return began and reported_id(last) in (None, str(id)) and receipt.ended <= (time_of(last) or 1e99) + _SLACK
+        return began and reported_id(last) in (None, str(id)) and receipt.ended <= (time_of(last) or math.inf) + _SLACK
 
     candidates: dict[int, list[str]] = {}
     suitors: defaultdict[str, set[str]] = defaultdict(set)

@@ -97,7 +97,8 @@ class Attribution:
         self._by_mark: defaultdict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
         for place, was in self._unclaimed.items():
             self._by_mark[was.type, was.mark].append(place)
-        waiting = self._apply(self._by_address, self._apply(self._by_likeness, waiting))
+        waiting = self._apply(self._by_likeness, waiting)
+        waiting = self._apply(self._by_address, waiting)
         # What left without being deleted may be any newcomer, moved and changed at once.
         self._wanderers = {
             (was.type, was.owner) for (address, _), was in self._unclaimed.items() if address not in evidence.deleted
@@ -124,7 +125,8 @@ class Attribution:
         """It was created there, or it is still there."""
         was = self._unclaimed.get((found.address, found.deposed))
         same = was is not None and was.is_same(found)
-        for event in [] if found.deposed else self._evidence.created.get(found.address, []):
+        creations = [] if found.deposed else self._evidence.created.get(found.address, [])
+        for event in creations:
             # Only we write a private state, so there it is enough that this is not the predecessor, in a stale state.
             named = reported_id(event) in (None, found.id)
             if event.type == "apply_complete" and (named or (self._private and not same)):

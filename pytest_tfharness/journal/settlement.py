@@ -119,7 +119,9 @@ def _strike_off(earlier: Sequence[Loss], brought_in: Sequence[Tracked], folder: 
     reason, an object makes up for one loss only, the latest.
     """
     unclaimed = {(found.address, found.id) for found in brought_in}
-    for loss in reversed(earlier) if unclaimed else ():
+    if not unclaimed:
+        return
+    for loss in reversed(earlier):
         for address, id in _lost_ids(folder, loss) & unclaimed:
             del loss.unrecorded[address]
             unclaimed.remove((address, id))

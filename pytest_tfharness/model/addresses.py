@@ -68,7 +68,8 @@ def is_data(address: str) -> bool:
 def parts_of(address: str) -> tuple[str, str, str | int | None]:
     """The module, name and key of a managed resource's instance."""
     block = without_last_key(address)
-    module, _, name = ["", *block.rsplit(".", 2)][-3:]
+    module_and_type, _, name = block.rpartition(".")
+    module = module_and_type.rpartition(".")[0]
     key = address[len(block) + 1 : -1]
     if not key.startswith('"'):
         return module, name, int(key) if key else None

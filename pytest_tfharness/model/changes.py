@@ -11,7 +11,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import attribute_path, respell
 from pytest_tfharness.model.errors import MissingKey, UsageError, suggest
 from pytest_tfharness.model.secrets import ALL, Secrets
-from pytest_tfharness.model.values import UNKNOWN, Attributes, Steps, marked_paths, unknown_paths
+from pytest_tfharness.model.values import UNKNOWN, Attributes, Steps, marked_paths, marked_values, unknown_paths
 
 ABSENT = object()
 _MOST_RESOURCES, _MOST_ATTRIBUTES, _WIDEST_VALUE = 20, 12, 80
@@ -101,11 +101,9 @@ def parse_change(address: str, raw: Mapping[str, Any], known: Secrets) -> Change
     change = raw["change"]
     marks = (change.get("before_sensitive"), change.get("after_sensitive"))
     before, after = change.get("before"), _with_unknowns(change.get("after"), change.get("after_unknown"))
-    known.learn_marked(before, marks[0])
-    known.learn_marked(after, marks[1])
     if "type" in raw:
         before, after = (Attributes(address, side) if isinstance(side, dict) else side for side in (before, after))
-    return Change(
+    parsed = Change(
         address=address,
         action="replace" if len(change["actions"]) > 1 else change["actions"][0],
         before=before,
@@ -121,11 +119,19 @@ def parse_change(address: str, raw: Mapping[str, Any], known: Secrets) -> Change
         key=raw.get("index"),
         mode=raw.get("mode", "managed"),
     )
+    known.learn(sensitive_values(parsed))
+    return parsed
 
 
 def sensitive_marks(change: Change) -> tuple[Any, Any]:
     """The engine's marks for `before` and for `after`."""
     return change._marks  # noqa: SLF001
+
+
+def sensitive_values(change: Change) -> list[Any]:
+    """The parts of `before` and `after` that the engine marks."""
+    before, after = sensitive_marks(change)
+    return [*marked_values(change.before, before), *marked_values(change.after, after)]
 
 
 def _with_unknowns(value: Any, unknown: Any) -> Any:
@@ -176,7 +182,9 @@ def describe(
     lines = []
     for change in listed[:_MOST_RESOURCES]:
         moved = f"  (moved from {change.previous_address})" if change.previous_address else ""
-        action = change.action if change.action != "no-op" else "import" if change.importing else "move"
+        action = change.action
+        if action == "no-op":
+            action = "import" if change.importing else "move"
         lines.append(f"  {action:<8} {change.address}{moved}")
         only = (paths or {}).get(change.address)
         details = _details(change, known, only_real, only) if change.action in ("update", "replace") else []

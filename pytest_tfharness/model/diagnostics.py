@@ -51,7 +51,8 @@ def render(diagnostic: Diagnostic, known: Secrets) -> str:
         numbered = enumerate(diagnostic.code.rstrip().split("\n")[:8], diagnostic.line or 1)
         lines += [f"  {number:>4} | {text.rstrip()}" for number, text in numbered]
     lines += [f"       | {value}" for value in diagnostic.values]
-    lines += [f"  {text}".rstrip() for text in known.mask(diagnostic.detail).strip().split("\n") if diagnostic.detail]
+    if diagnostic.detail:
+        lines += [f"  {text}".rstrip() for text in known.mask(diagnostic.detail).strip().split("\n")]
     return known.mask("\n".join(lines))
 
 

@@ -92,8 +92,7 @@ class Outputs(Mapping[str, Any]):
     def __repr__(self) -> str:
         if self._unreadable:
             return "<Outputs of an unreadable state>"
-        shown = (f"{name!r}: {secrets.MASK if name in self._sensitive else repr(self[name])}" for name in self)
-        return secrets.mask("{" + ", ".join(shown) + "}")
+        return secrets.masked_repr(self, self._sensitive)
 
 
 def not_declared(stack: str, name: str, declared: Mapping[str, str]) -> OutputUnavailable:

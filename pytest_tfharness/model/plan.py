@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from pytest_tfharness.model.addresses import respell
-from pytest_tfharness.model.changes import Change, describe, differences, is_real, parse_change
+from pytest_tfharness.model.changes import Change, describe, differences, is_real, parse_change, sensitive_values
 from pytest_tfharness.model.checks import Check, checks_in_plan
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.errors import MissingKey, suggest
@@ -16,7 +16,7 @@ from pytest_tfharness.model.plan_inputs import read_prior, read_variables, sensi
 from pytest_tfharness.model.result import Result, TerraformError
 from pytest_tfharness.model.secrets import ALL, Secrets
 from pytest_tfharness.model.selection import OneOrMore, chosen_actions, selector
-from pytest_tfharness.model.snapshot import CopyPaths, Scrubber, marked_values, snapshot_of
+from pytest_tfharness.model.snapshot import CopyPaths, Scrubber, snapshot_of
 from pytest_tfharness.model.state import State, count
 
 
@@ -131,7 +131,7 @@ class Plan:
         # Reading these teaches us the secrets in them, which a change may hold without a mark.
         _ = self.variables, self.prior
         changes = [*self._resources.values(), *self._outputs.values()]
-        sensitive = [sensitive_variables(self.raw), *(value for change in changes for value in marked_values(change))]
+        sensitive = [sensitive_variables(self.raw), *map(sensitive_values, changes)]
         patterns, scrubber = Ignore(ignore), Scrubber(self._secrets, sensitive, self._copies)
         data = snapshot_of(pending(self), patterns, scrubber)
         if self._refresh_only:

@@ -25,8 +25,7 @@ class PlanVariables(dict[str, Any]):
         raise MissingKey(f'the plan has no variable "{name}".{suggest(str(name), self)}')
 
     def __repr__(self) -> str:
-        shown = (f"{name!r}: {secrets.MASK if name in self._sensitive else repr(self[name])}" for name in self)
-        return secrets.mask("{" + ", ".join(shown) + "}")
+        return secrets.masked_repr(self, self._sensitive)
 
 
 def read_variables(raw: Mapping[str, Any], known: Secrets) -> PlanVariables:

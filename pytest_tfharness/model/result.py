@@ -71,10 +71,10 @@ def _not_passed(result: Result) -> list[str]:
 
 def omission(result: Result) -> str:
     """Says what was left out of its output, if anything was."""
+    if not result.omitted_lines:
+        return ""
     where = f", and are in {result.stdout_file} until teardown" if result.stdout_file else ""
-    return (
-        f"{result.omitted_lines:,} lines that provisioners printed are left out{where}" if result.omitted_lines else ""
-    )
+    return f"{result.omitted_lines:,} lines that provisioners printed are left out{where}"
 
 
 def ending(result: Result) -> str:

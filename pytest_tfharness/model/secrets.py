@@ -11,9 +11,8 @@ import json
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import Any
 
 from pytest_tfharness.model.addresses import quote
 from pytest_tfharness.model.redaction import DISTINCTIVE, redact
@@ -72,17 +71,6 @@ class Secrets:
         """For a guess. A short one, such as an emulator's key "testing", would only garble reports."""
         self.learn([value for value in values if isinstance(value, str) and len(value) >= DISTINCTIVE])
 
-    def learn_marked(self, value: Any, marks: Any) -> None:
-        """Remember the parts of `value` that a plan's `*_sensitive` structure marks."""
-        if marks is True:
-            self.learn(value)
-        elif isinstance(marks, dict) and isinstance(value, dict):
-            for key, mark in marks.items():
-                self.learn_marked(value.get(key), mark)
-        elif isinstance(marks, list) and isinstance(value, list):
-            for item, mark in zip(value, marks, strict=False):
-                self.learn_marked(item, mark)
-
     def learn_passed_on(self, text: str) -> None:
         """Remember the secrets of other stacks that are in `text`, which this one is given."""
         if ALL:
@@ -117,6 +105,12 @@ ALL = Secrets()
 
 def mask(text: str) -> str:
     return ALL.mask(text)
+
+
+def masked_repr(values: Mapping[str, object], sensitive: Container[str]) -> str:
+    """As a dict's, without the values whose names are `sensitive`, and without any other secret."""
+    shown = (f"{name!r}: {MASK if name in sensitive else repr(value)}" for name, value in values.items())
+    return mask("{" + ", ".join(shown) + "}")
 
 
 def _spell(text: str) -> Iterator[str]:

@@ -77,19 +77,6 @@ def snapshot_of(changes: Sequence[Change], ignore: Ignore, scrubber: Scrubber) -
     }
 
 
-def marked_values(change: Change) -> Iterator[Any]:
-    for side, marks in zip((change.before, change.after), sensitive_marks(change), strict=True):
-        yield from _marked_values(side, marks)
-
-
-def _marked_values(value: Any, marks: Any) -> Iterator[Any]:
-    if marks is True:
-        yield value
-    elif marks and isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _marked_values(item, _mark_of(marks, step))
-
-
 def _mark_of(marks: Any, step: Any) -> Any:
     if isinstance(marks, list):
         return marks[step] if isinstance(step, int) and step < len(marks) else None

@@ -120,8 +120,7 @@ class State(Mapping[str, Resource]):
             self._add(block)
 
     def _add(self, block: Mapping[str, Any]) -> None:
-        parts = (block.get("module"), block["mode"] == "data" and "data", block["type"], block["name"])
-        declared = ".".join(filter(None, parts))
+        declared = _address_of(block)
         for instance in sorted(block.get("instances") or (), key=lambda found: "deposed" in found):
             resource = Resource(with_key(declared, instance.get("index_key")), block, instance)
             current = self._resources.setdefault(resource.address, resource)
@@ -158,6 +157,12 @@ class State(Mapping[str, Resource]):
 
     def __repr__(self) -> str:
         return f"<State of {count(len(self), 'resource')}, serial {self.serial}>"
+
+
+def _address_of(block: Mapping[str, Any]) -> str:
+    """That of one of a state file's `resources`, to which each instance adds its key."""
+    mode = "data" if block["mode"] == "data" else ""
+    return ".".join(filter(None, (block.get("module"), mode, block["type"], block["name"])))
 
 
 def learn_state_secrets(state: State, known: Secrets) -> None:
@@ -224,7 +229,7 @@ class StoredObject(NamedTuple):
 def stored_objects(state: State) -> Iterator[StoredObject]:
     for block in state.raw.get("resources") or ():
         if block["mode"] == "managed":
-            declared = ".".join(filter(None, (block.get("module"), block["type"], block["name"])))
+            declared = _address_of(block)
             for instance in block.get("instances") or ():
                 yield StoredObject(with_key(declared, instance.get("index_key")), block, instance)
 

@@ -62,6 +62,18 @@ def marked_paths(marks: Any, at: Steps = ()) -> Iterator[Steps]:
             yield from marked_paths(mark, (*at, step))
 
 
+def marked_values(value: Any, marks: Any) -> Iterator[Any]:
+    """The parts of `value` that one of those structures marks."""
+    if marks is True:
+        yield value
+    elif isinstance(marks, dict) and isinstance(value, dict):
+        for key, mark in marks.items():
+            yield from marked_values(value.get(key), mark)
+    elif isinstance(marks, list) and isinstance(value, list):
+        for item, mark in zip(value, marks, strict=False):
+            yield from marked_values(item, mark)
+
+
 def unknown_paths(value: Any, at: Steps = ()) -> Iterator[Steps]:
     if value is UNKNOWN:
         yield at

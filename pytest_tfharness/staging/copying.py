@@ -37,7 +37,7 @@ def fill(tree: str, listing: Listing, present: Records) -> Records:
             return record
         stamps = record.stamps()
         stamps |= copy_entries(folder, tree + place, [name for name in folder.entries if name not in stamps])
-        # Nor is somebody's state to lie in the cache.
+        # A state is not kept either: it must not lie in the cache.
         kept = [
             name
             for name, original in folder.entries.items()

@@ -19,6 +19,10 @@ _MOCK_DATA = (".tfmock.hcl", ".tfmock.json")
 _TEST_SUFFIXES = (*testfiles.SUFFIXES, *_MOCK_DATA, ".tfquery.hcl")
 _HELPER = re.compile(r'\bsource"?\s*[=:]\s*"([^"\n]*)"')
 
+# For the message about a folder that holds no configuration.
+_MOST_SEARCHED = 300
+_MOST_SHOWN = 8
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -130,7 +134,8 @@ def no_configuration(folder: Path, shown: str, added: list[str]) -> UsageError:
     if {"terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl"} & set(names):
         return UsageError(f"{message}\n  It is for Terragrunt: use tf.terragrunt() in place of tf.workspace().")
     if stacks := _stacks_below(folder):
-        message += f"\n  These subfolders hold one: {', '.join(stacks[:8])}{' and more' * (len(stacks) > 8)}."
+        more = " and more" if len(stacks) > _MOST_SHOWN else ""
+        message += f"\n  These subfolders hold one: {', '.join(stacks[:_MOST_SHOWN])}{more}."
     return UsageError(message)
 
 
@@ -138,12 +143,12 @@ def _stacks_below(folder: Path) -> list[str]:
     found = []
     queue = [folder]
     for visited, current in enumerate(queue):
-        if visited > 300:
+        if visited > _MOST_SEARCHED:
             break
         names = sorted(name for name in files.names_in(current) if not name.startswith("."))
         if current != folder and any(map(files.is_configuration, names)):
             found.append(str(current.relative_to(folder)))
         else:
-            inner = (current / name for name in names[:300] if name != "node_modules")
+            inner = (current / name for name in names[:_MOST_SEARCHED] if name != "node_modules")
             queue += [path for path in inner if os.path.isdir(path) and not os.path.islink(path)]
     return found

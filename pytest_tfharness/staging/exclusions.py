@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from pytest_tfharness.config.files import as_file_name, is_state
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.staging.places import ancestors, within
+from pytest_tfharness.staging.places import within
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -34,7 +34,7 @@ class Exclusions:
         """Which of a folder's entries are left out."""
         present = set(names)
         found = present & {".terraform"}
-        # Like that, it is large, and leads to real backends. A stack inside one must still be copied.
+        # Terragrunt's cache is large too, and leads to real backends. A stack inside one must still be copied.
         if ".terragrunt-cache" in present and not within(self.root, f"{folder}/.terragrunt-cache"):
             found.add(".terragrunt-cache")
         found.update(name for parent, name in self._split_paths if parent == folder)
@@ -72,7 +72,7 @@ def read_patterns(exclude: object, root: str) -> dict[str, GitIgnoreSpec]:
         negation, steps, rest = parts.groups()
         if not rest.strip("./ ") or ".." in rest.split("/"):
             raise UsageError(f'exclude: "{pattern}" names nothing to leave out.\n  Give a name, as in "../data".')
-        start = [root, *ancestors(root)][: steps.count("..") + 1][-1]
+        start = os.path.normpath(os.path.join(root, steps))
         lines.setdefault(start, []).append(f"{negation}/{rest}" if steps else f"{negation}{rest}")
     return {start: _compile(lines[start]) for start in sorted(lines)}
 

@@ -14,7 +14,7 @@ from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.environment import REPOSITORY_VARIABLES
 from pytest_tfharness.staging.places import Places, ancestors
 
-# Inside a git hook these name the repository being committed to, wherever git is then run.
+# The user's settings can name hooks and a file monitor, which our own git commands must not run.
 _NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 # A copy's files have other inodes and change times than its index records.
 _TRUST_THE_INDEX = b"\n[core]\n\tcheckStat = minimal\n\ttrustctime = false\n\tfsmonitor = false\n"
@@ -128,8 +128,10 @@ def ignore_pattern(relative: str, glob: str = "") -> str:
 
 def common_folder(top: str) -> str:
     """Where the repository of a work tree keeps its objects, refs and settings."""
-    own = [*Pointer(f"{top}/.git", _GITDIR, top, is_needed=True).targets(), os.path.realpath(f"{top}/.git")][0]
-    return [*Pointer(f"{own}/commondir", _LINE, own, is_needed=True).targets(), own][0]
+    elsewhere = Pointer(f"{top}/.git", _GITDIR, top, is_needed=True).targets()
+    own = elsewhere[0] if elsewhere else os.path.realpath(f"{top}/.git")
+    shared = Pointer(f"{own}/commondir", _LINE, own, is_needed=True).targets()
+    return shared[0] if shared else own
 
 
 def fence(tree: str) -> None:

@@ -52,8 +52,7 @@ def stage(
     root = _inline_root(loaded) if source is None else _real_root(source)
     located = {added.locate(path, root): file for path, file in loaded.items()}
     places, names = _places(source, root, folder)
-    ours = [tree, home.runs, home.cache] if home else [tree]
-    exclusions = Exclusions(root, frozenset(map(os.path.realpath, ours)), read_patterns(exclude, root))
+    exclusions = Exclusions(root, _our_folders(tree, home), read_patterns(exclude, root))
     replacements = ModuleSources(module_sources)
     stack = discover(
         root,
@@ -95,7 +94,7 @@ def stage(
 def stage_unit(source: Path, tree: Path, *, tofu: bool, home: Home) -> Staged:
     """Copy the project of the Terragrunt unit, or stack file, in `source` into the new folder `tree`."""
     tree, root = tree.absolute(), _real_root(source)
-    exclusions = Exclusions(root, frozenset(map(os.path.realpath, [tree, home.runs, home.cache])))
+    exclusions = Exclusions(root, _our_folders(tree, home))
     plan = CopyPlan(root, tofu, Places(), exclusions, home, reach_of_unit(root))
     _, listing = _build(tree, plan, {}, lambda tree, places: ())
     guarded = {path: look(path) for path in listing.programs}
@@ -121,6 +120,12 @@ def _build(
         remove_tree(tree)
         raise
     return plan, listing
+
+
+def _our_folders(tree: Path, home: Home | None) -> frozenset[str]:
+    """They may lie inside the project, and a copy must not hold itself or other copies."""
+    folders = [tree, home.runs, home.cache] if home else [tree]
+    return frozenset(map(os.path.realpath, folders))
 
 
 def _real_root(source: Path | Checkout) -> str:

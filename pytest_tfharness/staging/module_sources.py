@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.module import Module
-from pytest_tfharness.config.syntax import Block, Span, quote
+from pytest_tfharness.config.syntax import Block, Span, edited, quote
 from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError, suggest
@@ -62,8 +62,10 @@ class ModuleSources:
                 for call in module.calls()
                 if not call.computed and (target := self.folder_for(call.source))
             }
+            if not routes:
+                continue
             copy = Path(tree + places.place(folder))
-            for name in filter(files.is_configuration, files.names_in(copy) if routes else ()):
+            for name in filter(files.is_configuration, files.names_in(copy)):
                 # A file that only the other engine loads need not be valid.
                 with swallowed(UsageError):
                     if (copy / name).is_file() and _rewrite_file(copy / name, routes, Path(tree)):
@@ -87,22 +89,20 @@ def _parts(source: str) -> tuple[list[str], set[str]]:
 
 
 def _local(route: str) -> str:
-    return f"{route}/" if route in (".", "..") else route if route.startswith("../") else f"./{route}"
+    """The engine takes a source for a local path only if it starts with `./` or `../`."""
+    if route in (".", ".."):
+        return f"{route}/"
+    return route if route.startswith("../") else f"./{route}"
 
 
 def _rewrite_file(path: Path, routes: Mapping[str, str], tree: Path) -> bool:
-    data = edited = files.read_bytes(path, path)
-    edits = [
-        edit
-        for block in files.parse(data, path).body.children("module")
-        if block.labels and block.labels[0] in routes
-        for edit in _edits(block, routes[block.labels[0]], data, is_json=path.name.endswith(".json"))
-    ]
-    for (start, end), text in sorted(edits, reverse=True):
-        line_ends = b"".join(re.findall(rb"\r?\n", data[start:end]))
-        edited = edited[:start] + text + line_ends + edited[end:]
+    data = files.read_bytes(path, path)
+    edits: dict[Span, bytes] = {}
+    for block in files.parse(data, path).body.children("module"):
+        if block.labels and block.labels[0] in routes:
+            edits.update(_edits(block, routes[block.labels[0]], data, is_json=path.name.endswith(".json")))
     if edits:
-        write_file(path, edited, tree)
+        write_file(path, edited(data, edits), tree)
     return bool(edits)
 
 

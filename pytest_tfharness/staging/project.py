@@ -15,9 +15,9 @@ from pytest_tfharness.staging import git
 from pytest_tfharness.staging.places import ancestors, within
 from pytest_tfharness.staging.reach import Climb, find_climb
 
-MARKERS = (".git", ".hg", ".svn", ".jj")
+_MARKERS = (".git", ".hg", ".svn", ".jj")
 _TOOL_FOLDERS = {
-    *(*MARKERS, "node_modules", "__pycache__", ".tox", ".nox", ".direnv", ".terragrunt-cache", ".terraform"),
+    *(*_MARKERS, "node_modules", "__pycache__", ".tox", ".nox", ".direnv", ".terragrunt-cache", ".terraform"),
     *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"),
 }
 _SYSTEM_FOLDERS = re.compile(
@@ -45,7 +45,7 @@ def repository_of(folder: str) -> str | None:
     """The top of its repository, or of the one that has that as a submodule."""
     top = None
     for candidate in (folder, *ancestors(folder)):
-        if candidate == "/" or not any(os.path.lexists(f"{candidate}/{name}") for name in MARKERS):
+        if candidate == "/" or not any(os.path.lexists(f"{candidate}/{name}") for name in _MARKERS):
             continue
         if top and not os.path.exists(f"{candidate}/.gitmodules"):
             break

@@ -39,11 +39,7 @@ def build(tree: str, listing: Listing, home: Home | None) -> None:
     if home is None or (listing.entries < _WORTH_KEEPING.entries and listing.bytes < _WORTH_KEEPING.bytes):
         copying.fill(tree, listing, {"/": EMPTY})
         return
-    # Copies of the same folders can share a spare, whichever stack they are for.
-    import psutil
-
-    # After a power cut, a file can have lost its content and still look the same.
-    key = hashlib.sha256(pack((_largest_part(listing), int(psutil.boot_time())))).hexdigest()[:16]
+    key = _key(listing)
     records = copying.fill(tree, listing, _take(_shelf(home), key, tree, listing))
     _save(tree, key, listing.bytes, records)
 
@@ -77,6 +73,14 @@ def prune(home: Home, *, everything: bool = False) -> None:
     for path in shelf.glob("*.deleted"):
         with swallowed(OSError):
             remove_tree(path)
+
+
+def _key(listing: Listing) -> str:
+    """Copies of the same folders can share a spare, whichever stack they are for."""
+    import psutil
+
+    # No spare outlives a boot: after a power cut, a file can have lost its content and still look the same.
+    return hashlib.sha256(pack((_largest_part(listing), int(psutil.boot_time())))).hexdigest()[:16]
 
 
 def _largest_part(listing: Listing) -> str:

@@ -33,23 +33,38 @@ def duplicate(staged: Staged, tree: Path) -> Staged:
         folder = Folder(old + place, os.stat(old + place), is_whole=True)
         folders.append((folder, new + place))
         os.mkdir(new + place, stat.S_IRWXU)
-        folder.is_readable = os.access(folder.source, os.R_OK | os.X_OK)
-        for entry in list(os.scandir(folder.source)) if folder.is_readable else ():
+        folder.is_readable = _is_readable(folder.source)
+        for entry in _entries(folder.source):
             if (folder.source in with_state and _leads_to_state(entry.name)) or entry.name == RECORDS_FILE:
                 continue
             if entry.is_dir(follow_symlinks=False):
                 pending.append(f"{place}/{entry.name}")
-            elif entry.is_symlink() or entry.is_file() or Path(entry).is_fifo():
-                folder.entries[entry.name] = UNTRUSTED
-                if entry.is_symlink():
-                    folder.links[entry.name] = os.readlink(entry)
-                elif not entry.is_file():
-                    folder.pipes.add(entry.name)
+            else:
+                _add_entry(folder, entry)
         copying.copy_entries(folder, new + place, folder.entries)
     for folder, path in reversed(folders):
         copying.finish_folder(folder, path)
     git.fence(new)
     return dataclasses.replace(staged, tree=tree, root=tree / staged.root.relative_to(staged.tree))
+
+
+def _is_readable(folder: str) -> bool:
+    return os.access(folder, os.R_OK | os.X_OK)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    return list(os.scandir(folder)) if _is_readable(folder) else []
+
+
+def _add_entry(folder: Folder, entry: os.DirEntry[str]) -> None:
+    """A socket or a device is left out."""
+    if entry.is_symlink():
+        folder.links[entry.name] = os.readlink(entry)
+    elif not entry.is_file():
+        if not Path(entry).is_fifo():
+            return
+        folder.pipes.add(entry.name)
+    folder.entries[entry.name] = UNTRUSTED
 
 
 def _leads_to_state(name: str) -> bool:
@@ -69,8 +84,9 @@ def carry_over(old: Staged, new: Staged) -> None:
 def record_placed(staged: Staged, *, everything: bool = False) -> None:
     """So that a later run can tell what the stack wrote. With `everything`, all that is there now counts as placed."""
     placed = {place: list(names) for place, names in staged.placed.items()}
-    for folder, _, names in os.walk(staged.tree) if everything else ():
-        placed[folder.removeprefix(str(staged.tree)) or "/"] = names
+    if everything:
+        for folder, _, names in os.walk(staged.tree):
+            placed[folder.removeprefix(str(staged.tree)) or "/"] = names
     write_atomically(staged.tree / PLACED_FILE, json.dumps({"version": _PLACED_FORMAT, "placed": placed}).encode())
 
 
@@ -103,7 +119,7 @@ def _written(staged: Staged) -> Iterator[Path]:
     while pending:
         place = pending.pop()
         folder, placed = os.path.normpath(tree + place), staged.placed.get(place, ())
-        for entry in list(os.scandir(folder)) if os.access(folder, os.R_OK | os.X_OK) else ():
+        for entry in _entries(folder):
             name = entry.name
             if name in placed or (place == "/" and name in (RECORDS_FILE, PLACED_FILE, ".git")):
                 continue
