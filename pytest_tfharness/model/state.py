@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import json
 import os
@@ -82,16 +83,13 @@ def _learn_secrets(resource: Resource, known: Secrets) -> None:
         if value is not attributes:
             known.learn(value)
     # Before 1.6 or so the state does not list what the provider's schema marks.
-    known.learn_likely(resource.get(name) for name in _secret_names(resource.type, resource))
+    known.learn_likely(resource.get(name) for name in _secret_names(resource.type, tuple(resource)))
 
 
-_names_by_type: dict[str, list[str]] = {"random_password": ["result", "bcrypt_hash"]}
-
-
-def _secret_names(kind: str, stored: Mapping[str, Any]) -> list[str]:
-    if kind not in _names_by_type:
-        _names_by_type[kind] = [name for name in stored if secrets.is_secret_name(name)]
-    return _names_by_type[kind]
+@functools.cache
+def _secret_names(kind: str, names: tuple[str, ...]) -> list[str]:
+    """Cached, since a large state has many objects with the same attributes."""
+    return [name for name in names if secrets.is_secret_name(name) or (kind, name) == ("random_password", "result")]
 
 
 def _untyped(value: Any) -> Any:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.state import parse_state
 
 
 @pytest.fixture(autouse=True)
@@ -136,3 +137,17 @@ def test_a_diff_shows_no_word_of_a_secret_that_it_breaks_into_lines(separator):
 def test_a_shortened_secret_shows_not_even_two_characters(shorten):
     secret = token("key", 120).upper()
     assert not pieces_shown(secret, knowing(secret).mask(shorten(secret)), 2)
+
+
+def test_a_credential_is_masked_although_an_earlier_state_of_its_type_lacked_the_attribute():
+    """As when one test uses an older version of a provider than the next."""
+
+    def learnt_from(attributes):
+        block = {"mode": "managed", "type": "acme_user", "name": "a", "instances": [{"attributes": attributes}]}
+        known = secrets.Secrets()
+        parse_state(json.dumps({"version": 4, "lineage": "x", "resources": [block]}).encode(), "it", known)
+        return known
+
+    assert not learnt_from({"id": "user-number-one"})
+    known = learnt_from({"id": "user-number-one", "api_key": "correct-horse"})
+    assert known.mask("user-number-one has correct-horse") == "user-number-one has (sensitive)"
