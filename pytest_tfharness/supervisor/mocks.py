@@ -9,6 +9,7 @@ from pytest_tfharness.config.mocking import Conflicts, Required, matching, refus
 from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
+from pytest_tfharness.model.state import State
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.protocol.messages import DeclareRule
 from pytest_tfharness.relay.records import Target
@@ -50,6 +51,11 @@ class Mocks:
             entry.mocked += new
             run.journal.save(entry, durable=True)
         self._real.update(required.keys() - entry.mocked)
+
+    def remember(self, state: State) -> None:
+        """A data source may be read before the engine has refreshed the object, from an earlier run, that it means."""
+        if self.world and self.world.earlier is None:
+            self.world.earlier = state
 
     def bind(self, selection: Selection) -> None:
         for package in selection.packages:

@@ -122,7 +122,7 @@ class SupervisedWorkspace:
         # The state may need providers and types that the configuration no longer names.
         if self.store.readable:
             try:
-                self.reader.state(job, context)
+                self.mocks.remember(self.reader.state(job, context))
             except StateUnreadable:
                 # The engine would take an empty file for no state, and create everything again.
                 if spec.changes_state or spec.name == "plan":

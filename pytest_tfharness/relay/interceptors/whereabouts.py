@@ -10,7 +10,7 @@ from pytest_tfharness.journal.whereabouts import Marks, Whereabouts
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
-from pytest_tfharness.relay.objects import has_unknowns
+from pytest_tfharness.relay.objects import WireObject, has_unknowns
 from pytest_tfharness.relay.wire.replies import OK, RpcReply
 
 _ADVICE = (
@@ -33,13 +33,13 @@ class WhereaboutsGuard:
         marks = self._marks.get(call.link)
         if marks is None or call.method not in (methods.READ, methods.PLAN, methods.APPLY):
             return await proceed(call)
-        prior = _identity(call, messages.unwrap(messages.read_request(call.method, call.request).state))
+        prior = _identity(call, WireObject.in_request(call.method, call.request).value)
         if prior and (changed := self._whereabouts.differences(prior, marks)):
             summary = f"Cannot reuse this {call.resource_type}: its provider's settings have changed since it was made"
             return messages.failure(call.method, summary, f"These differ: {', '.join(changed)}.\n\n{_ADVICE}")
         reply = await proceed(call)
         if reply.status == OK and call.method != methods.PLAN:
-            found = _identity(call, messages.unwrap(messages.read_reply(call.method, reply).state))
+            found = _identity(call, WireObject.in_reply(call.method, reply).value)
             if found:
                 self._whereabouts.note(found, marks)
         return reply

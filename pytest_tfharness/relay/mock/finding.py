@@ -35,7 +35,7 @@ class Finder:
         undo that apply. A call does not say which block it is for, so that goes for all with the same arguments.
         """
         lookup = values.digest(name, config, self.settings)
-        own, upstream = self.world.own(name), await self._upstream(name)
+        own, upstream = await self._objects(name)
         missed = lookup in self.world.in_vain[name] or any(lookup in found.mark.missed_by for found in own)
         if found := await self._match(name, config, upstream if missed else [*own, *upstream]):
             return found
@@ -49,8 +49,8 @@ class Finder:
 
     async def for_import(self, name: str, given: Mapping[str, Any]) -> MockObject | None:
         """`given` is an identity, or an `id` with the attributes that the provider has read out of it."""
-        objects = [*self.world.own(name), *await self._upstream(name)]
-        objects.sort(key=lambda found: not self._is_here(found, self.settings))
+        own, upstream = await self._objects(name)
+        objects = sorted([*own, *upstream], key=lambda found: not self._is_here(found, self.settings))
         if "id" not in given:
             return described_by(objects, given)
         named = (found for key in _IDENTIFYING for found in objects if found.value.get(key) == given["id"])
@@ -65,12 +65,13 @@ class Finder:
             objects = [found for found in objects if self._is_here(found, left_out)]
         return described_by(objects, config)
 
-    async def _upstream(self, name: str) -> list[MockObject]:
+    async def _objects(self, name: str) -> tuple[list[MockObject], list[MockObject]]:
+        """Those of the stack itself, and those of the stacks that it needs."""
         try:
             shape = (await self.real.schema(name)).shape
         except KeyError:
-            return []
-        return self.world.upstream(name, shape)
+            return [], []
+        return self.world.own(name, shape), self.world.upstream(name, shape)
 
     def _is_here(self, found: MockObject, keys: Iterable[str]) -> bool:
         """An object that has no such attribute as a region is in every one."""

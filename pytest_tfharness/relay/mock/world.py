@@ -30,6 +30,8 @@ class MockWorld:
     returns: Returns
     # The state of each stack that this one needs, by its workspace. Another process may have applied it.
     needed: dict[str, State] = field(default_factory=dict)
+    # The stack's own state before this run's first command.
+    earlier: State | None = None
     plans: EarlierPlans = field(default_factory=EarlierPlans)
     # Maps a provider's address to the types whose answers may differ from the real ones, each with the reason.
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -51,6 +53,7 @@ class MockWorld:
         self.objects.setdefault(name, {})[found.mark.seed] = found
 
     def forget(self, name: str, mark: Mark) -> None:
+        self._seeds.add(mark.seed)
         self.objects.get(name, {}).pop(mark.seed, None)
 
     def note_approximation(self, provider: str, name: str, why: str) -> None:
@@ -58,12 +61,17 @@ class MockWorld:
         if why not in reasons.get(name, ""):
             reasons[name] = f"{reasons[name]}; {why}" if name in reasons else why
 
-    def own(self, name: str) -> list[MockObject]:
-        return list(self.objects.get(name, {}).values())
+    def own(self, name: str, shape: Shape) -> list[MockObject]:
+        """The stack's objects of that type, with those of an earlier run that the engine has not refreshed yet."""
+        earlier = _stored(name, shape, [self.earlier] if self.earlier else [])
+        return [*self.objects.get(name, {}).values(), *(one for one in earlier if one.mark.seed not in self._seeds)]
 
     def upstream(self, name: str, shape: Shape) -> list[MockObject]:
         """The mocked objects of that type in the stacks that this one needs."""
-        stored = (found for state in list(self.needed.values()) for found in stored_objects(state))
-        instances = [found.instance for found in stored if found.block["type"] == name]
-        marked = ((each["attributes"], Mark.read(base64.b64decode(each.get("private", "")))) for each in instances)
-        return [MockObject(values.from_stored(shape, attributes), mark) for attributes, mark in marked if mark]
+        return _stored(name, shape, list(self.needed.values()))
+
+
+def _stored(name: str, shape: Shape, states: list[State]) -> list[MockObject]:
+    instances = [found.instance for state in states for found in stored_objects(state) if found.block["type"] == name]
+    marked = ((each["attributes"], Mark.read(base64.b64decode(each.get("private", "")))) for each in instances)
+    return [MockObject(values.from_stored(shape, attributes), mark) for attributes, mark in marked if mark]

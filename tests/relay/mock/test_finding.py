@@ -94,8 +94,11 @@ def test_an_early_lookup_keeps_its_answer_in_a_later_run(one_project):
             ws = tf.workspace(hcl=HCL, mock="aws")
             if "AGAIN" in os.environ:
                 assert "aws_vpc.it" in ws.state
-                # The mock meets the VPC before the lookup, as it can by chance in any plan.
-                ws.plan(targets=["aws_vpc.it"])
+                # The mock is asked nothing about the VPC itself here.
+                later = 'data "aws_vpc" "later" { id = "%s" }' % ws.state["aws_vpc.it"]["id"]
+                (ws.path / "later.tf").write_text(later)
+                found = ws.plan(targets=["data.aws_vpc.later"]).prior["data.aws_vpc.later"]
+                assert found["cidr_block"] == ws.state["aws_vpc.it"]["cidr_block"]
             ws.apply()
             assert ws.state["data.aws_vpc.early"]["id"] != ws.state["aws_vpc.it"]["id"]
     '''
