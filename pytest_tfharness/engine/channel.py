@@ -46,7 +46,8 @@ class Channel:
             from rattler.networking import RetryMiddleware
         except ImportError:
             raise UsageError(
-                "installing engines and providers needs py-rattler.\n  Run: pip install 'pytest-tfharness[toolchain]'"
+                "installing engines and providers needs py-rattler, which the toolchain extra brings."
+                "\n  Run: pip install py-rattler"
             ) from None
         source = os.environ.get("TFH_CHANNEL") or "conda-forge"
         self.name = _without_credentials(source)

@@ -61,6 +61,8 @@ def install(specs: Sequence[str], home: Home, say: Callable[[str], None]) -> Non
             place = _place_engine if spec.is_engine else _place_provider
             path = place(spec, package.version, channel.unpack(package, scratch), home)
             say(f"installed {spec.name} {package.version} at {path}")
+            if spec.is_engine and spec.name != "terragrunt" and (other := shutil.which(path.name)):
+                say(f"{other} is on PATH and comes first. To use this one: --tfh-engine {path.name}@{package.version}")
 
 
 def _parse(text: str) -> _Spec:

@@ -32,7 +32,12 @@ class Unknown(enum.Enum):
     __str__ = __repr__
 
     def __bool__(self) -> NoReturn:
+        __tracebackhide__ = True
         raise TypeError("this value is not known until apply, so it is neither true nor false")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        __tracebackhide__ = True
+        raise AttributeError(f'this value is not known until apply, so it has no "{name}" yet')
 
 
 UNKNOWN = Unknown.UNKNOWN

@@ -18,6 +18,7 @@ def mention(reusing: Path | None) -> str:
         from pytest_tfharness.journal.leftovers import sweep_command
         from pytest_tfharness.journal.runs import RunFolder
         from pytest_tfharness.journal.shelf import Shelf
+        from pytest_tfharness.model.state import count
 
         shelf = Shelf.of(reusing, home).journal if reusing else None
         found = [(RunFolder(path.parent.parent), path.parent.name) for path in entries]
@@ -27,7 +28,7 @@ def mention(reusing: Path | None) -> str:
     if not number:
         return ""
     return (
-        f"tfharness: earlier runs left {number} workspace{'s' * (number != 1)} that may hold resources."
+        f"tfharness: earlier runs left {count(number, 'workspace')} that may hold resources."
         f" See `{sweep_command(home, 'list')}`; destroy with `{sweep_command(home, 'sweep')}`."
     )
 

@@ -90,6 +90,10 @@ def _row(tag: str, label: str, bars: str, note: str) -> str:
     )
 
 
+def _details(kind: str, *, unfolded: bool) -> str:
+    return f'<details class="{kind}" open>' if unfolded else f'<details class="{kind}">'
+
+
 def _page(tests: Sequence[Record]) -> Iterator[str]:
     style = resources.files(__package__).joinpath("timeline.css").read_text("utf-8")
     whole = _Axis(min((t["start"] for t in tests), default=0), max((t["end"] for t in tests), default=0))
@@ -102,7 +106,7 @@ def _page(tests: Sequence[Record]) -> Iterator[str]:
     yield "</ul><p>A test's bar shows its place in the run. The bars below it show their places in that test.</p>"
     yield whole.ruler("Time in the run")
     for test in tests:
-        yield f'<details class="test"{" open" * (test["status"] == "failed" or len(tests) <= 5)}>'
+        yield _details("test", unfolded=test["status"] == "failed" or len(tests) <= 5)
         yield _row("summary", test["name"], whole.bar(test, test["name"]), _ending(test))
         yield from _stacks(test)
         yield "</details>"
@@ -133,7 +137,7 @@ def _resources(axis: _Axis, commands: Sequence[Record]) -> Iterator[str]:
         addresses.setdefault(span["address"], []).append(span)
     if not addresses:
         return
-    yield f'<details class="resources"{" open" * (len(addresses) <= _UNFOLDED)}>'
+    yield _details("resources", unfolded=len(addresses) <= _UNFOLDED)
     yield f"<summary>{count(len(addresses), 'resource')}</summary>"
     for address, spans in addresses.items():
         bars = "".join(axis.bar(span, span["action"]) for span in spans)

@@ -143,7 +143,7 @@ def test_an_exact_version_that_is_there_needs_neither_channel_nor_extra(home, mo
     said = []
     install(specs, home, said.append)
     assert said == ["opentofu 1.9.1 is already installed", "random 3.9.0 is already installed"]
-    with pytest.raises(UsageError, match=r"pip install 'pytest-tfharness\[toolchain\]'"):
+    with pytest.raises(UsageError, match="pip install py-rattler"):
         install(["tofu"], home, print)
 
 
@@ -209,3 +209,12 @@ def test_an_unreachable_channel_is_named_without_its_password(home, monkeypatch)
         with pytest.raises(UsageError, match=r"cannot read the list of packages.*\n.*TFH_CHANNEL") as caught:
             install(["tofu"], home, print)
     assert "swordfish" not in str(caught.value)
+
+
+def test_install_says_when_an_engine_on_the_path_will_be_used_instead(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tools.TOFU.parent))
+    said = []
+    install(["tofu", "terraform"], Home(tmp_path / "runs", tmp_path / "cache"), said.append)
+    assert [line for line in said if "PATH" in line] == [
+        f"{tools.TOFU} is on PATH and comes first. To use this one: --tfh-engine tofu@1.9.1"
+    ]

@@ -1,6 +1,8 @@
+import copy
 import datetime
 import enum
 import json
+import pickle
 from decimal import Decimal
 
 import pytest
@@ -82,3 +84,9 @@ def test_a_duration_reads_back_as_it_was_written(seconds):
 def test_a_bad_duration_is_refused(text):
     with pytest.raises(UsageError, match="is not a duration"):
         parse_duration(text)
+
+
+def test_an_unknown_value_says_why_it_cannot_be_used():
+    with pytest.raises(AttributeError, match='not known until apply, so it has no "startswith" yet'):
+        UNKNOWN.startswith("arn:")
+    assert copy.deepcopy(UNKNOWN) is pickle.loads(pickle.dumps(UNKNOWN)) is UNKNOWN

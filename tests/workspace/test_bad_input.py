@@ -116,3 +116,9 @@ def test_a_variables_file_that_does_not_parse_fails_the_plan_whatever_the_exit_c
     (tmp_path / "broken.tfvars").write_text("\nlength = 3 4")
     with pytest.raises(TerraformError, match=f"at {tmp_path}/broken.tfvars:2"):
         tf.workspace(hcl=PET, var_files=tmp_path / "broken.tfvars").plan()
+
+
+@pytest.mark.alternate
+def test_a_missing_variable_gets_advice_that_fits_a_test(tf):
+    with pytest.raises(TerraformError, match="In a test, give a variable in vars="):
+        tf.workspace(hcl='variable "needed" {}').plan()
