@@ -33,7 +33,7 @@ class WhereaboutsGuard:
         marks = self._marks.get(call.link)
         if marks is None or call.method not in (methods.READ, methods.PLAN, methods.APPLY):
             return await proceed(call)
-        prior = _identity(call, WireObject.in_request(call.method, call.request).value)
+        prior = _identity(call, messages.unwrap(messages.read_request(call.method, call.request).state))
         if prior and (changed := self._whereabouts.differences(prior, marks)):
             summary = f"Cannot reuse this {call.resource_type}: its provider's settings have changed since it was made"
             return messages.failure(call.method, summary, f"These differ: {', '.join(changed)}.\n\n{_ADVICE}")
