@@ -69,6 +69,8 @@ class Configuration:
     """Both are patterns for resources without keys: those with `when = destroy`, and with `destroy = false`."""
     runs_engine: bool
     modules: Sequence[Module] = field(repr=False)
+    called: Mapping[str, Module] = field(repr=False)
+    """Each module by the start of its addresses: "" for the root, and such as "module.a." for another."""
     companions: Companions = field(repr=False)
 
     def types_with_dynamic_blocks(self) -> frozenset[str]:
@@ -143,6 +145,7 @@ def read_configuration(
         never_destroyed=_resources_with(modules, "lifecycle", lambda rules: rules.value("destroy") is False),
         runs_engine=any(_ENGINE_COMMAND.search(text) for module in modules for text in _commands(module)),
         modules=modules,
+        called=graph.called,
         companions=companions,
     )
 
@@ -159,6 +162,7 @@ class _Graph:
         self._origin = origin
         self._installed = installed_modules(data)
         self.modules: dict[Path, Module] = {}
+        self.called: dict[str, Module] = {}
         self.calls: list[tuple[str, ...]] = []
         self._visit(root, (), (), downloaded=False)
         for helper in helpers:
@@ -171,6 +175,7 @@ class _Graph:
             return
         if folder not in self.modules:
             self.modules[folder] = read_module(folder, tofu=self._tofu, origin=self._origin)
+        self.called["".join(f"module.{name}." for name in names)] = self.modules[folder]
         for call in self.modules[folder].calls():
             self._follow(folder, call, names, (*callers, folder), downloaded)
 

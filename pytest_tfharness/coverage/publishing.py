@@ -5,8 +5,10 @@ Its state is global, and it reads `COVERAGE_*` variables. In this process it wou
 
 from __future__ import annotations
 
+import functools
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,11 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config import files
+from pytest_tfharness.config.syntax import Block
 from pytest_tfharness.coverage.parts import Verdict
 from pytest_tfharness.coverage.report import Row, by_file, printable
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import MASK, Secrets
+
+_MADE_SENSITIVE = re.compile(r'\bsensitive\(\s*"((?:[^"\\\n]|\\.)*)"\s*\)')
 
 
 def source_lines(file: Path) -> list[str]:
@@ -62,7 +67,7 @@ def publish(
 
 def _page(file: Path, rows: Sequence[Row], masks: Iterable[Mapping[int, str]]) -> dict[str, Any]:
     lines, hidden = source_lines(file), dict[int, str]()
-    for mask in (*masks, masked_lines(file, _secrets_in(file))):
+    for mask in (*masks, masked_lines(file, _secrets_in(file.parent))):
         for index, text in mask.items():
             # Each process has hidden the secrets that it knew of.
             hidden[index] = text if hidden.get(index, text) == text else MASK
@@ -84,11 +89,18 @@ def _page(file: Path, rows: Sequence[Row], masks: Iterable[Mapping[int, str]]) -
     }
 
 
-def _secrets_in(file: Path) -> Secrets:
-    """Those that the text itself gives away, which matters for a file that no test has reached."""
-    known = Secrets()
-    for block in files.parse(files.read_bytes(file, file), file).body.walk():
-        if block.value("sensitive") not in (None, False):
+@functools.cache
+def _secrets_in(folder: Path) -> Secrets:
+    """Those that a module's text gives away, which matters for one that no test has reached."""
+    known, blocks = Secrets(), list[Block]()
+    for file in (folder / name for name in files.names_in(folder) if files.is_configuration(name)):
+        with swallowed(UsageError):
+            blocks += files.parse(data := files.read_bytes(file, file), file).body.walk()
+            known.learn(_MADE_SENSITIVE.findall(data.decode(errors="replace")))
+    # An override file can mark a block of another file.
+    marked = {(b.type, b.labels) for b in blocks if b.value("sensitive") or b.value("ephemeral")}
+    for block in blocks:
+        if (block.type, block.labels) in marked:
             known.learn([block.value("default"), block.value("value")])
         if block.type == "variable" and block.labels:
             known.learn_named({block.labels[0]: block.value("default")})

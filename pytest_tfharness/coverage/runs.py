@@ -125,9 +125,16 @@ class RunJudge:
         stopped = any(not address.startswith("check.") for address in run.expected)
         planned = status in ("pass", "fail") and (run.applies or not stopped) and run.option("mode") != "refresh-only"
         if planned and shown is not None:
-            sent = SentBlocks(self.samples, run.invented() if self.relayed else None)
-            judge = InstanceJudge(self.tree, _sighting(run, shown, stopped=stopped), sent, run.overridden())
-            yield from judge.findings(root, f"{run.key}." if run.block.children("module") else "")
+            sighting = _sighting(run, shown, stopped=stopped)
+        elif status == "error" and run.applies and any(found.address for found in said):
+            # An object failed, perhaps while it was being applied, and the engine shows nothing of the plan.
+            sighting = Sighting(whole=False)
+            sighting.hidden.update(("resource", "data"))
+        else:
+            return
+        sent = SentBlocks(self.samples, run.invented() if self.relayed else None)
+        judge = InstanceJudge(self.tree, sighting, sent, run.overridden())
+        yield from judge.findings(root, f"{run.key}." if run.block.children("module") else "")
 
     def _failed_checks(self, root: Path, shown: Values) -> Iterator[Finding]:
         """OpenTofu prints no expected failure, but its plan has the message."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import time
 from collections.abc import Collection
@@ -61,6 +62,16 @@ class Reuse:
     environment: dict[str, str]
     # A digest of the `returns` rules that its mocked objects were made by.
     rules: str | None = None
+    # That of the state which it was first given. Another one means that the test has written a state of its own.
+    lineage: str = ""
+    # The resources, without keys, that had a destroy-time provisioner when they were applied.
+    provisioned: list[str] = field(default_factory=list)
+    # When its copy was made, and when each command in it started and ended. At other times only the test wrote there.
+    since: float = field(default_factory=time.time)
+    busy: list[tuple[float, float | None]] = field(default_factory=list)
+
+    def written_by_test(self, moment: float) -> bool:
+        return moment >= self.since and not any(start <= moment < (end or math.inf) for start, end in self.busy)
 
 
 @dataclass
@@ -127,6 +138,15 @@ class Entry:
         """The addresses that teardown will not destroy."""
         owners: list[Owner] = ["foreign", "doubtful"] if self.destroy_imported else ["foreign", "doubtful", "imported"]
         return [address for ledger in self.ledgers for address in ledger.addresses(*owners)]
+
+    def obstacle_to_reuse(self) -> str | None:
+        # Once an edit drops it from the source, the next apply would destroy it.
+        if spared := self.spared():
+            return f"it holds {spared[0]}, which it did not create"
+        # The next run would write it again, over all that this one created.
+        if self.reuse and (ledger := self.ledger_of("default")) and self.reuse.lineage not in ("", ledger.lineage):
+            return "the test writes its state"
+        return None
 
     def forget_unrecorded(self, addresses: Collection[str] = ()) -> None:
         """Stop reporting these. No address means all. What has a receipt is still deleted if it can be."""

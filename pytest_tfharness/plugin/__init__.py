@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tfharness.plugin import options
+from pytest_tfharness.plugin import options, rootdir
 
 if TYPE_CHECKING:
     from pytest_tfharness.harness import Harness
@@ -20,6 +20,7 @@ _SUPPORTED = sys.platform != "win32"
 _TEST_FILE = re.compile(r"\.(?:tf|tofu)test\.(?:hcl|json)(?:::|$)")
 _RUNTIME = pytest.StashKey["Runtime"]()
 _LEFTOVERS = pytest.StashKey[str]()
+_LOST_INI = pytest.StashKey[str]()
 # The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
 _SETTING_UP = pytest.StashKey[list[pytest.FixtureRequest]]()
 
@@ -37,6 +38,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[_SETTING_UP] = []
     options.started(config)
     options.check(config)
+    config.stash[_LOST_INI] = rootdir.lost_ini(config)
     if _SUPPORTED and options.value(config, "cov"):
         from pytest_tfharness.plugin.coverage import CoveragePlugin
 
@@ -53,7 +55,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if _SUPPORTED:
         from pytest_tfharness.plugin.leftovers import mention
 
-        config.stash[_LEFTOVERS] = mention(config.rootpath if options.is_on(config, "reuse") else None)
+        config.stash[_LEFTOVERS] = mention(rootdir.project(config) if options.is_on(config, "reuse") else None)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -176,11 +178,11 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, obje
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    if leftovers := config.stash.get(_LEFTOVERS, ""):
-        terminalreporter.write_line(leftovers, yellow=True)
+    for warning in filter(None, (config.stash[_LOST_INI], config.stash.get(_LEFTOVERS, ""))):
+        terminalreporter.write_line(warning, yellow=True)
     if _LEFTOVERS in config.stash and options.is_on(config, "reuse"):
         from pytest_tfharness.plugin.leftovers import still_up
 
-        if lines := still_up(config.rootpath):
+        if lines := still_up(rootdir.project(config)):
             terminalreporter.section("tfharness: still up for reuse")
             terminalreporter.write_line("\n".join(lines))

@@ -50,7 +50,7 @@ class Controller:
         replacement = self._started > self._workers
         node.workerinput["tfharness"] = {
             "group": self._id,
-            "member": f"worker-{'replacement-' * replacement}{self._started}",
+            "member": f"worker-replacement-{self._started}" if replacement else f"worker-{self._started}",
             "join": replacement and (self._in_use or self._summary.used),
             "workers": self._workers,
             "started": options.started(self._config),

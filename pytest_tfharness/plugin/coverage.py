@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tfharness.plugin import options
+from pytest_tfharness.plugin import options, rootdir
 
 if TYPE_CHECKING:
     from pytest_tfharness.coverage.report import Row
@@ -66,7 +66,7 @@ class CoveragePlugin:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._wishes = _read_wishes(config)
-        self._base = Path(os.path.realpath(config.rootpath))
+        self._base = Path(os.path.realpath(rootdir.project(config)))
         self._verdicts: dict[str, int] = {}
         self._notes: dict[str, None] = {}
         # For each file, from `_base`: its lines without the secrets that each process has met.

@@ -42,13 +42,20 @@ def add(parser: pytest.Parser) -> None:
     group = parser.getgroup("tfharness", "Terraform and OpenTofu tests")
     for name, (metavar, text) in _OPTIONS.items():
         repeatable = name in _REPEATABLE
-        flag = f"--tfh-{name.replace('_', '-')}"
-        group.addoption(flag, action="append" if repeatable else "store", metavar=metavar, help=text)
+        group.addoption(_flag(name), action="append" if repeatable else "store", metavar=metavar, help=text)
         kind: Literal["args", "string"] = "args" if repeatable else "string"
         parser.addini(f"tfh_{name}", text, type=kind)
     for name, text in _SWITCHES.items():
-        group.addoption(f"--tfh-{name.replace('_', '-')}", action="store_const", const="true", help=text)
+        group.addoption(_flag(name), action="store_const", const="true", help=text)
         parser.addini(f"tfh_{name}", text)
+
+
+def takes_value(word: object) -> bool:
+    return word in [_flag(name) for name in _OPTIONS]
+
+
+def _flag(name: str) -> str:
+    return f"--tfh-{name.replace('_', '-')}"
 
 
 def values(config: pytest.Config, name: str) -> list[str]:

@@ -27,6 +27,7 @@ _NOISE = (
     "-backend",
     "-reconfigure",
 )
+_MOST_LINES = 30
 # What these print is data for the test, and may hold secrets that we have never seen.
 _DATA = {"console", "output", "show", "state pull", "state show", "providers schema", "validate"}
 
@@ -90,8 +91,10 @@ class Recording:
         if item.get_closest_marker("tfharness") or self._lines:
             vars(report)["tfharness"] = self.take()
             if report.failed and self._lines:
-                more = [f"({len(self._lines) - 30} earlier commands)"] * (len(self._lines) > 30)
-                report.sections.append(("tfharness", "\n".join([*self._heading(item), *more, *self._lines[-30:]])))
+                lines = self._lines[-_MOST_LINES:]
+                if earlier := len(self._lines) - len(lines):
+                    lines.insert(0, f"({earlier} earlier commands)")
+                report.sections.append(("tfharness", "\n".join([*self._heading(item), *lines])))
         return report
 
 
@@ -113,7 +116,7 @@ def _command(stack: str, line: str, result: Result) -> dict[str, Any]:
     said = [event.message for event in result.events if event.type != "diagnostic"]
     if not result.events and subcommand(result.command) not in _DATA:
         said = [result.stdout]
-    log = [f"$ {line}", *said, *map(str, result.diagnostics), *[result.stderr] * (not result.diagnostics)]
+    log = [f"$ {line}", *said, *([str(found) for found in result.diagnostics] or [result.stderr])]
     return {
         "stack": stack,
         "command": line,

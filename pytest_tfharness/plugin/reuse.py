@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import os
 import threading
@@ -15,8 +16,9 @@ from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.runs import hold
 from pytest_tfharness.journal.shelf import Shelf
+from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
-from pytest_tfharness.plugin import options
+from pytest_tfharness.plugin import options, rootdir
 from pytest_tfharness.plugin.defaults import requested_by
 from pytest_tfharness.workspace.reuse import Seat
 
@@ -36,7 +38,7 @@ class Seats:
     def __init__(self, config: pytest.Config, group: Group) -> None:
         self._config = config
         self._group = group
-        self._shelf = Shelf.of(config.rootpath, group.home)
+        self._shelf = Shelf.of(rootdir.project(config), group.home)
         self._ignore_environment = options.is_on(config, "ignore_environment")
         self._taken: dict[Owner, _Taken] = {}
         self._lock = threading.Lock()
@@ -57,10 +59,13 @@ class Seats:
             os.close(taken.lock)
 
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         seats = [taken.seat for owner, taken in self._taken.items() if owner is item or _is_used_by(owner, item)]
-        if report.failed and (names := [f'"{name}"' for seat in seats for name in seat.taken_up]):
+        asserted = report.failed and call.excinfo and not isinstance(call.excinfo.value, UsageError)
+        if asserted and (names := [f'"{name}"' for seat in seats for name in seat.taken_up]):
             text = (
                 f"{', '.join(names)} did not start empty, but as an earlier run left it."
                 "\nIf the test expects a new stack, mark it with @pytest.mark.tfharness(reuse=False)."
@@ -85,16 +90,21 @@ class Seats:
         engine = dict(zip(engines, options.engine_ids(engines), strict=True)).get(str(_parameters(item).get("tf")))
         if engine in ids:
             ids.remove(engine)
-        return [item.parent and item.parent.nodeid, getattr(item, "originalname", item.name), ids]
+        return [_place(item.parent or item), getattr(item, "originalname", item.name), ids]
 
     def _fixture(self, request: pytest.FixtureRequest, item: pytest.Item) -> list[object]:
         definition = getattr(request, "_fixturedef")  # noqa: B009
-        name = [definition.baseid, definition.argname]
+        name = [definition.argname, definition.func.__qualname__, os.path.realpath(inspect.getfile(definition.func))]
         if request.node is item:
             return [*name, *self._test(item)]
         # It is set up again for each parameter of its own, and of the fixtures that it requests.
         relevant = requested_by(definition.argname, item) - {"tf"}
-        return [*name, request.node.nodeid, {k: v for k, v in _parameters(item).items() if k in relevant}]
+        return [*name, _place(request.node), {k: v for k, v in _parameters(item).items() if k in relevant}]
+
+
+def _place(node: pytest.Item | pytest.Collector) -> list[str]:
+    """Not its id, which starts from a folder that the command line can change."""
+    return [] if node is node.session else [os.path.realpath(node.path), *node.nodeid.split("::")[1:]]
 
 
 def _is_used_by(owner: Owner, item: pytest.Item) -> bool:

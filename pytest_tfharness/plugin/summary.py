@@ -50,7 +50,8 @@ class Summary:
             self.fail(text)
 
     def note(self, text: str) -> None:
-        self._notes += [text] * (text not in self._notes)
+        if text not in self._notes:
+            self._notes.append(text)
 
     def mentions(self, workspace: str) -> bool:
         return any(workspace in text for text in (*self._reported, *self._notes))

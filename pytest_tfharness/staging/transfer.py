@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_engine_input, is_state
@@ -90,11 +90,12 @@ def record_placed(staged: Staged, *, everything: bool = False) -> None:
     write_atomically(staged.tree / PLACED_FILE, json.dumps({"version": _PLACED_FORMAT, "placed": placed}).encode())
 
 
-def carry_over_from_disk(tree: Path, root: Path, new: Staged) -> None:
-    """As `carry_over`, from an earlier run's copy. Configuration that the test wrote there is left behind."""
+def carry_over_from_disk(tree: Path, root: Path, new: Staged, by_test: Callable[[float], bool]) -> None:
+    """As `carry_over`, from an earlier run's copy, less the files whose times show that the test wrote them."""
     placed = json.loads((tree / PLACED_FILE).read_bytes())["placed"]
     old = Staged(tree, root, None, placed={place: set(names) for place, names in placed.items()})
-    _carry((path for path in _written(old) if not is_engine_input(path.name)), old, new)
+    written = (path for path in _written(old) if not is_engine_input(path.name))
+    _carry((path for path in written if not by_test(path.lstat().st_mtime)), old, new)
 
 
 def _carry(paths: Iterable[Path], old: Staged, new: Staged) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.provisioned import provisioned_blocks
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.journal.entry import Entry, Loss
@@ -213,6 +214,8 @@ class Accounts:
         if spec.creates and (spec.quiet or not spec.known or not seen):
             intent.shows = "plan" if seen and spec.known and (intent.plan or not spec.saved_plan) else "nothing"
         ledger.intents[command.number] = intent
+        if entry.reuse and spec.provisions and not job.teardown:
+            entry.reuse.provisioned = sorted({*entry.reuse.provisioned, *provisioned_blocks(configuration.called)})
         self._note_needs(command)
         entry.batch = entry.batch or command.batch or time.time()
         try:

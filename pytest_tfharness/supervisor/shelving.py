@@ -1,15 +1,65 @@
-"""Which reusable workspaces stay up for the next run."""
+"""What the supervisor does for a workspace that outlives the run: around each command, and in place of a teardown."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
 
-from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.config.provisioned import after_moves, provisioned_blocks
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.initialiser import InitFailed, read_for_engine
+from pytest_tfharness.journal.entry import Entry, Reuse
 from pytest_tfharness.journal.leftovers import may_hold_resources
+from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model.addresses import without_keys
+from pytest_tfharness.protocol.messages import RunCommand
 from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
+
+
+@contextlib.contextmanager
+def around_command(workspace: SupervisedWorkspace, job: Job, command: RunCommand) -> Iterator[None]:
+    if not (reuse := workspace.entry.reuse):
+        yield
+        return
+    if command.spec.provisions or command.spec.name == "plan":
+        _destroy_stranded(workspace, reuse, job, command)
+    reuse.busy.append(running := (job.started, None))
+    try:
+        yield
+    finally:
+        # By the file system's own clock, which can lag behind ours.
+        os.utime(workspace.folder)
+        reuse.busy[reuse.busy.index(running)] = (job.started, workspace.folder.stat().st_mtime)
+
+
+def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, command: RunCommand) -> None:
+    """The engine skips the destroy-time provisioner of an object that is tainted, or whose block an edit has removed.
+
+    A teardown would have run it, so such an object of an earlier run is destroyed first, as that run had it.
+    """
+    context = command.context
+    with job.holding(workspace.first_command), swallowed(InitFailed, Stopped):
+        if workspace.is_continued or not reuse.provisioned:
+            workspace.is_continued = True
+            return
+        configuration = read_for_engine(workspace.engine, context.root, context.env)
+        if configuration.has_remote_modules:
+            configuration = workspace.init.ensure(job, context).configuration
+        provisioned = provisioned_blocks(configuration.called)
+        still = [block for block in reuse.provisioned if after_moves(block, configuration.called) in provisioned]
+
+        def is_stranded(found: Tracked) -> bool:
+            block = without_keys(found.address)
+            return found.owner == "ours" and block in reuse.provisioned and (found.tainted or block not in still)
+
+        if any(is_stranded(found) for ledger in workspace.entry.ledgers for found in ledger.objects):
+            Teardown(workspace, TeardownReport(workspace.entry.id, workspace.entry.name)).remove(is_stranded)
+        reuse.provisioned, workspace.is_continued = still, True
 
 
 def stays_up(workspace: SupervisedWorkspace, report: TeardownReport, in_use: Mapping[str, Entry]) -> bool:
@@ -23,16 +73,16 @@ def stays_up(workspace: SupervisedWorkspace, report: TeardownReport, in_use: Map
         return True
     if not may_hold_resources(entry):
         return False
-    if why := _obstacle(entry, shelf, in_use):
+    why = _obstacle(entry, shelf, in_use)
+    if why and workspace.run.settings.keep != "always":
         report.notes.append(f'stack "{entry.name}" is not kept for reuse, since {why}.')
     return not why
 
 
 def _obstacle(entry: Entry, shelf: RunFolder, in_use: Mapping[str, Entry]) -> str | None:
     others = {key: other for key, other in in_use.items() if key != entry.id}
-    # Once an edit drops it from the source, the next apply would destroy it.
-    if spared := entry.spared():
-        return f"it holds {spared[0]}, which it did not create"
+    if why := entry.obstacle_to_reuse():
+        return why
     for need in (others[key] for key in entry.needs if key in others):
         shelved = shelf.entry(need.lender or need.id)
         if not isinstance(shelved, Entry) or _obstacle(shelved, shelf, others):

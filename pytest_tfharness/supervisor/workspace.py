@@ -64,6 +64,9 @@ class SupervisedWorkspace:
         self.accounts = Accounts(entry, run.journal, self.store, self.reader, env)
         self.unit = self._supervise_unit(entry.unit) if entry.unit else None
         self.jobs: set[Job] = set()
+        # For one that is reused: whether what the earlier run left is ready for this run's plans, and the lock on that.
+        self.is_continued = False
+        self.first_command = threading.Lock()
         self._closing = False
         self._jobs_lock = threading.Lock()
         self._seeded: set[str] = set()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.client.session import Session
+from pytest_tfharness.config.files import is_state
 from pytest_tfharness.config.mocking import Conflicts, matching, require_matches
 from pytest_tfharness.config.writing import redirect
 from pytest_tfharness.debug import swallowed
@@ -67,14 +68,22 @@ def new_folder(session: Session) -> Iterator[Path]:
 def folder_for(session: Session, blueprint: Blueprint) -> Iterator[tuple[Path, Spot | None]]:
     """A new one, or under `--tfh-reuse` the workspace's own, with its spot on the shelf. Either way it has no copy."""
     seat = blueprint.seat
-    if seat and isinstance(blueprint.backend, StateServer):
-        session.note_once(f'stack "{blueprint.name}" is not kept for reuse, since its state server ends with the run.')
+    if seat and (why := _why_not_reusable(blueprint)):
+        session.note_once(f'stack "{blueprint.name}" is not kept for reuse, since {why}.')
     elif seat:
         with _explaining_failure(seat.shelf.journal.folder), spot_for(session, blueprint, seat) as spot:
             yield spot.folder, spot
         return
     with new_folder(session) as folder:
         yield folder, None
+
+
+def _why_not_reusable(blueprint: Blueprint) -> str | None:
+    if isinstance(blueprint.backend, StateServer):
+        return "its state server ends with the run"
+    if any(is_state(part) for name in blueprint.files for part in Path(name).parts):
+        return "files= gives it a state"
+    return None
 
 
 @contextlib.contextmanager

@@ -113,8 +113,10 @@ def _localise(copy: WorkingCopy, diagnostic: Diagnostic) -> Diagnostic:
     if file and not file.startswith("<"):
         path = _in_copy(copy, file)
         if path.parent.name == "variables" and path not in copy.aliases and file.endswith(".tfvars.json"):
-            # The file that carries `vars=` is ours, and means nothing to the user.
-            return replace(diagnostic, address=address, file=None, line=None, code="")
+            # The file that carries `vars=` is ours, and means nothing to the user. A rule that it broke does.
+            rule = _VALIDATION.search(diagnostic.detail)
+            place, line = (str(copy.origin(_in_copy(copy, rule[1]))), int(rule[2])) if rule else (None, None)
+            return replace(diagnostic, address=address, file=place, line=line, code="")
         file = str(copy.origin(path))
     return replace(diagnostic, address=address, file=file, detail=copy.staged.in_users_terms(diagnostic.detail))
 

@@ -72,10 +72,12 @@ class Spot:
         """The entry to register: `new`, with all that the earlier workspace holds. It is saved, which ends the swap."""
         env, entry = copy.environment(), new
         record_placed(copy.staged, everything=new.unit is not None)
-        if earlier := self.earlier:
-            entry = _continuing(earlier, new)
+        reuse = Reuse(self.shelf.journal.folder.name, {}, lineage=new.ledgers[-1].lineage if new.ledgers else "")
+        if (earlier := self.earlier) and earlier.reuse:
+            entry, reuse = _continuing(earlier, new), earlier.reuse
             old_tree = self.folder / f"tree-{earlier.generation}"
-            carry_over_from_disk(old_tree, old_tree / Path(earlier.root).relative_to("tree"), copy.staged)
+            old_root = old_tree / Path(earlier.root).relative_to("tree")
+            carry_over_from_disk(old_tree, old_root, copy.staged, reuse.written_by_test)
             generations.move_into(self.folder, entry, generations.next_generation(self.folder, entry), new.root, env)
             # Each run of a test starts in the same named workspace.
             (data_folder(copy.root, env) / "environment").unlink(missing_ok=True)
@@ -83,8 +85,7 @@ class Spot:
         text = "".join(snapshot(configuration, copy.staged.tree).values())
         chosen = {*copy.env, *session.changed_variables(), *fingerprint.mentioned_in(text)}
         marks = fingerprint.with_credentials(env, chosen, configuration.providers, entry.id)
-        rules = earlier.reuse.rules if earlier and earlier.reuse else None
-        entry.reuse, entry.keep = Reuse(self.shelf.journal.folder.name, marks, rules), True
+        entry.reuse, entry.keep = replace(reuse, environment=marks, since=time.time(), busy=[]), True
         self.shelf.journal.save(entry, durable=earlier is not None)
         return entry
 
@@ -120,9 +121,8 @@ def spot_for(session: Session, blueprint: Blueprint, seat: Seat) -> Iterator[Spo
         if earlier := _entry_in(shelf.journal, folder, blueprint.name):
             _require_unchanged(session, earlier, blueprint, seat)
             earlier = _resume(session, earlier, blueprint)
-            if spared := earlier.spared():
-                why = f"it holds {spared[0]}, which it did not create, and which an edited source could destroy."
-                raise cannot_reuse(session.group.home, earlier, why)
+            if why := earlier.obstacle_to_reuse():
+                raise cannot_reuse(session.group.home, earlier, f"{why}.")
             generations.set_aside(folder, earlier)
         else:
             _clear(folder)

@@ -110,3 +110,27 @@ def test_a_folder_with_nothing_to_count_does_not_reach_the_minimum(one_project):
     one_project.write({"test_it.py": "def test_it(): ..."})
     result = one_project.pytest("--tfh-cov", ".", "--tfh-cov-fail-under", "1")
     assert (result.returncode, "FAIL: no block was counted" in result.stdout) == (1, True), result.stdout
+
+
+def test_the_html_hides_the_secrets_of_a_module_that_no_test_reached(one_project):
+    stack = """
+    variable "overridden" { default = "hidden-by-an-override" }
+    variable "fleeting" {
+      ephemeral = true
+      default   = "hidden-as-ephemeral"
+    }
+    output "it" { value = [sensitive("hidden-by-a-function"), "shown-as-it-is"] }
+    """
+    one_project.write({"stack/main.tf": stack, "stack/override.tf": 'variable "overridden" { sensitive = true }'})
+    one_project.pytest("--tfh-cov=stack", "--tfh-cov-report=html")
+    pages = "".join(page.read_text("utf-8") for page in one_project.folder.glob("tfhcov/*.html"))
+    assert ("shown-as-it-is" in pages, "hidden-" in pages) == (True, False)
+
+
+def test_workers_that_find_another_root_directory_still_count(one_project):
+    test = "def test_it(tf):\n    tf.workspace('stack').plan()"
+    one_project.write({"stack/main.tf": 'resource "terraform_data" "it" {}', "test_it.py": test})
+    # The log exists only by the time that the workers start, and pytest then takes it for a test path.
+    options = ["-pno:terraform", "-n1", "--tfh-cov=stack", "--tfh-cov-fail-under=100"]
+    result = one_project.pytest(*options, "--tfh-debug", "../debug.log")
+    assert result.returncode == 0, result.stdout

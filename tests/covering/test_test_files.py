@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.covering.marks import assert_reports_the_marks
+from tests.covering.marks import assert_reports_the_marks, listed, marked
 
 STACK = """
 variable "n" {
@@ -169,3 +169,18 @@ def test_a_test_sees_the_same_as_without_coverage(project):
         seen.append(json.loads((project.folder / "seen.json").read_text()))
     assert "Missing expected failure" in str(seen[0])
     assert seen[1] == seen[0]
+
+
+@pytest.mark.alternate
+def test_what_a_failed_apply_may_have_made_is_left_out(project):
+    stack = """
+    resource "terraform_data" "failing" { # left out
+      provisioner "local-exec" { command = "exit 1" }
+    }
+    resource "terraform_data" "never" { # gap
+      count = 0
+    }
+    """
+    project.write({"stack/main.tf": stack, "stack/a.tftest.hcl": 'run "applies" {}'})
+    result = project.pytest("--tfh-tftest", "--tfh-cov=stack")
+    assert (result.returncode, listed(result)) == (1, marked(project)), result.stdout

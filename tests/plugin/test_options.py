@@ -128,3 +128,23 @@ def test_on_windows_the_first_use_says_to_use_wsl(one_project):
         "UsageError: pytest-tfharness needs POSIX signals. On Windows, run it inside WSL."
         in one_project.pytest().stdout
     )
+
+
+@pytest.mark.parametrize(
+    ("ini", "code", "said"),
+    [
+        ("tfh_mock = aws", 4, "would run for real"),
+        ("addopts = --tfh-mock aws", 4, "would run for real"),
+        ("tfh_grace = 5s", 0, "Write --tfh-report=../out instead."),
+    ],
+)
+def test_a_separate_path_that_hides_the_ini_file_is_pointed_out(one_project, ini, code, said):
+    one_project.write({"pytest.ini": f"[pytest]\n{ini}", "test_it.py": "def test_it(): pass", "../out/earlier": ""})
+    result = one_project.pytest("--tfh-report", "../out")
+    assert (result.returncode, said in result.stdout) == (code, True), result.stdout
+
+
+def test_a_separate_path_inside_the_project_hides_nothing(one_project):
+    one_project.write({"pytest.ini": "[pytest]\ntfh_mock = aws", "test_it.py": "def test_it(): pass", "out/old": ""})
+    result = one_project.pytest("--tfh-report", "out")
+    assert (result.returncode, "tfharness:" in result.stdout) == (0, False), result.stdout

@@ -169,10 +169,12 @@ def test_what_the_stack_wrote_stays_and_a_broken_edit_loses_nothing(one_loop):
             ws = tf.workspace("stack", vars=given("it"))
             if os.environ.get("PYTEST_AGAIN"):
                 assert ws.plan().empty
-                assert not (ws.path / "notes.txt").exists() and not (ws.path / "by_test.tf").exists()
+                assert not (ws.path / "notes.txt").exists() and not list(ws.path.glob("by_test*"))
             else:
                 (ws.path / "by_test.tf").write_text("locals {}")
+                (ws.path / "by_test").mkdir()
                 ws.apply()
+                (ws.path / "by_test.txt").touch()
         """)
     passed(one_loop.run())
     (one_loop.project.folder / "stack/notes.txt").unlink()
@@ -185,6 +187,53 @@ def test_what_the_stack_wrote_stays_and_a_broken_edit_loses_nothing(one_loop):
     # The copy that was applied, the last one and this one.
     assert len(list(entry.parent.glob("tree*"))) == 3
     one_loop.assert_swept()
+
+
+@pytest.mark.alternate
+def test_no_edit_makes_the_engine_skip_a_destroy_time_provisioner(loop):
+    def block(name, create="true"):
+        log = loop.project.folder / "cloud.log"
+        return f"""
+        resource "terraform_data" "{name}" {{
+          input = "{name[0]}"
+          provisioner "local-exec" {{ command = "echo +{name[0]} >> {log}; {create}" }}
+          provisioner "local-exec" {{
+            when    = destroy
+            command = "echo -{name[0]} >> {log}"
+          }}
+        }}
+        """
+
+    def call(name):
+        return f'module "{name}" {{ source = "./inner" }}\n'
+
+    first = block("dropped") + block("moved") + block("tainted", "false") + call("a") + call("b")
+    loop.project.write({"stack/main.tf": first, "stack/inner/main.tf": block("inner")})
+    loop.write("def test_it(tf):\n    tf.workspace('stack').apply()")
+    assert "1 failed" in loop.run().stdout
+    moved = "moved {\nfrom = terraform_data.moved\nto = terraform_data.moved_here\n}\n"
+    loop.project.write({"stack/main.tf": block("moved_here") + moved + block("tainted") + call("a")})
+    passed(loop.run())
+    assert sorted(loop.log[5:]) == ["+t", "-d", "-i", "-t"]
+    loop.assert_swept()
+
+
+def test_a_test_that_brings_a_state_of_its_own_is_not_reused(one_loop):
+    one_loop.write("""
+        EMPTY = '{"version": 4, "serial": 1, "lineage": "another", "resources": []}'
+
+        def test_in_files(tf):
+            tf.workspace("stack", name="given", vars=given("a"), files={"terraform.tfstate": EMPTY}).apply()
+
+        def test_written(tf):
+            ws = tf.workspace("stack", name="written", vars=given("b"))
+            (ws.path / "terraform.tfstate").write_text(EMPTY)
+            ws.apply()
+        """)
+    passed(result := one_loop.run(), 2)
+    assert 'stack "given" is not kept for reuse, since files= gives it a state' in result.stdout
+    assert 'stack "written" is not kept for reuse, since the test writes its state' in result.stdout
+    assert (one_loop.made, one_loop.project.workspaces()) == ({}, [])
 
 
 def test_a_stack_on_a_state_server_and_what_needs_it_are_destroyed_as_usual(one_loop):

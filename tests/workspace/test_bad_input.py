@@ -122,3 +122,11 @@ def test_a_variables_file_that_does_not_parse_fails_the_plan_whatever_the_exit_c
 def test_a_missing_variable_gets_advice_that_fits_a_test(tf):
     with pytest.raises(TerraformError, match="In a test, give a variable in vars="):
         tf.workspace(hcl='variable "needed" {}').plan()
+
+
+def test_a_value_that_fails_a_validation_is_reported_at_the_rule(tf, tmp_path):
+    (tmp_path / "main.tf").write_text(FILE)
+    (error,) = tf.workspace(tmp_path, vars={"path": "x", "content": "forbidden"}).plan(check=False).result.errors
+    # OpenTofu itself points at the variable.
+    line = 7 if tf.engine.name == "terraform" else 5
+    assert (error.address, error.file, error.line) == ("var.content", str(tmp_path / "main.tf"), line)

@@ -15,8 +15,8 @@ from pytest_tfharness.relay.wire.replies import OK, RpcReply
 
 _ADVICE = (
     "The provider may now be aimed at another account or region, where the engine would lose track of what it created."
-    " Put the settings back, or destroy the workspace with `tfharness sweep`. If they still lead to the same place,"
-    " give pytest --tfh-ignore-environment once, or give sweep --ignore-environment."
+    " In a test, put the settings back, or start afresh with `tfharness sweep`. If you know that the provider can still"
+    " reach the resource, give pytest --tfh-ignore-environment once, or give sweep --ignore-environment."
 )
 
 

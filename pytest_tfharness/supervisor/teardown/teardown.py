@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +15,9 @@ from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal import losses
 from pytest_tfharness.journal.entry import Loss
 from pytest_tfharness.journal.ledger import Ledger, Recipe
-from pytest_tfharness.journal.leftovers import may_hold_resources, remaining, unaccounted
+from pytest_tfharness.journal.leftovers import cannot_reuse, may_hold_resources, remaining, unaccounted
 from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
 from pytest_tfharness.model.state import State, count, managed, parse_state
@@ -79,11 +80,33 @@ class Teardown:
             return
         with workspace.working(self._job), self._noting_failure():
             workspace.relaying.drain(self._job)
-            if workspace.unit:
-                workspace.accounts.from_terragrunt = workspace.unit.with_inputs(self._job, self._unit_context()).env
+            self._take_inputs()
             self._delete_lost(self._ledgers())
         if self._causes:
             self._errands("default", None).note(f"cleaning up after a killed command failed: {self._causes[0]}")
+
+    def remove(self, wanted: Callable[[Tracked], bool]) -> None:
+        """Destroy some objects with the recipe that made them, and then come back to the current copy."""
+        entry, workspace = self._entry, self._workspace
+        current = self._errands("default", Recipe(entry.generation, entry.root))
+        try:
+            with workspace.working(self._job):
+                self._take_inputs()
+                for ledger in self._ledgers():
+                    if addresses := [found.address for found in ledger.objects if wanted(found)]:
+                        errands = self._errands(ledger.workspace, ledger.recipe)
+                        Destroyer(errands, ledger, errands.enter()).remove(addresses)
+        except HarnessError as error:
+            why = f"what an earlier run made with a destroy-time provisioner could not be destroyed first.\n\n{error}\n"
+            raise cannot_reuse(workspace.run.home, entry, why) from None
+        finally:
+            workspace.accounts.from_terragrunt, entry.restored = {}, None
+            current.return_to_copy()
+
+    def _take_inputs(self) -> None:
+        """Those of a Terragrunt unit, without running its hooks."""
+        if unit := self._workspace.unit:
+            self._workspace.accounts.from_terragrunt = unit.with_inputs(self._job, self._unit_context()).env
 
     def _delete_lost(self, ledgers: list[Ledger]) -> None:
         ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
