@@ -27,7 +27,9 @@ class Project:
             if not name.startswith(("PYTEST_", "TFH_", "CI_JOB_"))
         }
         self.env = {**inherited, "TFH_HOME": str(self.home), "TFH_MIRROR": str(tools.MIRROR), "TFH_ENGINE": str(engine)}
-        self.write({"pytest.ini": "[pytest]\naddopts = -p no:cacheprovider -p no:hypothesispytest -p no:terraform\n"})
+        # pytest-terraform stops any run that has no terraform on its PATH, and a test may replace the ini file.
+        self.env["PYTEST_ADDOPTS"] = "-p no:terraform"
+        self.write({"pytest.ini": "[pytest]\naddopts = -p no:cacheprovider -p no:hypothesispytest\n"})
         self._started = []
 
     def write(self, files):

@@ -61,7 +61,7 @@ def test_an_installed_copy_passes_the_readmes_test_and_loads_in_each_way(one_pro
     # Like a new reader, it has no configuration, no cloud credentials and no way to the checkout.
     (one_project.folder / "pytest.ini").unlink()
     one_project.env = {
-        name: value for name, value in one_project.env.items() if not name.startswith(("AWS_", "PYTHONPATH"))
+        name: value for name, value in one_project.env.items() if not name.startswith(("AWS_", "PYTHONPATH", "PYTEST_"))
     } | {"AWS_EC2_METADATA_DISABLED": "true"}
     follow(ROOT / "README.md", one_project)
 

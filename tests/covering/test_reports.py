@@ -50,7 +50,7 @@ def test_the_files_agree_keep_text_as_text_and_live_beside_pytest_cov(one_projec
             "stack/other/broken.tf": 'output "it" {',
             "test_it.py": tests,
             ".coveragerc": "[run]\nbranch = true\n[report]\nomit = *.tf\nskip_covered = true\n[html]\ntitle = Python",
-            "pytest.ini": "[pytest]\naddopts = -p no:terraform\ntfh_cov = stack\ntfh_cov_fail_under = 33",
+            "pytest.ini": "[pytest]\ntfh_cov = stack\ntfh_cov_fail_under = 33",
         }
     )
     env = {"TFH_COV_REPORT": "html:out/html,xml:out/a.xml,lcov:out/a.info", "COVERAGE_RCFILE": ".coveragerc"}
@@ -131,6 +131,6 @@ def test_workers_that_find_another_root_directory_still_count(one_project):
     test = "def test_it(tf):\n    tf.workspace('stack').plan()"
     one_project.write({"stack/main.tf": 'resource "terraform_data" "it" {}', "test_it.py": test})
     # The log exists only by the time that the workers start, and pytest then takes it for a test path.
-    options = ["-pno:terraform", "-n1", "--tfh-cov=stack", "--tfh-cov-fail-under=100"]
+    options = ["-n1", "--tfh-cov=stack", "--tfh-cov-fail-under=100"]
     result = one_project.pytest(*options, "--tfh-debug", "../debug.log")
     assert result.returncode == 0, result.stdout
