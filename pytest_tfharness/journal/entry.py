@@ -66,6 +66,8 @@ class Reuse:
     lineage: str = ""
     # The resources, without keys, that had a destroy-time provisioner when they were applied.
     provisioned: list[str] = field(default_factory=list)
+    # The objects of those that have `create_before_destroy`, whose provisioner the engine skips in a replacement.
+    created_first: list[str] = field(default_factory=list)
     # When its copy was made, and when each command in it started and ended. At other times only the test wrote there.
     since: float = field(default_factory=time.time)
     busy: list[tuple[float, float | None]] = field(default_factory=list)
@@ -146,6 +148,8 @@ class Entry:
         # The next run would write it again, over all that this one created.
         if self.reuse and (ledger := self.ledger_of("default")) and self.reuse.lineage not in ("", ledger.lineage):
             return "the test writes its state"
+        if self.reuse and self.reuse.created_first:
+            return f"{self.reuse.created_first[0]} has both create_before_destroy and a destroy-time provisioner"
         return None
 
     def forget_unrecorded(self, addresses: Collection[str] = ()) -> None:

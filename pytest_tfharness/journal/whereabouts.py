@@ -25,7 +25,7 @@ Marks = Mapping[str, str]
 _FORMAT = 1
 _HARMLESS = re.compile(
     r"^(?:default_tags|ignore_|default_labels|features|skip_|batching|experiments|debug)"
-    r"|attribution|retr(?:y|ies)|timeout|user_agent|session_name|duration|registration"
+    r"|attribution|retr(?:y|ies)|timeout|user_agent|session_name|duration|registration|path_style|fips|dualstack|insecure|proxy"
 )
 # Beside one of these, a token or a password only lets the provider in, and may be a new one in each run.
 _SAYS_WHERE = re.compile(r"(?:^|\.)(?:host|address|endpoint|url|project|subscription_id|owner|access_key)$")

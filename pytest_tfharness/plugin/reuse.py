@@ -68,7 +68,8 @@ class Seats:
         if asserted and (names := [f'"{name}"' for seat in seats for name in seat.taken_up]):
             text = (
                 f"{', '.join(names)} did not start empty, but as an earlier run left it."
-                "\nIf the test expects a new stack, mark it with @pytest.mark.tfharness(reuse=False)."
+                "\nTo start afresh, use `tfharness sweep`. If the test always needs a new stack, mark it with"
+                " @pytest.mark.tfharness(reuse=False)."
             )
             report.sections.append(("tfharness reuse", text))
         return report

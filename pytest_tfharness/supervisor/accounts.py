@@ -24,7 +24,7 @@ from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import began_changing, creations
-from pytest_tfharness.model.state import State, count, new_lineage
+from pytest_tfharness.model.state import State, count, new_lineage, stored_objects
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.job import Job
@@ -150,6 +150,9 @@ class Accounts:
             by_hand = ledger.by_engine(state) or self.revived
             ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self.revived)
         self._accounted_for = {id(ledger): state}
+        if (reuse := self._entry.reuse) and reuse.provisioned:
+            first = (found.address for found in stored_objects(state) if found.instance.get("create_before_destroy"))
+            reuse.created_first = [address for address in first if without_keys(address) in reuse.provisioned]
 
     def adopt_recipe(self, ledger: Ledger, number: str) -> None:
         """A command that failed before it touched anything, say on a bad variable, is no guide to teardown."""

@@ -159,7 +159,7 @@ class Registry:
         from pytest_tfharness.staging import recycle
 
         entry, home = workspace.entry, self.run.home
-        report, problem = TeardownReport(entry.id, entry.name), None
+        report, problem = TeardownReport(entry.id, entry.name, notes=workspace.notes), None
         # What depends on this workspace cannot be destroyed later unless this one is still there.
         dependents = [other for other in self.left if entry.id in other.needs]
         blockers = [other.name for other in dependents if may_hold_resources(other)]

@@ -10,7 +10,7 @@ from pytest_tfharness.config.provisioned import after_moves, provisioned_blocks
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.initialiser import InitFailed, read_for_engine
 from pytest_tfharness.journal.entry import Entry, Reuse
-from pytest_tfharness.journal.leftovers import may_hold_resources
+from pytest_tfharness.journal.leftovers import cannot_reuse, may_hold_resources
 from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.addresses import without_keys
@@ -57,8 +57,15 @@ def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, co
             block = without_keys(found.address)
             return found.owner == "ours" and block in reuse.provisioned and (found.tainted or block not in still)
 
-        if any(is_stranded(found) for ledger in workspace.entry.ledgers for found in ledger.objects):
-            Teardown(workspace, TeardownReport(workspace.entry.id, workspace.entry.name)).remove(is_stranded)
+        entry = workspace.entry
+        if stranded := [found for ledger in entry.ledgers for found in ledger.objects if is_stranded(found)]:
+            whole = [found.address for found in stranded if not found.tainted]
+            if whole and (dependents := _waiting_on(workspace)):
+                why = (
+                    f'an edit has dropped the destroy-time provisioner of {whole[0]}, which "{dependents[0]}" may need.'
+                )
+                raise cannot_reuse(workspace.run.home, entry, why)
+            Teardown(workspace, TeardownReport(entry.id, entry.name, notes=workspace.notes)).remove(is_stranded)
         reuse.provisioned, workspace.is_continued = still, True
 
 
@@ -68,8 +75,7 @@ def stays_up(workspace: SupervisedWorkspace, report: TeardownReport, in_use: Map
     if not entry.batch and not entry.losses:
         return False  # No command has ever changed it.
     Teardown(workspace, report).settle()
-    waiting = (other for _, other in shelf.entries() if isinstance(other, Entry))
-    if any(entry.id in other.needs for other in waiting):
+    if _waiting_on(workspace):
         return True
     if not may_hold_resources(entry):
         return False
@@ -77,6 +83,12 @@ def stays_up(workspace: SupervisedWorkspace, report: TeardownReport, in_use: Map
     if why and workspace.run.settings.keep != "always":
         report.notes.append(f'stack "{entry.name}" is not kept for reuse, since {why}.')
     return not why
+
+
+def _waiting_on(workspace: SupervisedWorkspace) -> list[str]:
+    """The names of the stacks on its shelf that depend on it."""
+    shelved = (entry for _, entry in RunFolder(workspace.folder.parent).entries() if isinstance(entry, Entry))
+    return [entry.name for entry in shelved if workspace.entry.id in entry.needs]
 
 
 def _obstacle(entry: Entry, shelf: RunFolder, in_use: Mapping[str, Entry]) -> str | None:

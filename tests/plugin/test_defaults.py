@@ -73,6 +73,7 @@ def test_real(tf):
     assert 'tf_defaults sets "droped", which stack "stack-2" does not declare.' in result.stdout
 
 
+@pytest.mark.compat
 def test_overrides_can_nest_have_any_scope_and_be_made_from_a_stack(one_project):
     one_project.write(
         {

@@ -144,6 +144,7 @@ def test_a_separate_path_that_hides_the_ini_file_is_pointed_out(one_project, ini
     assert (result.returncode, said in result.stdout) == (code, True), result.stdout
 
 
+@pytest.mark.compat
 def test_a_separate_path_inside_the_project_hides_nothing(one_project):
     one_project.write({"pytest.ini": "[pytest]\ntfh_mock = aws", "test_it.py": "def test_it(): pass", "out/old": ""})
     result = one_project.pytest("--tfh-report", "out")

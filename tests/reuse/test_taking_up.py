@@ -10,7 +10,6 @@ from tests.project import passed
 from tests.terragrunt.live import Live, dependency
 
 
-@pytest.mark.compat
 def test_a_second_run_applies_only_the_difference_and_a_sweep_leaves_nothing(loop):
     loop.project.write(
         {"stack/gone.tf": 'resource "local_file" "gone" {\nfilename = "${var.cloud}/gone"\ncontent = ""\n}'}
@@ -74,6 +73,7 @@ def test_a_run_without_the_flag_and_a_test_that_opts_out_get_their_own(one_loop)
     one_loop.assert_swept()
 
 
+@pytest.mark.compat
 def test_each_test_parameter_name_and_engine_has_its_own(one_loop):
     one_loop.write("""
         @pytest.fixture(scope="module", params=["x", "y"])
@@ -213,9 +213,29 @@ def test_no_edit_makes_the_engine_skip_a_destroy_time_provisioner(loop):
     assert "1 failed" in loop.run().stdout
     moved = "moved {\nfrom = terraform_data.moved\nto = terraform_data.moved_here\n}\n"
     loop.project.write({"stack/main.tf": block("moved_here") + moved + block("tainted") + call("a")})
-    passed(loop.run())
+    passed(result := loop.run())
+    assert re.search("destroyed first, to run a destroy-time provisioner: .*terraform_data.tainted", result.stdout)
     assert sorted(loop.log[5:]) == ["+t", "-d", "-i", "-t"]
     loop.assert_swept()
+
+
+def test_what_depends_on_a_dropped_provisioner_is_not_destroyed_with_it(one_loop):
+    one_loop.project.write({"stack/db.tf": 'resource "random_pet" "db" { depends_on = [terraform_data.slow] }'})
+    one_loop.write("def test_it(tf):\n    tf.workspace('stack', vars=given('it')).apply()")
+    passed(one_loop.run())
+    one_loop.project.write({"stack/db.tf": 'resource "random_pet" "db" {}'})
+    one_loop.edit("stack/main.tf", "slow", "renamed")
+    assert "random_pet.db depends on terraform_data.slow, and would go with it" in one_loop.run().stdout
+    assert one_loop.log == ["+it"]
+    one_loop.assert_swept()
+
+
+def test_a_provisioner_that_a_replacement_would_skip_is_not_kept(one_loop):
+    one_loop.edit("stack/main.tf", '"slow" {', '"slow" {\n  lifecycle { create_before_destroy = true }')
+    one_loop.write("def test_it(tf):\n    tf.workspace('stack', vars=given('it')).apply()")
+    passed(result := one_loop.run())
+    assert "since terraform_data.slow has both create_before_destroy and a destroy-time provisioner" in result.stdout
+    assert one_loop.log == ["+it", "-it"]
 
 
 def test_a_test_that_brings_a_state_of_its_own_is_not_reused(one_loop):

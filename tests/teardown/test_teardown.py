@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -387,3 +388,29 @@ def test_each_named_workspace_is_destroyed_with_its_own_variables_and_environmen
             ws.apply(vars={"account": account})
         (tmp_path / "log").unlink()
     assert set((tmp_path / "log").read_text().splitlines()) == {"trial 1 east", "live 2 west"}
+
+
+@pytest.mark.alternate
+@pytest.mark.parametrize(
+    ("command", "named"), [("echo denied; false", True), ("no-such-tool", True), ("rm gone", False)]
+)
+def test_a_half_made_objects_failed_provisioner_is_named_unless_it_found_nothing(project, command, named):
+    stack = f"""
+    resource "local_file" "below" {{
+      filename = "{project.folder}/below"
+      content  = ""
+    }}
+    resource "terraform_data" "half" {{
+      depends_on = [local_file.below]
+      provisioner "local-exec" {{ command = "false" }}
+      provisioner "local-exec" {{
+        when    = destroy
+        command = "{command}"
+      }}
+    }}
+    """
+    project.write({"stack/main.tf": stack, "test_it.py": "def test_it(tf): tf.workspace('stack').apply(check=False)"})
+    result = project.pytest()
+    assert (result.returncode, "CleanupFailed" in result.stdout) == (named, named), result.stdout
+    assert re.search("terraform_data.half(:| was).* only half made", result.stdout)
+    assert not (project.folder / "below").exists()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.command import CommandSpec
@@ -21,6 +23,9 @@ from pytest_tfharness.supervisor.teardown.errands import Errands
 _MACHINE_READABLE = ("-input=false", "-json")
 # Each attempt's pause and flags. Without a refresh, a data source or a read that now fails is no obstacle.
 _ATTEMPTS: list[tuple[float, list[str]]] = [(0, []), (0.5, []), (1.5, ["-refresh=false"])]
+_ABSENT = re.compile(r"no ?such|not ?found|does not exist|doesn't exist", re.IGNORECASE)
+# The shell's codes for a program that is missing or cannot be run.
+_COULD_NOT_RUN = re.compile(r"exit status 12[67]\b")
 
 
 class Destroyer:
@@ -93,13 +98,17 @@ class Destroyer:
         untainted = [found.address for found in ours if found.tainted and among(self._provisioned, found.address)]
         for address in untainted:
             errands.run("untaint", "-no-color", address)
-        crashes = []
+        crashes: list[dict[str, Any]] = []
+        failures: dict[str, str] = {}
         for attempt, (pause, flags) in enumerate(_ATTEMPTS):
             time.sleep(pause)
             if attempt == len(_ATTEMPTS) - 1:
                 for address in self._left(untainted):
-                    errands.run("taint", "-no-color", address)
+                    self._give_up_provisioner(address, failures.get(address))
             outcome = self._attempt(only, flags)
+            failures |= {
+                e.address: e.detail for e in errands.errors(outcome) if e.address and "provisioner" in e.summary
+            }
             if outcome.crash:
                 crashes.append(outcome.crash)
             if not self._left(only) or errands.job.interrupted:
@@ -117,6 +126,19 @@ class Destroyer:
             errands.note(f"a provider crashed during teardown, which then finished. {crashes[0]['description']}")
         elif attempt:
             errands.note(f"destroy took {attempt + 1} attempts")
+
+    def _give_up_provisioner(self, address: str, failure: str | None) -> None:
+        """That of a half-made object may never succeed, and must not keep all the rest from being destroyed."""
+        if failure is None:
+            return
+        self._errands.run("taint", "-no-color", address)
+        said = " ".join(failure.split())
+        if _ABSENT.search(said.partition("Output:")[2]) and not _COULD_NOT_RUN.search(said):
+            self._errands.note(f"{address} was only half made, and its destroy-time provisioner found nothing: {said}")
+        else:
+            self._ledger.unaccounted[address] = (
+                f"it was only half made, and its destroy-time provisioner failed: {said}"
+            )
 
     def _attempt(self, only: Collection[str] | None, flags: Sequence[str]) -> Outcome:
         """What is spared stays in the state for as long as it can, since a provider block may read it."""

@@ -108,7 +108,7 @@ class Errands:
     def why(self, outcome: Outcome) -> str:
         if outcome.overdue:
             return f"`{outcome.args[0]}` was stopped: {outcome.overdue} (--tfh-cleanup-timeout)."
-        errors = [replace(e, file=e.file and str(self.context.root / e.file)) for e in self._errors(outcome)]
+        errors = [replace(e, file=e.file and str(self.context.root / e.file)) for e in self.errors(outcome)]
         said = "\n\n".join(dict.fromkeys(map(str, errors)))
         return said or f"`{outcome.args[0]}` exited with {outcome.exit_code}, and the state still holds resources."
 
@@ -123,7 +123,7 @@ class Errands:
         command = RunCommand(workspace.entry.id, workspace.launcher.next_number(), spec, self.context, vouched=vouched)
         return workspace.run_command(self.job, command)
 
-    def _errors(self, outcome: Outcome) -> list[diagnostics.Diagnostic]:
+    def errors(self, outcome: Outcome) -> list[diagnostics.Diagnostic]:
         output = CommandOutput(self.workspace.folder, outcome.number)
         found = [diagnostics.from_json(event["diagnostic"]) for event in output.events() if event.type == "diagnostic"]
         found += diagnostics.from_text(output.text(output.stderr))
@@ -132,7 +132,7 @@ class Errands:
     def _own_lock(self, outcome: Outcome) -> str | None:
         """The ID of the lock in the way, if it was taken here while a command of ours that died was running."""
         entry = self.workspace.entry
-        for holder in filter(None, map(diagnostics.lock_holder, self._errors(outcome))):
+        for holder in filter(None, map(diagnostics.lock_holder, self.errors(outcome))):
             if holder.keys() == {"ID"} and entry.killed:
                 # The engine says no more than that, and this state was empty until we took it.
                 return holder["ID"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import shutil
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,8 +19,9 @@ from pytest_tfharness.journal.leftovers import cannot_reuse, may_hold_resources,
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.addresses import is_data, without_keys
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
-from pytest_tfharness.model.state import State, count, managed, parse_state
+from pytest_tfharness.model.state import State, count, managed, parse_state, stored_objects
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.job import Job
@@ -95,9 +96,11 @@ class Teardown:
                 for ledger in self._ledgers():
                     if addresses := [found.address for found in ledger.objects if wanted(found)]:
                         errands = self._errands(ledger.workspace, ledger.recipe)
+                        _require_no_dependents(errands.state(), addresses)
                         Destroyer(errands, ledger, errands.enter()).remove(addresses)
+                        errands.note(f"destroyed first, to run a destroy-time provisioner: {', '.join(addresses)}")
         except HarnessError as error:
-            why = f"what an earlier run made with a destroy-time provisioner could not be destroyed first.\n\n{error}\n"
+            why = f"what an earlier run made with a destroy-time provisioner cannot be destroyed first.\n\n{error}\n"
             raise cannot_reuse(workspace.run.home, entry, why) from None
         finally:
             workspace.accounts.from_terragrunt, entry.restored = {}, None
@@ -278,3 +281,14 @@ class Teardown:
             errands.note(f"{was.address} ({was}) was removed from the state, so it was not destroyed")
         if foreign := ledger.addresses("foreign"):
             errands.note(f"its backend holds {count(len(foreign), 'resource')} of another party, such as {foreign[0]}")
+
+
+def _require_no_dependents(state: State, addresses: Collection[str]) -> None:
+    """A destroy would take them along, and one may be what the user is reusing the workspace for."""
+    for found in stored_objects(state):
+        needed = [a for a in addresses if without_keys(a) in found.instance.get("dependencies", ())]
+        if needed and found.address not in addresses and not is_data(found.address):
+            raise HarnessError(
+                f"{found.address} depends on {needed[0]}, and would go with it. If you have renamed that, add a `moved`"
+                " block. If you have removed it, first run once with its `count` at 0."
+            )
