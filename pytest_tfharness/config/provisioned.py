@@ -6,16 +6,21 @@ import re
 from collections.abc import Mapping
 
 from pytest_tfharness.config.module import Module
+from pytest_tfharness.model.values import digest
 
 
-def provisioned_blocks(called: Mapping[str, Module]) -> set[str]:
-    """`called` has each module by the start of its addresses, such as "module.a.". The addresses have no keys."""
-    return {
-        prefix + ".".join(resource.labels)
-        for prefix, module in called.items()
-        for resource in module.all("resource")
-        if any(step.reference("when") == "destroy" for step in resource.children("provisioner"))
-    }
+def provisioned_blocks(called: Mapping[str, Module]) -> dict[str, str]:
+    """Maps each address, without keys, to a digest of what its destroy-time provisioners say.
+
+    `called` has each module by the start of its addresses, such as "module.a.".
+    """
+    found = {}
+    for prefix, module in called.items():
+        for resource in module.all("resource"):
+            if steps := [step for step in resource.children("provisioner") if step.reference("when") == "destroy"]:
+                said = [{name: a.text.split() for name, a in step.attributes.items()} for step in steps]
+                found[prefix + ".".join(resource.labels)] = digest(said)
+    return found
 
 
 def after_moves(address: str, called: Mapping[str, Module]) -> str:

@@ -11,6 +11,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.initialiser import InitFailed, read_for_engine
 from pytest_tfharness.journal.entry import Entry, Reuse
 from pytest_tfharness.journal.leftovers import cannot_reuse, may_hold_resources
+from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.addresses import without_keys
@@ -31,6 +32,8 @@ def around_command(workspace: SupervisedWorkspace, job: Job, command: RunCommand
     reuse.busy.append(running := (job.started, None))
     try:
         yield
+        if reuse.provisioned and command.spec.applies:
+            _note_updates(workspace, reuse, command)
     finally:
         # By the file system's own clock, which can lag behind ours.
         os.utime(workspace.folder)
@@ -40,7 +43,8 @@ def around_command(workspace: SupervisedWorkspace, job: Job, command: RunCommand
 def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, command: RunCommand) -> None:
     """The engine skips the destroy-time provisioner of an object that is tainted, or whose block an edit has removed.
 
-    A teardown would have run it, so such an object of an earlier run is destroyed first, as that run had it.
+    An edited one may not remove what the old one would have. A teardown would have run the old one, so such an
+    object of an earlier run is destroyed first, as that run had it.
     """
     context = command.context
     with job.holding(workspace.first_command), swallowed(InitFailed, Stopped):
@@ -51,7 +55,11 @@ def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, co
         if configuration.has_remote_modules:
             configuration = workspace.init.ensure(job, context).configuration
         provisioned = provisioned_blocks(configuration.called)
-        still = [block for block in reuse.provisioned if after_moves(block, configuration.called) in provisioned]
+        still = {
+            block: said
+            for block, said in reuse.provisioned.items()
+            if provisioned.get(after_moves(block, configuration.called)) == said
+        }
 
         def is_stranded(found: Tracked) -> bool:
             block = without_keys(found.address)
@@ -62,11 +70,22 @@ def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, co
             whole = [found.address for found in stranded if not found.tainted]
             if whole and (dependents := _waiting_on(workspace)):
                 why = (
-                    f'an edit has dropped the destroy-time provisioner of {whole[0]}, which "{dependents[0]}" may need.'
+                    f'an edit has changed the destroy-time provisioner of {whole[0]}, which "{dependents[0]}" may need.'
                 )
                 raise cannot_reuse(workspace.run.home, entry, why)
             Teardown(workspace, TeardownReport(entry.id, entry.name, notes=workspace.notes)).remove(is_stranded)
         reuse.provisioned, workspace.is_continued = still, True
+
+
+def _note_updates(workspace: SupervisedWorkspace, reuse: Reuse, command: RunCommand) -> None:
+    """That is what the edit would do in production too, so it is only pointed out."""
+    for event in CommandOutput(workspace.folder, command.number).events():
+        updated = event.type == "apply_complete" and event.action == "update"
+        if updated and without_keys(str(event.address)) in reuse.provisioned:
+            workspace.notes.append(
+                f'stack "{workspace.entry.name}": {event.address} was updated in place, so no provisioner ran. If its'
+                " destroy-time provisioner reads a value that changed, it may miss what was first created."
+            )
 
 
 def stays_up(workspace: SupervisedWorkspace, report: TeardownReport, in_use: Mapping[str, Entry]) -> bool:
@@ -74,15 +93,17 @@ def stays_up(workspace: SupervisedWorkspace, report: TeardownReport, in_use: Map
     entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
     if not entry.batch and not entry.losses:
         return False  # No command has ever changed it.
-    Teardown(workspace, report).settle()
-    if _waiting_on(workspace):
-        return True
-    if not may_hold_resources(entry):
-        return False
-    why = _obstacle(entry, shelf, in_use)
-    if why and workspace.run.settings.keep != "always":
-        report.notes.append(f'stack "{entry.name}" is not kept for reuse, since {why}.')
-    return not why
+    (teardown := Teardown(workspace, report)).settle()
+    if not _waiting_on(workspace):
+        if not may_hold_resources(entry):
+            return False
+        if why := _obstacle(entry, shelf, in_use):
+            if workspace.run.settings.keep != "always":
+                report.notes.append(f'stack "{entry.name}" is not kept for reuse, since {why}.')
+            return False
+    for ledger in entry.ledgers:
+        teardown.note_what_was_left(ledger)
+    return True
 
 
 def _waiting_on(workspace: SupervisedWorkspace) -> list[str]:

@@ -207,16 +207,33 @@ def test_no_edit_makes_the_engine_skip_a_destroy_time_provisioner(loop):
     def call(name):
         return f'module "{name}" {{ source = "./inner" }}\n'
 
-    first = block("dropped") + block("moved") + block("tainted", "false") + call("a") + call("b")
+    first = block("edited") + block("dropped") + block("moved") + block("tainted", "false") + call("a") + call("b")
     loop.project.write({"stack/main.tf": first, "stack/inner/main.tf": block("inner")})
     loop.write("def test_it(tf):\n    tf.workspace('stack').apply()")
     assert "1 failed" in loop.run().stdout
+    edited = block("edited").replace("+e", "+E").replace("-e >>", "-E >>")
     moved = "moved {\nfrom = terraform_data.moved\nto = terraform_data.moved_here\n}\n"
-    loop.project.write({"stack/main.tf": block("moved_here") + moved + block("tainted") + call("a")})
+    loop.project.write({"stack/main.tf": block("moved_here") + moved + block("tainted") + call("a") + edited})
     passed(result := loop.run())
     assert re.search("destroyed first, to run a destroy-time provisioner: .*terraform_data.tainted", result.stdout)
-    assert sorted(loop.log[5:]) == ["+t", "-d", "-i", "-t"]
+    assert sorted(loop.log[6:]) == ["+E", "+t", "-d", "-e", "-i", "-t"]
     loop.assert_swept()
+
+
+def test_an_update_in_place_and_a_forgotten_resource_are_pointed_out(one_loop):
+    one_loop.write("""
+        def test_it(tf):
+            ws = tf.workspace("stack", vars=given("it", upstream="one"))
+            ws.apply()
+            if ws.vars["upstream"] == "two":
+                ws.run("state", "rm", "local_file.it")
+        """)
+    passed(one_loop.run())
+    one_loop.edit("test_it.py", '"one"', '"two"')
+    passed(result := one_loop.run())
+    assert "terraform_data.slow was updated in place, so no provisioner ran" in result.stdout
+    assert re.search("local_file.it .* was removed from the state, so it was not destroyed", result.stdout)
+    assert one_loop.log == ["+it"]
 
 
 def test_what_depends_on_a_dropped_provisioner_is_not_destroyed_with_it(one_loop):

@@ -62,7 +62,7 @@ class Teardown:
         if self._causes or remaining(entry) or unaccounted(entry):
             return "\n\n".join(dict.fromkeys(self._causes))
         for ledger in ledgers:
-            self._note_what_was_left(ledger)
+            self.note_what_was_left(ledger)
         return None
 
     def keep(self) -> None:
@@ -275,7 +275,7 @@ class Teardown:
             if recovery.conclude(provisioned):
                 self._entry.losses.remove(loss)
 
-    def _note_what_was_left(self, ledger: Ledger) -> None:
+    def note_what_was_left(self, ledger: Ledger) -> None:
         errands = self._errands(ledger.workspace, ledger.recipe)
         for was in ledger.released:
             errands.note(f"{was.address} ({was}) was removed from the state, so it was not destroyed")
@@ -290,5 +290,5 @@ def _require_no_dependents(state: State, addresses: Collection[str]) -> None:
         if needed and found.address not in addresses and not is_data(found.address):
             raise HarnessError(
                 f"{found.address} depends on {needed[0]}, and would go with it. If you have renamed that, add a `moved`"
-                " block. If you have removed it, first run once with its `count` at 0."
+                " block. Otherwise, first run once with the old provisioner and a `count` of 0."
             )
