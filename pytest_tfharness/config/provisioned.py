@@ -4,26 +4,48 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
+from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.module import Module
+from pytest_tfharness.config.syntax import Block
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.values import digest
 
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".ps1", ".js", ".rb", ".pl")
+_PATH = re.compile(r"(?:\$\{path\.(module|root|cwd)\}/)?([\w./@+-]+)")
 
-def provisioned_blocks(called: Mapping[str, Module]) -> dict[str, str]:
-    """Maps each address, without keys, to a digest of what its destroy-time provisioners say.
 
-    `called` has each module by the start of its addresses, such as "module.a.".
-    """
+def provisioned_blocks(configuration: Configuration) -> dict[str, dict[str, str]]:
+    """Maps each address, without keys, to digests of its provisioners' text, under "", and of each script of theirs."""
+    folders = dict(zip(map(id, configuration.modules), configuration.folders, strict=True))
     found = {}
-    for prefix, module in called.items():
+    for prefix, module in configuration.called.items():
         for resource in module.all("resource"):
             if steps := [step for step in resource.children("provisioner") if step.reference("when") == "destroy"]:
                 said = [{name: a.text.split() for name, a in step.attributes.items()} for step in steps]
-                found[prefix + ".".join(resource.labels)] = digest(said)
+                # Through `self`, a script's path can come from the resource's own arguments.
+                naming = [*steps, resource] if "self." in str(said) else steps
+                scripts = _scripts(naming, folders[id(module)], configuration.root)
+                found[prefix + ".".join(resource.labels)] = {"": digest(said), **scripts}
+    return found
+
+
+def _scripts(blocks: list[Block], module: Path, root: Path) -> dict[str, str]:
+    """A relative path can start from the module's folder too, since that is a common `working_dir`."""
+    found = {}
+    for anchor, name in _PATH.findall(" ".join(a.text for block in blocks for a in block.attributes.values())):
+        for start in {"module": [module], "": [root, module]}.get(anchor, [root]):
+            with swallowed(OSError):
+                if not name.startswith("/") and (path := start / name).is_file():
+                    with path.open("rb") as file:
+                        if file.read(2) == b"#!" or path.suffix in _SCRIPT_SUFFIXES:
+                            found[name] = digest(path.read_bytes().split())
     return found
 
 
 def after_moves(address: str, called: Mapping[str, Module]) -> str:
+    """`called` is the configuration's."""
     moves = [
         [prefix + re.sub(r"\[.*?\]", "", block.reference(end)) for end in ("from", "to")]
         for prefix, module in called.items()

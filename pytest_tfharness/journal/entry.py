@@ -64,8 +64,8 @@ class Reuse:
     rules: str | None = None
     # That of the state which it was first given. Another one means that the test has written a state of its own.
     lineage: str = ""
-    # The resources, without keys, that had a destroy-time provisioner when they were applied, with its digest.
-    provisioned: dict[str, str] = field(default_factory=dict)
+    # The resources, without keys, that had a destroy-time provisioner when they were applied, with its digests.
+    provisioned: dict[str, dict[str, str]] = field(default_factory=dict)
     # The objects of those that have `create_before_destroy`, whose provisioner the engine skips in a replacement.
     created_first: list[str] = field(default_factory=list)
     # When its copy was made, and when each command in it started and ended. At other times only the test wrote there.

@@ -18,9 +18,11 @@ from pytest_tfharness.model.values import digest
 
 
 def defined_twice(name: str, record: Mapping[str, Any], differing: list[str]) -> UsageError:
+    unique = "\n  tf.unique() gives each test and worker another name, so have the stack make its own with random_id."
     return UsageError(
         f'shared stack "{name}" was first defined by {record["test"]}, with different'
         f" {' and '.join(differing)}.\n  Give both the same arguments, or give this one another name."
+        + (unique if any(part.startswith("vars") for part in differing) else "")
     )
 
 

@@ -218,7 +218,7 @@ class Accounts:
             intent.shows = "plan" if seen and spec.known and (intent.plan or not spec.saved_plan) else "nothing"
         ledger.intents[command.number] = intent
         if entry.reuse and spec.provisions and not job.teardown:
-            entry.reuse.provisioned = entry.reuse.provisioned | provisioned_blocks(configuration.called)
+            entry.reuse.provisioned = entry.reuse.provisioned | provisioned_blocks(configuration)
         self._note_needs(command)
         entry.batch = entry.batch or command.batch or time.time()
         try:

@@ -54,11 +54,11 @@ def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, co
         configuration = read_for_engine(workspace.engine, context.root, context.env)
         if configuration.has_remote_modules:
             configuration = workspace.init.ensure(job, context).configuration
-        provisioned = provisioned_blocks(configuration.called)
+        provisioned = provisioned_blocks(configuration)
         still = {
             block: said
             for block, said in reuse.provisioned.items()
-            if provisioned.get(after_moves(block, configuration.called)) == said
+            if said.items() <= provisioned.get(after_moves(block, configuration.called), {}).items()
         }
 
         def is_stranded(found: Tracked) -> bool:

@@ -220,6 +220,27 @@ def test_no_edit_makes_the_engine_skip_a_destroy_time_provisioner(loop):
     loop.assert_swept()
 
 
+def test_a_provisioners_script_runs_as_it_was_before_an_edit(one_loop):
+    stack = """
+    resource "terraform_data" "it" {
+      provisioner "local-exec" { command = "sh ${path.module}/bin/host.sh +" }
+      provisioner "local-exec" {
+        when    = destroy
+        command = "sh ${path.module}/bin/host.sh -"
+      }
+    }
+    """
+    script = f"echo $1old >> {one_loop.project.folder}/cloud.log"
+    one_loop.project.write({"stack/main.tf": stack, "stack/bin/host.sh": script})
+    one_loop.write("def test_it(tf):\n    tf.workspace('stack').apply()")
+    passed(one_loop.run())
+    one_loop.edit("stack/bin/host.sh", "$1old", "$1new")
+    for _ in range(2):
+        passed(one_loop.run())
+    one_loop.assert_swept()
+    assert one_loop.log == ["+old", "-old", "+new", "-new"]
+
+
 def test_an_update_in_place_and_a_forgotten_resource_are_pointed_out(one_loop):
     one_loop.write("""
         def test_it(tf):
