@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.values import digest
 
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".ps1", ".js", ".rb", ".pl")
-_PATH = re.compile(r"(?:\$\{path\.(module|root|cwd)\}/)?([\w./@+-]+)")
+_PATH = re.compile(r"[\w./@+-]+")
 
 
 def provisioned_blocks(configuration: Configuration) -> dict[str, dict[str, str]]:
@@ -32,16 +34,35 @@ def provisioned_blocks(configuration: Configuration) -> dict[str, dict[str, str]
 
 
 def _scripts(blocks: list[Block], module: Path, root: Path) -> dict[str, str]:
-    """A relative path can start from the module's folder too, since that is a common `working_dir`."""
-    found = {}
-    for anchor, name in _PATH.findall(" ".join(a.text for block in blocks for a in block.attributes.values())):
-        for start in {"module": [module], "": [root, module]}.get(anchor, [root]):
-            with swallowed(OSError):
-                if not name.startswith("/") and (path := start / name).is_file():
-                    with path.open("rb") as file:
-                        if file.read(2) == b"#!" or path.suffix in _SCRIPT_SUFFIXES:
-                            found[name] = digest(path.read_bytes().split())
+    """Those that the blocks name, and those that these name in turn.
+
+    A command can change its folder, so a name stands for each file of that name below the module or the root.
+    """
+    starts, below = {module, root}, defaultdict(list)
+    for start in starts:
+        for folder, inner, names in os.walk(start):
+            inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
+            for name in names:
+                below[name].append(Path(folder, name))
+    found: dict[str, str] = {}
+    texts = [" ".join(attribute.text for block in blocks for attribute in block.attributes.values())]
+    for text in texts:
+        for word in set(_PATH.findall(text)):
+            for path in {*below[os.path.basename(word)], *(start / word.lstrip("/") for start in starts)}:
+                if (key := os.path.relpath(path, module)) not in found and (script := _script_at(path)):
+                    found[key] = digest(script.split())
+                    texts.append(script)
     return found
+
+
+def _script_at(path: Path) -> str:
+    """Its text, or nothing if it is no script. A data file may be one that the stack itself keeps changing."""
+    with swallowed(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(2) == b"#!" or path.suffix in _SCRIPT_SUFFIXES:
+                    return path.read_text("utf-8", "replace")
+    return ""
 
 
 def after_moves(address: str, called: Mapping[str, Module]) -> str:

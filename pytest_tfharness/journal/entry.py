@@ -71,6 +71,11 @@ class Reuse:
     # When its copy was made, and when each command in it started and ended. At other times only the test wrote there.
     since: float = field(default_factory=time.time)
     busy: list[tuple[float, float | None]] = field(default_factory=list)
+    # The source's files that its copy has as an earlier run's stack left them, from the root module.
+    changed: list[str] = field(default_factory=list)
+
+    def changed_by_stack(self, name: str, moment: float) -> bool:
+        return name in self.changed if moment < self.since else not self.written_by_test(moment)
 
     def written_by_test(self, moment: float) -> bool:
         return moment >= self.since and not any(start <= moment < (end or math.inf) for start, end in self.busy)

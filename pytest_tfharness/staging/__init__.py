@@ -14,13 +14,20 @@ from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.making import stage, stage_unit
 from pytest_tfharness.staging.spares import prune, recycle
 from pytest_tfharness.staging.staged import Staged
-from pytest_tfharness.staging.transfer import carry_over, carry_over_from_disk, duplicate, record_placed
+from pytest_tfharness.staging.transfer import (
+    carry_over,
+    carry_over_changes,
+    carry_over_from_disk,
+    duplicate,
+    record_placed,
+)
 from pytest_tfharness.staging.widening import widen
 
 __all__ = [
     "Checkout",
     "Staged",
     "carry_over",
+    "carry_over_changes",
     "carry_over_from_disk",
     "check_out",
     "duplicate",

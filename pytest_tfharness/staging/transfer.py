@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_engine_input, is_state
-from pytest_tfharness.config.writing import is_inside, make_folder, opened
+from pytest_tfharness.config.writing import is_inside, make_folder, opened, write_file
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.staging import copying, git
 from pytest_tfharness.staging.listing import UNTRUSTED, Folder
@@ -92,10 +93,35 @@ def record_placed(staged: Staged, *, everything: bool = False) -> None:
 
 def carry_over_from_disk(tree: Path, root: Path, new: Staged, by_test: Callable[[float], bool]) -> None:
     """As `carry_over`, from an earlier run's copy, less the files whose times show that the test wrote them."""
-    placed = json.loads((tree / PLACED_FILE).read_bytes())["placed"]
-    old = Staged(tree, root, None, placed={place: set(names) for place, names in placed.items()})
+    old = _from_disk(tree, root)
     written = (path for path in _written(old) if not is_engine_input(path.name))
     _carry((path for path in written if not by_test(path.lstat().st_mtime)), old, new)
+
+
+def carry_over_changes(tree: Path, root: Path, new: Staged, by_stack: Callable[[str, float], bool]) -> list[str]:
+    """Bring along the source's files that the stack has changed, unless the user has edited them since.
+
+    `by_stack` is given a file's path from the root, and its time. Returns the paths of those that it brought.
+    """
+    brought = []
+    for place, names in _from_disk(tree, root).placed.items():
+        for path in (Path(f"{tree}{place}", name) for name in names if not is_engine_input(name)):
+            if ".git" in path.relative_to(tree).parts:
+                continue  # Part of one history would only damage another.
+            name = os.path.relpath(path, root)
+            with swallowed(OSError):
+                status, target = path.lstat(), Path(os.path.normpath(new.root / name))
+                changed = stat.S_ISREG(status.st_mode) and by_stack(name, status.st_mtime) and not is_state(path.name)
+                if changed and is_inside(target, new.tree) and target.lstat().st_mtime < status.st_mtime:
+                    write_file(target, path.read_bytes(), new.tree)
+                    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+                    brought.append(name)
+    return brought
+
+
+def _from_disk(tree: Path, root: Path) -> Staged:
+    placed = json.loads((tree / PLACED_FILE).read_bytes())["placed"]
+    return Staged(tree, root, None, placed={place: set(names) for place, names in placed.items()})
 
 
 def _carry(paths: Iterable[Path], old: Staged, new: Staged) -> None:

@@ -28,7 +28,7 @@ from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.protocol.messages import Resume
-from pytest_tfharness.staging import carry_over_from_disk, record_placed
+from pytest_tfharness.staging import carry_over_changes, carry_over_from_disk, record_placed
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
@@ -78,6 +78,7 @@ class Spot:
             old_tree = self.folder / f"tree-{earlier.generation}"
             old_root = old_tree / Path(earlier.root).relative_to("tree")
             carry_over_from_disk(old_tree, old_root, copy.staged, reuse.written_by_test)
+            reuse = replace(reuse, changed=carry_over_changes(old_tree, old_root, copy.staged, reuse.changed_by_stack))
             generations.move_into(self.folder, entry, generations.next_generation(self.folder, entry), new.root, env)
             # Each run of a test starts in the same named workspace.
             (data_folder(copy.root, env) / "environment").unlink(missing_ok=True)

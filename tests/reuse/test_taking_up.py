@@ -225,13 +225,14 @@ def test_a_provisioners_script_runs_as_it_was_before_an_edit(one_loop):
     resource "terraform_data" "it" {
       provisioner "local-exec" { command = "sh ${path.module}/bin/host.sh +" }
       provisioner "local-exec" {
-        when    = destroy
-        command = "sh ${path.module}/bin/host.sh -"
+        when        = destroy
+        working_dir = "${path.module}/bin"
+        command     = "sh down.sh"
       }
     }
     """
     script = f"echo $1old >> {one_loop.project.folder}/cloud.log"
-    one_loop.project.write({"stack/main.tf": stack, "stack/bin/host.sh": script})
+    one_loop.project.write({"stack/main.tf": stack, "stack/bin/host.sh": script, "stack/bin/down.sh": "sh host.sh -"})
     one_loop.write("def test_it(tf):\n    tf.workspace('stack').apply()")
     passed(one_loop.run())
     one_loop.edit("stack/bin/host.sh", "$1old", "$1new")
@@ -239,6 +240,21 @@ def test_a_provisioners_script_runs_as_it_was_before_an_edit(one_loop):
         passed(one_loop.run())
     one_loop.assert_swept()
     assert one_loop.log == ["+old", "-old", "+new", "-new"]
+
+
+def test_what_the_stack_adds_to_a_file_of_the_source_stays_until_the_user_edits_that(one_loop):
+    stack = 'resource "terraform_data" "it" {\nprovisioner "local-exec" { command = "echo made >> ids.txt" }\n}'
+    one_loop.project.write({"stack/main.tf": stack, "stack/ids.txt": "start\n"})
+    one_loop.write("""
+        def test_it(tf):
+            ws = tf.workspace("stack")
+            ws.apply()
+            assert (ws.path / "ids.txt").read_text().split() == os.environ["PYTEST_IDS"].split()
+        """)
+    for _ in range(3):
+        passed(one_loop.run(env={"PYTEST_IDS": "start made"}))
+    one_loop.edit("stack/ids.txt", "start", "edited")
+    passed(one_loop.run(env={"PYTEST_IDS": "edited"}))
 
 
 def test_an_update_in_place_and_a_forgotten_resource_are_pointed_out(one_loop):
