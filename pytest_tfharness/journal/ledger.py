@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -128,6 +129,7 @@ class Ledger:
         """Take in what our commands did. Returns the objects that they brought into the state without creating them."""
         self._note_write(state)
         attribution = Attribution(self.objects, state, evidence, self.released, private=private)
+        stayed = _ours(self.objects)
         for was in attribution.vanished:
             if was.owner != "ours" or was.address in evidence.deleted:
                 continue
@@ -135,11 +137,13 @@ class Ledger:
                 self.unaccounted[was.address] = f"{was} has `destroy = false`, so the engine only forgot it"
             elif among(evidence.released, was.address):
                 self.released.append(was)
+                stayed[was.type, was.mark] -= 1
         self.objects, self.lineage, self.serial = attribution.objects, state.lineage, state.serial
         self._note_moves(attribution.moved_from, state, evidence)
         if self.released:
-            held = {(found.type, found.mark) for found in self.objects if found.owner == "ours"}
-            self.released = [was for was in self.released if (was.type, was.mark) not in held]
+            # Two objects can have one id, so a namesake that was there all along is not one that has come back.
+            returned = _ours(self.objects) - stayed
+            self.released = [was for was in self.released if (was.type, was.mark) not in returned]
         return [found for found in attribution.newcomers if not evidence.may_have_created(found.address)]
 
     def _note_write(self, state: State) -> None:
@@ -156,3 +160,7 @@ class Ledger:
             for address, earlier in (self.moved_from | latest).items()
             if address in state and address not in evidence.touched and address not in evidence.created
         }
+
+
+def _ours(objects: list[Tracked]) -> Counter[tuple[str, str]]:
+    return Counter((found.type, found.mark) for found in objects if found.owner == "ours")

@@ -147,6 +147,14 @@ def test_a_create_is_no_proof_for_an_object_with_another_id_in_a_shared_state():
     assert owners(ledger) == {"a": "doubtful"}
 
 
+def test_a_released_object_is_still_reported_while_another_has_its_id():
+    ledger = Ledger()
+    ledger.settle(state(1, a=MINE, b=MINE), command(), private=True)
+    ledger.settle(state(2, b=MINE), command(released={"x.a"}), private=True)
+    ledger.settle(state(3, b=MINE), command(event("apply_complete", "b")), private=True)
+    assert [was.address for was in ledger.released] == ["x.a"]
+
+
 @pytest.mark.parametrize(("returning", "owner"), [(MINE, "ours"), ({**MINE, "region": "elsewhere"}, "imported")])
 def test_only_the_very_object_that_was_released_is_ours_when_imported(ledger, private, returning, owner):
     ledger.settle(state(2, b=THEIRS), command(released={"*"}), private=private)
