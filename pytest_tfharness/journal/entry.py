@@ -113,7 +113,7 @@ class Entry:
     host: str = field(default_factory=lambda: os.uname().nodename)
     created: float = field(default_factory=time.time)
     needs: list[str] = field(default_factory=list)
-    # When it was first applied. Those applied together have the same value.
+    # When it was first applied, or an edit moved it after another. Those applied together have the same value.
     batch: float | None = None
     # Rises with each new copy, for `use_source` or a run that reuses it. See `generations.py`.
     generation: int = 0

@@ -27,7 +27,7 @@ from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.sharing import SharedStacks
-from pytest_tfharness.supervisor.shelving import around_command
+from pytest_tfharness.supervisor.shelving import around_command, take_turn
 
 
 class Server:
@@ -174,6 +174,7 @@ class Server:
             world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs if need.entry.mock}
             if command.spec.name in ("plan", "apply"):
                 workspace.mocks.require_same_rules(self._run)
+        take_turn(workspace, command, self._shared.may_feed(command.workspace))
         with workspace.working(job), around_command(workspace, job, command):
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
             if command.spec.name == "apply":

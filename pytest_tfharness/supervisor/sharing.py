@@ -10,6 +10,7 @@ from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.registry import Registry
+from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 
 class SharedStacks:
@@ -24,6 +25,11 @@ class SharedStacks:
 
     def add(self, workspace: str, key: str) -> None:
         self._keys[workspace] = key
+
+    def may_feed(self, workspace: str) -> list[SupervisedWorkspace]:
+        """The open workspaces that this one could take values from. A shared stack takes none from a test's own."""
+        shared = [other for other in self._registry.all() if other.entry.id in self._keys or other.entry.borrowed]
+        return shared if workspace in self._keys else self._registry.all()
 
     def note_apply(self, workspace: str, ok: bool) -> None:
         if workspace in self._keys:

@@ -67,6 +67,8 @@ class SupervisedWorkspace:
         # For one that is reused: whether what the earlier run left is ready for this run's plans, and the lock on that.
         self.is_continued = False
         self.first_command = threading.Lock()
+        # For one that is reused: when this run first applied it.
+        self.turn: float | None = None
         # For its teardown to report.
         self.notes: list[str] = []
         self._closing = False

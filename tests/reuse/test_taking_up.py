@@ -126,6 +126,27 @@ def test_graphs_and_shared_stacks_are_taken_up_by_any_worker_and_swept_in_order(
     assert all(at(f"-app-{side}") < at(f"-net-{side}") < at("-base") for side in "ab")
 
 
+@pytest.mark.parametrize("upstream", ['tf.workspace("stack", name="net", vars=given("net")).apply()', "shared(tf)"])
+def test_a_stack_that_an_edit_puts_in_front_is_swept_last_even_after_a_run_that_stops_halfway(one_loop, upstream):
+    one_loop.write("""
+        def shared(tf):
+            tf.shared("net", "stack", vars=given("net"))
+
+        def test_it(tf):
+            # upstream
+            tf.workspace("stack", name="db", vars=given("db")).apply()
+            assert "STOP" not in os.environ
+            tf.workspace("stack", name="app", vars=given("app")).apply()
+        """)
+    passed(one_loop.run())
+    one_loop.edit("test_it.py", "# upstream", upstream)
+    passed(one_loop.run())
+    assert "1 failed" in one_loop.run(env={"STOP": "1"}).stdout
+
+    one_loop.assert_swept()
+    assert one_loop.log == ["+db", "+app", "+net", "-app", "-db", "-net"]
+
+
 def test_an_edit_that_turns_a_dependency_round_turns_the_sweep_round(one_loop):
     one_loop.write("""
         def test_it(tf):
