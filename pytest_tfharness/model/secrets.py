@@ -48,13 +48,7 @@ class Secrets:
 
     def learn(self, value: object) -> None:
         """Remember every string and long number in `value`."""
-        if isinstance(value, Mapping):
-            value = list(value.values())
-        if isinstance(value, list | tuple | set | frozenset):
-            for item in value:
-                self.learn(item)
-        elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
-            text = str(value)
+        for text in _texts(value):
             if len(text.strip()) >= EDGE and text not in self.spellings and text not in ("true", "false", "null"):
                 forms = {text, unicodedata.normalize("NFC", text)}
                 self._add({spelling for form in forms for spelling in _spell(form) if len(spelling) >= EDGE})
@@ -71,11 +65,13 @@ class Secrets:
         """For a guess. A short one, such as an emulator's key "testing", would only garble reports."""
         self.learn([value for value in values if isinstance(value, str) and len(value) >= DISTINCTIVE])
 
-    def learn_passed_on(self, text: str) -> None:
-        """Remember the secrets of other stacks that are in `text`, which this one is given."""
-        if ALL:
-            known = ALL._searchable()
-            self.learn({text[start:end] for start, end in known.whole(text, known.edges_in(text))})
+    def learn_passed_on(self, value: object) -> set[str]:
+        """Remember and return the secrets of any stack that are in `value`, which this one is given."""
+        if not ALL:
+            return set()
+        known, text = ALL._searchable(), "\0".join(_texts(value))
+        self.learn(found := {text[start:end] for start, end in known.whole(text, known.edges_in(text))})
+        return found
 
     def mask(self, text: str) -> str:
         """`text` without these secrets, nor what is left of one that was shortened or compared."""
@@ -111,6 +107,16 @@ def masked_repr(values: Mapping[str, object], sensitive: Container[str]) -> str:
     """As a dict's, without the values whose names are `sensitive`, and without any other secret."""
     shown = (f"{name!r}: {MASK if name in sensitive else repr(value)}" for name, value in values.items())
     return mask("{" + ", ".join(shown) + "}")
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
+        yield str(value)
 
 
 def _spell(text: str) -> Iterator[str]:

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home
+from pytest_tfharness.journal import passed_on
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import mismatches
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.ledger import Recipe
 from pytest_tfharness.journal.runs import RunFolder, hold
 from pytest_tfharness.journal.shelf import Shelf
+from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import TeardownReport
@@ -87,6 +89,7 @@ class Sweep:
         if objection := self.objection(entry):
             raise UsageError(objection)
         restore(registry.run, entry, self.engine)
+        secrets.ALL.learn(passed_on.recorded(registry.run.journal.folder_of(entry)))
         # It may read their states, although they are not being swept themselves.
         for need in registry.left:
             if need.id in entry.needs and need.server:

@@ -84,6 +84,7 @@ class Runner:
         dependencies = self.dependencies(overlay)
         for dependency in dependencies:
             state.secrets.learn_from(dependency.state.secrets)
+            self.variables.pass_on(dependency.state.last_outputs)
         command = RunCommand(
             workspace=state.id,
             number="",

@@ -64,6 +64,11 @@ class StateHandle:
     def changing(self) -> bool:
         return any(changes and command.running for command, changes in list(self.commands.items()))
 
+    @property
+    def last_outputs(self) -> list[object]:
+        """Their values, in the state that was last read."""
+        return [output.get("value") for output in (self._parsed[1].raw.get("outputs") or {}).values()]
+
     def require_open(self) -> None:
         if self.fate:
             raise UsageError(

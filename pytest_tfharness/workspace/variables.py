@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from pytest_tfharness.config.variables import automatic_tfvars, given_by_flags, 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.journal import passed_on
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest, suggest
 from pytest_tfharness.stacks.references import Ref, references, resolve
@@ -186,7 +188,8 @@ class Variables:
         fleeting = {name for name, found in configuration.variables.items() if found.ephemeral}
         for ephemeral, suffix in ((False, ".tfvars.json"), (True, ".ephemeral.tfvars.json")):
             if part := {n: value for n, value in given.items() if (n in fleeting) == ephemeral}:
-                self.state.secrets.learn_passed_on(text := values.dumps(part))
+                # Only the text has the keys, and only the values have each secret without JSON's escapes.
+                self.pass_on([text := values.dumps(part), part])
                 files.append(self.store(text.encode(), suffix))
         return files
 
@@ -194,15 +197,26 @@ class Variables:
         """Named by content, so that a later command never changes the file that a teardown depends on."""
         folder, name = self.state.folder, f"variables/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
         if not (folder / name).exists():
-            try:
+            with _writing_to(folder):
                 (folder / "variables").mkdir(mode=0o700, exist_ok=True)
                 write_atomically(folder / name, content)
-            except OSError as error:
-                raise HarnessError(
-                    f"cannot write the variables to {folder}: {error.strerror}."
-                    "\n  The command was not started. Make room, or move TFH_HOME."
-                ) from None
         return name
+
+    def pass_on(self, value: object) -> None:
+        """The stack is given `value`. Its errors hide the secrets in that, now and in a later sweep."""
+        with _writing_to(self.state.folder):
+            passed_on.record(self.state.folder, self.state.secrets.learn_passed_on(value))
+
+
+@contextlib.contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise HarnessError(
+            f"cannot write the variables to {folder}: {error.strerror}."
+            "\n  The command was not started. Make room, or move TFH_HOME."
+        ) from None
 
 
 def _copied(value: Any) -> Any:

@@ -299,3 +299,54 @@ def test_sweep_says_which_engine_it_lacks_and_takes_another(one_project, tmp_pat
 
     assert one_project.tfharness("sweep", "--yes").returncode == 0
     scene.assert_clean_soon()
+
+
+DATABASE = r"""
+output "password" {
+  value     = format("hun%s\"pass-word", "ter2")
+  sensitive = true
+}
+"""
+APPLICATION = """
+variable "given" {}
+%s
+resource "terraform_data" "client" {
+  triggers_replace = %s
+  provisioner "local-exec" {
+    when    = destroy
+    command = "false # --password ${self.triggers_replace} --force"
+  }
+}
+"""
+READER = """
+data "terraform_remote_state" "db" {
+  backend = var.given.backend
+  config  = var.given.config
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("given", "reader", "value"),
+    [
+        ('db.ref("password")', "", "var.given"),
+        ('"postgres://me:" + db.outputs["password"]', "", "var.given"),
+        ("db.remote_state", READER, "nonsensitive(sensitive(data.terraform_remote_state.db.outputs.password))"),
+    ],
+    ids=["by-reference", "by-hand", "by-remote-state"],
+)
+def test_a_sweep_masks_a_secret_that_another_stack_passed_on(project, given, reader, value):
+    test = f"""
+        def test_it(tf):
+            db = tf.workspace("db")
+            db.apply()
+            tf.workspace("app", vars={{"given": {given}}}).apply()
+        """
+    project.write({"db/main.tf": DATABASE, "app/main.tf": APPLICATION % (reader, value), "test_it.py": test})
+    passed(project.pytest("--tfh-keep=always"))
+    (app,) = (row["id"] for row in json.loads(project.tfharness("list", "--json").stdout) if row["name"] == "app")
+
+    said = project.tfharness("sweep", "--yes", app).stdout
+
+    assert "(sensitive) --force" in said
+    assert "hunter2" not in said
