@@ -52,6 +52,7 @@ class Secrets:
             if len(text.strip()) >= EDGE and text not in self.spellings and text not in ("true", "false", "null"):
                 forms = {text, unicodedata.normalize("NFC", text)}
                 self._add({spelling for form in forms for spelling in _spell(form) if len(spelling) >= EDGE})
+                self.learn_likely(_credentials_in(text))
 
     def learn_from(self, other: Secrets) -> None:
         """Remember all that `other` knows."""
@@ -117,6 +118,18 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(item)
     elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
         yield str(value)
+
+
+def _credentials_in(secret: str) -> list[object]:
+    """A stack picks fields out of a secret that is JSON. Masking its host or project too would garble reports."""
+    if not secret.lstrip().startswith("{"):
+        return []
+    fields: list[tuple[str, object]] = []
+    try:
+        json.loads(secret, object_pairs_hook=fields.extend)
+    except (ValueError, RecursionError):
+        return []
+    return [value for name, value in fields if is_secret_name(name) or name.lower().endswith("key")]
 
 
 def _spell(text: str) -> Iterator[str]:

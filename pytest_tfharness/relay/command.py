@@ -23,6 +23,7 @@ from pytest_tfharness.relay.interceptors.draining import ChangeDrainer
 from pytest_tfharness.relay.interceptors.faults import FaultInjector
 from pytest_tfharness.relay.interceptors.receipts import ReceiptTaker
 from pytest_tfharness.relay.interceptors.samples import SampleTaker
+from pytest_tfharness.relay.interceptors.secrets import SecretFinder
 from pytest_tfharness.relay.interceptors.stops import StopRepeater
 from pytest_tfharness.relay.interceptors.whereabouts import WhereaboutsGuard
 from pytest_tfharness.relay.listener import ProviderSocket
@@ -58,6 +59,7 @@ class ServiceOptions:
     grace: float
     world: MockWorld | None
     test_watch: TestWatch | None
+    secrets: set[str] | None
     sampling: Sampling | None
 
 
@@ -101,8 +103,12 @@ class ServedCommand:
             if (whereabouts := options.configurations.whereabouts) and not options.test_watch:
                 interceptors.append(WhereaboutsGuard(whereabouts, options.env, self._mocked))
         interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
-        if options.test_watch:
-            interceptors += _watching_test(options.test_watch)
+        if options.secrets is not None:
+            interceptors.append(SecretFinder(options.secrets, lookups_only=not options.test_watch))
+        if options.test_watch and options.test_watch.spare_imports:
+            from pytest_tfharness.relay.interceptors.imports import ImportSparer
+
+            interceptors.append(ImportSparer())
         if self._receipts:
             interceptors.append(self._receipts)
         self._chain = chain(interceptors, _send)
@@ -278,14 +284,6 @@ class ServedCommand:
         task = self._tasks.spawn(_answer(link, proceed, rpc.IncomingRpc(stream, headers)))
         stream.on_broken = task.cancel
         task.add_done_callback(lambda _: stream.close())
-
-
-def _watching_test(watch: TestWatch) -> list[Interceptor]:
-    from pytest_tfharness.relay.interceptors.imports import ImportSparer
-    from pytest_tfharness.relay.interceptors.secrets import SecretFinder
-
-    finder = SecretFinder(watch.secrets)
-    return [finder, ImportSparer()] if watch.spare_imports else [finder]
 
 
 async def _answer(link: EngineLink, proceed: Proceed, incoming: rpc.IncomingRpc) -> None:

@@ -71,10 +71,9 @@ class Death:
 
 @dataclass(frozen=True)
 class TestWatch:
-    """What the relay does for the engine's `test`, whose state nothing else can see. It adds to `secrets`."""
+    """What the relay does for the engine's `test`, whose state nothing else can see."""
 
     spare_imports: bool = True
-    secrets: set[str] = field(default_factory=set, repr=False)
 
 
 @dataclass(frozen=True)

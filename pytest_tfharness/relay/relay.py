@@ -61,6 +61,7 @@ class Relay:
         grace: float = 0.0,
         world: MockWorld | None = None,
         test_watch: TestWatch | None = None,
+        secrets: set[str] | None = None,
         sampling: Sampling | None = None,
     ) -> Service:
         """Serve one command. `words` must include every type name in its configuration, state and plan.
@@ -70,6 +71,7 @@ class Relay:
         With `prepare_next`, the next command's spares are launched while this one runs, not when it ends.
         `receipts` gets what the providers report of their objects, and `configurations` how they were configured.
         If the engine dies, the changes in flight get the provider's Stop and `grace` seconds to reply.
+        `secrets` gets the sensitive values that lookups return, and with `test_watch` those of every object.
         `world` is needed if any target is a mock.
         """
         options = ServiceOptions(
@@ -84,6 +86,7 @@ class Relay:
             grace=grace,
             world=world,
             test_watch=test_watch,
+            secrets=secrets,
             sampling=sampling,
         )
         command = self._run(self._open(list(targets), options))

@@ -69,6 +69,8 @@ class Relaying:
     def __post_init__(self) -> None:
         self.configurations = Configurations(self.salt)
         self.test_watch = TestWatch(spare_imports=not self.mocks.entry.destroy_imported)
+        # The sensitive values that providers have returned, which no plan or state may show.
+        self.secrets: set[str] = set()
 
     def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
         return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
@@ -103,6 +105,7 @@ class Relaying:
                 grace=self.run.settings.grace,
                 world=self.mocks.world,
                 test_watch=self.test_watch if spec.name == "test" else None,
+                secrets=self.secrets,
                 sampling=sampling,
             )
             self._services.append(wiring.service)

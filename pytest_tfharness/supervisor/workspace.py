@@ -111,7 +111,7 @@ class SupervisedWorkspace:
         return job.outcomes[-1]
 
     def hidden_secrets(self) -> list[str]:
-        return [*self.relaying.test_watch.secrets, *(self.unit.secrets.spellings if self.unit else ())]
+        return [*self.relaying.secrets, *(self.unit.secrets.spellings if self.unit else ())]
 
     def _supervise_unit(self, unit: Unit) -> SupervisedUnit:
         from pytest_tfharness.supervisor.units import SupervisedUnit

@@ -122,7 +122,7 @@ class Runner:
 
         def take_in(outcomes: list[Outcome]) -> Finished:
             state.commands.pop(sent, None)
-            if spec.name == "test" or self.unit:
+            if spec.name == "test" or self.unit or not outcomes[-1].ok:
                 self.learn_hidden_secrets()
             results = [read_result(self.copy, state.folder, outcome) for outcome in outcomes]
             after = self._take_in_change(command, results[-1], before) if spec.changes_state else None

@@ -26,6 +26,13 @@ def test_a_secret_is_masked_however_it_is_quoted(middle, spell):
     assert "closing" not in masked
 
 
+def test_the_credentials_in_a_secret_that_is_json_are_masked_on_their_own():
+    known = secrets.Secrets()
+    known.learn(json.dumps({"engine": "postgres", "password": 'first"word', "api": {"apiKey": "second-word"}}))
+    known.learn('{"password": "not JSON')
+    assert known.mask('postgres first"word second-word') == "postgres (sensitive) (sensitive)"
+
+
 @pytest.mark.parametrize("spell", [repr, lambda text: repr(repr(text)), json.dumps])
 def test_a_secret_that_the_engine_has_escaped_is_masked_when_quoted_again(spell):
     secrets.ALL.learn('opening&<"é\\closing')

@@ -1,6 +1,10 @@
 """A planted secret appears in nothing that pytest prints or writes."""
 
+import json
+
 import pytest
+
+from pytest_tfharness import TerraformError
 
 STACK = """
 variable "given" {
@@ -186,3 +190,23 @@ def test_a_unittest_comparison_shows_no_part_of_a_secret(one_project):
     shown += (one_project.folder / "junit.xml").read_text()
     assert "3 failed" in shown
     assert not [key[at : at + 4] for at in range(len(key) - 3) if key[at : at + 4] in shown], shown
+
+
+LOOKUP = """
+data "local_sensitive_file" "store" {
+  filename = "store.json"
+}
+data "local_file" "missing" {
+  filename = nonsensitive(sensitive(%s))
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "used", ["data.local_sensitive_file.store.content", "jsondecode(data.local_sensitive_file.store.content).apikey"]
+)
+def test_a_plan_that_fails_after_a_lookup_hides_what_it_looked_up(tf, used):
+    store = json.dumps({"apikey": "from-the-store"})
+    with pytest.raises(TerraformError, match=r"open \(sensitive\)") as caught:
+        tf.workspace(hcl=LOOKUP % used, files={"store.json": store}).plan()
+    assert "from-the-store" not in str(caught.value)

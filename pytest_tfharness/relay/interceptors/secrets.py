@@ -1,4 +1,4 @@
-"""Finds the values that providers mark as sensitive. The engine's `test` leaves no state or plan to find them in."""
+"""Finds the values that providers mark as sensitive. A failed plan or the engine's `test` leaves no file with them."""
 
 from __future__ import annotations
 
@@ -22,8 +22,9 @@ _OBJECTS = {
 
 
 class SecretFinder:
-    def __init__(self, found: set[str]) -> None:
+    def __init__(self, found: set[str], *, lookups_only: bool) -> None:
         self._found = found
+        self._methods = {methods.READ_DATA} if lookups_only else set(_OBJECTS)
         self._schemas: dict[str, RpcReply] = {}
         self._shapes: dict[tuple[str, str, str | None], Shape] = {}
 
@@ -31,7 +32,7 @@ class SecretFinder:
         reply = await proceed(call)
         if reply.status == OK and call.method == methods.SCHEMA:
             self._schemas.setdefault(call.link.provider, reply)
-        elif reply.status == OK and call.method in _OBJECTS:
+        elif reply.status == OK and call.method in self._methods:
             group, field = _OBJECTS[call.method]
             with swallowed(ValueError, LookupError, msgspec.DecodeError):
                 value = decode(getattr(messages.read_reply(call.method, reply), field))
