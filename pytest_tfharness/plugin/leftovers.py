@@ -50,6 +50,8 @@ def still_up(project: Path) -> list[str]:
         age = format_duration(max(round(time.time() - entry.created), 0))
         lines.append(f'{entry.id}  stack "{entry.name}", {held}, up for {age}  ({entry.test})')
         lines += [f"    perhaps also {address}: {why}" for address, why in unaccounted(entry).items()]
+        if why := entry.obstacle_to_reuse():
+            lines.append(f"    the next run will refuse it, since {why}")
     if entries:
         lines.append("They stay up until you destroy them:")
         lines.append(f"  {sweep_command(home, 'sweep', '--yes', *(entry.id for entry in entries))}")

@@ -358,6 +358,9 @@ def test_a_stack_that_imports_is_not_kept_since_an_edit_could_destroy_the_import
     assert 'stack "base" is not kept for reuse, since it holds terraform_data.theirs' in result.stdout
     assert (one_loop.log, one_loop.project.workspaces()) == (["+base", "+app", "-app", "-base"], [])
 
+    kept = one_loop.run("--tfh-keep=always")
+    assert "the next run will refuse it, since it holds terraform_data.theirs" in kept.stdout
+
 
 @pytest.mark.alternate
 def test_terragrunt_units_are_taken_up_with_their_dependencies(loop):
