@@ -19,6 +19,7 @@ from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.model.state import count
 from pytest_tfharness.supervisor.by_hand import run_by_hand
+from pytest_tfharness.supervisor.order import visits
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.sweep import Sweep
 
@@ -149,10 +150,8 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, stop)
-    # Stacks that read another run's shared stack go before it.
-    ordered = sorted(dead, key=lambda w: (not w.run.is_shelf, w.entry.borrowed, w.entry.created), reverse=True)
-    for run in dict.fromkeys(workspace.run for workspace in ordered):
-        for report in [] if stopped else sweeper.run(run, rows.keys(), begin):
+    for run, ids in visits([(workspace.run, workspace.entry) for workspace in dead]):
+        for report in [] if stopped else sweeper.run(run, ids, begin):
             rows[report.id].update(status=report.fate, message="\n".join(filter(None, [*report.notes, report.message])))
             if report.fate == "destroyed":
                 rows[report.id].update(unrecorded=[])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.runs import RunFolder
 
 
 def batches(entries: Collection[Entry]) -> list[list[Entry]]:
@@ -35,3 +36,20 @@ def dependents_in(batch: Collection[Entry]) -> dict[str, list[str]]:
             cycle = error.args[1]
             last = max(range(1, len(cycle)), key=lambda index: applied[cycle[index]])
             dependents[cycle[last]].remove(cycle[last - 1])
+
+
+def visits(left: Collection[tuple[RunFolder, Entry]]) -> Iterator[tuple[RunFolder, list[str]]]:
+    """The runs in the order to sweep them, each with the ids that can go then. Workers may need each other's stacks."""
+    # A run that borrowed a stack, or stayed off the shelf, may have passed values on by hand.
+    pending = sorted(left, key=lambda it: (not it[0].is_shelf, it[1].borrowed, it[1].created), reverse=True)
+    while pending:
+        run_of = {entry.id: run for run, entry in pending}
+        held = {need for run, entry in pending for need in entry.needs if run_of.get(need, run) != run}
+        while more := {need for _, entry in pending if entry.id in held for need in entry.needs} - held:
+            held |= more
+        free = [(run, entry) for run, entry in pending if entry.id not in held] or pending
+        # One visit for a whole run keeps its own order best.
+        waiting = {run for run, entry in pending if entry.id in held}
+        first = min((run for run, _ in free), key=lambda run: run in waiting)
+        yield first, (ids := [entry.id for run, entry in free if run == first])
+        pending = [(run, entry) for run, entry in pending if entry.id not in ids]

@@ -113,9 +113,16 @@ class Registry:
             found.update(more)
         return found
 
-    def tear_down(self, ids: Iterable[str], *, keep: bool = False) -> list[TeardownReport]:
-        """Tear these workspaces down, and before them any that depend on them."""
+    def tear_down(
+        self, ids: Iterable[str], *, keep: bool = False, peers: Iterable[RunFolder] = ()
+    ) -> list[TeardownReport]:
+        """Tear these workspaces down, and before them any that depend on them.
+
+        `peers` are the runs that may have left a workspace which needs one of them.
+        """
         doomed = self.with_dependents(ids)
+        found = (entry for run in peers if doomed and run != self.run.journal for _, entry in run.entries())
+        elsewhere = [entry for entry in found if isinstance(entry, Entry) and not entry.borrowed]
         jobs = [job for workspace in doomed.values() for job in workspace.stop_work()]
         for workspace in doomed.values():
             for traps in workspace.traps:
@@ -126,7 +133,7 @@ class Registry:
 
         def tear_down_one(key: str) -> bool:
             try:
-                reports.append(self._tear_down(doomed[key], keep))
+                reports.append(self._tear_down(doomed[key], keep, elsewhere))
             except OSError as error:
                 self.left.append(entry := self._workspaces.pop(key).entry)
                 message = explain_failure(self.run.home, entry, str(error))
@@ -155,13 +162,13 @@ class Registry:
         self.run.close()
         prune(self.run.home)
 
-    def _tear_down(self, workspace: SupervisedWorkspace, keep: bool) -> TeardownReport:
+    def _tear_down(self, workspace: SupervisedWorkspace, keep: bool, elsewhere: list[Entry]) -> TeardownReport:
         from pytest_tfharness.staging import recycle
 
         entry, home = workspace.entry, self.run.home
         report, problem = TeardownReport(entry.id, entry.name, notes=workspace.notes), None
         # What depends on this workspace cannot be destroyed later unless this one is still there.
-        dependents = [other for other in self.left if entry.id in other.needs]
+        dependents = [other for other in (*self.left, *elsewhere) if entry.id in other.needs]
         blockers = [other.name for other in dependents if may_hold_resources(other)]
         for traps in workspace.traps:
             traps.clear()

@@ -51,7 +51,7 @@ class SharedStacks:
                 time.sleep(0.02)
             for key, record in group.records().items() if self._keys else ():
                 if self._keys.pop(record["workspace"], None):
-                    reports += registry.tear_down([record["workspace"]], keep=keep)
+                    reports += registry.tear_down([record["workspace"]], keep=keep, peers=group.runs())
                     group.withdraw(key)
                 while self._keys and group.record(key) and RunFolder(group.home.runs / record["run"]).live:
                     time.sleep(0.02)

@@ -133,12 +133,8 @@ class Sweep:
                 entry.keep = False
                 if self.forget_unrecorded:
                     entry.forget_unrecorded()
-            if run.is_shelf:
-                # A test that opted out of reuse can have left something that needs a shared stack.
-                others = (entry for other in RunFolder.all(self.home) if other != run for _, entry in other.entries())
-                registry.left += [entry for entry in others if isinstance(entry, Entry) and not entry.borrowed]
             started(registry)
-            return reports + registry.tear_down(ids)
+            return reports + registry.tear_down(ids, peers=RunFolder.all(self.home))
 
     def tidy(self) -> None:
         """Remove the folders of runs that died with no workspace in the journal."""

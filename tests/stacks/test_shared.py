@@ -190,6 +190,41 @@ def test_crosswise(tf, request, worker_id):
     assert [word for word in log if word[0] in "+-"] == ["+net", "+middle", "-middle", "-net"]
 
 
+ON_ANOTHER_WORKERS = """
+def test_leaning(tf, request, worker_id):
+    def on(under, name):
+        return {"log": HERE / "log", "name": name, "upstream": under.ref("name")}
+
+    # Each worker's stack leans on one of the other's, so neither worker's can all go first.
+    if worker_id == "gw1":
+        tf.eventually((HERE / "net-is-up").exists, timeout=100)
+    net = request.getfixturevalue("net")
+    (HERE / "net-is-up").touch()
+    if worker_id == "gw0":
+        tf.eventually((HERE / "middle-is-up").exists, timeout=100)
+    middle = tf.shared("middle", "logged", vars=on(net, "middle"))
+    (HERE / "middle-is-up").touch()
+    if worker_id == "gw0":
+        tf.workspace("stubborn", vars=on(middle, "top")).apply()
+        assert False
+"""
+
+
+@pytest.mark.parametrize("keep", ["never", "failed"])
+def test_shared_stacks_stay_for_what_another_worker_leaves_and_are_swept_after_it(one_project, run, keep):
+    allowed = one_project.folder / "allowed"
+    one_project.write({"stubborn/main.tf": LOGGED.replace('"echo \\"-', f'"test -e {allowed} && echo \\"-')})
+    _, log = run("-n", "2", "--dist=each", "-k", "leaning", f"--tfh-keep={keep}", tests=ON_ANOTHER_WORKERS)
+    assert [word for word in log if word[0] in "+-"] == ["+net", "+middle", "+top"]
+
+    assert one_project.tfharness("sweep", "--yes").returncode == 1
+    allowed.touch()
+    assert one_project.tfharness("sweep", "--yes").returncode == 0
+
+    log = (one_project.folder / "log").read_text().split()
+    assert [word for word in log if word[0] == "-"] == ["-top", "-middle", "-net"]
+
+
 STUCK = '''
 def test_stuck(tf):
     tf.workspace(hcl="""
