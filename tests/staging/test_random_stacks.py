@@ -67,8 +67,11 @@ def path_by(route, stack, target):
 
 
 def configuration(stack, steps):
-    """Reads happen in the plan, and writes one after another, so that no outcome depends on a race."""
-    text, previous = 'variable "top" {}\n' + call("./inner"), ""
+    """Reads come first, and writes one after another, so that no outcome depends on a race."""
+    text, previous = 'variable "top" {}\n' + call("./inner"), "terraform_data.reads"
+    # The engine calls a function again in the apply.
+    reads = [f"local.s{number}" for number, (action, _, _) in enumerate(steps) if action in ("file", "fileset")]
+    text += f'resource "terraform_data" "reads" {{ input = [{", ".join(reads)}] }}\n'
     if any(route == "local" for _, route, _ in steps):
         text += f'locals {{ top = "${{path.module}}/{os.path.relpath(".", stack)}" }}\n'
     for number, (action, route, target) in enumerate(steps):
@@ -76,7 +79,7 @@ def configuration(stack, steps):
         if action == "file":
             text += f"locals {{ {name} = fileexists({path}) }}\n" + output(name, f"local.{name}")
         elif action == "fileset":
-            text += output(name, f'fileset({folder}, "**/*.py")')
+            text += f'locals {{ {name} = fileset({folder}, "**/*.py") }}\n' + output(name, f"local.{name}")
         elif action == "archive":
             text += f'data "archive_file" "{name}" {{\ntype = "zip"\nsource_dir = {folder}\n'
             text += f'output_path = "{name}.zip"\n}}\n'
