@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import time
+from collections.abc import Generator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from pytest_tfharness.plugin.signals import Signals
 from pytest_tfharness.plugin.summary import Summary
 
 if TYPE_CHECKING:
+    from pytest_tfharness.journal.entry import Entry
     from pytest_tfharness.journal.group import Group
 
 
@@ -25,7 +27,7 @@ class Controller:
         self._home = Home.locate()
         self._id = os.urandom(8).hex()
         self._workers = workers
-        self._started = 0
+        self._nodes: list[Any] = []
         self._named_engines = False
         self._interrupted = False
         self._signalled = False
@@ -46,11 +48,12 @@ class Controller:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        self._started += 1
-        replacement = self._started > self._workers
+        self._nodes.append(node)
+        number = len(self._nodes)
+        replacement = number > self._workers
         node.workerinput["tfharness"] = {
             "group": self._id,
-            "member": f"worker-replacement-{self._started}" if replacement else f"worker-{self._started}",
+            "member": f"worker-replacement-{number}" if replacement else f"worker-{number}",
             "join": replacement and (self._in_use or self._summary.used),
             "workers": self._workers,
             "started": options.started(self._config),
@@ -75,21 +78,32 @@ class Controller:
     def pytest_keyboard_interrupt(self) -> None:
         self._interrupted = True
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """Before xdist ends its workers, which would cut their teardown short."""
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Around xdist's ending of its workers, which would cut their teardown short, and inside pytest's summary."""
         self._signalled, signalled = True, self._signalled
+        left = []
         try:
             if self._in_use:
-                self._await_cleanup(signalled)
+                left = self._await_cleanup(signalled)
         except KeyboardInterrupt:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
             self._summary.note("cleanup goes on in the background. `tfharness list` shows what is left.")
         finally:
             self._signals.restore()
-        self._summary.conclude(session)
+        try:
+            return (yield)
+        finally:
+            # After an interruption, xdist calls no hook for a worker that ends.
+            for node in self._nodes:
+                self.pytest_testnodedown(node)
+            for entry, text in left:
+                if not self._summary.mentions(entry.id):
+                    (self._summary.note if entry.keep else self._summary.fail)(text)
+            self._summary.conclude(session)
 
-    def _await_cleanup(self, signalled: bool) -> None:
+    def _await_cleanup(self, signalled: bool) -> list[tuple[Entry, str]]:
+        """Returns what the workers have left."""
         from pytest_tfharness.journal.leftovers import left_by
 
         group = self._group
@@ -100,11 +114,9 @@ class Controller:
             if time.monotonic() >= tell_at:
                 group.stop()
             time.sleep(0.02)
-        for run in group.runs():
-            for entry, text in left_by(run, self._home):
-                if not self._summary.mentions(entry.id):
-                    (self._summary.note if entry.keep else self._summary.fail)(text)
+        left = [found for run in group.runs() for found in left_by(run, self._home)]
         group.remove_if_idle()
+        return left
 
     def _on_signal(self, number: signal.Signals) -> None:
         if not self._in_use and not self._summary.used:

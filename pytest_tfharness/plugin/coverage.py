@@ -71,6 +71,7 @@ class CoveragePlugin:
         self._notes: dict[str, None] = {}
         # For each file, from `_base`: its lines without the secrets that each process has met.
         self._masks: dict[str, list[dict[int, str]]] = {}
+        self._nodes: list[Any] = []
         self._lines: list[str] = []
         self._failures: list[str] = []
 
@@ -94,9 +95,8 @@ class CoveragePlugin:
             self._add(progress)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        if last := getattr(node, "workeroutput", {}).pop(_RECORD, None):
-            self._add_last(*last)
+    def pytest_configure_node(self, node: Any) -> None:
+        self._nodes.append(node)
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -105,8 +105,11 @@ class CoveragePlugin:
         if hasattr(self._config, "workerinput"):
             vars(self._config)["workeroutput"][_RECORD] = last
             return
-        if last:
-            self._add_last(*last)
+        # Only now, since xdist calls no hook for a worker that ends after an interruption.
+        for record in filter(None, [last, *(getattr(node, "workeroutput", {}).get(_RECORD) for node in self._nodes)]):
+            self._add_last(*record)
+        if session.exitstatus == pytest.ExitCode.INTERRUPTED:
+            self._notes["The run was interrupted, so some gaps may be false."] = None
         unmeasured = self._config.option.collectonly or self._config.getoption("setupplan", False)
         if not unmeasured and session.exitstatus != pytest.ExitCode.USAGE_ERROR:
             self._report()

@@ -42,10 +42,12 @@ class Recording:
         self._lines: list[str] = []
         # An xfail mark or a rerun can excuse any error, in teardown too. A leak must still fail the run.
         self._unreported: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
 
     def note(self, text: str) -> None:
         with self._lock:
             self._record["notes"].append(text)
+            self._notes[text] = None
 
     def failure(self, text: str) -> None:
         with self._lock:
@@ -66,9 +68,10 @@ class Recording:
             return record
 
     def take_last(self) -> dict[str, list[Any]]:
+        """With every note again, since xdist's controller reads no more reports once it is interrupted."""
         for text in self._unreported:
             self.failure(text)
-        return self.take()
+        return {**self.take(), "notes": list(self._notes)}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for text in getattr(report, "tfharness_leaks", ()) if report.failed else ():
