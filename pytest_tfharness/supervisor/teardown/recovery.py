@@ -120,6 +120,8 @@ class Recovery:
             why = self._failures.get(receipt.number, "teardown stopped before it came to this one")
             name = addresses.get(receipt.number, f"{receipt.type} ({id})")
             left[name] = f"{receipt.type} {id} is in no state, and was not deleted: {why}"
+            if {"*", name} & set(loss.forgiven):
+                self._errands.note(f"{name} is no longer reported, although it may still exist. {left[name]}")
         for address, why in loss.unrecorded.items():
             if address not in left and (reason := self._still_unaccounted(address, why, provisioned)):
                 left[address] = reason
