@@ -36,6 +36,13 @@ def learn_test_secrets(
         known.learn_named({name: attribute.value for name, attribute in block.attributes.items()})
 
 
+def computes_secrets(configuration: Configuration) -> bool:
+    """Whether a test file gives a secret variable a value that only the engine can work out."""
+    hidden = {found.name for found in configuration.test_declarations() if found.sensitive or found.ephemeral}
+    given = (block.value(name) for block in configuration.companions.blocks("variables") for name in hidden)
+    return any(plain(value) != value for value in given)
+
+
 def _learn_given(
     known: Secrets, declared: Iterable[Declaration], files: Sequence[Path], env: Mapping[str, str]
 ) -> set[str]:

@@ -22,9 +22,12 @@ from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.model import diagnostics, values
 from pytest_tfharness.model.addresses import without_keys
+from pytest_tfharness.model.changes import parse_change
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.events import Event
+from pytest_tfharness.model.plan_inputs import read_prior
 from pytest_tfharness.model.runs import run_id, verdict
+from pytest_tfharness.model.secrets import Secrets
 
 _POLL_SECONDS = 0.005
 _CHUNK = 1 << 20
@@ -38,9 +41,13 @@ class Quietener:
 
     `raw_diagnostics` is for Terraform 1.14 and later, where the flag also stops it from applying `expect_failures` to
     what it prints. The verdicts stay right, but a run that failed can lose its reason. That is put back here.
+    `secrets` gets each value that a withheld plan or state marks, before any later line is passed on.
     """
 
-    def __init__(self, tree: ModuleTree, runs: Mapping[str, RunBlock], *, raw_diagnostics: bool) -> None:
+    def __init__(
+        self, tree: ModuleTree, runs: Mapping[str, RunBlock], secrets: set[str], *, raw_diagnostics: bool
+    ) -> None:
+        self._secrets = secrets
         self.withheld: list[dict[str, Any]] = []
         self._tree = tree
         self._runs = runs
@@ -58,6 +65,7 @@ class Quietener:
         if event.type in ("test_plan", "test_state"):
             raw[event.type] = {key: value for key, value in raw[event.type].items() if key not in _UNUSED}
             self.withheld.append(raw)
+            self._secrets.update(_secrets_in(event.type, raw[event.type]))
             return b""
         if event.type == "diagnostic" and raw["diagnostic"]["summary"] in _ABOUT_VERBOSE:
             return b""
@@ -164,10 +172,26 @@ class QuietOutput:
             self._closing.wait(_POLL_SECONDS)
 
 
-def quiet_output(engine: Engine, spec: CommandSpec, root: Path, env: Mapping[str, str], stdout: Path) -> QuietOutput:
+def quiet_output(
+    engine: Engine, spec: CommandSpec, root: Path, env: Mapping[str, str], stdout: Path, secrets: set[str]
+) -> QuietOutput:
     tree = ModuleTree.of(engine, root, env)
     runs = read_run_blocks(tree.root, spec.value("test-directory"), tofu=tree.tofu)
-    return QuietOutput(stdout, Quietener(tree, runs, raw_diagnostics=not tree.tofu and engine.version >= "1.14"))
+    raw_diagnostics = not tree.tofu and engine.version >= "1.14"
+    return QuietOutput(stdout, Quietener(tree, runs, secrets, raw_diagnostics=raw_diagnostics))
+
+
+def _secrets_in(kind: str, shown: Mapping[str, Any]) -> set[str]:
+    known = Secrets()
+    if kind == "test_state":
+        # OpenTofu wraps it as `show -json` does.
+        read_prior({"prior_state": {"values": shown.get("values", shown)}}, known)
+    else:
+        for change in shown.get("resource_changes") or ():
+            parse_change(change["address"], change, known)
+        for name, change in (shown.get("output_changes") or {}).items():
+            parse_change(name, {"change": change}, known)
+    return known.spellings
 
 
 def _line(event: Mapping[str, Any]) -> bytes:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.config.cli_config import read_cli_config, with_dev_overrides
+from pytest_tfharness.config.sensitive import computes_secrets
 from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import private_folder, write_atomically
@@ -46,8 +47,9 @@ class ReadyCommand:
     providers: Providers | None
     wiring: Wiring
     held: LocalProcess | None = None
-    # For coverage: what the relay is to keep, and where a `test` writes when we have made it verbose.
+    # For coverage: what the relay is to keep.
     sampling: Sampling | None = None
+    # Where a `test` writes when we have made it verbose.
     quiet: QuietOutput | None = None
 
 
@@ -178,7 +180,7 @@ class Launcher:
             crash=_crash(output, providers, deaths) if code and providers and not killed else None,
             native=wiring.native,
             samples=list(ready.sampling.samples) if ready.sampling else [],
-            withheld=ready.quiet.quietener.withheld if ready.quiet else [],
+            withheld=ready.quiet.quietener.withheld if ready.quiet and ready.sampling else [],
         )
         job.outcomes.append(outcome)
         return outcome
@@ -204,15 +206,22 @@ class Launcher:
             env["TF_CLI_CONFIG_FILE"] = str(self.folder / "cli.tfrc")
         return env
 
+    def _is_made_verbose(self, ready: ReadyCommand) -> bool:
+        """Only then does `test` show what it planned, and which of the values are sensitive."""
+        spec, providers = ready.spec, ready.providers
+        # A test that sets the flag itself, either way, gets what it asked for.
+        if spec.name != "test" or not spec.is_on("json") or spec.value("verbose") is not None:
+            return False
+        return bool(ready.sampling or (providers and computes_secrets(providers.configuration)))
+
     def _start(self, ready: ReadyCommand) -> Process:
         spec, args, root, env, output = ready.spec, ready.args, ready.root, ready.env, ready.output
         stdout = output.stdout
         try:
-            # A test that sets the flag itself, either way, gets what it asked for.
-            if ready.sampling and spec.name == "test" and spec.is_on("json") and spec.value("verbose") is None:
+            if self._is_made_verbose(ready):
                 from pytest_tfharness.coverage.verbose import quiet_output
 
-                ready.quiet = quiet_output(self.engine, spec, root, env, stdout)
+                ready.quiet = quiet_output(self.engine, spec, root, env, stdout, self.relaying.secrets)
                 args, stdout = [args[0], "-verbose", *args[1:]], ready.quiet.path
             if not self.engine.image:
                 argv = [str(self.engine.path), *args]

@@ -143,3 +143,33 @@ def test_the_mock_option_applies(project):
     test = 'run "it" {\nassert {\ncondition = !fileexists(local_file.it.filename)\nerror_message = "Real."\n}\n}\n'
     project.write({"main.tf": module, FILE: test})
     passed(project.pytest(FILE, "--tfh-mock=local", env={"TF_VAR_path": str(project.home / "made")}))
+
+
+@pytest.mark.parametrize("value", ["run.setup.token", 'format("sword%s", "fish-42")'])
+def test_a_secret_that_the_file_computes_stays_out_of_the_report(project, value):
+    module = """
+    variable "key" { sensitive = true }
+    resource "terraform_data" "it" { input = var.key }
+    """
+    setup = """
+    output "token" {
+      value     = format("sword%s", "fish-42")
+      sensitive = true
+    }
+    """
+    test = f"""
+    run "setup" {{
+      module {{ source = "./tests/setup" }}
+    }}
+    run "it" {{
+      variables {{ key = {value} }}
+      assert {{
+        condition     = terraform_data.it.output == "another"
+        error_message = "It is wrong."
+      }}
+    }}
+    """
+    project.write({"main.tf": module, "tests/setup/main.tf": setup if "run." in value else "", FILE: test})
+    said = project.pytest(FILE).stdout
+    assert "It is wrong." in said
+    assert "swordfish" not in said
