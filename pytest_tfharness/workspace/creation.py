@@ -19,6 +19,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
 from pytest_tfharness.engine.statefile import data_folder, local_state_path, local_workspaces
+from pytest_tfharness.journal import passed_on
 from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry, Unit
 from pytest_tfharness.journal.generations import next_command_number
 from pytest_tfharness.journal.ledger import Ledger
@@ -205,6 +206,8 @@ def _register(
     # Not waited for: the supervisor may still be starting, and it takes requests in order.
     client.send(Register(entry, copy.environment(), copy_of, blueprint.mock_by_default))
     known.learn_passed_on(json.dumps([blueprint.env, blueprint.backend], default=repr))
+    # A reused state can hold a secret that the stack which gave it has since replaced.
+    known.learn(passed_on.recorded(Path(entry.folder)))
     state = StateHandle(
         session=session,
         client=client,

@@ -147,6 +147,22 @@ def test_a_stack_that_an_edit_puts_in_front_is_swept_last_even_after_a_run_that_
     assert one_loop.log == ["+db", "+app", "+net", "-app", "-db", "-net"]
 
 
+def test_a_secret_that_another_stack_has_since_replaced_is_still_masked(one_loop):
+    database = 'variable "n" {}\noutput "password" {\nvalue = "hunter-${var.n}-word"\nsensitive = true\n}\n'
+    one_loop.project.write({"db/main.tf": database + 'resource "terraform_data" "it" {}'})
+    one_loop.write("""
+        def test_it(tf):
+            db = tf.workspace("db", vars={"n": os.environ["N"]})
+            db.apply()
+            app = tf.workspace("stack", vars=given("app", upstream=db.ref("password")))
+            assert os.environ["N"] == "1", app.state["terraform_data.slow"]["input"]["upstream"]
+            app.apply()
+        """)
+    passed(one_loop.run(env={"N": "1"}))
+    one_loop.run(env={"N": "2"})
+    assert "AssertionError: (sensitive)" in one_loop.run(env={"N": "2"}).stdout
+
+
 def test_an_edit_that_turns_a_dependency_round_turns_the_sweep_round(one_loop):
     one_loop.write("""
         def test_it(tf):
