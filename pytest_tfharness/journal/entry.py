@@ -113,6 +113,8 @@ class Entry:
     host: str = field(default_factory=lambda: os.uname().nodename)
     created: float = field(default_factory=time.time)
     needs: list[str] = field(default_factory=list)
+    # The stacks whose outputs it seems to have been given by hand.
+    fed_by: list[str] = field(default_factory=list)
     # When it was first applied, or an edit moved it after another. Those applied together have the same value.
     batch: float | None = None
     # Rises with each new copy, for `use_source` or a run that reuses it. See `generations.py`.
@@ -140,6 +142,10 @@ class Entry:
 
     def latest_recipe(self) -> Recipe:
         return [Recipe(self.generation, self.root), *self.recipes()][-1]
+
+    def waits_on(self, workspace: str) -> bool:
+        """Whether that one must stay for as long as this one is left."""
+        return workspace in self.needs or (self.problem is not None and workspace in self.fed_by)
 
     def spared(self) -> list[str]:
         """The addresses that teardown will not destroy."""

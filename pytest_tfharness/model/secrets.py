@@ -12,12 +12,12 @@ import re
 import threading
 import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping
-from decimal import Decimal
 
 from pytest_tfharness.model.addresses import quote
 from pytest_tfharness.model.redaction import DISTINCTIVE, redact
 from pytest_tfharness.model.redaction import MASK as MASK
 from pytest_tfharness.model.spellings import EDGE, Spellings
+from pytest_tfharness.model.values import texts_in
 
 _SECRET_NAME = re.compile(
     r"password|passwd|passphrase|secret(?!.*(?:_id|_arn|_name|_path)$)|token$|private_key(?:$|_pem|_open)"
@@ -48,7 +48,7 @@ class Secrets:
 
     def learn(self, value: object) -> None:
         """Remember every string and long number in `value`."""
-        for text in _texts(value):
+        for text in texts_in(value):
             if len(text.strip()) >= EDGE and text not in self.spellings and text not in ("true", "false", "null"):
                 forms = {text, unicodedata.normalize("NFC", text)}
                 self._add({spelling for form in forms for spelling in _spell(form) if len(spelling) >= EDGE})
@@ -70,7 +70,7 @@ class Secrets:
         """Remember and return the secrets of any stack that are in `value`, which this one is given."""
         if not ALL:
             return set()
-        known, text = ALL._searchable(), "\0".join(_texts(value))
+        known, text = ALL._searchable(), "\0".join(texts_in(value))
         self.learn(found := {text[start:end] for start, end in known.whole(text, known.edges_in(text))})
         return found
 
@@ -108,16 +108,6 @@ def masked_repr(values: Mapping[str, object], sensitive: Container[str]) -> str:
     """As a dict's, without the values whose names are `sensitive`, and without any other secret."""
     shown = (f"{name!r}: {MASK if name in sensitive else repr(value)}" for name, value in values.items())
     return mask("{" + ", ".join(shown) + "}")
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    if isinstance(value, list | tuple | set | frozenset):
-        for item in value:
-            yield from _texts(item)
-    elif isinstance(value, str | int | float | Decimal) and not isinstance(value, bool):
-        yield str(value)
 
 
 def _credentials_in(secret: str) -> list[object]:

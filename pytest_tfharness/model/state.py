@@ -172,6 +172,10 @@ def learn_state_secrets(state: State, known: Secrets) -> None:
             _learn_secrets(instance, known)
 
 
+def output_values(state: State) -> list[Any]:
+    return [output.get("value") for output in (state.raw.get("outputs") or {}).values()]
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 

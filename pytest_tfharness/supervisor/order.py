@@ -44,8 +44,9 @@ def visits(left: Collection[tuple[RunFolder, Entry]]) -> Iterator[tuple[RunFolde
     pending = sorted(left, key=lambda it: (not it[0].is_shelf, it[1].borrowed, it[1].created), reverse=True)
     while pending:
         run_of = {entry.id: run for run, entry in pending}
-        held = {need for run, entry in pending for need in entry.needs if run_of.get(need, run) != run}
-        while more := {need for _, entry in pending if entry.id in held for need in entry.needs} - held:
+        upstream = {entry.id: [*entry.needs, *entry.fed_by] for _, entry in pending}
+        held = {need for run, entry in pending for need in upstream[entry.id] if run_of.get(need, run) != run}
+        while more := {need for key in held & upstream.keys() for need in upstream[key]} - held:
             held |= more
         free = [(run, entry) for run, entry in pending if entry.id not in held] or pending
         # One visit for a whole run keeps its own order best.

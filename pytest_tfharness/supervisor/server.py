@@ -23,6 +23,7 @@ from pytest_tfharness.protocol.messages import Answer, Request
 from pytest_tfharness.protocol.replies import Activity, Outcome, ServerStatus, StateRequest, StoredState
 from pytest_tfharness.relay.traps import Trap, Traps
 from pytest_tfharness.supervisor.debuggee import Debuggee
+from pytest_tfharness.supervisor.feeding import note_feeders
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run import RunContext
@@ -174,7 +175,9 @@ class Server:
             world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs if need.entry.mock}
             if command.spec.name in ("plan", "apply"):
                 workspace.mocks.require_same_rules(self._run)
-        take_turn(workspace, command, self._shared.may_feed(command.workspace))
+        upstream = self._shared.may_feed(command.workspace)
+        take_turn(workspace, command, upstream)
+        note_feeders(workspace, command, upstream)
         with workspace.working(job), around_command(workspace, job, command):
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
             if command.spec.name == "apply":

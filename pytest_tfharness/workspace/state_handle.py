@@ -15,7 +15,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.model.secrets import Secrets
-from pytest_tfharness.model.state import State, parse_state
+from pytest_tfharness.model.state import State, output_values, parse_state
 from pytest_tfharness.protocol.messages import Context, ReadState
 from pytest_tfharness.protocol.replies import Fate, StoredState, TeardownReport
 from pytest_tfharness.workspace.probes import Probes
@@ -67,7 +67,7 @@ class StateHandle:
     @property
     def last_outputs(self) -> list[object]:
         """Their values, in the state that was last read."""
-        return [output.get("value") for output in (self._parsed[1].raw.get("outputs") or {}).values()]
+        return output_values(self._parsed[1])
 
     def require_open(self) -> None:
         if self.fate:

@@ -193,7 +193,8 @@ def test_crosswise(tf, request, worker_id):
 ON_ANOTHER_WORKERS = """
 def test_leaning(tf, request, worker_id):
     def on(under, name):
-        return {"log": HERE / "log", "name": name, "upstream": under.ref("name")}
+        upstream = under.outputs["id"] if os.environ["BY"] == "hand" else under.ref("name")
+        return {"log": HERE / "log", "name": name, "upstream": upstream}
 
     # Each worker's stack leans on one of the other's, so neither worker's can all go first.
     if worker_id == "gw1":
@@ -210,11 +211,13 @@ def test_leaning(tf, request, worker_id):
 """
 
 
-@pytest.mark.parametrize("keep", ["never", "failed"])
-def test_shared_stacks_stay_for_what_another_worker_leaves_and_are_swept_after_it(one_project, run, keep):
+@pytest.mark.parametrize(("keep", "by"), [("never", "reference"), ("failed", "reference"), ("never", "hand")])
+def test_shared_stacks_stay_for_what_another_worker_leaves_and_are_swept_after_it(one_project, run, keep, by):
+    one_project.write({"logged/id.tf": 'output "id" { value = terraform_data.it.id }'})
     allowed = one_project.folder / "allowed"
     one_project.write({"stubborn/main.tf": LOGGED.replace('"echo \\"-', f'"test -e {allowed} && echo \\"-')})
-    _, log = run("-n", "2", "--dist=each", "-k", "leaning", f"--tfh-keep={keep}", tests=ON_ANOTHER_WORKERS)
+    flags = ("-n", "2", "--dist=each", "-k", "leaning", f"--tfh-keep={keep}")
+    _, log = run(*flags, tests=ON_ANOTHER_WORKERS, env={"BY": by})
     assert [word for word in log if word[0] in "+-"] == ["+net", "+middle", "+top"]
 
     assert one_project.tfharness("sweep", "--yes").returncode == 1

@@ -288,6 +288,17 @@ def test_what_cannot_be_destroyed_is_listed_and_kept_with_what_it_needs(apart, t
     assert made.exists()
 
 
+def test_a_failed_teardown_holds_back_only_the_stack_whose_output_it_was_given_by_hand(apart, tmp_path):
+    stack = FILE + 'output "file" { value = local_file.it.filename }'
+    used, unused = (apart.workspace(hcl=stack, vars={"path": tmp_path / name}, name=name) for name in ("é", "other"))
+    apart.apply_all(used, unused)
+    env = {"LOG": tmp_path / "log", "NEEDED": "99", "GIVEN": used.outputs["file"]}
+    stuck = apart.workspace(hcl=FLAKY, env=env, name="stuck")
+    with pytest.raises(CleanupFailed, match='"stuck" still depends on it'), unused, used, stuck:
+        stuck.apply()
+    assert [(tmp_path / name).exists() for name in ("é", "other")] == [True, False]
+
+
 def test_what_a_provisioner_prints_is_no_creation(tf):
     hcl = 'resource "terraform_data" "it" {\n provisioner "local-exec" { command = "echo Creating a bucket" }\n}'
     with tf.workspace(hcl=hcl) as ws:
