@@ -92,7 +92,7 @@ def _select(found: Sequence[_Found], damaged: Sequence[dict[str, Any]], ids: Seq
     if unknown := [name for name in ids if name not in known]:
         raise UsageError(f'there is no workspace "{unknown[0]}".{suggest(unknown[0], known)}')
     chosen = set(ids or known)
-    while more := {w.entry.id for w in found if chosen & set(w.entry.needs)} - chosen:
+    while more := {w.entry.id for w in found if chosen & w.entry.upstream()} - chosen:
         chosen |= more
     return [workspace for workspace in found if workspace.entry.id in chosen]
 

@@ -143,9 +143,9 @@ class Entry:
     def latest_recipe(self) -> Recipe:
         return [Recipe(self.generation, self.root), *self.recipes()][-1]
 
-    def waits_on(self, workspace: str) -> bool:
-        """Whether that one must stay for as long as this one is left."""
-        return workspace in self.needs or (self.problem is not None and workspace in self.fed_by)
+    def upstream(self) -> set[str]:
+        """The workspaces that must stay for as long as this one is left."""
+        return {*self.needs, *self.fed_by}
 
     def spared(self) -> list[str]:
         """The addresses that teardown will not destroy."""

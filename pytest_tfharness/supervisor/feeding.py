@@ -14,7 +14,7 @@ from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 
 def note_feeders(workspace: SupervisedWorkspace, command: RunCommand, upstream: Iterable[SupervisedWorkspace]) -> None:
-    """The match can be chance, so all that follows from it is that a failed teardown holds the other stack back."""
+    """The match can be chance, so it matters only once this stack has been kept, or its teardown has failed."""
     entry, context = workspace.entry, command.context
     applied = entry.batch or command.batch or time.time()
     earlier = [other for other in upstream if other.entry.lender or (other.entry.batch or applied) < applied]

@@ -44,7 +44,7 @@ def visits(left: Collection[tuple[RunFolder, Entry]]) -> Iterator[tuple[RunFolde
     pending = sorted(left, key=lambda it: (not it[0].is_shelf, it[1].borrowed, it[1].created), reverse=True)
     while pending:
         run_of = {entry.id: run for run, entry in pending}
-        upstream = {entry.id: [*entry.needs, *entry.fed_by] for _, entry in pending}
+        upstream = {entry.id: entry.upstream() for _, entry in pending}
         held = {need for run, entry in pending for need in upstream[entry.id] if run_of.get(need, run) != run}
         while more := {need for key in held & upstream.keys() for need in upstream[key]} - held:
             held |= more

@@ -168,7 +168,7 @@ class Registry:
         entry, home = workspace.entry, self.run.home
         report, problem = TeardownReport(entry.id, entry.name, notes=workspace.notes), None
         # What depends on this workspace cannot be destroyed later unless this one is still there.
-        dependents = [other for other in (*self.left, *elsewhere) if other.waits_on(entry.id)]
+        dependents = [other for other in (*self.left, *elsewhere) if entry.id in other.upstream()]
         blockers = [other.name for other in dependents if may_hold_resources(other)]
         for traps in workspace.traps:
             traps.clear()

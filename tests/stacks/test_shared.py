@@ -211,7 +211,8 @@ def test_leaning(tf, request, worker_id):
 """
 
 
-@pytest.mark.parametrize(("keep", "by"), [("never", "reference"), ("failed", "reference"), ("never", "hand")])
+@pytest.mark.parametrize("by", ["reference", "hand"])
+@pytest.mark.parametrize("keep", ["never", "failed"])
 def test_shared_stacks_stay_for_what_another_worker_leaves_and_are_swept_after_it(one_project, run, keep, by):
     one_project.write({"logged/id.tf": 'output "id" { value = terraform_data.it.id }'})
     allowed = one_project.folder / "allowed"
