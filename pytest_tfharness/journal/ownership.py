@@ -19,7 +19,7 @@ from pytest_tfharness.model.state import State, stored_objects
 Owner = Literal["ours", "imported", "foreign", "doubtful"]
 
 # An id is often a name, which recurs in each region and account.
-_LOCATING = ("id", "arn", "self_link", "region", "location", "project", "zone")
+LOCATING = ("id", "arn", "self_link", "region", "location", "project", "zone")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def observe(state: State) -> Iterator[Tracked]:
             type=block["type"],
             owner="doubtful",
             id=str(id) if id else "",
-            mark=_digest([attributes.get(name) for name in _LOCATING]) if id else content,
+            mark=_digest([attributes.get(name) for name in LOCATING]) if id else content,
             content=content,
             provider=block.get("provider", ""),
             deposed=instance.get("deposed", ""),

@@ -1,4 +1,4 @@
-"""Which account each object of a reused workspace is in, as far as its provider's settings show.
+"""Which account each object of a workspace is in, as far as its provider's settings show.
 
 Aimed at another account or region, a provider reports an object as gone and the engine forgets it, or it finds another
 party's object of the same name. Only digests are stored: a line for each object, with the settings that reached it.
@@ -33,8 +33,9 @@ _OF_AWS_PROFILE = ("aws_access_key_id", "role_arn", "sso_account_id", "source_pr
 
 
 class Whereabouts:
-    def __init__(self, file: Path, salt: str) -> None:
+    def __init__(self, file: Path, salt: str, *, reused: bool = True) -> None:
         self._file = file
+        self._reused = reused
         self._salt = salt
         self._known: dict[str, list[Marks]] = {}
         for line in file.read_bytes().splitlines() if file.exists() else ():
@@ -42,13 +43,12 @@ class Whereabouts:
             with swallowed(ValueError):
                 record = json.loads(line)
                 self._known.setdefault(record["object"], []).append(record["marks"])
-        # Within one run, a test may aim its providers as it likes.
-        self._from_earlier_runs = set(self._known)
+        self._from_earlier_runs = set(self._known if reused else ())
 
     def marks(self, provider: str, block: Mapping[str, Any], env: Mapping[str, str]) -> Marks:
         """`block` has the provider's arguments."""
         settings = {name: value for name, value in _leaves(block, "") if not _HARMLESS.search(name)}
-        if any(map(_SAYS_WHERE.search, settings)):
+        if not self._reused or any(map(_SAYS_WHERE.search, settings)):
             settings = {n: value for n, value in settings.items() if n == "access_key" or not _is_credential(n)}
         settings |= _from_kubeconfig(settings, env)
         if provider.endswith(("/aws", "/awscc")):
@@ -57,12 +57,13 @@ class Whereabouts:
         return {name: fingerprint.credential_mark(name, value, self._salt) for name, value in settings.items()}
 
     def differences(self, identity: object, marks: Marks) -> list[str]:
-        """The names of the settings that have changed since an earlier run reached this object."""
-        key = digest([self._salt, identity])
-        if key not in self._from_earlier_runs:
-            return []
-        differing = [sorted(n for n in {**was, **marks} if was.get(n) != marks.get(n)) for was in self._known[key]]
-        return min(differing, key=len)
+        """The names of the settings that have changed since this object was reached, if it ever was."""
+        known = self._known.get(digest([self._salt, identity]), ())
+        differing = [sorted(n for n in {**was, **marks} if was.get(n) != marks.get(n)) for was in known]
+        return min(differing, key=len, default=[])
+
+    def is_from_earlier_run(self, identity: object) -> bool:
+        return digest([self._salt, identity]) in self._from_earlier_runs
 
     def note(self, identity: object, marks: Marks) -> None:
         key = digest([self._salt, identity])

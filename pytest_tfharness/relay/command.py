@@ -31,7 +31,7 @@ from pytest_tfharness.relay.peers import EnginePids, surroundings
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Configurations, Death, Sampling, Target, TestWatch
+from pytest_tfharness.relay.records import Configurations, Death, Sampling, Stray, Target, TestWatch
 from pytest_tfharness.relay.routing import LaunchingRoute, Route, Validations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.traps import Traps
@@ -60,6 +60,7 @@ class ServiceOptions:
     world: MockWorld | None
     test_watch: TestWatch | None
     secrets: set[str] | None
+    tolerates: Callable[[Stray], bool]
     sampling: Sampling | None
 
 
@@ -101,7 +102,7 @@ class ServedCommand:
             interceptors.append(ConfigurationKeeper(options.configurations))
             # A test file's objects have a state of their own, which no later run sees.
             if (whereabouts := options.configurations.whereabouts) and not options.test_watch:
-                interceptors.append(WhereaboutsGuard(whereabouts, options.env, self._mocked))
+                interceptors.append(WhereaboutsGuard(whereabouts, options.env, self._mocked, options.tolerates))
         interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
         if options.secrets is not None:
             interceptors.append(SecretFinder(options.secrets, lookups_only=not options.test_watch))

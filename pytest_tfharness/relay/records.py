@@ -77,6 +77,16 @@ class TestWatch:
 
 
 @dataclass(frozen=True)
+class Stray:
+    """An object that its provider no longer finds, now that the settings named in `changed` differ."""
+
+    what: str
+    changed: str
+    # Whether it finds another one of that name instead.
+    namesake: bool
+
+
+@dataclass(frozen=True)
 class Sample:
     """The configuration that a provider was sent for one object, and the object in its reply, as MessagePack.
 
@@ -102,7 +112,7 @@ class Configurations:
 
     def __init__(self, salt: str) -> None:
         self.salt = salt
-        # For a workspace that outlives the run.
+        # None if the user has said to ignore changed settings.
         self.whereabouts: Whereabouts | None = None
         self._requests: dict[tuple[str, str], bytes] = {}
 

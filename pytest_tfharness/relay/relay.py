@@ -14,7 +14,7 @@ from pytest_tfharness.relay.command import ServedCommand, ServiceOptions
 from pytest_tfharness.relay.deletion import Deletion
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target, TestWatch
+from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Stray, Target, TestWatch
 from pytest_tfharness.relay.routing import Validations
 from pytest_tfharness.relay.schemas import SchemaCache
 from pytest_tfharness.relay.tasks import TaskSet
@@ -62,6 +62,7 @@ class Relay:
         world: MockWorld | None = None,
         test_watch: TestWatch | None = None,
         secrets: set[str] | None = None,
+        tolerates: Callable[[Stray], bool] = lambda _: False,
         sampling: Sampling | None = None,
     ) -> Service:
         """Serve one command. `words` must include every type name in its configuration, state and plan.
@@ -72,6 +73,7 @@ class Relay:
         `receipts` gets what the providers report of their objects, and `configurations` how they were configured.
         If the engine dies, the changes in flight get the provider's Stop and `grace` seconds to reply.
         `secrets` gets the sensitive values that lookups return, and with `test_watch` those of every object.
+        `tolerates` says whether the engine may learn that changed settings no longer reach an object.
         `world` is needed if any target is a mock.
         """
         options = ServiceOptions(
@@ -87,6 +89,7 @@ class Relay:
             world=world,
             test_watch=test_watch,
             secrets=secrets,
+            tolerates=tolerates,
             sampling=sampling,
         )
         command = self._run(self._open(list(targets), options))

@@ -22,6 +22,7 @@ from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.strays import Strays
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.relay import Service
@@ -60,6 +61,7 @@ class Relaying:
     # Receipts name a provider's configuration by a digest with this salt.
     salt: str
     mocks: Mocks
+    strays: Strays
     traps: Traps = field(default_factory=Traps)
     # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
     words: frozenset[str] = frozenset()
@@ -87,6 +89,7 @@ class Relaying:
     ) -> Wiring:
         if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
             return Wiring()
+        tolerates = self.strays.tolerance(spec, teardown=teardown)
         targets, native = self._choose(providers, spec, context.env)
         wiring = Wiring(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
         wiring.expects_more = not teardown and spec.name != "test"
@@ -106,6 +109,7 @@ class Relaying:
                 world=self.mocks.world,
                 test_watch=self.test_watch if spec.name == "test" else None,
                 secrets=self.secrets,
+                tolerates=tolerates,
                 sampling=sampling,
             )
             self._services.append(wiring.service)

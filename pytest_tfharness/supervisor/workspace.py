@@ -36,6 +36,7 @@ from pytest_tfharness.supervisor.relaying import Relaying
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.showing import PlanShowing
 from pytest_tfharness.supervisor.stores import open_store
+from pytest_tfharness.supervisor.strays import Strays
 
 if TYPE_CHECKING:
     from pytest_tfharness.supervisor.state_server import HttpBackend
@@ -53,9 +54,11 @@ class SupervisedWorkspace:
         self.server = server
         self.store = open_store(entry, self.folder, server)
         self.mocks = mocks
-        self.relaying = Relaying(run, self.engine, entry.id, mocks)
-        if entry.reuse:
-            self.relaying.configurations.whereabouts = Whereabouts(self.folder / WHEREABOUTS_FILE, entry.id)
+        # For its teardown to report.
+        self.notes: list[str] = []
+        self.relaying = Relaying(run, self.engine, entry.id, mocks, Strays(entry.name, self.notes))
+        whereabouts = Whereabouts(self.folder / WHEREABOUTS_FILE, entry.id, reused=entry.reuse is not None)
+        self.relaying.configurations.whereabouts = whereabouts
         # The faults that the test has armed, on providers and on the state server.
         self.traps = [self.relaying.traps, server.traps] if server else [self.relaying.traps]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
@@ -69,8 +72,6 @@ class SupervisedWorkspace:
         self.first_command = threading.Lock()
         # For one that is reused: when this run first applied it.
         self.turn: float | None = None
-        # For its teardown to report.
-        self.notes: list[str] = []
         self._closing = False
         self._jobs_lock = threading.Lock()
         self._seeded: set[str] = set()
