@@ -33,12 +33,14 @@ _OF_AWS_PROFILE = ("aws_access_key_id", "role_arn", "sso_account_id", "source_pr
 
 
 class Whereabouts:
-    def __init__(self, file: Path, salt: str, *, reused: bool = True) -> None:
+    """With no `file`, it is for objects that last no longer than one command."""
+
+    def __init__(self, file: Path | None, salt: str, *, reused: bool = True) -> None:
         self._file = file
         self._reused = reused
         self._salt = salt
         self._known: dict[str, list[Marks]] = {}
-        for line in file.read_bytes().splitlines() if file.exists() else ():
+        for line in file.read_bytes().splitlines() if file and file.exists() else ():
             # A kill can tear the last line.
             with swallowed(ValueError):
                 record = json.loads(line)
@@ -69,8 +71,9 @@ class Whereabouts:
         key = digest([self._salt, identity])
         if marks not in self._known.setdefault(key, []):
             self._known[key].append(marks)
-            with swallowed(OSError), self._file.open("a") as file:
-                file.write("\n" + json.dumps({"version": _FORMAT, "object": key, "marks": marks}))
+            if self._file:
+                with swallowed(OSError), self._file.open("a") as file:
+                    file.write("\n" + json.dumps({"version": _FORMAT, "object": key, "marks": marks}))
 
 
 def _leaves(value: object, path: str) -> Iterator[tuple[str, str]]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.journal.receipts import ReceiptWriter
+from pytest_tfharness.journal.whereabouts import Whereabouts
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
@@ -100,8 +101,11 @@ class ServedCommand:
             interceptors.append(SampleTaker(options.sampling))
         if options.configurations:
             interceptors.append(ConfigurationKeeper(options.configurations))
-            # A test file's objects have a state of their own, which no later run sees.
-            if (whereabouts := options.configurations.whereabouts) and not options.test_watch:
+            whereabouts = options.configurations.whereabouts
+            if options.test_watch:
+                # A test file's objects have a state of their own, which no later command sees.
+                whereabouts = Whereabouts(None, options.configurations.salt, reused=False)
+            if whereabouts:
                 interceptors.append(WhereaboutsGuard(whereabouts, options.env, self._mocked, options.tolerates))
         interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
         if options.secrets is not None:

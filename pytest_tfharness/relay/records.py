@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
     from pytest_tfharness.journal.receipts import Receipt
@@ -78,12 +78,11 @@ class TestWatch:
 
 @dataclass(frozen=True)
 class Stray:
-    """An object that its provider no longer finds, now that the settings named in `changed` differ."""
+    """An object that its provider is not known to reach, now that the settings named in `changed` differ."""
 
     what: str
     changed: str
-    # Whether it finds another one of that name instead.
-    namesake: bool
+    found: Literal["nothing", "a namesake", "has not looked"]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ provider "aws" {
   assume_role { role_arn = "arn:aws:iam::${var.account}:role/${var.role}" }
 }
 resource "aws_cloudwatch_event_bus" "it" { name = "orders" }
+resource "terraform_data" "other" { input = var.account }
 """
 
 
@@ -35,7 +36,55 @@ def test_an_apply_in_another_account_is_refused_and_teardown_goes_to_the_first(t
         for refresh_only in (False, True):
             with pytest.raises(TerraformError, match=r"(?s)Cannot find this aws_cloudwatch_event_bus.*role_arn"):
                 ws.apply(vars={"account": THEIRS}, refresh_only=refresh_only)
+        with pytest.raises(TerraformError, match="Cannot change this aws_cloudwatch_event_bus"):
+            ws.run("apply", "-auto-approve", "-refresh=false", f"-var=account={THEIRS}")
     assert (has_bus(aws, OURS), has_bus(aws, THEIRS)) == (False, namesake)
+
+
+@pytest.mark.parametrize("namesake", [False, True])
+def test_a_test_file_that_changes_account_deletes_its_own_object_only(tf, aws, namesake):
+    if namesake:
+        aws("events", account=THEIRS).create_event_bus(Name="orders")
+    runs = "".join(f'run "in_{it}" {{\nvariables {{ account = "{it}" }}\n}}\n' for it in (OURS, THEIRS))
+    with tf.workspace(hcl=STACK, files={"a.tftest.hcl": runs}) as ws:
+        assert ws.test(check=False).ok != namesake
+    assert (has_bus(aws, OURS), has_bus(aws, THEIRS)) == (False, namesake)
+
+
+@pytest.mark.tfharness(terraform=">=1.10", opentofu=">=1.11")
+def test_settings_that_change_between_the_refresh_and_the_apply_are_allowed(tf, aws):
+    stack = """
+    variable "name" {}
+    ephemeral "random_password" "role" {
+      length  = 12
+      special = false
+    }
+    provider "aws" {
+      assume_role { role_arn = "arn:aws:iam::%s:role/${ephemeral.random_password.role.result}" }
+    }
+    resource "aws_cloudwatch_event_bus" "it" { name = var.name }
+    """
+    with tf.workspace(hcl=stack % OURS) as ws:
+        ws.apply(vars={"name": "first"})
+        ws.apply(vars={"name": "orders"})
+        assert has_bus(aws, OURS)
+    assert not has_bus(aws, OURS)
+
+
+def test_an_object_with_a_region_of_its_own_can_drift_while_the_default_changes(tf, aws):
+    stack = """
+    variable "default" {}
+    provider "aws" { region = var.default }
+    resource "aws_cloudwatch_event_bus" "it" {
+      name   = "orders"
+      region = "us-east-1"
+    }
+    """
+    with tf.workspace(hcl=stack) as ws:
+        ws.apply(vars={"default": "us-east-1"})
+        aws("events").delete_event_bus(Name="orders")
+        ws.apply(vars={"default": "eu-west-1"})
+        assert has_bus(aws, None)
 
 
 def test_other_settings_that_reach_the_same_object_are_allowed_and_so_is_drift_after_them(tf, aws):
@@ -49,14 +98,14 @@ def test_other_settings_that_reach_the_same_object_are_allowed_and_so_is_drift_a
 
 
 @pytest.mark.parametrize("namesake", [False, True])
-def test_a_teardown_that_was_aimed_elsewhere_without_a_refresh_names_the_object(project, aws, namesake):
+def test_a_teardown_that_was_aimed_elsewhere_by_a_target_names_the_object(project, aws, namesake):
     if namesake:
         aws("events", account=THEIRS).create_event_bus(Name="orders")
     test = f"""
         def test_it(tf):
             ws = tf.workspace("stack")
             ws.apply(vars={{"account": "{OURS}"}})
-            ws.run("apply", "-auto-approve", "-refresh=false", "-var=account={THEIRS}")
+            ws.apply(vars={{"account": "{THEIRS}"}}, targets="terraform_data.other")
         """
     project.write({"stack/main.tf": STACK, "test_it.py": test})
     env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
@@ -64,5 +113,5 @@ def test_a_teardown_that_was_aimed_elsewhere_without_a_refresh_names_the_object(
     said = project.pytest(env=env).stdout
     project.tfharness("sweep", "--yes", env=env)
 
-    assert ("left 1 resource" if namesake else "orders was not found, and may still exist") in said
     assert has_bus(aws, THEIRS) == namesake
+    assert ("settings have changed since it was made" if namesake else "not found, and may still exist") in said

@@ -7,6 +7,7 @@ refused only if the provider no longer finds that very one, or would change it w
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping
+from functools import partial
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.ownership import LOCATING
@@ -19,14 +20,15 @@ from pytest_tfharness.relay.objects import WireObject, has_unknowns
 from pytest_tfharness.relay.records import Stray
 from pytest_tfharness.relay.wire.replies import OK, RpcReply
 
+_DEFAULTED = {"region", "project", "zone"}
 _RISK = "The provider may now be aimed at another account or region, where the engine would lose track of what it made."
 _ON_REUSE = (
     "In a test, put the settings back, or start afresh with `tfharness sweep`. If you know that the provider can still"
     " reach the resource, give pytest --tfh-ignore-environment once, or give sweep --ignore-environment."
 )
 _OTHERWISE = (
-    "In a test, destroy the stack before you change them, or use a second workspace. If you know that the resource has"
-    " gone, take it out of the state with `state rm`."
+    "In a test, destroy the stack before you change them, or use a second workspace. If teardown says this, destroy it"
+    " with the old values, as in `tfharness exec ID -- destroy -var NAME=VALUE`."
 )
 
 
@@ -54,16 +56,17 @@ class WhereaboutsGuard:
         changed = self._whereabouts.differences(prior, marks) if prior else []
         if changed and self._whereabouts.is_from_earlier_run(prior):
             return _refusal("reuse", call, changed, _ON_REUSE)
-        if changed and call.method == methods.APPLY:
+        # An object that names its own region or project is found there, whatever the provider's default.
+        changed = [name for name in changed if not name.lower().endswith(tuple(prior.keys() & _DEFAULTED))]
+        stray = partial(Stray, f"{call.resource_type} {prior.get('id', '')}".strip(), ", ".join(changed))
+        if changed and call.method != methods.READ and not self._tolerates(stray("has not looked")):
             return _refusal("change", call, changed, _OTHERWISE)
         reply = await proceed(call)
-        if reply.status != OK or call.method == methods.PLAN:
+        if reply.status != OK or call.method == methods.PLAN or (changed and messages.error_in(call.method, reply)):
             return reply
         found = _identity(call, WireObject.in_reply(call.method, reply).value)
-        if changed and messages.error_in(call.method, reply):
-            return reply
-        if prior and changed and found != prior:
-            if not self._tolerates(Stray(f"{call.resource_type} {prior[2]}", ", ".join(changed), bool(found))):
+        if changed and call.method == methods.READ and found != prior:
+            if not self._tolerates(stray("a namesake" if found else "nothing")):
                 return _refusal("find", call, changed, _OTHERWISE)
         elif found:
             self._whereabouts.note(found, marks)
@@ -84,8 +87,10 @@ def _refusal(verb: str, call: ProviderCall, changed: list[str], advice: str) -> 
     return messages.failure(call.method, summary, f"These differ: {', '.join(changed)}.\n\n{_RISK} {advice}")
 
 
-def _identity(call: ProviderCall, value: bytes) -> list[object] | None:
-    """The objects of a type that has no `id` all count as one."""
+def _identity(call: ProviderCall, value: bytes) -> dict[str, object]:
+    """Empty if there is no object. Those of a type that has no `id` all count as one."""
     with swallowed(ValueError):
-        return [call.link.provider, call.resource_type, *map(attributes(value).get, LOCATING)] if value else None
-    return None
+        if found := value and attributes(value):
+            located = {name: found[name] for name in LOCATING if found.get(name)}
+            return {"provider": call.link.provider, "type": call.resource_type, **located}
+    return {}
