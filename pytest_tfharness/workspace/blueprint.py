@@ -19,6 +19,7 @@ from pytest_tfharness.workspace.defaults import Defaults
 from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.sources import PathLike, as_path, look_up
+from pytest_tfharness.workspace.var_files import VarFile
 from pytest_tfharness.workspace.variables import Vars, as_mapping
 
 Files = Mapping[str, str | bytes | Path] | None
@@ -41,7 +42,7 @@ class Blueprint:
     files: Mapping[str, Any]
     vars: Mapping[str, Any]
     default_vars: Mapping[str, Any]
-    var_files: Sequence[Path]
+    var_files: Sequence[VarFile]
     env: Mapping[str, str | None]
     backend: object
     needs: Sequence[Runner]
@@ -111,7 +112,7 @@ class Arguments:
             files=added,
             vars=as_mapping(self.vars, "vars"),
             default_vars=defaults.vars,
-            var_files=_found_var_files(self.var_files, added, [*stack, *folders]),
+            var_files=_found_var_files(self.var_files, added, [*stack, *folders], at_ref=self.git_ref is not None),
             env=_checked_env({**defaults.env, **as_mapping(self.env, "env")}, self.reattach),
             backend=self.backend,
             needs=self.needs,
@@ -166,11 +167,20 @@ def _checked_files(source: object, hcl: str | None, files: object) -> dict[str, 
 
 
 def _found_var_files(
-    given: PathLike | Iterable[PathLike], added: Mapping[str, Any], folders: Sequence[Path]
-) -> list[Path]:
-    """One that comes in `files=` stays relative, to be found in the copy."""
-    names = [given] if isinstance(given, str | os.PathLike) else list(given)
-    return [Path(name) if os.fspath(name) in added else look_up(name, folders, "variables file") for name in names]
+    given: PathLike | Iterable[PathLike], added: Mapping[str, Any], folders: Sequence[Path], *, at_ref: bool
+) -> list[VarFile]:
+    """With `at_ref`, the copy is of a git ref, and may have a file that the working tree lacks."""
+    files = []
+    for name in [given] if isinstance(given, str | os.PathLike) else given:
+        path = as_path(name, "variables file")
+        if os.fspath(name) in added:
+            files.append(VarFile(path, None))
+        elif at_ref and not path.is_absolute():
+            files.append(VarFile(path, next(filter(Path.is_file, (place / path for place in folders)), None)))
+        else:
+            found = look_up(name, folders, "variables file")
+            files.append(VarFile(None if path.is_absolute() or ".." in path.parts else path, found))
+    return files
 
 
 def _found_modules(given: object, folders: Sequence[Path]) -> dict[str, Path]:

@@ -47,6 +47,7 @@ from pytest_tfharness.workspace.returns import Rules
 from pytest_tfharness.workspace.reuse import Spot, spot_for
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.state_handle import StateHandle
+from pytest_tfharness.workspace.var_files import places_of
 from pytest_tfharness.workspace.variables import Variables
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
@@ -100,7 +101,9 @@ def create(session: Session, blueprint: Blueprint) -> Runner:
         source: Path | Checkout | None = blueprint.source
         if blueprint.git_ref is not None:
             source = check_out(blueprint.candidates, blueprint.git_ref, folder / "checkout")
-        given = given_texts(blueprint.vars, blueprint.var_files, engine_environment(os.environ, blueprint.env))
+        given = given_texts(
+            blueprint.vars, places_of(blueprint.var_files), engine_environment(os.environ, blueprint.env)
+        )
         staged = _stage(session, blueprint, source, folder / "tree", blueprint.files, given)
         copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
         runner = enrol(session, blueprint, folder, copy, spot)
@@ -221,8 +224,7 @@ def _register(
         borrowed=entry.borrowed,
         mock=entry.mock,
     )
-    var_files = [copy.root / path for path in blueprint.var_files]
-    variables = Variables(copy, state, dict(blueprint.vars), var_files, blueprint.default_vars)
+    variables = Variables(copy, state, dict(blueprint.vars), blueprint.var_files, blueprint.default_vars)
     return Runner(entry.name, copy, state, variables, blueprint.needs)
 
 
@@ -281,7 +283,7 @@ def _duplicate(copy: WorkingCopy, tree: Path) -> WorkingCopy:
 def create_twin(original: Runner) -> Runner:
     state, given = original.state, original.variables
     copy = _duplicate(original.copy, state.folder / f"twin-{next(state.numbers)}")
-    variables = Variables(copy, state, given.values, given.var_files, applied=dict(given.applied))
+    variables = Variables(copy, state, given.values, given.files, applied=dict(given.applied))
     return Runner(f"{original.name} (twin)", copy, state, variables, original.needs)
 
 
@@ -297,7 +299,7 @@ def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runn
             theirs = original.unit.stored
             entry.unit = replace(theirs, folder=os.path.relpath(original.state.folder / theirs.folder, folder))
         vars = {**original.variables.values, **original.variables.last_applied()}
-        blueprint = replace(blueprint, vars=vars, var_files=original.variables.var_files, mock_by_default=True)
+        blueprint = replace(blueprint, vars=vars, var_files=original.variables.files, mock_by_default=True)
         scratch = _register(session, entry, copy, blueprint, copy_of=original.state.id)
         scratch.unit = original.unit
         scratch.state.secrets.learn_from(original.state.secrets)
@@ -341,7 +343,7 @@ def swap_source(runner: Runner, blueprint: Blueprint, source: Path | Checkout, f
     """Replace the copy, at the same path where the layout allows. The old one stays for teardown."""
     state, copy, old = runner.state, runner.copy, runner.copy.staged
     incoming = state.folder / f"incoming-{next(state.numbers)}"
-    given = given_texts(runner.variables.values, runner.variables.var_files, copy.environment())
+    given = given_texts(runner.variables.values, places_of(runner.variables.files), copy.environment())
     new = _stage(state.session, blueprint, source, incoming, files, given, first=False)
     replace(copy, staged=new).configuration()
     carry_over(old, new)

@@ -23,6 +23,7 @@ from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest, suggest
 from pytest_tfharness.stacks.references import Ref, references, resolve
 from pytest_tfharness.workspace.state_handle import StateHandle
+from pytest_tfharness.workspace.var_files import VarFile
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 Vars = Mapping[str, Any] | None
@@ -54,7 +55,7 @@ class Variables:
     copy: WorkingCopy
     state: StateHandle
     values: dict[str, Any]
-    var_files: Sequence[Path]
+    files: Sequence[VarFile]
     # From `tf_defaults`. Those that the stack declares join `values`.
     defaults: Mapping[str, Any] = field(default_factory=dict)
     # The overlay of the last apply in each named workspace, which a destroy and the assertions take up again.
@@ -65,6 +66,10 @@ class Variables:
 
     def __post_init__(self) -> None:
         self.replace(self.values)
+
+    @property
+    def var_files(self) -> list[Path]:
+        return [file.path(self.copy.root) for file in self.files]
 
     def replace(self, given: Vars) -> None:
         self.values = MaskedDict(as_mapping(given, "vars"), self._learn)
@@ -142,8 +147,11 @@ class Variables:
         overlay.update(given_by_flags(spec.own_flags, configuration))
         files = self._write_values(given_by_flags(spec.env_flags, configuration), configuration)
         for path in self.var_files:
+            shown = self.copy.origin(path)
+            if not path.is_file():
+                raise UsageError(f'stack "{self.state.name}" has no variables file "{shown}".')
             files.append(self.store(path.read_bytes(), ".tfvars.json" if path.suffix == ".json" else ".tfvars"))
-            self.copy.aliases[self.state.folder / files[-1]] = str(path)
+            self.copy.aliases[self.state.folder / files[-1]] = str(shown)
         resolved = {}
         for name, value in {**self.values, **overlay}.items():
             try:

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness import CleanupFailed, TerraformError, UsageError
+from tests.config.folders import write
+from tests.repositories import commit
 from tests.stack_texts import FILE, PET
 
 
@@ -112,6 +114,27 @@ def test_a_scratch_import_destroys_nothing(tf, tmp_path):
     ws.apply()
     ws.assert_importable("terraform_data.it")
     assert (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize("name", ["prod.tfvars", "envs/prod.tfvars"])
+def test_a_variables_file_belongs_to_the_version_in_the_copy(tf, tmp_path, name):
+    stack = 'variable "size" {}\nvariable "zone" {}\noutput "it" { value = "${var.size} ${var.zone}" }'
+    write(tmp_path / "app", {"main.tf": stack, name: 'size = "old"', "legacy.tfvars": 'zone = "a"'})
+    commit(tmp_path, "v1")
+    (tmp_path / "app/legacy.tfvars").unlink()
+    write(tmp_path / "app", {name: 'size = "new"', "untracked.tfvars": 'zone = "b"'})
+
+    assert (
+        tf.workspace(tmp_path / "app", git_ref="v1", var_files=[name, "legacy.tfvars"]).plan().outputs["it"] == "old a"
+    )
+    ws = tf.workspace(tmp_path / "app", git_ref="v1", var_files=[name, "untracked.tfvars"])
+    assert ws.plan().outputs["it"] == "old b"
+    ws.use_source(tmp_path / "app")
+    assert ws.plan().outputs["it"] == "new b"
+    (ws.path / name).write_text('size = "edited"')
+    assert ws.plan().outputs["it"] == "edited b"
+    with pytest.raises(UsageError, match=r"no variables file .*nowhere\.tfvars"):
+        tf.workspace(tmp_path / "app", git_ref="v1", var_files="nowhere.tfvars").plan()
 
 
 def test_an_upgrade_from_a_git_ref(tf, tmp_path):
