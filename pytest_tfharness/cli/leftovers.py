@@ -13,7 +13,7 @@ from typing import Any
 
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.entry import Entry
-from pytest_tfharness.journal.leftovers import may_exist, unaccounted
+from pytest_tfharness.journal.leftovers import may_exist, sweep_command, unaccounted
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.settings import Settings
@@ -92,15 +92,29 @@ def _select(found: Sequence[_Found], damaged: Sequence[dict[str, Any]], ids: Seq
     if unknown := [name for name in ids if name not in known]:
         raise UsageError(f'there is no workspace "{unknown[0]}".{suggest(unknown[0], known)}')
     chosen = set(ids or known)
-    while more := {w.entry.id for w in found if chosen & w.entry.upstream()} - chosen:
+    # `fed_by` is only a guess, which is no reason to destroy a workspace that someone has kept.
+    follows = {w.entry.id: set(w.entry.needs) if w.entry.keep else w.entry.upstream() for w in found}
+    while more := {key for key, upstream in follows.items() if chosen & upstream} - chosen:
         chosen |= more
     return [workspace for workspace in found if workspace.entry.id in chosen]
+
+
+def _require_none_stranded(home: Home, found: Sequence[_Found], selected: Sequence[_Found]) -> None:
+    chosen = {workspace.entry.id: workspace.entry for workspace in selected}
+    if stranded := [w.entry for w in found if w.entry.id not in chosen and chosen.keys() & w.entry.upstream()]:
+        needed = next(entry for key, entry in chosen.items() if key in stranded[0].upstream())
+        raise UsageError(
+            f'stack "{stranded[0].name}" is kept, and seems to have been given an output of "{needed.name}",'
+            " so it may need that stack. To destroy them together, run:"
+            f"\n  {sweep_command(home, 'sweep', '--yes', *chosen, *(entry.id for entry in stranded))}"
+        )
 
 
 def sweep(home: Home, settings: Settings, arguments: argparse.Namespace) -> int:
     sweeper = Sweep(home, settings, arguments.engine, arguments.ignore_environment, arguments.forget_unrecorded)
     found, damaged = _read(home)
     selected = _select(found, damaged, arguments.ids)
+    _require_none_stranded(home, found, selected)
     dead = [workspace for workspace in selected if not workspace.live]
     rows = {workspace.entry.id: workspace.describe() for workspace in selected}
     if arguments.dry_run:

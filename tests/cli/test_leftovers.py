@@ -287,6 +287,32 @@ def test_what_was_imported_by_hand_into_a_kept_workspace_is_not_destroyed(one_pr
     scene.assert_clean()
 
 
+def test_a_kept_workspace_is_not_swept_along_with_one_that_it_only_seems_to_need(one_project):
+    test = """
+    HCL = '''
+    variable "region" {}
+    resource "terraform_data" "it" {}
+    output "region" { value = var.region }
+    '''
+
+    def test_it(tf):
+        for name in ("first", "second"):
+            tf.workspace(hcl=HCL, vars={"region": "eu-central-1"}, name=name).apply()
+    """
+    scene = Scene(one_project, test)
+    scene.start("--tfh-keep=always")
+    passed(scene.finish())
+    ids = {row["name"]: row["id"] for row in scene.listed()}
+
+    refused = one_project.tfharness("sweep", "--yes", ids["first"])
+
+    assert refused.returncode == 2
+    assert 'stack "second" is kept, and seems to have been given an output of "first"' in refused.stdout
+    assert len(scene.listed()) == 2
+    assert scene.run_printed(refused.stdout, "sweep --yes").returncode == 0
+    assert scene.listed() == []
+
+
 def test_sweep_says_which_engine_it_lacks_and_takes_another(one_project, tmp_path):
     engine = tmp_path / "terraform"
     engine.write_text(f'#!/bin/sh\nexec "{tools.TERRAFORM}" "$@"\n')
