@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.redaction import DISTINCTIVE
 from pytest_tfharness.model.state import output_values
 from pytest_tfharness.model.values import texts_in
@@ -13,7 +15,29 @@ from pytest_tfharness.protocol.messages import RunCommand
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 
-def note_feeders(workspace: SupervisedWorkspace, command: RunCommand, upstream: Iterable[SupervisedWorkspace]) -> None:
+def note_order(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
+    """Record, before a command, which of `upstream` must outlast this workspace."""
+    _take_turn(workspace, command, upstream)
+    _note_feeders(workspace, command, upstream)
+
+
+def _take_turn(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
+    """After an edit, it may be given values by hand from one of `upstream` that a sweep would destroy before it.
+
+    Only then does it move in the order: a run may stop before it has reached the stacks that must move with it.
+    """
+    entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
+    if not entry.reuse or workspace.turn or not command.spec.changes_state:
+        return
+    workspace.turn = turn = command.batch or time.time()
+    for other in upstream:
+        if other.entry.lender or (other.turn and other.turn < turn):
+            earlier = shelf.entry(other.entry.lender) if other.entry.lender else other.entry
+            if isinstance(earlier, Entry) and earlier.batch and entry.batch and entry.batch <= earlier.batch:
+                entry.batch = turn
+
+
+def _note_feeders(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
     """The match can be chance, so it matters only once this stack has been kept, or its teardown has failed."""
     entry, context = workspace.entry, command.context
     applied = entry.batch or command.batch or time.time()

@@ -32,7 +32,7 @@ from pytest_tfharness.supervisor.relaying import Providers, Relaying, Wiring
 from pytest_tfharness.supervisor.run import RunContext
 
 if TYPE_CHECKING:
-    from pytest_tfharness.coverage.verbose import QuietOutput
+    from pytest_tfharness.supervisor.verbose import QuietOutput
 
 
 @dataclass
@@ -219,7 +219,7 @@ class Launcher:
         stdout = output.stdout
         try:
             if self._is_made_verbose(ready):
-                from pytest_tfharness.coverage.verbose import quiet_output
+                from pytest_tfharness.supervisor.verbose import quiet_output
 
                 ready.quiet = quiet_output(self.engine, spec, root, env, stdout, self.relaying.secrets)
                 args, stdout = [args[0], "-verbose", *args[1:]], ready.quiet.path

@@ -23,12 +23,12 @@ from pytest_tfharness.protocol.messages import Answer, Request
 from pytest_tfharness.protocol.replies import Activity, Outcome, ServerStatus, StateRequest, StoredState
 from pytest_tfharness.relay.traps import Trap, Traps
 from pytest_tfharness.supervisor.debuggee import Debuggee
-from pytest_tfharness.supervisor.feeding import note_feeders
+from pytest_tfharness.supervisor.feeding import note_order
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.sharing import SharedStacks
-from pytest_tfharness.supervisor.shelving import around_command, take_turn
+from pytest_tfharness.supervisor.shelving import around_command
 
 
 class Server:
@@ -175,9 +175,7 @@ class Server:
             world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs if need.entry.mock}
             if command.spec.name in ("plan", "apply"):
                 workspace.mocks.require_same_rules(self._run)
-        upstream = self._shared.may_feed(command.workspace)
-        take_turn(workspace, command, upstream)
-        note_feeders(workspace, command, upstream)
+        note_order(workspace, command, self._shared.may_feed(command.workspace))
         with workspace.working(job), around_command(workspace, job, command):
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
             if command.spec.name == "apply":

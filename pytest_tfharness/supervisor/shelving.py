@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from pytest_tfharness.config.provisioned import after_moves, provisioned_blocks
 from pytest_tfharness.debug import swallowed
@@ -21,22 +20,6 @@ from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
-
-
-def take_turn(workspace: SupervisedWorkspace, command: RunCommand, upstream: Iterable[SupervisedWorkspace]) -> None:
-    """After an edit, it may be given values by hand from one of `upstream` that a sweep would destroy before it.
-
-    Only then does it move in the order: a run may stop before it has reached the stacks that must move with it.
-    """
-    entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
-    if not entry.reuse or workspace.turn or not command.spec.changes_state:
-        return
-    workspace.turn = turn = command.batch or time.time()
-    for other in upstream:
-        if other.entry.lender or (other.turn and other.turn < turn):
-            earlier = shelf.entry(other.entry.lender) if other.entry.lender else other.entry
-            if isinstance(earlier, Entry) and earlier.batch and entry.batch and entry.batch <= earlier.batch:
-                entry.batch = turn
 
 
 @contextlib.contextmanager
