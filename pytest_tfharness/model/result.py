@@ -82,7 +82,9 @@ def ending(result: Result) -> str:
         return "was killed"
     if result.interrupted:
         return "was interrupted"
-    return "succeeded" if result.ok else f"failed (exit {result.exit_code})"
+    if result.exit_code:
+        return f"failed (exit {result.exit_code})"
+    return "succeeded" if result.ok else "failed"
 
 
 # For errors whose own advice is for someone at the engine's command line.

@@ -14,6 +14,7 @@ from pytest_tfharness.config.mocking import require_matches
 from pytest_tfharness.config.overrides import set_backend
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.journal.entry import Unit
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.engine import is_tofu
@@ -203,9 +204,14 @@ def _working_copy(blueprint: Blueprint, staged: Staged, reader: UnitReader, rend
     env = {"TF_WORKSPACE": named, **blueprint.env} if named else blueprint.env
     copy = WorkingCopy(replace(staged, root=root, plan=None), blueprint.engine, env, blueprint.shim_env)
     module = Path(os.path.normpath(unit / (terraform.get("source") or ".")))
-    for folder in copy.configuration().folders:
+
+    def find_origin(file: Path) -> Path:
+        originals = (Path(os.path.normpath(start / os.path.relpath(file, root))) for start in (unit, module))
+        if original := next(filter(Path.is_file, originals), None):
+            copy.aliases[file] = str(_origin(staged, original))
+        return copy.origin(file)
+
+    for folder in read_for_engine(copy.engine, root, copy.environment(), None, find_origin).folders:
         for file in folder.iterdir():
-            originals = (Path(os.path.normpath(start / os.path.relpath(file, root))) for start in (unit, module))
-            if original := next(filter(Path.is_file, originals), None):
-                copy.aliases[file] = str(_origin(staged, original))
+            find_origin(file)
     return copy

@@ -270,10 +270,12 @@ resource "terraform_data" "it" {
 """
 
 
-def test_a_failed_destroy_is_tried_again(tf, tmp_path):
-    with tf.workspace(hcl=FLAKY, env={"LOG": tmp_path / "log", "NEEDED": "2"}) as ws:
-        ws.apply()
+def test_a_failed_destroy_is_tried_again_and_its_error_is_noted(project, tmp_path):
+    project.write({"stack/main.tf": FLAKY, "test_it.py": "def test_it(tf): tf.workspace('stack').apply()"})
+    result = project.pytest(env={"LOG": str(tmp_path / "log"), "NEEDED": "2"})
+    assert result.returncode == 0, result.stdout
     assert (tmp_path / "log").read_text() == "try\ntry\n"
+    assert "took 2 attempts. The first ended with: Error: local-exec provisioner error" in result.stdout
 
 
 def test_what_cannot_be_destroyed_is_listed_and_kept_with_what_it_needs(apart, tmp_path, made):

@@ -157,6 +157,12 @@ def test_an_engines_error_names_the_users_file_and_reaches_the_error_hook(one, l
     assert (error.file, error.line, live.logged) == (str(live.folder / "modules/file/bad.tf"), 2, ["matched plan"])
 
 
+def test_a_syntax_error_in_the_module_names_the_users_file(one, live):
+    live.write({"modules/file/bad.tf": '\nresource "terraform_data" "it" {{'})
+    with pytest.raises(UsageError, match=f"^{live.folder}/modules/file/bad.tf:2: invalid HCL"):
+        one.terragrunt(live.unit("it"))
+
+
 def test_a_hook_can_run_the_engine_on_the_workspaces_state(one, live, tmp_path):
     asking = live.hook("after", "ask", "apply", then=f"$TG_CTX_TF_PATH output -raw content > {tmp_path}/said")
     one.terragrunt(live.unit("it", terraform=asking)).apply()

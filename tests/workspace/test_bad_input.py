@@ -114,8 +114,9 @@ def test_a_missing_engine_says_how_to_get_one(tmp_path, monkeypatch, spec, messa
 
 def test_a_variables_file_that_does_not_parse_fails_the_plan_whatever_the_exit_code(tf, tmp_path):
     (tmp_path / "broken.tfvars").write_text("\nlength = 3 4")
-    with pytest.raises(TerraformError, match=f"at {tmp_path}/broken.tfvars:2"):
+    with pytest.raises(TerraformError, match=f"at {tmp_path}/broken.tfvars:2") as failed:
         tf.workspace(hcl=PET, var_files=tmp_path / "broken.tfvars").plan()
+    assert "exit 0" not in str(failed.value)
 
 
 @pytest.mark.alternate

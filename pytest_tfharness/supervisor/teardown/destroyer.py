@@ -100,12 +100,13 @@ class Destroyer:
             errands.run("untaint", "-no-color", address)
         crashes: list[dict[str, Any]] = []
         failures: dict[str, str] = {}
+        outcomes: list[Outcome] = []
         for attempt, (pause, flags) in enumerate(_ATTEMPTS):
             time.sleep(pause)
             if attempt == len(_ATTEMPTS) - 1:
                 for address in self._left(untainted):
                     self._give_up_provisioner(address, failures.get(address))
-            outcome = self._attempt(only, flags)
+            outcomes.append(outcome := self._attempt(only, flags))
             failures |= {
                 e.address: e.detail for e in errands.errors(outcome) if e.address and "provisioner" in e.summary
             }
@@ -125,7 +126,8 @@ class Destroyer:
         if crashes:
             errands.note(f"a provider crashed during teardown, which then finished. {crashes[0]['description']}")
         elif attempt:
-            errands.note(f"destroy took {attempt + 1} attempts")
+            first = errands.why(outcomes[0]).splitlines()[0]
+            errands.note(f"destroy took {attempt + 1} attempts. The first ended with: {first}")
 
     def _give_up_provisioner(self, address: str, failure: str | None) -> None:
         """That of a half-made object may never succeed, and must not keep all the rest from being destroyed."""
