@@ -44,11 +44,12 @@ def still_up(project: Path) -> list[str]:
     home = Home.locate()
     shelf = Shelf.of(project, home).journal
     entries = sorted((entry for _, entry in shelf.entries() if isinstance(entry, Entry)), key=lambda e: e.created)
-    lines = []
+    lines, several_engines = [], len({entry.engine["name"] for entry in entries}) > 1
     for entry in entries:
+        engine = f" on {entry.engine['name']}" if several_engines else ""
         held = count(len(may_exist(shelf, entry)), "resource")
         age = format_duration(max(round(time.time() - entry.created), 0))
-        lines.append(f'{entry.id}  stack "{entry.name}", {held}, up for {age}  ({entry.test})')
+        lines.append(f'{entry.id}  stack "{entry.name}"{engine}, {held}, up for {age}  ({entry.test})')
         lines += [f"    perhaps also {address}: {why}" for address, why in unaccounted(entry).items()]
         if why := entry.obstacle_to_reuse():
             lines.append(f"    the next run will refuse it, since {why}")

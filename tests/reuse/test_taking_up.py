@@ -95,7 +95,9 @@ def test_each_test_parameter_name_and_engine_has_its_own(one_loop):
                     ws.apply()
         """)
     passed(one_loop.run("-k", "sized", f"--tfh-engine={tools.TOFU}"), 2)
-    passed(one_loop.run("-k", "twice or x", f"--tfh-engine={tools.TERRAFORM}", f"--tfh-engine={tools.TOFU}"), 4)
+    both = one_loop.run("-k", "twice or x", f"--tfh-engine={tools.TERRAFORM}", f"--tfh-engine={tools.TOFU}")
+    passed(both, 4)
+    assert sorted(re.findall(r'stack "base" on (\w+),', both.stdout)) == ["opentofu", "terraform"]
     log = one_loop.log
     assert len(one_loop.made) == len(log) == 3 + 2 + 4
     passed(one_loop.run("-k", "twice"))
