@@ -19,7 +19,7 @@ from pytest_tfharness.workspace.defaults import Defaults
 from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.sources import PathLike, as_path, look_up
-from pytest_tfharness.workspace.var_files import VarFile
+from pytest_tfharness.workspace.var_files import VarFile, find_var_file
 from pytest_tfharness.workspace.variables import Vars, as_mapping
 
 Files = Mapping[str, str | bytes | Path] | None
@@ -112,7 +112,7 @@ class Arguments:
             files=added,
             vars=as_mapping(self.vars, "vars"),
             default_vars=defaults.vars,
-            var_files=_found_var_files(self.var_files, added, [*stack, *folders], at_ref=self.git_ref is not None),
+            var_files=self._found_var_files(added, stack or candidates, folders),
             env=_checked_env({**defaults.env, **as_mapping(self.env, "env")}, self.reattach),
             backend=self.backend,
             needs=self.needs,
@@ -126,6 +126,17 @@ class Arguments:
             mock=by_default if self.mock is None else strings(self.mock or (), "mock"),
             mock_by_default=self.mock is None,
         )
+
+    def _found_var_files(
+        self, added: Mapping[str, Any], stacks: Sequence[Path], folders: Sequence[Path]
+    ) -> list[VarFile]:
+        names = [self.var_files] if isinstance(self.var_files, str | os.PathLike) else self.var_files
+        paths = [as_path(name, "variables file") for name in names]
+        at_ref = self.git_ref is not None
+        return [
+            VarFile([path]) if path in map(Path, added) else find_var_file(path, stacks, folders, at_ref=at_ref)
+            for path in paths
+        ]
 
 
 def _checked_env(env: Mapping[str, object], reattach: str | Mapping[str, Any] | None) -> dict[str, str | None]:
@@ -164,23 +175,6 @@ def _checked_files(source: object, hcl: str | None, files: object) -> dict[str, 
     if isinstance(source, str) and "{" in source and "\n" in source:
         raise UsageError("the first argument is the path of a stack. Pass inline configuration as hcl=.")
     return added
-
-
-def _found_var_files(
-    given: PathLike | Iterable[PathLike], added: Mapping[str, Any], folders: Sequence[Path], *, at_ref: bool
-) -> list[VarFile]:
-    """With `at_ref`, the copy is of a git ref, and may have a file that the working tree lacks."""
-    files = []
-    for name in [given] if isinstance(given, str | os.PathLike) else given:
-        path = as_path(name, "variables file")
-        if os.fspath(name) in added:
-            files.append(VarFile(path, None))
-        elif at_ref and not path.is_absolute():
-            files.append(VarFile(path, next(filter(Path.is_file, (place / path for place in folders)), None)))
-        else:
-            found = look_up(name, folders, "variables file")
-            files.append(VarFile(None if path.is_absolute() or ".." in path.parts else path, found))
-    return files
 
 
 def _found_modules(given: object, folders: Sequence[Path]) -> dict[str, Path]:

@@ -52,7 +52,7 @@ def _define(blueprint: Blueprint) -> dict[str, str]:
             name: c.read_bytes() if isinstance(c, Path) and c.is_file() else c for name, c in blueprint.files.items()
         },
         "vars": _plain(blueprint.vars),
-        "var_files": [file.found.read_bytes() if file.found else str(file.name) for file in blueprint.var_files],
+        "var_files": [file.found.read_bytes() if file.found else str(file.places) for file in blueprint.var_files],
         "env": blueprint.env,
         "backend": "server" if isinstance(blueprint.backend, StateServer) else values.plain(blueprint.backend),
         "needs": sorted(need.name for need in blueprint.needs),

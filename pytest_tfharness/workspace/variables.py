@@ -69,7 +69,7 @@ class Variables:
 
     @property
     def var_files(self) -> list[Path]:
-        return [file.path(self.copy.root) for file in self.files]
+        return [file.path(self.copy.staged) for file in self.files]
 
     def replace(self, given: Vars) -> None:
         self.values = MaskedDict(as_mapping(given, "vars"), self._learn)

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -116,25 +117,49 @@ def test_a_scratch_import_destroys_nothing(tf, tmp_path):
     assert (tmp_path / "made").exists()
 
 
-@pytest.mark.parametrize("name", ["prod.tfvars", "envs/prod.tfvars"])
-def test_a_variables_file_belongs_to_the_version_in_the_copy(tf, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [
+        ("prod.tfvars", ""),
+        ("envs/prod.tfvars", ""),
+        ("prod.tfvars", "{folder}/app/"),
+        ("prod.tfvars", "{relative}/app/"),
+    ],
+)
+def test_a_variables_file_belongs_to_the_version_in_the_copy(tf, tmp_path, name, way):
+    def at_v1(*names):
+        start = way.format(folder=tmp_path, relative=os.path.relpath(tmp_path, Path(__file__).parent))
+        return tf.workspace(tmp_path / "app", git_ref="v1", var_files=[start + name for name in names])
+
     stack = 'variable "size" {}\nvariable "zone" {}\noutput "it" { value = "${var.size} ${var.zone}" }'
     write(tmp_path / "app", {"main.tf": stack, name: 'size = "old"', "legacy.tfvars": 'zone = "a"'})
     commit(tmp_path, "v1")
     (tmp_path / "app/legacy.tfvars").unlink()
     write(tmp_path / "app", {name: 'size = "new"', "untracked.tfvars": 'zone = "b"'})
 
-    assert (
-        tf.workspace(tmp_path / "app", git_ref="v1", var_files=[name, "legacy.tfvars"]).plan().outputs["it"] == "old a"
-    )
-    ws = tf.workspace(tmp_path / "app", git_ref="v1", var_files=[name, "untracked.tfvars"])
+    assert at_v1(name, "legacy.tfvars").plan().outputs["it"] == "old a"
+    ws = at_v1(name, "untracked.tfvars")
     assert ws.plan().outputs["it"] == "old b"
     ws.use_source(tmp_path / "app")
     assert ws.plan().outputs["it"] == "new b"
     (ws.path / name).write_text('size = "edited"')
     assert ws.plan().outputs["it"] == "edited b"
     with pytest.raises(UsageError, match=r"no variables file .*nowhere\.tfvars"):
-        tf.workspace(tmp_path / "app", git_ref="v1", var_files="nowhere.tfvars").plan()
+        at_v1("nowhere.tfvars").plan()
+
+
+def test_a_variables_file_keeps_its_place_and_the_tests_own_is_todays(tf, tmp_path):
+    stack = 'variable "size" {}\noutput "it" { value = var.size }'
+    write(tmp_path, {"a/main.tf": stack, "b/main.tf": stack, "outside.tfvars": 'size = "old"'})
+    write(tmp_path, {"a/prod.tfvars": 'size = "a"', "b/prod.tfvars": 'size = "b"'})
+    commit(tmp_path, "v1")
+    write(tmp_path, {"outside.tfvars": 'size = "new"'})
+
+    ws = tf.workspace(tmp_path / "a", var_files=tmp_path / "a/prod.tfvars")
+    ws.use_source(tmp_path / "b")
+    assert ws.plan().outputs["it"] == "a"
+    for name, size in ((tmp_path / "outside.tfvars", "new"), ("../outside.tfvars", "old")):
+        assert tf.workspace(tmp_path / "a", git_ref="v1", var_files=name).plan().outputs["it"] == size
 
 
 def test_an_upgrade_from_a_git_ref(tf, tmp_path):
