@@ -28,8 +28,9 @@ def find_var_file(path: Path, stacks: Sequence[Path], folders: Sequence[Path], *
     meant = [Path(os.path.abspath(folder / path)) for folder in (*stacks, *folders)]
     found = next(filter(Path.is_file, meant), None)
     own = [file for file in ([found] if found else meant) if any(_is_in(file, stack) for stack in stacks)]
-    from_root = not path.is_absolute() and (at_ref or ".." not in path.parts)
-    places = [path, *own] if from_root else own
+    # A path with `..` that was found from another folder would lead to another file from the root module.
+    leads_astray = ".." in path.parts and found and found not in meant[: len(stacks)]
+    places = own if path.is_absolute() or leads_astray else [path, *own]
     return VarFile(places, found if at_ref and places else look_up(path, [*stacks, *folders], "variables file"))
 
 

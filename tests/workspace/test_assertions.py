@@ -160,6 +160,10 @@ def test_a_variables_file_keeps_its_place_and_the_tests_own_is_todays(tf, tmp_pa
     assert ws.plan().outputs["it"] == "a"
     for name, size in ((tmp_path / "outside.tfvars", "new"), ("../outside.tfvars", "old")):
         assert tf.workspace(tmp_path / "a", git_ref="v1", var_files=name).plan().outputs["it"] == size
+        ws = tf.workspace(tmp_path / "a", var_files=name)
+        assert ws.plan().outputs["it"] == "new"
+        ws.use_source(tmp_path / "a", git_ref="v1")
+        assert ws.plan().outputs["it"] == size
 
 
 def test_an_upgrade_from_a_git_ref(tf, tmp_path):
