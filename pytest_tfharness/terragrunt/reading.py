@@ -7,15 +7,16 @@ import itertools
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_tfharness.config.files import small_text
+from pytest_tfharness.config.files import parse, small_text
 from pytest_tfharness.config.writing import write_file
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.output import CommandOutput
-from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.values import json_document
 from pytest_tfharness.terragrunt.invocation import CACHE, PREPARE_ONLY, Invocation, Setting
 
@@ -23,6 +24,7 @@ UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
 STACK_FILE = "terragrunt.stack.hcl"
 GENERATED = ".terragrunt-stack"
 _FETCHING_FILE = ".tfharness-source.hcl.json"
+_OUTPUTS = re.compile(r'\bdependency\.[\w-]+\.outputs(?:(?:\.|\[")([\w-]+))?')
 
 
 class TerragruntFailed(HarnessError):
@@ -63,10 +65,13 @@ class UnitReader:
         try:
             said = self._render({})
         except TerragruntFailed:
-            # It does without an output in most places, but not in a hook's command.
-            if not (blanks := self._blank_outputs()):
+            # It does without an output in most places, but not in a hook's command or an operand.
+            if not (readers := [file for file in self.workspace.rglob("*.hcl") if _OUTPUTS.search(small_text(file))]):
                 raise
-            said = self._render(blanks)
+            with contextlib.ExitStack() as stack:
+                for file in readers:
+                    stack.enter_context(self._inputs_optional(file))
+                said = self._render(_blank_outputs(readers))
         return dict(json.loads(json_document(said, "generate") or "{}"))
 
     def fetch(self, rendered: Mapping[str, Any]) -> Path:
@@ -88,13 +93,21 @@ class UnitReader:
 
         return self._run(["render", "--json"], replace(self.setting, outputs=answer))[0]
 
-    def _blank_outputs(self) -> dict[str, object]:
-        folders = [
-            folder for folder in (self.setting.unit, *self.setting.unit.parents) if self.workspace in folder.parents
-        ]
-        text = "\n".join(small_text(file) for folder in folders for file in folder.glob("*.hcl"))
-        names = re.findall(r"\bdependency\.[\w-]+\.outputs\.([\w-]+)", text)
-        return {name: {"sensitive": False, "type": "string", "value": "unknown"} for name in names}
+    @contextlib.contextmanager
+    def _inputs_optional(self, file: Path) -> Iterator[None]:
+        """No blank suits every use of an output, and each command works the inputs out again."""
+        data, inputs = file.read_bytes(), None
+        with swallowed(UsageError):
+            inputs = parse(data, file).body.attributes.get("inputs")
+        if inputs is None or file.is_symlink():
+            yield
+            return
+        start, end = inputs.span
+        write_file(file, b"%btry(%b, {})%b" % (data[:start], data[start:end], data[end:]), self.workspace)
+        try:
+            yield
+        finally:
+            write_file(file, data, self.workspace)
 
     def _run(self, words: Sequence[str], setting: Setting | None = None) -> tuple[str, list[Path]]:
         """What it printed, and the folders in which it called the engine for the unit."""
@@ -109,6 +122,12 @@ class UnitReader:
         # It has the backend's settings, credentials included.
         output.stdout.unlink()
         return said, folders
+
+
+def _blank_outputs(files: Iterable[Path]) -> dict[str, object]:
+    names = {name for file in files for name in _OUTPUTS.findall(small_text(file)) if name}
+    # HCL takes this text as a number and as a bool too.
+    return {name: {"sensitive": False, "type": "string", "value": "1"} for name in names}
 
 
 def dependencies_in(rendered: Mapping[str, Any], unit: Path) -> list[Dependency]:

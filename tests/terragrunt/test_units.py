@@ -101,6 +101,20 @@ def test_dependencies_without_mocks_are_applied_first_and_destroyed_last(one, li
     assert live.logged == ["mine destroy first second zeroth", "gone destroy zeroth", "gone destroy"]
 
 
+def test_an_output_with_no_mock_can_be_an_operand(one, live):
+    live.write({"modules/file/more.tf": 'output "db" { value = { port = 80 } }\noutput "on" { value = true }'})
+    live.write({"modules/file/zones.tf": 'output "zones" { value = ["a", "b"] }'})
+    live.unit("first")
+    inputs = """
+    inputs = {
+      content = dependency.first.outputs["db"].port + 1
+      name    = "${!dependency.first.outputs.on}-${join("", dependency.first.outputs.zones)}"
+    }"""
+    hook = live.hook("before", "port", "apply", then="test ${dependency.first.outputs.on && true} = true")
+    one.apply_all(one.terragrunt(live.unit("second", dependency("first") + inputs, hook)))
+    assert live.made == {"first": "made", "false-ab": "81"}
+
+
 def test_a_dependency_in_a_file_that_the_unit_reads_is_in_the_graph(one, live):
     live.unit("first")
     live.write({"second/needs.hcl": dependency("first")})
@@ -192,6 +206,20 @@ def test_a_time_limit_stops_a_hook(one, live):
     ws = one.terragrunt(live.unit("it", terraform=live.hook("before", "slow", "plan", then="tail -f /dev/null")))
     with pytest.raises(CommandTimeout, match="timed out"):
         ws.plan(timeout=2)
+
+
+def test_inputs_that_could_not_be_read_at_first_still_fail_and_are_masked(one, live):
+    failing = 'variable "key" { sensitive = true }\noutput "bad" { value = tonumber(nonsensitive(var.key)) }'
+    live.write({"modules/file/bad.tf": failing})
+    first = one.terragrunt(live.unit("first", 'inputs = { key = "123456789", content = "[80]" }'))
+    first.apply()
+    inputs = dependency("first")
+    inputs += 'inputs = { key = "key-${uuid()}", content = jsondecode(dependency.first.outputs.content)%s + 1 }'
+    with pytest.raises(TerraformError, match="Unsupported attribute"):
+        one.terragrunt(live.unit("wrong", inputs % ".absent")).plan()
+    with pytest.raises(TerraformError, match="cannot convert") as failed:
+        one.terragrunt(live.unit("it", inputs % "[0]")).plan()
+    assert "key-" not in str(failed.value)
 
 
 def test_an_input_to_a_sensitive_variable_is_masked(one, live):
