@@ -281,10 +281,9 @@ def _duplicate(copy: WorkingCopy, tree: Path) -> WorkingCopy:
 
 
 def create_twin(original: Runner) -> Runner:
-    state, given = original.state, original.variables
+    state = original.state
     copy = _duplicate(original.copy, state.folder / f"twin-{next(state.numbers)}")
-    variables = Variables(copy, state, given.values, given.files, applied=dict(given.applied))
-    return Runner(f"{original.name} (twin)", copy, state, variables, original.needs)
+    return Runner(f"{original.name} (twin)", copy, state, original.variables.for_twin(copy), original.needs)
 
 
 def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runner:
@@ -299,7 +298,8 @@ def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runn
             theirs = original.unit.stored
             entry.unit = replace(theirs, folder=os.path.relpath(original.state.folder / theirs.folder, folder))
         vars = {**original.variables.values, **original.variables.last_applied()}
-        blueprint = replace(blueprint, vars=vars, var_files=original.variables.files, mock_by_default=True)
+        files = original.variables.files
+        blueprint = replace(blueprint, vars=vars, default_vars={}, var_files=files, mock_by_default=True)
         scratch = _register(session, entry, copy, blueprint, copy_of=original.state.id)
         scratch.unit = original.unit
         scratch.state.secrets.learn_from(original.state.secrets)

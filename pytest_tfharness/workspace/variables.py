@@ -7,7 +7,7 @@ import difflib
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +35,16 @@ class MaskedDict(dict[str, Any]):
     def __init__(self, given: Mapping[str, Any], learn: Callable[[Mapping[str, Any]], None]) -> None:
         super().__init__()
         self._learn = learn
+        # The names that hold a default, which the test has not assigned to.
+        self.defaulted: set[str] = set()
         self.update(given)
 
     def __setitem__(self, name: str, value: Any) -> None:
         self.update({name: value})
 
     def update(self, *args: Any, **named: Any) -> None:
-        super().update(*args, **named)
+        super().update(given := dict(*args, **named))
+        self.defaulted -= given.keys()
         self._learn(self)
 
     def __repr__(self) -> str:
@@ -54,18 +57,24 @@ class Variables:
 
     copy: WorkingCopy
     state: StateHandle
-    values: dict[str, Any]
+    given: InitVar[Mapping[str, Any]]
     files: Sequence[VarFile]
     # From `tf_defaults`. Those that the stack declares join `values`.
     defaults: Mapping[str, Any] = field(default_factory=dict)
     # The overlay of the last apply in each named workspace, which a destroy and the assertions take up again.
     applied: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     _overlays: dict[tuple[str, ...], Mapping[str, Any]] = field(default_factory=dict)
-    _defaulted: set[str] = field(default_factory=set)
+    # The names whose default has joined `values`. It does not come back if the test takes it out.
+    _offered: set[str] = field(default_factory=set)
     _resolved: dict[Ref, object] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.replace(self.values)
+    def __post_init__(self, given: Mapping[str, Any]) -> None:
+        self.replace(given)
+
+    def for_twin(self, copy: WorkingCopy) -> Variables:
+        twin = Variables(copy, self.state, self.values, self.files, self.defaults, dict(self.applied))
+        twin.values.defaulted, twin._offered = set(self.values.defaulted), set(self._offered)
+        return twin
 
     @property
     def var_files(self) -> list[Path]:
@@ -75,14 +84,21 @@ class Variables:
         self.values = MaskedDict(as_mapping(given, "vars"), self._learn)
 
     def take_defaults(self) -> None:
-        """Again whenever the configuration is swapped, since its next version may declare other variables."""
-        usable = self.usable_defaults(self.defaults)
-        for name in self._defaulted - usable.keys():
-            self.values.pop(name, None)
-        lacking = {name: _copied(value) for name, value in usable.items() if name not in self.values}
-        self._defaulted = (self._defaulted & usable.keys()) | lacking.keys()
-        self.values.update(lacking)
+        """For a new configuration, which may declare other variables."""
+        self._settle_defaults()
         self._note_near_misses()
+
+    def _settle_defaults(self) -> None:
+        """Before each command too, since the test may have edited the stack or a variables file."""
+        usable, values = self.usable_defaults(self.defaults), self.values
+        for name in (values.defaulted & values.keys()) - usable.keys():
+            del values[name]
+            self._offered.remove(name)
+        taken = self._offered | values.keys()
+        if lacking := {name: _copied(value) for name, value in usable.items() if name not in taken}:
+            values.update(lacking)
+            values.defaulted |= lacking.keys()
+            self._offered |= lacking.keys()
 
     def usable_defaults(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         """Those that the stack declares, and that none of the test's `var_files` sets."""
@@ -142,6 +158,7 @@ class Variables:
         A reference that has no value yet takes its mock if `mocked` is a list, and is added to it.
         """
         overlay = as_mapping(overlay, "vars")
+        self._settle_defaults()
         for_tests = self._check_for_test(spec, overlay) if spec.name == "test" else set()
         configuration = self.check({name: value for name, value in overlay.items() if name not in for_tests})
         overlay.update(given_by_flags(spec.own_flags, configuration))

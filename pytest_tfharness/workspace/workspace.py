@@ -273,7 +273,8 @@ class Workspace:
         state.require_open()
         state.catch_up()
         if self._is_twin or state.commands:
-            raise UsageError("use_source() cannot be called on a twin, or while a command is running.")
+            when = "on a twin" if self._is_twin else "while a command is running"
+            raise UsageError(f"use_source() cannot be called {when}.")
         found: Path | Checkout
         if git_ref is None:
             found = sources.look_up(source, self._folders, "stack")

@@ -56,6 +56,19 @@ def test_vars(tf, of_fixture):
     ws.use_source("later")
     assert ws.vars == {"of_another_stack": 1}
 
+def test_a_default_gives_way_to_an_edited_file_and_to_the_test(tf):
+    def region(ws, text):
+        (ws.path / "it.tfvars").write_text(text)
+        return ws.plan().variables["region"]
+
+    ws = tf.workspace(hcl=STACK, files={"it.tfvars": ""}, var_files="it.tfvars")
+    assert [region(ws, 'region = "edited"'), region(ws, "")] == ["edited", "north"]
+    assert region(ws.twin(), 'region = "edited"') == "edited"
+    ws.vars["region"] = "north"
+    assert region(ws, 'region = "edited"') == "north"
+    del ws.vars["region"]
+    assert [region(ws, ""), region(ws.twin(), "")] == ["none", "none"]
+
 def test_env_and_mock(tf):
     ws = tf.workspace(hcl=ENV, env={"TF_VAR_dropped": None})
     assert ws.plan().variables == {"from_env": "default", "dropped": "unset"}
@@ -68,7 +81,7 @@ def test_real(tf):
         }
     )
     result = project.pytest("-rs")
-    passed(result, 2)
+    passed(result, 3)
     assert "needs real providers, and tf_defaults mocks random" in result.stdout
     assert 'tf_defaults sets "droped", which stack "stack-2" does not declare.' in result.stdout
 
