@@ -20,7 +20,8 @@ from tests.project import Project, until
 
 ENGINES = {"Terraform": tools.TERRAFORM, "OpenTofu": tools.TOFU}
 ENDINGS = ["none", "Ctrl-C", "pytest", "engine", "supervisor", "pytest and supervisor", "sweep"]
-COLUMNS = ["Mixes", "Runs", "Kills", "Left, and named by the sweep", "Left in silence", "Failed last runs"]
+COLUMNS = ["Mixes", "Runs", "Cut short", "Second sweeps", "Files without a receipt", "Other files left", "Failed runs"]
+UNREPORTED = ": its creation started, and the provider died before it reported on it"
 STACK = """
 variable "cloud" {{}}
 variable "name" {{}}
@@ -72,9 +73,30 @@ def at_rest(project: Project) -> bool:
     return all(row["status"] != "running" for row in json.loads(project.tfharness("list", "--json").stdout))
 
 
+def address_of(file: Path) -> str:
+    ending = file.name.rpartition("-")[2]
+    return "local_file.last" if ending == "last" else f"local_file.first[{ending}]"
+
+
+def sweep(project: Project, relay_died: bool) -> Counter[str]:
+    """Only a create that the relay's death cut short may stop the first sweep, or leave its own file."""
+    figures = Counter[str]()
+    first = last = project.tfharness("sweep", "--yes")
+    if relay_died and UNREPORTED in first.stdout:
+        figures["Second sweeps"] += 1
+        last = project.tfharness("sweep", "--yes", "--forget-unrecorded")
+    figures["Failed runs"] += bool(last.returncode)
+    for file in (project.folder / "cloud").iterdir():
+        named = relay_died and address_of(file) + UNREPORTED in first.stdout
+        figures["Files without a receipt" if named else "Other files left"] += 1
+    if figures["Failed runs"] or figures["Other files left"]:
+        print(first.stdout, last.stdout, file=sys.stderr)
+    return figures
+
+
 def play(project: Project, chance: random.Random, usual: float) -> Counter[str]:
     """`usual` is how many seconds an undisturbed run takes."""
-    figures = Counter({"Mixes": 1})
+    figures, relay_died = Counter({"Mixes": 1}), False
     for step in range(chance.randint(2, 5)):
         if chance.random() < 0.7:
             project.write({"stack/main.tf": STACK.format(count=chance.randint(1, 4), edit=step)})
@@ -85,18 +107,15 @@ def play(project: Project, chance: random.Random, usual: float) -> Counter[str]:
             run = project.start("pytest", "--tfh-reuse", *flags)
         with contextlib.suppress(subprocess.TimeoutExpired):
             run.wait(None if ending == "none" else usual * chance.uniform(0.15, 1))
-        figures.update({"Runs": 1, "Kills": run.poll() is None})
+        figures.update({"Runs": 1, "Cut short": run.poll() is None})
         kill(project, run, ending)
+        relay_died |= "supervisor" in ending
         project.finish(run)
         until(lambda: at_rest(project), "the run's last process to give its workspaces back")
     if chance.random() < 0.5 and (last := project.pytest("--tfh-reuse")).returncode:
-        figures["Failed last runs"] += 1
+        figures["Failed runs"] += 1
         print(last.stdout, file=sys.stderr)
-    swept = project.tfharness("sweep", "--yes")
-    if left := list((project.folder / "cloud").iterdir()):
-        figures["Left, and named by the sweep" if swept.returncode else "Left in silence"] += len(left)
-        print(left, swept.stdout, file=sys.stderr)
-    return figures
+    return figures + sweep(project, relay_died)
 
 
 @contextlib.contextmanager
@@ -124,7 +143,7 @@ def main() -> int:
                 row += play(project, random.Random(f"{arguments.seed} {name} {number}"), usual)
         print(f"| {name} | {' | '.join(str(row[column]) for column in COLUMNS)} |", flush=True)
         total += row
-    return int(bool(total["Left in silence"] or total["Failed last runs"]))
+    return int(bool(total["Other files left"] or total["Failed runs"]))
 
 
 if __name__ == "__main__":
