@@ -86,11 +86,12 @@ def sweep(project: Project, relay_died: bool) -> Counter[str]:
         figures["Second sweeps"] += 1
         last = project.tfharness("sweep", "--yes", "--forget-unrecorded")
     figures["Failed runs"] += bool(last.returncode)
-    for file in (project.folder / "cloud").iterdir():
+    left = list((project.folder / "cloud").iterdir())
+    for file in left:
         named = relay_died and address_of(file) + UNREPORTED in first.stdout
         figures["Files without a receipt" if named else "Other files left"] += 1
     if figures["Failed runs"] or figures["Other files left"]:
-        print(first.stdout, last.stdout, file=sys.stderr)
+        print(left, first.stdout, last.stdout, file=sys.stderr)
     return figures
 
 
