@@ -23,9 +23,11 @@ from pytest_tfharness.concurrency.watch import Watch
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.group import Group
+from pytest_tfharness.model import enclosing
+from pytest_tfharness.model.choices import Choice, Names, run_choice
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.engine import Engine, full_address, registry
-from pytest_tfharness.model.errors import UsageError, positive, strings
+from pytest_tfharness.model.errors import UsageError, positive
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
@@ -33,17 +35,19 @@ from pytest_tfharness.protocol.messages import StartProvider
 from pytest_tfharness.stacks.graph import ByStack, dependency_graph, run_graph
 from pytest_tfharness.stacks.references import check_declared, references
 from pytest_tfharness.workspace import creation, sharing
-from pytest_tfharness.workspace.blueprint import Arguments, Blueprint, Env, Files, Mock
+from pytest_tfharness.workspace.blueprint import Arguments, Blueprint, Env, Files
 from pytest_tfharness.workspace.defaults import Defaults
+from pytest_tfharness.workspace.early_secrets import SecretsOnError
 from pytest_tfharness.workspace.faults import StateServer
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 from pytest_tfharness.workspace.sources import PathLike, as_path
 from pytest_tfharness.workspace.variables import Vars
-from pytest_tfharness.workspace.workspace import Workspace, runners_of
+from pytest_tfharness.workspace.workspace import Workspace, remote_states_of, runners_of
 
 T = TypeVar("T")
 Backend = str | Mapping[str, Any] | StateServer | None
+RemoteStates = Mapping[str, Workspace | Mapping[str, Any]] | None
 
 
 @dataclass
@@ -56,13 +60,16 @@ class Host:
     folders: Callable[[], Sequence[Path]]
     # Who owns a shared stack.
     whole_run: Callable[[], Scope]
-    defaults: Callable[[], Defaults] = Defaults
+    defaults: Callable[[], Defaults]
     shared: dict[str, Runner] = field(default_factory=dict)
     made: weakref.WeakSet[Runner] = field(default_factory=weakref.WeakSet)
 
 
 class Harness:
-    """Makes workspaces. Outside pytest, use a `with` block or `close()`. Arguments default to `TFH_*`."""
+    """Makes workspaces. Outside pytest, use a `with` block or `close()`. Arguments default to `TFH_*`.
+
+    Inside a pytest run, it mocks all that the run and its `tf_defaults` do.
+    """
 
     def __init__(
         self,
@@ -72,10 +79,12 @@ class Harness:
         providers: str | None = None,
         keep: str | None = None,
         grace: float | str | None = None,
-        mock: Mock = None,
+        mock: Names = None,
+        real: Names = None,
     ) -> None:
         given = {"engine": engine, "mirror": mirror, "providers": providers, "keep": keep, "grace": grace}
-        given["mock"] = None if mock is None else ",".join(strings(mock, "mock"))
+        from_env = run_choice([os.environ.get("TFH_MOCK", "")], [os.environ.get("TFH_REAL", "")])
+        own = Choice.checked("run", mock, real)
 
         def option(name: str) -> str | None:
             return os.environ.get(f"TFH_{name.upper()}") if given.get(name) is None else str(given[name])
@@ -85,7 +94,11 @@ class Harness:
         self._engine = find_engine(spec, home)[0]
         session = Session(Settings.read(option), Group(os.urandom(8).hex(), home))
         scope = Scope(f"pid {os.getpid()}")
-        self._host = Host(session, lambda: scope, lambda: [Path.cwd()], lambda: scope)
+
+        def defaults() -> Defaults:
+            return Defaults(choices=[from_env, *enclosing.choices(), own])
+
+        self._host = Host(session, lambda: scope, lambda: [Path.cwd()], lambda: scope, defaults)
 
     @property
     def engine(self) -> Engine:
@@ -110,31 +123,36 @@ class Harness:
         git_ref: str | None = None,
         folder: str | None = None,
         module_sources: Mapping[str, PathLike] | None = None,
-        mock: Mock = None,
+        mock: Names = None,
+        real: Names = None,
+        remote_states: RemoteStates = None,
     ) -> Workspace:
         """A throwaway copy of a stack. `hcl` is an inline `main.tf`; `files` adds or replaces files."""
-        arguments = Arguments(
-            name=name,
-            source=source,
-            hcl=hcl,
-            files=files,
-            vars=vars,
-            var_files=var_files,
-            env=env,
-            backend=backend,
-            needs=runners_of(needs, "needs="),
-            reattach=reattach,
-            dev_overrides=dev_overrides,
-            destroy_imported=destroy_imported,
-            exclude=exclude,
-            git_ref=git_ref,
-            folder=folder,
-            module_sources=module_sources,
-            mock=mock,
-        )
-        blueprint = self._blueprint(arguments)
-        runner = creation.create(self._host.session, blueprint)
-        return _warning_of_replaced(self._own(self._host.scope(), runner, blueprint), hcl)
+        with SecretsOnError(self._host.folders(), source, hcl, files, [vars, env, backend]) as early:
+            arguments = Arguments(
+                name=name,
+                source=source,
+                hcl=hcl,
+                files=files,
+                vars=vars,
+                var_files=var_files,
+                env=env,
+                backend=backend,
+                needs=runners_of(needs, "needs="),
+                reattach=reattach,
+                dev_overrides=dev_overrides,
+                destroy_imported=destroy_imported,
+                exclude=exclude,
+                git_ref=git_ref,
+                folder=folder,
+                module_sources=module_sources,
+                mock=mock,
+                real=real,
+                remote_states=remote_states_of(remote_states),
+            )
+            blueprint = self._blueprint(arguments, early)
+            runner = creation.create(self._host.session, blueprint)
+            return _warning_of_replaced(self._own(self._host.scope(), runner, blueprint), hcl)
 
     def shared(
         self,
@@ -155,45 +173,63 @@ class Harness:
         git_ref: str | None = None,
         folder: str | None = None,
         module_sources: Mapping[str, PathLike] | None = None,
-        mock: Mock = None,
+        mock: Names = None,
+        real: Names = None,
+        remote_states: RemoteStates = None,
     ) -> Workspace:
         """Applied once for the whole run, across xdist workers; read-only; destroyed last."""
-        arguments = Arguments(
-            name=name,
-            source=source,
-            hcl=hcl,
-            files=files,
-            vars=vars,
-            var_files=var_files,
-            env=env,
-            backend=backend,
-            needs=runners_of(needs, "needs="),
-            reattach=reattach,
-            dev_overrides=dev_overrides,
-            destroy_imported=destroy_imported,
-            exclude=exclude,
-            git_ref=git_ref,
-            folder=folder,
-            module_sources=module_sources,
-            mock=mock,
-        )
-        host, scope = self._host, self._host.whole_run()
-        blueprint = self._blueprint(arguments, scope)
-        runner = sharing.obtain(host.session, blueprint, host.shared, lambda new: self._own(scope, new, blueprint))
-        return _warning_of_replaced(runner.workspace, hcl)
+        with SecretsOnError(self._host.folders(), source, hcl, files, [vars, env, backend]) as early:
+            arguments = Arguments(
+                name=name,
+                source=source,
+                hcl=hcl,
+                files=files,
+                vars=vars,
+                var_files=var_files,
+                env=env,
+                backend=backend,
+                needs=runners_of(needs, "needs="),
+                reattach=reattach,
+                dev_overrides=dev_overrides,
+                destroy_imported=destroy_imported,
+                exclude=exclude,
+                git_ref=git_ref,
+                folder=folder,
+                module_sources=module_sources,
+                mock=mock,
+                real=real,
+                remote_states=remote_states_of(remote_states),
+            )
+            host, scope = self._host, self._host.whole_run()
+            blueprint = self._blueprint(arguments, early, scope)
+            runner = sharing.obtain(host.session, blueprint, host.shared, lambda new: self._own(scope, new, blueprint))
+            return _warning_of_replaced(runner.workspace, hcl)
 
     def terragrunt(
-        self, unit: PathLike, *, vars: Vars = None, env: Env = None, mock: Mock = None, name: str | None = None
+        self,
+        unit: PathLike,
+        *,
+        vars: Vars = None,
+        env: Env = None,
+        mock: Names = None,
+        real: Names = None,
+        remote_states: RemoteStates = None,
+        name: str | None = None,
     ) -> Workspace:
-        """A throwaway copy of a Terragrunt unit. Each of its dependencies gets one too, with its `env` and `mock`."""
+        """A throwaway copy of a Terragrunt unit. Each of its dependencies gets one too, with all but its `vars`."""
         from pytest_tfharness.workspace.units import UnitMaker, find_unit
 
-        host, source = self._host, find_unit(unit, self._host.folders())
-        nearest = next(filter(Path.is_dir, (source, *source.parents)))
-        name = self._unused_name(source.name) if name is None else name
-        blueprint = self._blueprint(Arguments(name=name, source=nearest, vars=vars, env=env, mock=mock))
-        maker = UnitMaker(host.session, host.scope(), self._unused_name, partial(self._own, host.scope()))
-        return maker.make(replace(blueprint, source=source)).workspace
+        with SecretsOnError(self._host.folders(), unit, None, None, [vars, env]) as early:
+            host, source = self._host, find_unit(unit, self._host.folders())
+            nearest = next(filter(Path.is_dir, (source, *source.parents)))
+            name = self._unused_name(source.name) if name is None else name
+            states = remote_states_of(remote_states)
+            arguments = Arguments(
+                name=name, source=nearest, vars=vars, env=env, mock=mock, real=real, remote_states=states
+            )
+            blueprint = self._blueprint(arguments, early)
+            maker = UnitMaker(host.session, host.scope(), self._unused_name, partial(self._own, host.scope()))
+            return maker.make(replace(blueprint, source=source)).workspace
 
     def unique(self, prefix: str = "") -> str:
         """A short lower-case name that no other call, test, worker or run gets, such as "logs-mzxw6ytboi".
@@ -300,11 +336,12 @@ class Harness:
         self._host.scope().services.append(service)
         return service
 
-    def _blueprint(self, arguments: Arguments, keeper: Scope | None = None) -> Blueprint:
+    def _blueprint(self, arguments: Arguments, early: SecretsOnError, keeper: Scope | None = None) -> Blueprint:
         """`keeper` is the scope that will own the workspace, if that is not the one which asks for it."""
         host = self._host
         # First, since it may set a fixture up, which must then outlive this scope's workspaces.
         defaults = host.defaults()
+        early.given += [defaults.vars, defaults.env]
         blueprint = arguments.checked(host.session, self._engine, host.folders(), defaults, host.scope().label)
         name = arguments.name or self._unused_name(blueprint.stem)
         return replace(blueprint, name=name, seat=(keeper or host.scope()).seat())

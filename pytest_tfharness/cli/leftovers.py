@@ -15,6 +15,7 @@ from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import may_exist, sweep_command, unaccounted
 from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model.choices import run_choice
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.model.state import count
@@ -111,7 +112,8 @@ def _require_none_stranded(home: Home, found: Sequence[_Found], selected: Sequen
 
 
 def sweep(home: Home, settings: Settings, arguments: argparse.Namespace) -> int:
-    sweeper = Sweep(home, settings, arguments.engine, arguments.ignore_environment, arguments.forget_unrecorded)
+    real = run_choice((), arguments.real or ())
+    sweeper = Sweep(home, settings, arguments.engine, arguments.ignore_environment, arguments.forget_unrecorded, real)
     found, damaged = _read(home)
     selected = _select(found, damaged, arguments.ids)
     _require_none_stranded(home, found, selected)

@@ -57,6 +57,8 @@ class Configuration:
     """Covers the calls made by local modules, so it is the same before and after `init`."""
     providers: Mapping[str, frozenset[str]]
     """Source address to local names."""
+    types: Mapping[str, frozenset[str]]
+    """Source address to the types in use, such as "aws_vpc" and "data.aws_ami"."""
     providers_digest: str
     configured_once: frozenset[str]
     """The providers that are certain to have a single configuration."""
@@ -73,6 +75,9 @@ class Configuration:
     """Each module by the start of its addresses: "" for the root, and such as "module.a." for another."""
     companions: Companions = field(repr=False)
 
+    def folder_of(self, module: Module) -> Path:
+        return next(folder for folder, other in zip(self.folders, self.modules, strict=True) if other is module)
+
     def types_with_dynamic_blocks(self) -> frozenset[str]:
         """Those of resources and of data sources."""
         documents = (found for module in self.modules for found in module.documents if "dynamic" in found.words)
@@ -87,7 +92,7 @@ class Configuration:
     def test_declarations(self) -> list[Declaration]:
         """The variables that a test file can set: those of any module, and its own."""
         own = Module(tuple(block for block in self.companions.blocks("variable") if block.labels), ())
-        return [found for module in (*self.modules, own) for found in _declarations(module, "variable").values()]
+        return [found for module in (*self.modules, own) for found in declarations(module, "variable").values()]
 
     def test_variables(self) -> set[str]:
         """The names that `test` can be given a value for. A test file need not declare one that it uses."""
@@ -122,8 +127,8 @@ def read_configuration(
         root=root,
         data=data,
         folders=tuple(graph.modules),
-        variables=_declarations(main, "variable"),
-        outputs=_declarations(main, "output"),
+        variables=declarations(main, "variable"),
+        outputs=declarations(main, "output"),
         backend=(*backends[-1].labels, backends[-1].type)[0] if backends else None,
         backend_settings=" ".join(a.text for b in backends[-1:] for part in b.walk() for a in part.attributes.values()),
         has_const_variables=any(_is_set(block, "const") for block in main.all("variable")),
@@ -133,6 +138,7 @@ def read_configuration(
         has_remote_modules=any(call.path is None for call in calls),
         modules_digest=digest(sorted(graph.calls)),
         providers=required.names,
+        types=required.types,
         providers_digest=digest([list(required.names), sorted(required.constraints)]),
         configured_once=required.configured_once,
         words=companions.words.union(*(document.words for module in modules for document in module.documents)),
@@ -211,7 +217,7 @@ def installed_modules(data: Path) -> dict[str, str]:
         return {}
 
 
-def _declarations(module: Module, kind: str) -> dict[str, Declaration]:
+def declarations(module: Module, kind: str) -> dict[str, Declaration]:
     return {
         block.labels[0]: Declaration(
             name=block.labels[0],

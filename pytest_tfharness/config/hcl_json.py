@@ -84,7 +84,7 @@ class _Reader:
                 ]
             elif name != "//":
                 text = self._text(value)
-                attributes[name] = Attribute(json.loads(text, parse_int=_integer), text, value.span)
+                attributes[name] = Attribute(json.loads(text, parse_int=_integer), text, value.span, is_json=True)
         return Block(kind, labels, attributes, tuple(blocks), line, span)
 
     def _bodies(

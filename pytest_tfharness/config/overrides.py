@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pytest_tfharness.config import files
@@ -19,6 +19,7 @@ from pytest_tfharness.model.errors import UsageError
 _BLOCKS = {("remote", "workspaces"), ("cloud", "workspaces"), ("kubernetes", "exec"), ("oss", "assume_role")}
 _READ = re.compile(rb'\b(?:template)?file\w*\(\s*"(?:\$\{path\.(module|root|cwd)\}/)?([^"$\\\0]+)"')
 _LARGEST_READ = 1 << 20
+_SUBSTITUTES = f"zz_substitutes_{files.OUR_OVERRIDE}"
 
 
 def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
@@ -31,9 +32,9 @@ def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
     except UnicodeError:
         raise UsageError(f'a setting of the "{kind}" backend is not valid Unicode.') from None
     names = [name for name in files.names_in(root) if files.is_configuration(name) and files.is_override(name)]
-    earlier = {name for name in names if name.endswith(files.OUR_OVERRIDE)}
+    earlier = set(filter(_sets_backend, names))
     name = f"zz_{files.OUR_OVERRIDE}"
-    last = max(set(names) - earlier, key=os.fsencode, default="")
+    last = max(set(names) - earlier - {_SUBSTITUTES}, key=os.fsencode, default="")
     if os.fsencode(last) > os.fsencode(name):
         name = f"{last}_{files.OUR_OVERRIDE}"
     write_file(root / name, data, root, 0o600)
@@ -43,9 +44,24 @@ def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
 
 def clear_backend(root: Path) -> None:
     """Undo `set_backend`."""
-    for name in files.names_in(root):
-        if name.endswith(files.OUR_OVERRIDE):
-            (root / name).unlink()
+    for name in filter(_sets_backend, files.names_in(root)):
+        (root / name).unlink()
+
+
+def _sets_backend(name: str) -> bool:
+    return name.endswith(files.OUR_OVERRIDE) and name != _SUBSTITUTES
+
+
+def set_substitutes(folder: Path, blocks: Sequence[str], workspace: Path) -> None:
+    """Give the module in `folder` these override blocks, in place of any that it was given before."""
+    path, data = folder / _SUBSTITUTES, "\n".join(blocks).encode("utf-8", "surrogateescape")
+    if (path.read_bytes() if os.path.exists(path) else b"") == data:
+        return
+    if data:
+        # With TF_DATA_DIR, a downloaded module can lie outside the workspace.
+        write_file(path, data, workspace if is_inside(folder, workspace) else folder, 0o600)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _settings(kind: str, settings: Mapping[str, object], indent: str) -> Iterator[str]:

@@ -20,7 +20,6 @@ _PATH = re.compile(r"[\w./@+-]+")
 
 def provisioned_blocks(configuration: Configuration) -> dict[str, dict[str, str]]:
     """Maps each address, without keys, to digests of its provisioners' text, under "", and of each script of theirs."""
-    folders = dict(zip(map(id, configuration.modules), configuration.folders, strict=True))
     found = {}
     for prefix, module in configuration.called.items():
         for resource in module.all("resource"):
@@ -28,7 +27,7 @@ def provisioned_blocks(configuration: Configuration) -> dict[str, dict[str, str]
                 said = [{name: a.text.split() for name, a in step.attributes.items()} for step in steps]
                 # Through `self`, a script's path can come from the resource's own arguments.
                 naming = [*steps, resource] if "self." in str(said) else steps
-                scripts = _scripts(naming, folders[id(module)], configuration.root)
+                scripts = _scripts(naming, configuration.folder_of(module), configuration.root)
                 found[prefix + ".".join(resource.labels)] = {"": digest(said), **scripts}
     return found
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.syntax import Block
@@ -17,14 +18,24 @@ _BUILTIN = "terraform.io/builtin/terraform"
 @dataclass(frozen=True)
 class Requirements:
     names: Mapping[str, frozenset[str]]
+    types: Mapping[str, frozenset[str]]
     constraints: frozenset[tuple[str, str]]
     configured_once: frozenset[str]
+
+
+class _Use(NamedTuple):
+    """The local name and alias of a block's provider, and its type, such as "aws_vpc" or "data.aws_ami"."""
+
+    name: str
+    alias: str
+    type: str
 
 
 def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
     """`modules` starts with the root."""
     host = TOFU_REGISTRY if tofu else TERRAFORM_REGISTRY
     names: dict[str, set[str]] = {}
+    types: dict[str, set[str]] = {}
     constraints = set()
     several = set()
     for module in modules:
@@ -35,10 +46,12 @@ def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
         }
         used = set(_references(module, tofu))
         blocks = module.all("provider")
-        local = {*declared, *(name for name, _ in used), *(block.labels[0] for block in blocks)}
+        local = {*declared, *(use.name for use in used), *(block.labels[0] for block in blocks)}
         addresses = {name: _address(name, declared.get(name, {}).get("source"), host) for name in local}
         for name, address in addresses.items():
             names.setdefault(address, set()).add(name)
+        for use in used:
+            types.setdefault(addresses[use.name], set()).add(use.type)
         for name, entry in declared.items():
             if entry.get("version") is not None:
                 constraints.add((addresses[name], str(entry["version"])))
@@ -50,11 +63,12 @@ def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
                 constraints.add((address, block.reference("version")))
             if module is not modules[0] or {"alias", "for_each"} & block.attributes.keys():
                 several.add(address)
-        several.update(addresses[name] for name, alias in used if alias)
+        several.update(addresses[use.name] for use in used if use.alias)
         several.update(address for address, count in Counter(addresses.values()).items() if count > 1)
     names.pop(_BUILTIN, None)
     return Requirements(
         {address: frozenset(names[address]) for address in sorted(names)},
+        {address: frozenset(types.get(address, ())) for address in sorted(names)},
         frozenset(constraints),
         frozenset(names.keys() - several),
     )
@@ -66,8 +80,8 @@ def _address(name: str, source: object, host: str) -> str:
     return _BUILTIN if name == "terraform" else full_address(name, host)
 
 
-def _references(module: Module, tofu: bool) -> Iterator[tuple[str, str]]:
-    """The local name and alias of the provider of each thing that needs one."""
+def _references(module: Module, tofu: bool) -> Iterator[_Use]:
+    """One for each thing that needs a provider."""
     scoped = [data for check in module.all("check") for data in check.children("data") if data.labels]
     for block in (*module.all("resource", "data", "ephemeral", "action"), *scoped):
         yield _provider_of(block, block.labels[0])
@@ -79,7 +93,7 @@ def _references(module: Module, tofu: bool) -> Iterator[tuple[str, str]]:
             yield _provider_of(block, target[-2])
 
 
-def _provider_of(block: Block, type_name: str) -> tuple[str, str]:
+def _provider_of(block: Block, type_name: str) -> _Use:
     reference = block.reference("provider").removeprefix("${").removesuffix("}")
     name, _, alias = (reference or type_name.partition("_")[0]).partition(".")
-    return name.strip(), alias
+    return _Use(name.strip(), alias, type_name if block.type in ("resource", "import") else f"{block.type}.{type_name}")

@@ -33,6 +33,7 @@ class Attribute:
     value: object
     text: str
     span: Span
+    is_json: bool = False
 
     @property
     def reference(self) -> str:

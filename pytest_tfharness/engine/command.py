@@ -14,6 +14,7 @@ Flags = tuple[tuple[str, str], ...]
 
 _GROUPS = {"state", "workspace", "providers", "metadata"}
 _NEED_NO_INIT = {"", "fmt", "get", "init", "login", "logout", "metadata functions", "version"}
+_FETCH = {"get", "init", "login", "logout", "providers lock", "providers mirror"}
 _CHANGE_FOLDER = {"get", "init", "providers lock", "workspace delete", "workspace new", "workspace select"}
 _READ = {"console", "graph", "modules", "output", "plan", "query", "show", "validate", "workspace list"}
 _READ |= {"providers", "providers mirror", "providers schema", "workspace show"}
@@ -78,6 +79,16 @@ class CommandSpec:
     @property
     def needs_init(self) -> bool:
         return self.name not in _NEED_NO_INIT
+
+    @property
+    def fetches(self) -> bool:
+        """Whether it talks to registries, and runs nothing of the stack."""
+        return self.name in _FETCH
+
+    @property
+    def configures(self) -> bool:
+        """Whether it may configure providers and run programs. A command that we do not know is assumed to."""
+        return self.evaluates or not self.known
 
     @property
     def changes_folder(self) -> bool:

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 import psutil
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.confinement import Confinement, popen
 from pytest_tfharness.engine.discovery import is_engine_binary
 
 _STDIN = "/dev/stdin"
@@ -46,12 +47,22 @@ class LocalProcess:
     """
 
     def __init__(
-        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdout: Path, stderr: Path, held: bool = False
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: Path,
+        stderr: Path,
+        held: bool = False,
+        confinement: Confinement | None = None,
     ) -> None:
         stdin = subprocess.PIPE if held else subprocess.DEVNULL
         env = {**env, "TF_CLI_CONFIG_FILE": _STDIN} if held else env
         with stdout.open("ab") as out, stderr.open("ab") as err:
-            self._child = subprocess.Popen(argv, cwd=cwd, env=env, stdin=stdin, stdout=out, stderr=err, process_group=0)
+            self._child = popen(
+                argv, confinement, cwd=cwd, env=env, stdin=stdin, stdout=out, stderr=err, process_group=0
+            )
         self.pid = self._child.pid
         self.identity = identify(self.pid)
         self._reaping = threading.Lock()

@@ -13,11 +13,12 @@ from typing import Any
 import msgspec
 
 from pytest_tfharness.journal.ledger import Intent, Ledger, Recipe
-from pytest_tfharness.journal.migration import from_format_1
+from pytest_tfharness.journal.migration import from_format_1, from_format_2
 from pytest_tfharness.journal.ownership import Owner
+from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.engine import load_engine
 
-FORMAT = 2
+FORMAT = 3
 # Beside the entry, for a real backend: its settings, and its type if the stack's is replaced.
 SETTINGS_FILE = "backend.tfbackend.json"
 TYPE_FILE = "backend.type"
@@ -96,11 +97,18 @@ class Entry:
     backend: str = "local"
     server: str | None = None
     dev_overrides: dict[str, str] = field(default_factory=dict)
-    # The names given as `mock=` or `--tfh-mock`, and the source address of each provider that one has matched.
-    mock: list[str] = field(default_factory=list)
+    # What is to be mocked and what real, the least specific first.
+    choices: list[Choice] = field(default_factory=list)
+    # The providers that have been mocked, and the mocked types of the others. Both stay so, whatever an edit does.
     mocked: list[str] = field(default_factory=list)
-    # Maps the address of each provider that a command has needed to its local names.
+    mocked_types: dict[str, list[str]] = field(default_factory=dict)
+    # Map the address of each provider that a command has needed to its local names, and to its types that were in use.
     providers: dict[str, list[str]] = field(default_factory=dict)
+    types: dict[str, list[str]] = field(default_factory=dict)
+    runs_programs: bool = False
+    # The names in `env=`, and the keys of `remote_states=`.
+    given_env: list[str] = field(default_factory=list)
+    remote_states: list[str] = field(default_factory=list)
     unit: Unit | None = None
     destroy_imported: bool = False
     keep: bool = False
@@ -129,6 +137,9 @@ class Entry:
     # Why teardown left it.
     problem: str | None = None
     version: int = FORMAT
+
+    def is_mocked(self, provider: str, type: str) -> bool:
+        return provider in self.mocked or type in self.mocked_types.get(provider, ())
 
     def ledger_of(self, workspace: str) -> Ledger | None:
         """The one that was last used for this named workspace."""
@@ -185,6 +196,8 @@ def load_entry(text: str | bytes) -> Entry:
         fields = json.loads(text)
         if fields["version"] == 1:
             fields = from_format_1(fields)
+        if fields["version"] == 2:
+            fields = from_format_2(fields)
         if fields["version"] != FORMAT:
             raise DamagedEntry(f"it is in format {fields['version']}, and this release reads formats 1 to {FORMAT}")
         entry = msgspec.convert(fields, Entry)

@@ -52,7 +52,7 @@ def prune(folder: Path, entry: Entry) -> None:
     needed = {f"kept-files-{entry.generation}"}
     for recipe in entry.recipes():
         needed |= {f"tree-{recipe.generation}", f"kept-files-{recipe.generation}", *recipe.var_files}
-        needed |= {name for name in (recipe.snapshot, recipe.outputs) if name}
+        needed |= {name for name in (recipe.snapshot, recipe.outputs, *recipe.remote_states.values()) if name}
     intents = [(number, intent) for ledger in entry.ledgers for number, intent in ledger.intents.items()]
     commands = {loss.command for loss in entry.losses} | {n for number, i in intents for n in (number, i.plan)}
     unwanted = [path for path in folder.iterdir() if _DISPOSABLE.fullmatch(path.name)]

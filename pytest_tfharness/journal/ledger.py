@@ -30,6 +30,8 @@ class Recipe:
     tests: str | None = None
     # For a Terragrunt unit: the file that has its dependencies' outputs.
     outputs: str | None = None
+    # The state file for each key of `remote_states=`.
+    remote_states: dict[str, str] = field(default_factory=dict)
 
     def same_as(self, other: Recipe) -> bool:
         return replace(self, firm=other.firm) == other

@@ -12,6 +12,7 @@ from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.ownership import Owner, Tracked, observe
 from pytest_tfharness.model.addresses import without_keys
+from pytest_tfharness.model.choices import BACKENDS
 from pytest_tfharness.model.state import State
 
 
@@ -24,6 +25,17 @@ def from_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
         ledgers = [{"recipe": old["recipe"]}]
     kept = {name: value for name, value in old.items() if name not in ("recipe", "intents")}
     return {**kept, "ledgers": ledgers, "version": 2}
+
+
+def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 2 listed the names to mock, and all else was real.
+
+    What those real providers made must still be destroyed. Programs are not among them: the destroy-time provisioner
+    of a mocked object would act on the real object of that name.
+    """
+    real = [address for address in old.get("providers", ()) if address not in old.get("mocked", ())]
+    choices = [{"origin": "run", "mock": old["mock"], "real": [*real, BACKENDS]}] if old.get("mock") else []
+    return {**old, "choices": choices, "version": 3}
 
 
 def _ledger(name: str, old: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:

@@ -95,6 +95,14 @@ class RunFolder:
     def server_folder(self, server: str) -> Path:
         return self.folder / "servers" / server
 
+    def server_ports(self) -> list[int]:
+        """Those that its state servers listen on now."""
+        ports = []
+        for record in self.folder.glob("servers/*/server.json"):
+            with swallowed(OSError, ValueError, LookupError):
+                ports.append(int(json.loads(record.read_bytes())["port"]))
+        return ports if ports and self.live else []
+
     def folder_of(self, entry: Entry) -> Path:
         return (self.folder.parent / entry.reuse.shelf if entry.reuse else self.folder) / entry.id
 

@@ -63,9 +63,9 @@ def require_posix() -> None:
         raise UsageError("pytest-tfharness needs POSIX signals. On Windows, run it inside WSL.")
 
 
-def nearest(word: str, choices: Iterable[str]) -> str | None:
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str | None:
     """The choice that `word` is most likely a misspelling of."""
-    matches = difflib.get_close_matches(word, list(choices), n=1, cutoff=0.5)
+    matches = difflib.get_close_matches(word, list(choices), n=1, cutoff=cutoff)
     return matches[0] if matches else None
 
 

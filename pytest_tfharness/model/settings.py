@@ -18,17 +18,15 @@ class Settings:
     grace: float
     cleanup_timeout: float
     debug: Path | None
-    # The default for `mock=`.
-    mock: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, option: Callable[[str], str | None]) -> Settings:
         """`option` gives the text of an option by its name, such as "mirror", or None if it is not set."""
 
-        def choice(name: str, *choices: str) -> str:
-            value = option(name) or choices[0]
-            if value not in choices:
-                raise UsageError(f'--tfh-{name} cannot be "{value}".{suggest(value, choices)}')
+        def one_of(name: str, *allowed: str) -> str:
+            value = option(name) or allowed[0]
+            if value not in allowed:
+                raise UsageError(f'--tfh-{name} cannot be "{value}".{suggest(value, allowed)}')
             return value
 
         def path(name: str) -> Path | None:
@@ -36,12 +34,11 @@ class Settings:
 
         return cls(
             mirror=path("mirror"),
-            relay=choice("providers", "relay", "native") == "relay",
-            keep=choice("keep", "never", "failed", "always"),
+            relay=one_of("providers", "relay", "native") == "relay",
+            keep=one_of("keep", "never", "failed", "always"),
             grace=duration_option("grace", option("grace") or "60s"),
             cleanup_timeout=duration_option("cleanup-timeout", option("cleanup_timeout") or "1h"),
             debug=path("debug"),
-            mock=tuple(filter(None, map(str.strip, (option("mock") or "").split(",")))),
         )
 
 

@@ -5,15 +5,18 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_tfharness.model import enclosing
 from pytest_tfharness.plugin import options, rootdir
 
 if TYPE_CHECKING:
     from pytest_tfharness.harness import Harness
+    from pytest_tfharness.model.choices import Choice
     from pytest_tfharness.plugin.runtime import Runtime
 
 _SUPPORTED = sys.platform != "win32"
@@ -21,6 +24,8 @@ _TEST_FILE = re.compile(r"\.(?:tf|tofu)test\.(?:hcl|json)(?:::|$)")
 _RUNTIME = pytest.StashKey["Runtime"]()
 _LEFTOVERS = pytest.StashKey[str]()
 _LOST_INI = pytest.StashKey[str]()
+# The test that is running, or else the file or folder that is being collected.
+_NODE = pytest.StashKey[pytest.Item | pytest.Collector]()
 # The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
 _SETTING_UP = pytest.StashKey[list[pytest.FixtureRequest]]()
 
@@ -38,11 +43,29 @@ def pytest_configure(config: pytest.Config) -> None:
     config.stash[_SETTING_UP] = []
     options.started(config)
     options.check(config)
+    enclosing.runs.append(choices := partial(_choices_now, config))
+    config.add_cleanup(lambda: enclosing.runs.remove(choices))
     config.stash[_LOST_INI] = rootdir.lost_ini(config)
     if _SUPPORTED and options.value(config, "cov"):
         from pytest_tfharness.plugin.coverage import CoveragePlugin
 
         config.pluginmanager.register(CoveragePlugin(config), "tfharness-coverage")
+
+
+def _choices_now(config: pytest.Config) -> list[Choice]:
+    from pytest_tfharness.plugin.default_mocks import choices_at
+
+    node = config.stash.get(_NODE, None)
+    return [*options.choices(config), *(choices_at(node) if node else ())]
+
+
+def pytest_collectstart(collector: pytest.Collector) -> None:
+    collector.config.stash[_NODE] = collector
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    item.config.stash[_NODE] = item
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -114,7 +137,7 @@ def tf(request: pytest.FixtureRequest) -> Harness:
 
 @pytest.fixture(scope="session")
 def tf_defaults() -> dict[str, Any]:
-    """Override this to give every workspace its default "vars", "env" and "mock"."""
+    """Override this to give every workspace its default "vars", "env", "mock" and "real"."""
     return {}
 
 

@@ -10,33 +10,41 @@ and would never see a second one in another folder.
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pytest
 
+from pytest_tfharness.model.choices import Choice, mock_names
+from pytest_tfharness.plugin.default_mocks import NAME, choice_in, choices_at, definitions, overrides
 from pytest_tfharness.workspace.defaults import Defaults
-
-_NAME = "tf_defaults"
 
 
 class DefaultsLookup:
-    def __init__(self, setting_up: Sequence[pytest.FixtureRequest]) -> None:
+    """`of_run` is what the options have mocked and real."""
+
+    def __init__(self, setting_up: Sequence[pytest.FixtureRequest], of_run: Sequence[Choice]) -> None:
         self._setting_up = setting_up
+        self._of_run = of_run
         # The running test, until its teardown, when pytest sets up no more fixtures.
         self._item: pytest.Item | None = None
         self._last = Defaults()
 
     def current(self) -> Defaults:
+        """With the run's choices before the fixtures' own."""
+        defaults = self._of_fixtures()
+        return replace(defaults, choices=[*self._of_run, *defaults.choices])
+
+    def _of_fixtures(self) -> Defaults:
         if self._setting_up:
             request = self._setting_up[-1]
             test = request._pyfuncitem
             # The defaults may be made from a stack's outputs, and so that stack cannot wait for them.
-            if not _is_overridden(test) or request.fixturename in requested_by(_NAME, test):
-                return Defaults()
-            self._last = Defaults.read(request.getfixturevalue(_NAME))
+            if not overrides(test) or request.fixturename in requested_by(NAME, test):
+                return Defaults(choices=choices_at(test, request))
+            self._last = _read(request, test)
         elif item := self._item:
-            given = _request_of(item).getfixturevalue(_NAME) if _is_overridden(item) else {}
-            self._last, self._item = Defaults.read(given), None
+            self._last, self._item = _read(_request_of(item), item) if overrides(item) else Defaults(), None
         return self._last
 
     def adopt_running_test(self, item: pytest.Item) -> None:
@@ -47,7 +55,7 @@ class DefaultsLookup:
         self._item = item
         yield
         marks = list(item.iter_markers("tfharness"))
-        mocked = self.current().mock if marks else ()
+        mocked = mock_names(self._of_fixtures().choices) if marks else ()
         if mocked and any(mark.kwargs.get("mock") is False for mark in marks):
             reason = f"needs real providers, and tf_defaults mocks {', '.join(mocked)}"
             raise pytest.skip.Exception(reason, _use_item_location=True)
@@ -61,16 +69,17 @@ def requested_by(fixture: str, item: pytest.Item) -> set[str]:
     """That fixture's name, and those of all that it requests, directly or not."""
     names = [fixture]
     for name in names:
-        names += {other for found in _definitions(name, item) for other in found.argnames} - set(names)
+        names += {other for found in definitions(name, item) for other in found.argnames} - set(names)
     return set(names)
 
 
-def _definitions(name: str, item: pytest.Item) -> Sequence[pytest.FixtureDef[Any]]:
-    return item.session._fixturemanager.getfixturedefs(name, item) or ()
-
-
-def _is_overridden(item: pytest.Item) -> bool:
-    return any(found.func.__module__ != __package__ for found in _definitions(_NAME, item))
+def _read(request: pytest.FixtureRequest, item: pytest.Item) -> Defaults:
+    given = request.getfixturevalue(NAME)
+    defaults, choices = Defaults.read(given), choices_at(item, request)
+    # A test's own parameter can take the fixture's place.
+    if not (cached := overrides(item)[-1].cached_result) or cached[0] is not given:
+        choices.append(choice_in(given, choices))
+    return replace(defaults, choices=choices)
 
 
 def _request_of(item: Any) -> pytest.FixtureRequest:

@@ -6,6 +6,7 @@ import pytest
 
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
+from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.plugin import options
@@ -19,7 +20,7 @@ class Engines:
     def __init__(self, config: pytest.Config, home: Home) -> None:
         self._specs: list[str | None] = [*options.engines(config)] or [None]
         self._home = home
-        self._mock = options.value(config, "mock")
+        self._mock = ",".join(mock_names(options.choices(config)))
         self._found: dict[str | None, Engine | str] = {}
 
     def get(self, spec: object) -> Engine:

@@ -1,13 +1,19 @@
-"""Each option is a `--tfh-*` flag, a `TFH_*` variable and a `tfh_*` ini key, in that order of precedence."""
+"""Each option is a `--tfh-*` flag, a `TFH_*` variable and a `tfh_*` ini key, in that order of precedence.
+
+Only mocks add up, so that a flag never undoes the project's own.
+"""
 
 from __future__ import annotations
 
 import os
 import time
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import pytest
+
+if TYPE_CHECKING:
+    from pytest_tfharness.model.choices import Choice
 
 _OPTIONS = {
     "engine": (
@@ -16,7 +22,8 @@ _OPTIONS = {
     ),
     "mirror": ("DIR", "Take providers from this folder only."),
     "providers": ("relay|native", "native lets the engine launch providers itself. Default: relay."),
-    "mock": ("NAME", "Mock this provider in each stack that uses it, so that it needs no cloud. May be repeated."),
+    "mock": ("NAME", "Mock this provider or type, or all, and cut off all else that is not real. May be repeated."),
+    "real": ("NAME", "Let offline workspaces use this provider, or programs, or backends. May be repeated."),
     "keep": ("never|failed|always", "Skip teardown, and say how to inspect and sweep. Default: never."),
     "grace": ("DURATION", "How long an interrupted engine has before it is killed. Default: 60s."),
     "deadline": ("DURATION", "Stop testing and clean up this long after the start, such as 1h45m."),
@@ -34,7 +41,8 @@ _SWITCHES = {
     "ignore_environment": "With --tfh-reuse, take a workspace up although its credentials or settings have changed.",
 }
 _STARTED = pytest.StashKey[float]()
-_REPEATABLE = ("cov", "cov_report", "engine", "mock", "stacks")
+_CHOICES = pytest.StashKey["list[Choice]"]()
+_REPEATABLE = ("cov", "cov_report", "engine", "mock", "real", "stacks")
 _PATHS = ("cov", "debug", "mirror", "report", "stacks")
 
 
@@ -83,6 +91,30 @@ def value(config: pytest.Config, name: str) -> str | None:
     return ",".join(values(config, name)) or None
 
 
+def choices(config: pytest.Config) -> list[Choice]:
+    """What the ini file, the environment and the flags had mocked and real when the run began, in that order."""
+    if _CHOICES not in config.stash:
+        config.stash[_CHOICES] = _read_choices(config)
+    return config.stash[_CHOICES]
+
+
+def _read_choices(config: pytest.Config) -> list[Choice]:
+    sources = (
+        [config.getini(f"tfh_{name}") for name in ("mock", "real")],
+        [os.environ.get(f"TFH_{name}", "").split() for name in ("MOCK", "REAL")],
+        [config.getoption(f"tfh_{name}") or [] for name in ("mock", "real")],
+    )
+    if not any(map(any, sources)):
+        return []
+    from pytest_tfharness.model.choices import run_choice
+    from pytest_tfharness.model.errors import UsageError
+
+    try:
+        return [run_choice(mock, real) for mock, real in sources if mock or real]
+    except UsageError as error:
+        raise pytest.UsageError(f"--tfh-mock and --tfh-real: {error}") from None
+
+
 def is_on(config: pytest.Config, name: str) -> bool:
     text = (value(config, name) or "false").lower()
     if text not in ("true", "1", "false", "0"):
@@ -97,6 +129,7 @@ def started(config: pytest.Config) -> float:
 
 def check(config: pytest.Config) -> None:
     """Refuse a bad value before any test runs."""
+    choices(config)
     for name in _SWITCHES:
         is_on(config, name)
     if report := value(config, "report"):

@@ -51,7 +51,7 @@ class Runtime:
         membership = session.group.join(session.member) if self._orders else None
         seats = Seats(config, session.group) if options.is_on(config, "reuse") else None
         self.lifetimes = lifetimes = Lifetimes(run, session, setting_up, membership, self._recording.failure, seats)
-        self._defaults = DefaultsLookup(setting_up)
+        self._defaults = DefaultsLookup(setting_up, options.choices(config))
         self._host = Host(session, lifetimes.current, lifetimes.folders, lifetimes.whole_run, self._defaults.current)
         self._summary = None if self._orders else Summary(config)
         self._teardowns = 0

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -65,6 +65,8 @@ class Context:
     # For a Terragrunt unit: the file that has its dependencies' outputs, and the environment that Terragrunt was given.
     outputs: str | None = None
     before_terragrunt: Mapping[str, str] | None = None
+    # The state file for each key of `remote_states=`.
+    remote_states: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def named_workspace(self) -> str:
@@ -81,8 +83,8 @@ class Register(Request[None], frozen=True):
     env: Mapping[str, str]
     # The workspace that a scratch one was copied from.
     copy_of: str | None = None
-    # Whether the entry's names to mock are defaults, so that the stack need not use them.
-    mock_by_default: bool = True
+    # Whether the stack must use each name that the workspace itself is to mock.
+    checks_names: bool = False
 
 
 class Resume(Request[tuple[Entry, list[str]]], frozen=True):

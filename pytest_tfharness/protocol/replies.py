@@ -33,6 +33,8 @@ class Outcome:
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
     # For a plan that was to be read: the `show` that read it.
     shown: Outcome | None = None
+    # For one that failed in an offline workspace: what it was denied, and the cure.
+    cut_off: str = ""
     # What Terragrunt said, if it failed before or after the engine.
     terragrunt_error: str | None = None
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.

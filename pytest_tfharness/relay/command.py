@@ -7,7 +7,7 @@ import socket
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from pytest_tfharness.relay.interceptors.configurations import ConfigurationKeep
 from pytest_tfharness.relay.interceptors.draining import ChangeDrainer
 from pytest_tfharness.relay.interceptors.faults import FaultInjector
 from pytest_tfharness.relay.interceptors.receipts import ReceiptTaker
+from pytest_tfharness.relay.interceptors.refusals import ConfigurationRefuser
 from pytest_tfharness.relay.interceptors.samples import SampleTaker
 from pytest_tfharness.relay.interceptors.secrets import SecretFinder
 from pytest_tfharness.relay.interceptors.stops import StopRepeater
@@ -44,6 +45,7 @@ from pytest_tfharness.relay.wire.sockets import peer_pid
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.mock.binaries import RealProviders
+    from pytest_tfharness.relay.mock.route import MockRoute
     from pytest_tfharness.relay.mock.world import MockWorld
 
 
@@ -89,6 +91,7 @@ class ServedCommand:
         self._nested: dict[tuple[str, int], Route] = {}
         self._borrowed: set[str] = set()
         self._mocked: set[str] = set()
+        self._refusals: dict[str, str] = {}
         self._sockets: list[ProviderSocket] = []
         self._starved = False
         self._links: dict[EngineLink, Http2Connection] = {}
@@ -96,7 +99,7 @@ class ServedCommand:
         self._decoy: subprocess.Popen[bytes] | None = None
         self._drainer = ChangeDrainer(options.grace)
         self._receipts = ReceiptTaker(options.receipts) if options.receipts else None
-        interceptors: list[Interceptor] = [self.recorder]
+        interceptors: list[Interceptor] = [ConfigurationRefuser(self._refusals), self.recorder]
         if options.sampling:
             interceptors.append(SampleTaker(options.sampling))
         if options.configurations:
@@ -187,14 +190,16 @@ class ServedCommand:
         instance: ProviderInstance
         if target.mock:
             self._mocked.add(target.address)
-            return await self._make_mock_route(target)
+            self._routes[target.address] = mock = await self._mock_route(target, needed=not options.schema_only)
+            return mock.protocol
+        self._refusals[target.address] = target.refusal
         if target.attach is not None:
             instance = AttachedInstance(target.address)
             self._routes[target.address] = Route([instance])
             await instance.attach(target.attach)
         else:
-            launch = Launch.of(target.address, target.binary, options.cwd, options.env)
-            route = self._routes[target.address] = LaunchingRoute(self._pool, self._validations, launch, options.words)
+            launch = Launch.for_target(target, options.cwd, options.env)
+            route = self._routes[target.address] = await self._launching_route(target, launch)
             route.configured_once = target.configured_once
             # Beside a process for each of several configurations, a spare would only raise the peak of memory.
             route.spare_due = options.prepare_next and target.configured_once
@@ -211,15 +216,23 @@ class ServedCommand:
             raise OSError(instance.problem)
         return instance.protocol
 
-    async def _make_mock_route(self, target: Target) -> int:
+    async def _launching_route(self, target: Target, launch: Launch) -> LaunchingRoute:
+        if not target.mocked_types:
+            return LaunchingRoute(self._pool, self._validations, launch, self._options.words)
+        mock = await self._mock_route(target, needed=False)
+        from pytest_tfharness.relay.mock.partial import PartlyMockedRoute
+
+        return PartlyMockedRoute(self._pool, self._validations, launch, self._options.words, mock, target.mocked_types)
+
+    async def _mock_route(self, target: Target, *, needed: bool) -> MockRoute:
+        """`needed` says that the real provider behind the mock is sure to be asked."""
         options = self._options
         assert options.world is not None
         real = self._behind_mocks().of(target.address, target.binary, options.cwd)
-        await real.start(needed=not options.schema_only)
+        await real.start(needed=needed)
         from pytest_tfharness.relay.mock.route import MockRoute
 
-        self._routes[target.address] = MockRoute(target, real, options.world, options.cwd, options.env, options.words)
-        return real.protocol
+        return MockRoute(target, real, options.world, options.cwd, options.env, options.words)
 
     def _decoy_pid(self) -> int:
         """The engine cancels its calls when the entry's process ends, and kills it if a connection fails.
@@ -255,8 +268,8 @@ class ServedCommand:
             return
         pid = peer_pid(accepted)
         ours = self.engines.is_engine(pid)
-        if target.mock and not ours:
-            # A mock would leave made-up objects in that engine's own state, and the real provider must not run.
+        if (target.mock or target.exclusive) and not ours:
+            # A mock would leave made-up objects in that engine's own state, and a real provider has the network.
             self._connect(accepted, EngineLink(target.address, self._routes[target.address]), _refuse_nested)
             return
         try:
@@ -278,7 +291,8 @@ class ServedCommand:
                 for instance in self._nested.pop(key).instances:
                     self._pool.retire(instance)
             cwd, env = surroundings(pid, self._pool.sockets.path)
-            launch = Launch.of(target.address, str(self._options.cwd / (target.binary or "")), cwd, env)
+            theirs = replace(target, binary=str(self._options.cwd / (target.binary or "")), env=env)
+            launch = Launch.for_target(theirs, cwd, env)
             self._nested[target.address, pid] = LaunchingRoute(self._pool, self._validations, launch)
         return self._nested[target.address, pid]
 
@@ -319,9 +333,8 @@ async def _refuse(call: ProviderCall) -> RpcReply:
 
 
 async def _refuse_nested(call: ProviderCall) -> RpcReply:
-    return messages.failure(
-        call.method, f"{call.link.provider} is mocked, so an engine that the stack runs cannot use it."
-    )
+    why = "it is mocked, or the workspace's programs are cut off from it"
+    return messages.failure(call.method, f"An engine that the stack runs cannot use {call.link.provider}: {why}.")
 
 
 async def _send(call: ProviderCall) -> RpcReply:

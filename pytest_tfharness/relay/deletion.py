@@ -98,7 +98,7 @@ class Deletion:
     async def _start(self) -> ProviderInstance:
         target = self._target
         if target.attach is None:
-            launched = self._pool.take(Launch.of(target.address, target.binary, self._cwd, self._env))
+            launched = self._pool.take(Launch.for_target(target, self._cwd, self._env))
             self._instances.add(launched)
             return launched
         attached = AttachedInstance(target.address)

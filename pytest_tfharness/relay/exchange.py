@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from pytest_tfharness.relay import messages
+from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.records import Call
 from pytest_tfharness.relay.wire.rpc import IncomingRpc
 
@@ -45,6 +45,11 @@ class ProviderCall:
         self.started = time.time()
         self.duration: float | None = None
         self._clock = time.monotonic()
+
+    @property
+    def type_name(self) -> str:
+        """As a test names it, such as "aws_vpc" or "data.aws_ami"."""
+        return methods.KNOWN.get(self.method, methods.Method()).prefix + (self.resource_type or "")
 
     def finish(self) -> None:
         self.duration = time.monotonic() - self._clock

@@ -36,6 +36,8 @@ class Method:
     type_name: int | None = None
     diagnostics: int | None = None
     streams_replies: bool = False
+    # What goes before the name of a type that is no managed resource.
+    prefix: str = ""
 
 
 KNOWN = {
@@ -53,17 +55,17 @@ KNOWN = {
     UPGRADE: Method("upgrade", 1, 2),
     "UpgradeResourceIdentity": Method("upgrade", 1, 2),
     READ: Method("read", 1, 2),
-    READ_DATA: Method("read", 1, 2),
+    READ_DATA: Method("read", 1, 2, prefix="data."),
     PLAN: Method("plan", 1, 4),
-    "PlanAction": Method("plan", 1, 1),
+    "PlanAction": Method("plan", 1, 1, prefix="action."),
     APPLY: Method(None, 1, 3),
     IMPORT: Method("import", 1, 2),
     MOVE: Method("move", 5, 2),
-    OPEN: Method("open", 1, 1),
-    "RenewEphemeralResource": Method("renew", 1, 1),
-    "CloseEphemeralResource": Method("close", 1, 1),
+    OPEN: Method("open", 1, 1, prefix="ephemeral."),
+    "RenewEphemeralResource": Method("renew", 1, 1, prefix="ephemeral."),
+    "CloseEphemeralResource": Method("close", 1, 1, prefix="ephemeral."),
     "ListResource": Method("list", 1, streams_replies=True),
-    INVOKE: Method("invoke", 1, streams_replies=True),
+    INVOKE: Method("invoke", 1, streams_replies=True, prefix="action."),
     FUNCTION: Method("function"),
     STOP: Method("stop"),
 }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from pytest_tfharness.engine.confinement import Confinement
     from pytest_tfharness.journal.receipts import Receipt
     from pytest_tfharness.journal.whereabouts import Whereabouts
 
@@ -21,6 +22,15 @@ class Target:
     configured_once: bool = False
     mock: bool = False
     version: str = ""
+    # For one that is not mocked whole: the types that are.
+    mocked_types: frozenset[str] = frozenset()
+    # Whether an engine that the stack runs is kept from it.
+    exclusive: bool = False
+    # The error to answer its configuration with, if it may not be configured.
+    refusal: str = ""
+    # For one that is cut off: how, and its environment in place of the command's.
+    confinement: Confinement | None = None
+    env: Mapping[str, str] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

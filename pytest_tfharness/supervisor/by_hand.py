@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import signal
-import subprocess
 import time
 from dataclasses import replace
 
 from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.confinement import popen
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.errors import HarnessError, UsageError
@@ -28,7 +28,8 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
     if "TF_WORKSPACE" in entry.latest_recipe().fingerprint and "TF_WORKSPACE" not in context.env:
         context = context.in_workspace(entry.ledgers[-1].workspace)
     ledger = entry.ledger_of(context.named_workspace)
-    if objection := workspace.accounts.objection((ledger and ledger.recipe) or entry.latest_recipe()):
+    recipe = (ledger and ledger.recipe) or entry.latest_recipe()
+    if objection := workspace.accounts.objection(recipe):
         raise UsageError(objection)
     context = workspace.accounts.reading_context(context)
     # Our server is up only for this command, so nobody else is using it.
@@ -37,8 +38,10 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
     job, spec = Job(workspace.run, timeout=None, teardown=True), CommandSpec.parse(words, context.env)
     if workspace.unit:
         context = workspace.unit.with_inputs(job, replace(context, outputs=entry.latest_recipe().outputs))
+    context = replace(context, remote_states=recipe.remote_states)
+    command = RunCommand(entry.id, launcher.next_number(), spec, context, chosen=list(recipe.fingerprint))
     try:
-        providers = workspace.init.ensure(job, context)
+        providers = workspace.init.ensure(job, context, command)
     except InitFailed:
         output = CommandOutput(workspace.folder, job.outcomes[-1].number)
         raise HarnessError(f"init of workspace {entry.id} failed:\n{output.text(output.stderr).strip()}") from None
@@ -46,9 +49,6 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
     argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
     # The terminal gives the engine each Ctrl-C; we only wait for it.
     signal.signal(signal.SIGINT, lambda *_: None)
-    command = RunCommand(
-        entry.id, launcher.next_number(), spec, context, chosen=list(entry.latest_recipe().fingerprint)
-    )
     with workspace.accounts.journalled(job, command, providers.configuration, seen=False) as record:
         started = time.time()
         code = _call(workspace, argv, providers, command)
@@ -57,15 +57,16 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
 
 
 def _call(workspace: SupervisedWorkspace, argv: list[str], providers: Providers, command: RunCommand) -> int:
-    """The providers run natively, as the user expects, unless there is a mock among them."""
+    """The providers run natively, as the user expects, unless the workspace has a mock or is offline."""
     env, wiring = workspace.launcher.environment(command.context), Wiring()
-    if workspace.entry.mocked:
+    if workspace.mocks.targets or workspace.mocks.decision.offline:
         receipts = CommandOutput(workspace.folder, command.number).receipts
         context = replace(command.context, env=dict(env))
         wiring = workspace.relaying.open(providers, command.spec, context, receipts, teardown=True)
         env["TF_REATTACH_PROVIDERS"] = json.dumps(wiring.reattach)
+    env, confinement = workspace.isolation.for_engine(command.spec, env, wiring.sockets)
     try:
-        with subprocess.Popen(argv, cwd=command.context.root, env=env) as engine:
+        with popen(argv, confinement, cwd=command.context.root, env=env) as engine:
             if wiring.service:
                 wiring.service.engine_started(engine.pid)
         return engine.returncode

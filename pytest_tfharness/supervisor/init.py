@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.mocking import Conflicts
 from pytest_tfharness.config.variables import automatic_tfvars
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import remove_tree
@@ -18,12 +17,14 @@ from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model.engine import full_address, is_tofu, registry
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.values import digest
-from pytest_tfharness.protocol.messages import Context
+from pytest_tfharness.offline.refusals import Conflicts
+from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.relay.reattach import parse_reattach, resolve_reattach
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.supervisor.relaying import Providers
 from pytest_tfharness.supervisor.stores import BackendFlags, StateStore
+from pytest_tfharness.supervisor.substitutes import Substitutes
 
 
 @dataclass
@@ -31,14 +32,22 @@ class Init:
     entry: Entry
     store: StateStore
     launcher: Launcher
+    substitutes: Substitutes
     # The providers that the state needed when it was last read.
     in_state: frozenset[str] = frozenset()
     # An upgrade may drop a provider, and that does not make the test's address for it a mistake.
     _ever_required: frozenset[str] = frozenset()
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def ensure(self, job: Job, context: Context, *, tests: str | None = None, force: bool = False) -> Providers:
-        """Initialise the folder if need be. `tests` is a `-test-directory`. Raises `InitFailed`."""
+    def ensure(
+        self, job: Job, context: Context, command: RunCommand | None = None, *, tests: str | None = None
+    ) -> Providers:
+        """Initialise the folder if need be, for `command` if there is one. Raises `InitFailed` and `UsageError`.
+
+        `tests` is a `-test-directory`, where the command has none.
+        """
+        tests = (command and command.spec.value("test-directory")) or tests
+        force = bool(command and command.init_only)
         with job.holding(self._lock):
             initialiser = self._initialiser(job, context, tests)
             configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
@@ -46,18 +55,24 @@ class Init:
             self._ever_required |= required
             local_names = {address: sorted(configuration.providers.get(address, ())) for address in required}
             self.entry.providers = self.entry.providers | local_names
+            known = self.entry.types
+            self.entry.types = known | {
+                a: sorted(types.union(known.get(a, ()))) for a, types in configuration.types.items()
+            }
             attached = self._attached(context.env, lenient=job.teardown)
             overridden = self._overridden(context.env, required, lenient=job.teardown)
             supplied, mocks = frozenset({*attached, *overridden}), self.launcher.relaying.mocks
             # Every command that can reach a provider or a backend comes this way first.
-            if self.entry.mock:
-                conflicts = self._conflicts(configuration, supplied, lenient=job.teardown)
-                mocks.resolve(self.launcher.run, local_names, conflicts, teardown=job.teardown)
+            conflicts = self._conflicts(configuration, supplied, lenient=job.teardown)
+            mocks.resolve(self.launcher.run, local_names, conflicts, teardown=job.teardown)
+            self.launcher.relaying.isolation.check(configuration, context, command)
             if self.entry.borrowed:
                 selection = initialiser.installed()
             else:
                 selection = initialiser.ensure(configuration, self.in_state, supplied, force=force)
             mocks.bind(selection)
+            if command and command.spec.configures:
+                self.substitutes.write(configuration, mocks.decision, context, teardown=job.teardown)
         return Providers(configuration, selection, attached, overridden)
 
     def flags_by_hand(self, job: Job, spec: CommandSpec, context: Context) -> list[str]:
@@ -80,7 +95,9 @@ class Init:
         variables = digest([context.var_files, from_env, [path.read_bytes() for path in automatic_tfvars(root)]])
         backend = BackendFlags()
         if not self.entry.borrowed:
-            backend = self.store.aim(read_for_engine(engine, root, context.env), variables)
+            configuration = read_for_engine(engine, root, context.env)
+            self.launcher.relaying.isolation.check_backend(configuration, context.env)
+            backend = self.store.aim(configuration, variables)
         return Initialiser(
             engine=engine,
             home=self.launcher.run.home,

@@ -15,6 +15,7 @@ from pytest_tfharness.config.cli_config import read_cli_config, with_dev_overrid
 from pytest_tfharness.config.sensitive import computes_secrets
 from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.confinement import Confinement
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.engine.process import LocalProcess, Process, can_be_held
@@ -46,6 +47,7 @@ class ReadyCommand:
     output: CommandOutput
     providers: Providers | None
     wiring: Wiring
+    confinement: Confinement | None
     held: LocalProcess | None = None
     # For coverage: what the relay is to keep.
     sampling: Sampling | None = None
@@ -116,17 +118,15 @@ class Launcher:
         if wiring.service and wiring.cut and not wiring.native:
             # An engine that holds only cut schemas has a small heap, and spends a tenth of its time collecting it.
             env.setdefault("GOGC", "300")
-        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, sampling=sampling)
+        env, confinement = self.relaying.isolation.for_engine(spec, env, wiring.sockets)
+        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, confinement, sampling=sampling)
 
     def hold(self, ready: ReadyCommand) -> None:
         """Let its engine load now, if it can do without a CLI configuration."""
         # That says where native providers are, and has the tokens for some backends.
         needs_configuration = bool(ready.wiring.native) or self.entry.backend == "remote"
         if not needs_configuration and not self.engine.image and can_be_held(self.engine.path):
-            argv, output = [str(self.engine.path), *ready.args], ready.output
-            ready.held = LocalProcess(
-                argv, cwd=ready.root, env=ready.env, stdout=output.stdout, stderr=output.stderr, held=True
-            )
+            ready.held = self._start_locally(ready, ready.args, ready.output.stdout, held=True)
 
     def drop(self, job: Job, ready: ReadyCommand) -> list[Death]:
         if held := ready.held:
@@ -161,7 +161,8 @@ class Launcher:
         # Flags and operands can hold secrets that nobody has marked, so only the flags' names are logged.
         what = f"workspace {self.entry.id}, command {output.number}: {spec.name}"
         log.debug("%s starts with flags %s; native: %s", what, [f for f, _ in spec.own_flags], wiring.native)
-        started = time.time()
+        isolation, started = self.relaying.isolation, time.time()
+        refusals = len(isolation.cutoff.traffic.refused)
         try:
             code = job.supervise(start, last_good, self.unblock)
         finally:
@@ -179,6 +180,7 @@ class Launcher:
             overdue=job.overdue,
             crash=_crash(output, providers, deaths) if code and providers and not killed else None,
             native=wiring.native,
+            cut_off=isolation.explanation(output, refusals, teardown=job.teardown) if code and not killed else "",
             samples=list(ready.sampling.samples) if ready.sampling else [],
             withheld=ready.quiet.quietener.withheld if ready.quiet and ready.sampling else [],
         )
@@ -214,6 +216,17 @@ class Launcher:
             return False
         return bool(ready.sampling or (providers and computes_secrets(providers.configuration)))
 
+    def _start_locally(self, ready: ReadyCommand, args: list[str], stdout: Path, *, held: bool = False) -> LocalProcess:
+        return LocalProcess(
+            [str(self.engine.path), *args],
+            cwd=ready.root,
+            env=ready.env,
+            stdout=stdout,
+            stderr=ready.output.stderr,
+            held=held,
+            confinement=ready.confinement,
+        )
+
     def _start(self, ready: ReadyCommand) -> Process:
         spec, args, root, env, output = ready.spec, ready.args, ready.root, ready.env, ready.output
         stdout = output.stdout
@@ -224,8 +237,7 @@ class Launcher:
                 ready.quiet = quiet_output(self.engine, spec, root, env, stdout, self.relaying.secrets)
                 args, stdout = [args[0], "-verbose", *args[1:]], ready.quiet.path
             if not self.engine.image:
-                argv = [str(self.engine.path), *args]
-                return LocalProcess(argv, cwd=root, env=env, stdout=stdout, stderr=output.stderr)
+                return self._start_locally(ready, args, stdout)
             from pytest_tfharness.engine.container import Container
 
             entry = self.entry

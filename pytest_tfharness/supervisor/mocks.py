@@ -1,16 +1,17 @@
-"""One workspace's mocks: which providers they are, and when they must be refused."""
+"""One workspace's mocks: which providers and types they are, and when they must be refused."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from pytest_tfharness.config.mocking import Conflicts, Required, matching, refusal, require_matches
 from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
 from pytest_tfharness.model.state import State
 from pytest_tfharness.model.values import digest
+from pytest_tfharness.offline.decision import ByProvider, decide
+from pytest_tfharness.offline.refusals import Conflicts, cannot_mock, require_matches
 from pytest_tfharness.protocol.messages import DeclareRule
 from pytest_tfharness.relay.records import Target
 from pytest_tfharness.supervisor.run import RunContext
@@ -21,36 +22,46 @@ if TYPE_CHECKING:
 
 @dataclass
 class Mocks:
-    """`world` is None for a workspace with no name to mock. `by_default` says that the test did not give the names."""
+    """`world` is None for a workspace with no name to mock."""
 
     entry: Entry
     world: MockWorld | None = None
-    by_default: bool = True
-    # The mocked providers, as the last command found them.
+    # Whether the stack must use each name that the workspace itself is to mock. Only the first command checks that.
+    checks_names: bool = False
+    # The providers that are mocked whole or in part, as the last command found them.
     targets: dict[str, Target] = field(default_factory=dict)
     _real: set[str] = field(default_factory=set)
-    _checked: bool = False
     # The rules for resources, until the first plan or apply.
     _rules: list[object] | None = field(default_factory=list)
 
-    def resolve(self, run: RunContext, required: Required, conflicts: Conflicts, *, teardown: bool) -> None:
-        """Work out which providers are mocked, and journal that. Once one is, it stays so. Raises UsageError."""
+    def __post_init__(self) -> None:
+        self.decision = decide(self.entry.choices, self.entry.providers, self.entry.types)
+
+    def resolve(self, run: RunContext, required: ByProvider, conflicts: Conflicts, *, teardown: bool) -> None:
+        """Decide what is mocked, and journal that. Once something is, it stays so. Raises UsageError."""
         entry = self.entry
         # A later edit may drop the provider, and that does not make its name a mistake.
-        if not self._checked and not teardown:
-            require_matches(entry.mock, required, entry.name, by_default=self.by_default)
-            self._checked = True
-        new = [address for address in matching(entry.mock, required) if address not in entry.mocked]
-        for address in [*new, *required.keys() & entry.mocked]:
-            conflicts.require_none(address, entry.name)
-            if address in self._real:
-                raise refusal(
-                    address, entry.name, "it has run for real here, and a mock would not destroy what it made"
-                )
-        if new:
-            entry.mocked += new
+        if self.checks_names and not teardown:
+            require_matches(entry.choices, required, entry.types, entry.name)
+            self.checks_names = False
+        decision = decide(entry.choices, entry.providers, entry.types)
+        mocked = sorted({*entry.mocked, *decision.mocked})
+        types = entry.mocked_types | {address: sorted(names) for address, names in decision.mocked_types.items()}
+        for address in required.keys() & {*mocked, *types}:
+            conflicts.require_none(address, entry.name, decision)
+            if address in self._real and address in mocked:
+                why = "it has run for real here, and a mock would not destroy what it made"
+                raise cannot_mock(address, entry.name, why)
+        if (mocked, types) != (entry.mocked, entry.mocked_types):
+            entry.mocked, entry.mocked_types = mocked, types
             run.journal.save(entry, durable=True)
-        self._real.update(required.keys() - entry.mocked)
+        self.decision = replace(
+            decision,
+            mocked=frozenset(mocked),
+            real=decision.real.difference(mocked),
+            refused=decision.refused.difference(mocked),
+        )
+        self._real.update(required.keys() - mocked - decision.refused)
 
     def remember(self, state: State) -> None:
         """A data source may be read before the engine has refreshed the object, from an earlier run, that it means."""
@@ -59,9 +70,15 @@ class Mocks:
 
     def bind(self, selection: Selection) -> None:
         for package in selection.packages:
-            if package.address in self.entry.mocked:
+            whole, types = package.address in self.entry.mocked, self.entry.mocked_types.get(package.address, ())
+            if whole or types:
                 self.targets[package.address] = Target(
-                    package.address, package.binary, mock=True, version=package.version
+                    package.address,
+                    package.binary,
+                    mock=whole,
+                    version=package.version,
+                    mocked_types=frozenset(types),
+                    exclusive=True,
                 )
 
     def declare(self, run: RunContext, rule: DeclareRule) -> None:

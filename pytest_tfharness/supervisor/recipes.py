@@ -41,7 +41,8 @@ def write_recipe(entry: Entry, folder: Path, command: RunCommand, configuration:
     # The engine finds a destroy-time provisioner by the object's address, which an earlier configuration may lack.
     firm = command.spec.provisions or (command.spec.name == "state mv" and bool(configuration.destroy_provisioners))
     tests = command.spec.value("test-directory")
-    return Recipe(entry.generation, entry.root, name, list(context.var_files), marks, firm, tests, context.outputs)
+    var_files, states = list(context.var_files), dict(context.remote_states)
+    return Recipe(entry.generation, entry.root, name, var_files, marks, firm, tests, context.outputs, states)
 
 
 def restore_recipe(entry: Entry, folder: Path, recipe: Recipe) -> None:

@@ -21,6 +21,7 @@ from pytest_tfharness.journal.leftovers import (
 )
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.journal.shelf import Shelf
+from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.traps import Traps
@@ -58,11 +59,11 @@ class Registry:
         return list(self._workspaces.values())
 
     def add(
-        self, entry: Entry, env: Mapping[str, str], copy_of: str | None = None, *, mock_by_default: bool = True
+        self, entry: Entry, env: Mapping[str, str], copy_of: str | None = None, *, checks_names: bool = False
     ) -> SupervisedWorkspace:
         """A workspace that is a `copy_of` another finds that one's mocked objects."""
         server = self.serve(entry.server) if entry.server else None
-        mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), mock_by_default)
+        mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), checks_names)
         self._workspaces[entry.id] = SupervisedWorkspace(entry, self.run, server, env, mocks)
         return self._workspaces[entry.id]
 
@@ -82,7 +83,7 @@ class Registry:
         return report.notes
 
     def _new_world(self, entry: Entry) -> MockWorld | None:
-        if not entry.mock:
+        if not mock_names(entry.choices):
             return None
         from pytest_tfharness.relay.mock.returns import Returns
         from pytest_tfharness.relay.mock.world import MockWorld

@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.mocking import refusal
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.receipts import ReceiptWriter
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.offline.refusals import cannot_mock
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import Routing
 from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target, TestWatch
 from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.supervisor.isolation import Isolation
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.run import RunContext
@@ -53,6 +54,11 @@ class Wiring:
     native: dict[str, str] = field(default_factory=dict)
     reattach: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
+    @property
+    def sockets(self) -> list[str]:
+        """Where the engine finds the relay."""
+        return [entry["Addr"]["String"] for entry in self.service.reattach.values()] if self.service else []
+
 
 @dataclass
 class Relaying:
@@ -61,6 +67,7 @@ class Relaying:
     # Receipts name a provider's configuration by a digest with this salt.
     salt: str
     mocks: Mocks
+    isolation: Isolation
     strays: Strays
     traps: Traps = field(default_factory=Traps)
     # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
@@ -113,11 +120,13 @@ class Relaying:
                 sampling=sampling,
             )
             self._services.append(wiring.service)
-            for address in wiring.service.declined.keys() & self.mocks.targets.keys():
-                self.close(wiring, teardown=teardown)
-                raise refusal(address, self.mocks.entry.name, wiring.service.declined[address])
             wiring.native.update(wiring.service.declined)
             wiring.reattach.update(wiring.service.reattach)
+        try:
+            self._require_relayed(wiring, spec)
+        except UsageError:
+            self.close(wiring, teardown=teardown)
+            raise
         # The providers of the other commands may run natively without the test's caring.
         if (spec.applies or spec.name == "plan") and not teardown:
             self._note_routings(providers, wiring)
@@ -140,6 +149,14 @@ class Relaying:
         attaching = env.get("TF_REATTACH_PROVIDERS") and not self.engine.image
         return self._routings.get(address) or Routing(None, None if attaching else self._why_never() or None)
 
+    def _require_relayed(self, wiring: Wiring, spec: CommandSpec) -> None:
+        relayed = wiring.service.reattach if wiring.service else {}
+        for address in wiring.native.keys() - relayed.keys():
+            if address in self.mocks.targets:
+                raise cannot_mock(address, self.mocks.entry.name, wiring.native[address])
+            if spec.configures and self.isolation.needs_relay(address):
+                raise self.isolation.cannot_relay(address, wiring.native[address])
+
     def _note_routings(self, providers: Providers, wiring: Wiring) -> None:
         relayed = wiring.service.reattach if wiring.service else {}
         for address in {*wiring.native, *wiring.reattach}:
@@ -157,10 +174,11 @@ class Relaying:
         targets = [Target(address, attach=entry) for address, entry in providers.attached.items()]
         native = dict.fromkeys(providers.overridden, "dev_overrides names it")
         native.update(dict.fromkeys(providers.attached, "it is reattached, so its calls are only counted"))
-        why = self._why_never() or _why_not_now(providers.configuration, spec, env)
+        never, not_now = self._why_never(), _why_not_now(providers.configuration, spec, env)
         for package in providers.selection.packages:
             if package.address in native:
                 continue
+            why = never or ("" if self.isolation.needs_relay(package.address) else not_now)
             if package.address in self.mocks.targets:
                 targets.append(self.mocks.targets[package.address])
             elif why or not (binary := package.binary):
@@ -168,7 +186,7 @@ class Relaying:
             else:
                 once = package.address in providers.configuration.configured_once and spec.name != "test"
                 targets.append(Target(package.address, binary=binary, configured_once=once))
-        return targets, native
+        return [self.isolation.for_provider(target, env) for target in targets], native
 
     def _why_never(self) -> str:
         if self.engine.image:

@@ -11,6 +11,7 @@ from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.process import identify
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.settings import Settings
+from pytest_tfharness.relay.wire.sockets import SocketFolder
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.relay import Relay
@@ -22,6 +23,7 @@ class RunContext:
     journal: RunFolder
     settings: Settings
     _relay: Relay | None = None
+    _private: SocketFolder | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def relay(self) -> Relay:
@@ -36,6 +38,12 @@ class RunContext:
                 )
             return self._relay
 
+    def new_private_path(self) -> Path:
+        """In a folder that ends with the run. It is outside the journal, whose links an archiver may follow."""
+        with self._lock:
+            self._private = self._private or SocketFolder()
+            return self._private.new_path()
+
     def discard_spares(self, root: Path) -> None:
         if self._relay:
             self._relay.discard(root)
@@ -43,3 +51,5 @@ class RunContext:
     def close(self) -> None:
         if self._relay:
             self._relay.close()
+        if self._private:
+            self._private.close()

@@ -130,9 +130,7 @@ class Server:
         registry = self._registry
         match request:
             case requests.Register():
-                workspace = registry.add(
-                    request.entry, request.env, request.copy_of, mock_by_default=request.mock_by_default
-                )
+                workspace = registry.add(request.entry, request.env, request.copy_of, checks_names=request.checks_names)
                 workspace.accounts.save()
             case requests.StopCommand():
                 if job := self._jobs.get(request.request):
@@ -172,7 +170,7 @@ class Server:
         # A borrowed stack's id means nothing once this run is over.
         command = structs.replace(command, needs=[*command.needs, *(n.entry.lender for n in needs if n.entry.lender)])
         if world := workspace.mocks.world:
-            world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs if need.entry.mock}
+            world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs if need.mocks.world}
             if command.spec.name in ("plan", "apply"):
                 workspace.mocks.require_same_rules(self._run)
         note_order(workspace, command, self._shared.may_feed(command.workspace))

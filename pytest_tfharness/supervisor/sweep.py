@@ -19,6 +19,7 @@ from pytest_tfharness.journal.ledger import Recipe
 from pytest_tfharness.journal.runs import RunFolder, hold
 from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import TeardownReport
@@ -37,6 +38,8 @@ class Sweep:
     engine: str | None = None
     ignore_environment: bool = False
     forget_unrecorded: bool = False
+    # More to have real than the workspace itself had. What was mocked stays so.
+    real: Choice | None = None
 
     def objection(self, entry: Entry) -> str | None:
         """Why nothing of this workspace can be destroyed from the current environment.
@@ -96,6 +99,8 @@ class Sweep:
                 registry.serve(need.server)
         chosen = {name for recipe in entry.recipes() for name in recipe.fingerprint if name in os.environ}
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
+        if self.real and self.real not in entry.choices:
+            entry.choices.append(self.real)
         workspace = registry.add(entry, env)
         registry.left = [other for other in registry.left if other is not entry]
         workspace.accounts.revive()

@@ -16,7 +16,6 @@ from pathlib import Path
 from msgspec import structs
 
 from pytest_tfharness.config import files
-from pytest_tfharness.config.mocking import matching
 from pytest_tfharness.config.sensitive import learn_secrets
 from pytest_tfharness.config.variables import given_by_flags
 from pytest_tfharness.config.writing import write_file
@@ -28,14 +27,17 @@ from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.journal.entry import Unit
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import secrets, values
+from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
+from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.init import Init
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.terragrunt.invocation import PREPARE_ONLY, EngineCall, Invocation, Setting, works_for
+from pytest_tfharness.terragrunt.offline import Offline
 from pytest_tfharness.terragrunt.program import SETTINGS, find_terragrunt
 
 # These say where the state is, so the test's process must know them, and has the last word.
@@ -157,6 +159,8 @@ class SupervisedUnit:
         launcher, program = self.launcher, Path(self.unit.program)
         stored = values.loads((launcher.folder / context.outputs).read_bytes()) if context.outputs else {}
         outputs = {Path(os.path.normpath(self._folder / path)): found for path, found in stored.items()}
+        isolation = launcher.relaying.isolation
+        isolation.require_programs_confined("Terragrunt")
         setting = Setting(
             program=program if program.exists() else find_terragrunt(launcher.run.home, context.env)[0],
             unit=self._folder,
@@ -164,6 +168,7 @@ class SupervisedUnit:
             engine=launcher.engine,
             outputs=lambda cwd: next((found for unit, found in outputs.items() if works_for(unit, cwd)), None),
             hook_refusal=self._hook_refusal,
+            offline=Offline.of(launcher.entry.choices, isolation.cutoff, isolation.state_server_ports()),
         )
         output, journal = CommandOutput(launcher.folder, launcher.next_number()), launcher.run.journal
         with contextlib.closing(Invocation(setting, ["run", *words], output)) as invocation:
@@ -178,21 +183,22 @@ class SupervisedUnit:
         engine, entry = self.launcher.engine, self.launcher.entry
         if engine.image:
             return "the engine runs in a container"
-        if not entry.mock:
+        if not (names := mock_names(entry.choices)):
             return None
         try:
             spec = CommandSpec.parse(call.words, call.env)
             if spec.name in _START_NO_PROVIDER:
                 return None
             # A hook can run before the workspace has looked at its providers, or can itself fetch a module.
-            required = read_for_engine(engine, call.cwd, call.env, spec.value("test-directory")).providers
+            found = read_for_engine(engine, call.cwd, call.env, spec.value("test-directory"))
         except (UsageError, OSError) as error:
             return f"it might use a provider that is to be mocked, and finding out failed ({error})"
-        if mocked := sorted({*entry.mocked, *matching(entry.mock, required)}):
+        decision = decide(entry.choices, found.providers, found.types)
+        if mocked := sorted({*entry.mocked, *entry.mocked_types, *decision.mocked, *decision.mocked_types}):
             return f"the workspace mocks {', '.join(mocked)}, and a hook's engine would use the real provider"
         # As with `-chdir`, which comes before the command's name.
         if not spec.name:
-            return f"it could reach another stack's providers, and these are to be mocked: {', '.join(entry.mock)}"
+            return f"it could reach another stack's providers, and these are to be mocked: {', '.join(names)}"
         return None
 
     def _as_terragrunt_has_it(self, command: RunCommand, call: EngineCall) -> RunCommand:

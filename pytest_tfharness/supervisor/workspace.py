@@ -28,6 +28,7 @@ from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.accounts import Accounts
 from pytest_tfharness.supervisor.init import Init
+from pytest_tfharness.supervisor.isolation import Isolation
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.supervisor.mocks import Mocks
@@ -37,6 +38,7 @@ from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.showing import PlanShowing
 from pytest_tfharness.supervisor.stores import open_store
 from pytest_tfharness.supervisor.strays import Strays
+from pytest_tfharness.supervisor.substitutes import Substitutes
 
 if TYPE_CHECKING:
     from pytest_tfharness.supervisor.state_server import HttpBackend
@@ -56,13 +58,14 @@ class SupervisedWorkspace:
         self.mocks = mocks
         # For its teardown to report.
         self.notes: list[str] = []
-        self.relaying = Relaying(run, self.engine, entry.id, mocks, Strays(entry.name, self.notes))
+        self.isolation = Isolation(run, entry, mocks, container=bool(self.engine.image))
+        self.relaying = Relaying(run, self.engine, entry.id, mocks, self.isolation, Strays(entry.name, self.notes))
         whereabouts = Whereabouts(self.folder / WHEREABOUTS_FILE, entry.id, reused=entry.reuse is not None)
         self.relaying.configurations.whereabouts = whereabouts
         # The faults that the test has armed, on providers and on the state server.
         self.traps = [self.relaying.traps, server.traps] if server else [self.relaying.traps]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
-        self.init = Init(entry, self.store, self.launcher)
+        self.init = Init(entry, self.store, self.launcher, Substitutes(entry, self.folder, self.notes))
         self.reader = StateReader(entry, self.store, self.init, self.launcher)
         self.accounts = Accounts(entry, run.journal, self.store, self.reader, env)
         self.unit = self._supervise_unit(entry.unit) if entry.unit else None
@@ -135,7 +138,7 @@ class SupervisedWorkspace:
                 # The engine would take an empty file for no state, and create everything again.
                 if spec.changes_state or spec.name == "plan":
                     raise
-        providers = self.init.ensure(job, context, tests=spec.value("test-directory"), force=command.init_only)
+        providers = self.init.ensure(job, context, command)
         if not self.store.private and not self.entry.borrowed and not job.teardown:
             self._seed_backend(job, context)
 

@@ -27,6 +27,8 @@ from pytest_tfharness.model.diagnostics import without_colours
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay.wire.sockets import SocketFolder
+from pytest_tfharness.terragrunt.account import MockAccount
+from pytest_tfharness.terragrunt.offline import Offline
 from pytest_tfharness.terragrunt.program import terragrunt_environment
 
 CACHE = ".terragrunt-cache"
@@ -67,6 +69,7 @@ class Setting:
     outputs: Callable[[Path], Mapping[str, object] | None]
     # Says why a hook's call to `$TG_CTX_TF_PATH` must not get the real engine, or gives None if it may.
     hook_refusal: Callable[[EngineCall], str | None] = lambda call: "the workspace is still being made"
+    offline: Offline | None = None
 
 
 def works_for(unit: Path, cwd: Path) -> bool:
@@ -82,13 +85,20 @@ class Invocation:
         self._setting = setting
         self._output = output
         self.exit_code: int | None = None
+        self._refusals = setting.offline.refusals() if setting.offline else 0
         with contextlib.ExitStack() as stack:
             sockets = SocketFolder()
-            stack.callback(sockets.remove)
+            stack.callback(sockets.close)
             self._listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             self._listener.bind(str(address := sockets.new_path()))
             self._listener.listen()
             self._ended, ending = map(stack.enter_context, socket.socketpair())
+            self._account = MockAccount() if setting.offline and setting.offline.mocks_account else None
+            self._awaited = [self._listener, self._ended]
+            self._env = setting.offline.environment(setting.env) if setting.offline else setting.env
+            if self._account:
+                self._awaited.append(stack.enter_context(self._account.listener))
+                self._env = self._account.environment(self._env)
             self.process = self._start(words, address)
             self._waiter = threading.Thread(target=self._wait, args=(ending,), daemon=True)
             self._waiter.start()
@@ -97,7 +107,10 @@ class Invocation:
     def calls(self, tick: Callable[[], None] = lambda: None) -> Iterator[EngineCall]:
         """Those that are for the unit itself, until Terragrunt ends. `tick` is called often meanwhile."""
         while self.exit_code is None:
-            if self._listener in select.select([self._listener, self._ended], [], [], _TICK)[0]:
+            ready = select.select(self._awaited, [], [], _TICK)[0]
+            if self._account and self._account.listener in ready:
+                self._account.answer()
+            if self._listener in ready:
                 call = self._accept()
                 if call and not self._answered(call):
                     with call.connection:
@@ -114,9 +127,12 @@ class Invocation:
         """The end of what it said on failing. It tells of each error more than once."""
         said = without_colours(self._output.read(self._output.stderr).decode("utf-8", "replace"))
         before_summary = re.split(r"(?m)^(?:\d+ )?errors? occurred:$", said)[0]
-        first = re.search(r'(?m)^Hook "', before_summary) or re.search(r"(?m)^Error: ", before_summary)
+        hook = re.search(r'(?m)^Hook "', before_summary)
+        first = hook or re.search(r"(?m)^Error: ", before_summary)
         lines = (before_summary[first.start() :] if first else said).strip().split("\n")
-        return "\n".join(lines[-_LAST_LINES:]) or f"It exited with {self.exit_code}."
+        text = "\n".join(lines[-_LAST_LINES:]) or f"It exited with {self.exit_code}."
+        cut_off = (offline := self._setting.offline) and offline.explanation(self._refusals, by_hook=bool(hook))
+        return f"{text}\n\n{cut_off}" if cut_off else text
 
     def close(self) -> None:
         self.process.kill()
@@ -129,13 +145,15 @@ class Invocation:
         command = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("standin.py")), str(address)])
         script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
         script.chmod(0o700)
+        ports = [self._account.port] if self._account else []
         try:
             return LocalProcess(
                 [str(setting.program), *words],
                 cwd=setting.unit,
-                env={**terragrunt_environment(setting.env, script), "PWD": str(setting.unit)},
+                env={**terragrunt_environment(self._env, script), "PWD": str(setting.unit)},
                 stdout=output.stdout,
                 stderr=output.stderr,
+                confinement=setting.offline.confinement(address, ports) if setting.offline else None,
             )
         except OSError as error:
             raise UsageError(f"cannot start {setting.program}: {error}") from None
@@ -148,9 +166,15 @@ class Invocation:
         connection, _ = self._listener.accept()
         with swallowed(OSError, ValueError), connection.makefile("rb") as stream:
             call = json.loads(stream.readline())
-            return EngineCall(call["words"], Path(call["cwd"]), call["env"], connection)
+            return EngineCall(call["words"], Path(call["cwd"]), self._with_withheld(call["env"]), connection)
         connection.close()
         return None
+
+    def _with_withheld(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Undo our changes to Terragrunt's environment, and keep its own. A real provider needs its credentials."""
+        original, given = self._setting.env, self._env
+        ours = {name for name in {*original, *given} if original.get(name) != given.get(name) == env.get(name)}
+        return {n: value for n, value in env.items() if n not in ours} | {n: original[n] for n in ours if n in original}
 
     def _answered(self, call: EngineCall) -> bool:
         setting, engine = self._setting, self._setting.engine

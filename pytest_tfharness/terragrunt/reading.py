@@ -24,6 +24,7 @@ UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
 STACK_FILE = "terragrunt.stack.hcl"
 GENERATED = ".terragrunt-stack"
 _FETCHING_FILE = ".tfharness-source.hcl.json"
+_RUNS_PROGRAMS = re.compile(r"\b(?:run_cmd|read_terragrunt_config|sops_decrypt_file)\s*\(")
 _OUTPUTS = re.compile(r'\bdependency\.[\w-]+\.outputs(?:(?:\.|\[")([\w-]+))?')
 
 
@@ -58,7 +59,9 @@ class UnitReader:
     _numbers: itertools.count[int] = field(default_factory=itertools.count)
 
     def generate_stack(self) -> None:
-        self._run(["stack", "generate"])
+        """It fetches the units' sources, so it has the network unless a stack file can run a program."""
+        runs_programs = any(_RUNS_PROGRAMS.search(small_text(file)) for file in self.workspace.rglob(STACK_FILE))
+        self._run(["stack", "generate"], None if runs_programs else self._for_fetching)
 
     def render(self) -> dict[str, Any]:
         """The configuration, with mocks or blanks for the dependencies' outputs."""
@@ -77,13 +80,19 @@ class UnitReader:
     def fetch(self, rendered: Mapping[str, Any]) -> Path:
         """Have Terragrunt get the source, which needs no outputs. Returns the folder in which the engine is to run."""
         file = self.setting.unit / _FETCHING_FILE
-        text = json.dumps(_fetching_part(rendered)).replace("${", "$${").replace("%{", "%%{")
+        wrapper = self.setting.offline.wrapper() if self.setting.offline else []
+        text = json.dumps(_fetching_part(rendered, wrapper)).replace("${", "$${").replace("%{", "%%{")
         write_file(file, text.encode(), self.workspace)
         try:
-            _, folders = self._run(["run", f"--config={file}", *PREPARE_ONLY])
+            _, folders = self._run(["run", f"--config={file}", *PREPARE_ONLY], self._for_fetching)
         finally:
             file.unlink()
         return folders[-1]
+
+    @property
+    def _for_fetching(self) -> Setting:
+        offline = self.setting.offline
+        return replace(self.setting, offline=offline and replace(offline, cutoff=None))
 
     def _render(self, outputs: Mapping[str, object]) -> str:
         def answer(cwd: Path) -> Mapping[str, object]:
@@ -150,8 +159,11 @@ def dependencies_in(rendered: Mapping[str, Any], unit: Path) -> list[Dependency]
     return found + [Dependency(None, folder(path)) for path in (rendered.get("dependencies") or {}).get("paths") or ()]
 
 
-def _fetching_part(rendered: Mapping[str, Any]) -> dict[str, Any]:
-    """A generated file can hold a blank for an output, so only those are written that each command writes anew."""
+def _fetching_part(rendered: Mapping[str, Any], wrapper: Sequence[str]) -> dict[str, Any]:
+    """A generated file can hold a blank for an output, so only those are written that each command writes anew.
+
+    `wrapper` goes before the command of each hook.
+    """
 
     def is_rewritten(block: Mapping[str, Any] | None) -> bool:
         return bool(block and block["if_exists"].startswith("overwrite"))
@@ -160,7 +172,9 @@ def _fetching_part(rendered: Mapping[str, Any]) -> dict[str, Any]:
     terraform = {name: given.get(name) for name in ("source", "include_in_copy", "exclude_from_copy")}
     for kind in ("before_hook", "after_hook", "error_hook"):
         terraform[kind] = {
-            name: _settings({**hook, "commands": ["init-from-module"], "name": None})
+            name: _settings(
+                {**hook, "commands": ["init-from-module"], "execute": [*wrapper, *hook["execute"]], "name": None}
+            )
             for name, hook in (given.get(kind) or {}).items()
             if "init-from-module" in hook["commands"]
         }

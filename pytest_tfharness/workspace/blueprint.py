@@ -12,9 +12,11 @@ from typing import Any
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.engine.mirror import check_mirror
 from pytest_tfharness.engine.shims import engine_for
+from pytest_tfharness.model.choices import Choice, Names
 from pytest_tfharness.model.engine import Engine, full_address, registry
 from pytest_tfharness.model.errors import UsageError, strings
 from pytest_tfharness.relay.reattach import parse_reattach
+from pytest_tfharness.stacks.references import producers
 from pytest_tfharness.workspace.defaults import Defaults
 from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Runner
@@ -24,7 +26,6 @@ from pytest_tfharness.workspace.variables import Vars, as_mapping
 
 Files = Mapping[str, str | bytes | Path] | None
 Env = Mapping[str, str | os.PathLike[str] | None] | None
-Mock = str | Iterable[str] | None
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,11 @@ class Blueprint:
     git_ref: str | None
     # Where `source` may be at that ref, since it need not be in the work tree.
     candidates: Sequence[Path]
-    mock: Sequence[str]
-    # Whether those names come from `--tfh-mock` or `tf_defaults`, so that a stack need not use them.
-    mock_by_default: bool
+    # What is to be mocked and what real, the least specific first.
+    choices: Sequence[Choice]
+    remote_states: Mapping[str, Runner | Mapping[str, Any]]
+    # Whether the stack must use each name that the workspace itself is to mock.
+    checks_names: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +70,9 @@ class Arguments:
     source: PathLike | None
     vars: Vars
     env: Env
-    mock: Mock
+    mock: Names
+    real: Names
+    remote_states: Mapping[str, Runner | Mapping[str, Any]]
     hcl: str | None = None
     files: Files = None
     var_files: PathLike | Iterable[PathLike] = ()
@@ -100,7 +105,9 @@ class Arguments:
         stack = [found] if found and found.is_dir() else []
         engine, shim_env = engine_for(engine, [*stack, *folders][0], session.group.home)
         stem = self.name or (os.fsencode(found.name).decode("utf-8", "replace") if found else "stack")
-        by_default = tuple(dict.fromkeys([*session.settings.mock, *defaults.mock]))
+        choices = [*defaults.choices, Choice.checked("workspace", self.mock, self.real)]
+        upstream = [found for found in self.remote_states.values() if isinstance(found, Runner)]
+        upstream += [found for found in producers(self.remote_states) if isinstance(found, Runner)]
         return Blueprint(
             name=stem,
             stem=stem,
@@ -115,7 +122,7 @@ class Arguments:
             var_files=self._found_var_files(added, stack or candidates, folders),
             env=_checked_env({**defaults.env, **as_mapping(self.env, "env")}, self.reattach),
             backend=self.backend,
-            needs=self.needs,
+            needs=list(dict.fromkeys([*self.needs, *upstream])),
             dev_overrides=_checked_overrides(self.dev_overrides, engine),
             destroy_imported=self.destroy_imported,
             exclude=strings(self.exclude, "exclude"),
@@ -123,8 +130,8 @@ class Arguments:
             module_sources=_found_modules(self.module_sources, [*folders, *stack]),
             git_ref=self.git_ref,
             candidates=candidates,
-            mock=by_default if self.mock is None else strings(self.mock or (), "mock"),
-            mock_by_default=self.mock is None,
+            choices=list(filter(None, choices)),
+            remote_states=self.remote_states,
         )
 
     def _found_var_files(

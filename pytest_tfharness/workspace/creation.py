@@ -13,7 +13,7 @@ from typing import Any
 
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.files import is_state
-from pytest_tfharness.config.mocking import Conflicts, matching, require_matches
+from pytest_tfharness.config.remote_states import require_known
 from pytest_tfharness.config.writing import redirect
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
@@ -29,6 +29,8 @@ from pytest_tfharness.model.engine import dump_engine, is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import empty_state, new_lineage
+from pytest_tfharness.offline.decision import decide
+from pytest_tfharness.offline.refusals import Conflicts, require_matches
 from pytest_tfharness.protocol.messages import Register, SwapSource
 from pytest_tfharness.staging import (
     Checkout,
@@ -43,6 +45,7 @@ from pytest_tfharness.staging import (
 from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import StateServer, server_id
 from pytest_tfharness.workspace.probes import Probes
+from pytest_tfharness.workspace.remote_states import RemoteStates
 from pytest_tfharness.workspace.returns import Rules
 from pytest_tfharness.workspace.reuse import Spot, spot_for
 from pytest_tfharness.workspace.runner import Runner
@@ -178,7 +181,9 @@ def _new_entry(session: Session, blueprint: Blueprint, folder: Path, staged: Sta
         top=str(staged.top) if staged.top else None,
         mirror=str(session.settings.mirror) if session.settings.mirror else None,
         dev_overrides=dict(blueprint.dev_overrides),
-        mock=list(blueprint.mock),
+        choices=list(blueprint.choices),
+        given_env=list(blueprint.env),
+        remote_states=list(blueprint.remote_states),
         destroy_imported=blueprint.destroy_imported,
         keep=session.settings.keep == "always",
     )
@@ -186,11 +191,12 @@ def _new_entry(session: Session, blueprint: Blueprint, folder: Path, staged: Sta
 
 def _check_mocks(session: Session, entry: Entry, copy: WorkingCopy, blueprint: Blueprint) -> None:
     """So that the error comes from the line at fault. The supervisor checks again, with the remote modules too."""
-    if not entry.mock:
+    if not entry.choices and not entry.remote_states:
         return
     configuration = copy.configuration()
-    if not configuration.has_remote_modules:
-        require_matches(entry.mock, configuration.providers, entry.name, by_default=blueprint.mock_by_default)
+    if blueprint.checks_names and not configuration.has_remote_modules:
+        require_matches(entry.choices, configuration.providers, configuration.types, entry.name)
+        require_known(configuration, entry.remote_states, entry.name)
     conflicts = Conflicts(
         native=not session.settings.relay,
         container=bool(blueprint.engine.image),
@@ -198,8 +204,9 @@ def _check_mocks(session: Session, entry: Entry, copy: WorkingCopy, blueprint: B
         runs_engine=configuration.runs_engine,
         supplied=entry.dev_overrides,
     )
-    for address in matching(entry.mock, configuration.providers):
-        conflicts.require_none(address, entry.name)
+    decision = decide(entry.choices, configuration.providers, configuration.types)
+    for address in sorted({*decision.mocked, *decision.mocked_types}):
+        conflicts.require_none(address, entry.name, decision)
 
 
 def _register(
@@ -207,7 +214,7 @@ def _register(
 ) -> Runner:
     client, known = session.client, Secrets(secrets.ALL)
     # Not waited for: the supervisor may still be starting, and it takes requests in order.
-    client.send(Register(entry, copy.environment(), copy_of, blueprint.mock_by_default))
+    client.send(Register(entry, copy.environment(), copy_of, blueprint.checks_names))
     known.learn_passed_on(json.dumps([blueprint.env, blueprint.backend], default=repr))
     # A reused state can hold a secret that the stack which gave it has since replaced.
     known.learn(passed_on.recorded(Path(entry.folder)))
@@ -219,10 +226,11 @@ def _register(
         secrets=known,
         probes=Probes(entry.name),
         rules=Rules(known),
+        remote_states=RemoteStates(entry.name, blueprint.remote_states),
         home=copy if entry.backend == "local" else None,
         server=entry.server,
         borrowed=entry.borrowed,
-        mock=entry.mock,
+        choices=entry.choices,
     )
     variables = Variables(copy, state, dict(blueprint.vars), blueprint.var_files, blueprint.default_vars)
     return Runner(entry.name, copy, state, variables, blueprint.needs)
@@ -299,7 +307,7 @@ def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runn
             entry.unit = replace(theirs, folder=os.path.relpath(original.state.folder / theirs.folder, folder))
         vars = {**original.variables.values, **original.variables.last_applied()}
         files = original.variables.files
-        blueprint = replace(blueprint, vars=vars, default_vars={}, var_files=files, mock_by_default=True)
+        blueprint = replace(blueprint, vars=vars, default_vars={}, var_files=files, checks_names=False)
         scratch = _register(session, entry, copy, blueprint, copy_of=original.state.id)
         scratch.unit = original.unit
         scratch.state.secrets.learn_from(original.state.secrets)

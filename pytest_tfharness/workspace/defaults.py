@@ -6,20 +6,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_tfharness.model.errors import UsageError, strings, suggest
+from pytest_tfharness.model.choices import Choice
+from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.workspace.variables import as_mapping
 
-_KEYS = ("vars", "env", "mock")
+_KEYS = ("vars", "env", "mock", "real")
 
 
 @dataclass(frozen=True)
 class Defaults:
     vars: Mapping[str, Any] = field(default_factory=dict, repr=False)
     env: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    mock: Sequence[str] = ()
+    # What is mocked and real around a workspace, the least specific first.
+    choices: Sequence[Choice] = ()
 
     @classmethod
     def read(cls, given: object) -> Defaults:
+        """Its choices are left out, since they depend on those of the fixtures that it overrides."""
         if not isinstance(given, Mapping):
             raise UsageError(
                 f"the tf_defaults fixture must give a dict, not {type(given).__name__}."
@@ -30,5 +33,4 @@ class Defaults:
         return cls(
             vars=as_mapping(given.get("vars"), "in tf_defaults, vars"),
             env=as_mapping(given.get("env"), "in tf_defaults, env"),
-            mock=strings(given.get("mock") or (), "in tf_defaults, mock"),
         )

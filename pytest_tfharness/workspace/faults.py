@@ -123,9 +123,11 @@ class Provider:
         """
         runner = self._runner
         runner.require_writable("returns()")
-        if self.address not in runner.mocked():
+        decision = runner.decision()
+        if self.address not in decision.mocked and type not in list(decision.mocked_types.get(self.address, ())):
+            what = f"{type} of {self.address}" if self.address in decision.mocked_types else self.address
             raise UsageError(
-                f'returns() needs a mock, and stack "{runner.name}" runs {self.address} for real.'
+                f'returns() needs a mock, and stack "{runner.name}" does not mock {what}.'
                 "\n  Pass mock= or --tfh-mock. A test that runs both ways can look at ws.mocked."
             )
         # The provider's schema is needed to check the rule.

@@ -7,13 +7,12 @@ import itertools
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_tfharness.client.session import Session
-from pytest_tfharness.config.mocking import matching
 from pytest_tfharness.config.overrides import snapshot
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import remove_tree
@@ -24,9 +23,11 @@ from pytest_tfharness.journal.leftovers import cannot_reuse
 from pytest_tfharness.journal.runs import HOLDERS_FILE, RunFolder
 from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.journal.whereabouts import WHEREABOUTS_FILE
+from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
+from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.protocol.messages import Resume
 from pytest_tfharness.staging import carry_over_changes, carry_over_from_disk, record_placed
 from pytest_tfharness.workspace.working_copy import WorkingCopy
@@ -104,7 +105,9 @@ def _continuing(earlier: Entry, new: Entry) -> Entry:
         top=new.top,
         mirror=new.mirror,
         dev_overrides=new.dev_overrides,
-        mock=new.mock,
+        choices=new.choices,
+        given_env=new.given_env,
+        remote_states=new.remote_states,
         unit=unit,
         destroy_imported=new.destroy_imported,
         restored=None,
@@ -170,12 +173,25 @@ def _clear(folder: Path) -> None:
             remove_tree(path) if path.is_dir() else path.unlink()
 
 
+def _treatment(entry: Entry, choices: Sequence[Choice]) -> dict[str, str]:
+    """What these choices make of each thing that the workspace has used."""
+    decision = decide(choices, entry.providers, entry.types)
+    found = dict.fromkeys(entry.providers, "real")
+    found |= dict.fromkeys(decision.mocked, "mocked") | dict.fromkeys(decision.refused, "refused")
+    for address, types in entry.types.items():
+        mocked = decision.mocked_types.get(address, ())
+        found |= {f"the type {name}": "mocked" if name in mocked else found[address] for name in types}
+    if entry.runs_programs:
+        found["the work of its programs"] = "real" if decision.real_programs else "cut off"
+    return found
+
+
 def _require_unchanged(session: Session, earlier: Entry, blueprint: Blueprint, seat: Seat) -> None:
     assert earlier.reuse
-    mocked = matching(blueprint.mock, earlier.providers)
-    if switched := sorted(set(mocked) ^ set(earlier.mocked)):
-        change = "was real then, and is mocked now" if switched[0] in mocked else "was mocked then, and is real now"
-        raise cannot_reuse(session.group.home, earlier, f"its mocking has changed. {switched[0]} {change}.")
+    then, now = (_treatment(earlier, choices) for choices in (earlier.choices, blueprint.choices))
+    if switched := sorted(name for name in then if then[name] != now[name]):
+        change = f"{switched[0]} was {then[switched[0]]} then, and is {now[switched[0]]} now"
+        raise cannot_reuse(session.group.home, earlier, f"its mocking has changed. {change}.")
     env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
     if seat.ignore_environment:
         (seat.shelf.journal.folder_of(earlier) / WHEREABOUTS_FILE).unlink(missing_ok=True)

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from pytest_tfharness.client.operation import Finished, SentCommand
-from pytest_tfharness.config.mocking import matching
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.statefile import local_state_path
@@ -27,6 +26,7 @@ from pytest_tfharness.model.events import began_changing
 from pytest_tfharness.model.outputs import Applied, Outputs
 from pytest_tfharness.model.result import CommandTimeout, Result
 from pytest_tfharness.model.state import State, managed
+from pytest_tfharness.offline.decision import Decision, decide
 from pytest_tfharness.protocol.messages import Context, ListSecrets, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.stacks.references import Ref, producers
@@ -77,7 +77,8 @@ class Runner:
         if plan and spec.name in ("apply", "show"):
             spec, context = spec.of_saved_plan(plan.spec), replace(plan.context, env=env)
         else:
-            context = Context(self.copy.root, env, self.variables.write(spec, overlay, mocked))
+            var_files = self.variables.write(spec, overlay, mocked)
+            context = Context(self.copy.root, env, var_files, remote_states=self._write_remote_states(spec, mocked))
             if self.unit:
                 outputs = values.dumps(self.unit.outputs(spec, mocked)).encode()
                 context = replace(context, outputs=self.variables.store(outputs, ".outputs.json"))
@@ -129,6 +130,9 @@ class Runner:
             for outcome, result in zip(outcomes, results, strict=True):
                 if not ours or not result.ok:
                     session.listener.finished(self.name, result, outcome.native)
+                if outcome.cut_off and spec.name == "test":
+                    # A test file's runs report their own errors, before the command has ended.
+                    session.note_once(f'a test file of stack "{self.name}" failed. {outcome.cut_off}')
                 for provider, types in outcome.approximated.items():
                     for kind, why in types.items():
                         session.note_once(f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}")
@@ -250,10 +254,18 @@ class Runner:
             state = error
         return Outputs(self.name, state, self.declared_outputs(), applied, torn_down=bool(self.state.fate))
 
+    def decision(self) -> Decision:
+        """What is mocked and what is real. It knows remote modules only after `init`."""
+        configuration = self.copy.configuration()
+        return decide(self.state.choices, configuration.providers, configuration.types)
+
     def mocked(self) -> dict[str, frozenset[str]]:
-        """Maps each mocked provider's address to its local names. It knows remote modules only after `init`."""
-        required = self.copy.configuration().providers
-        return {address: required[address] for address in matching(self.state.mock, required)}
+        """Maps the address of each provider that is mocked whole to its local names."""
+        return {address: self.copy.configuration().providers[address] for address in self.decision().mocked}
+
+    def stored_outputs(self) -> Mapping[str, Any]:
+        self._require_applied()
+        return dict(self.read_state().raw.get("outputs") or {})
 
     def declared_outputs(self) -> Mapping[str, str]:
         """Maps each output's name to its file and line."""
@@ -262,10 +274,7 @@ class Runner:
     def remote_state(self) -> Mapping[str, Any]:
         """The arguments of a `terraform_remote_state` that reads this stack."""
         state, named = self.state, self.copy.named_workspace
-        state.catch_up()
-        if state.applied[named].incomplete or named not in state.ever_applied or state.fate == "destroyed":
-            reason: Reason = "incomplete-apply" if state.applied[named].incomplete else "not-applied"
-            raise OutputUnavailable(f'the state of stack "{self.name}" is not that of a complete apply.', reason)
+        self._require_applied()
         if state.home:
             return {"backend": "local", "config": {"path": str(local_state_path(state.home.root, named))}}
         backend = json.loads((self.copy.configuration().data / "terraform.tfstate").read_bytes())["backend"]
@@ -283,6 +292,17 @@ class Runner:
                 f'stack "{self.name}" is shared, so it is read-only: {command} would change it for other tests.'
                 "\n  Use tf.workspace() for a stack of your own."
             )
+
+    def _require_applied(self) -> None:
+        state, named = self.state, self.copy.named_workspace
+        state.catch_up()
+        if state.applied[named].incomplete or named not in state.ever_applied or state.fate == "destroyed":
+            reason: Reason = "incomplete-apply" if state.applied[named].incomplete else "not-applied"
+            raise OutputUnavailable(f'the state of stack "{self.name}" is not that of a complete apply.', reason)
+
+    def _write_remote_states(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, str]:
+        states = self.state.remote_states.states(spec, mocked)
+        return {key: self.variables.store(content, ".remote-state.json") for key, content in states.items()}
 
     def _in_copy(self, file: str) -> Path:
         return Path(os.path.normpath(self.copy.root / file))

@@ -9,6 +9,7 @@ from typing import Any
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.entry import dump_entry, load_entry
 from pytest_tfharness.model import values
+from pytest_tfharness.model.choices import in_effect
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.protocol.messages import Share
@@ -61,7 +62,10 @@ def _define(blueprint: Blueprint) -> dict[str, str]:
         "git_ref": blueprint.git_ref,
         "module_sources": blueprint.module_sources,
         "dev_overrides": blueprint.dev_overrides,
-        "mock": sorted(blueprint.mock),
+        "mock or real": in_effect(blueprint.choices),
+        "remote_states": {
+            k: v.name if isinstance(v, Runner) else _plain(v) for k, v in blueprint.remote_states.items()
+        },
         "destroy_imported": blueprint.destroy_imported,
     }
     return {name: values.digest(part) for name, part in parts.items()}

@@ -12,6 +12,7 @@ from pytest_tfharness.client.connection import Client
 from pytest_tfharness.client.operation import SentCommand
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.model.secrets import Secrets
@@ -19,6 +20,7 @@ from pytest_tfharness.model.state import State, output_values, parse_state
 from pytest_tfharness.protocol.messages import Context, ReadState
 from pytest_tfharness.protocol.replies import Fate, StoredState, TeardownReport
 from pytest_tfharness.workspace.probes import Probes
+from pytest_tfharness.workspace.remote_states import RemoteStates
 from pytest_tfharness.workspace.returns import Rules
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
@@ -35,14 +37,15 @@ class StateHandle:
     probes: Probes
     # What `provider.returns` has said.
     rules: Rules
+    remote_states: RemoteStates
     # The copy that holds the state file, if the state is local.
     home: WorkingCopy | None
     # The id of the state server that holds the state, if one does.
     server: str | None = None
     # A shared stack that another process applied.
     borrowed: bool = False
-    # The names of the providers to mock.
-    mock: Sequence[str] = ()
+    # What is to be mocked and what real.
+    choices: Sequence[Choice] = ()
     # How far the last apply got in each named workspace, and those in which one has ever changed anything.
     applied: defaultdict[str, Applied] = field(default_factory=lambda: defaultdict(Applied))
     ever_applied: set[str] = field(default_factory=set)

@@ -2,26 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.files import is_state
-from pytest_tfharness.config.mocking import require_matches
 from pytest_tfharness.config.overrides import set_backend
+from pytest_tfharness.config.reach import remote_state_blocks
+from pytest_tfharness.config.remote_states import keys_for
+from pytest_tfharness.engine.confinement import why_impossible
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.journal.entry import Unit
 from pytest_tfharness.model import secrets
+from pytest_tfharness.model.choices import in_effect
 from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.offline.cutoff import Cutoff
+from pytest_tfharness.offline.refusals import ALLOW_PROGRAMS, refused_offline, require_matches
+from pytest_tfharness.relay.wire.sockets import SocketFolder
 from pytest_tfharness.stacks.graph import dependency_graph
 from pytest_tfharness.staging import Staged, stage_unit
 from pytest_tfharness.terragrunt.invocation import Setting
+from pytest_tfharness.terragrunt.offline import Offline
 from pytest_tfharness.terragrunt.program import find_terragrunt
 from pytest_tfharness.terragrunt.reading import (
     GENERATED,
@@ -78,20 +86,22 @@ class UnitMaker:
 
     def make(self, blueprint: Blueprint) -> Runner:
         assert blueprint.source
-        runner = self._make(replace(blueprint, mock_by_default=True), blueprint.source, ())
+        runner = self._make(replace(blueprint, checks_names=False), blueprint.source, ())
         configurations = [each.copy.configuration() for each in dependency_graph([runner])]
-        if not blueprint.mock_by_default and not any(found.has_remote_modules for found in configurations):
+        if not any(found.has_remote_modules for found in configurations):
             required = {address: names for found in configurations for address, names in found.providers.items()}
-            require_matches(blueprint.mock, required, runner.name, by_default=False)
+            types = {a: set().union(*(found.types.get(a, ()) for found in configurations)) for a in required}
+            require_matches(blueprint.choices, required, types, runner.name)
         return runner
 
     def _make(self, blueprint: Blueprint, source: Path, dependents: tuple[Path, ...]) -> Runner:
         # A unit's name can change with the others that are open, and its path cannot.
-        with creation.folder_for(self.session, replace(blueprint, stem=str(source))) as (folder, spot):
+        place = creation.folder_for(self.session, replace(blueprint, stem=str(source)))
+        with _offline(blueprint) as offline, place as (folder, spot):
             home, stack = self.session.group.home, _stack_of(source)
             staged = stage_unit(stack or source, folder / "tree", tofu=is_tofu(blueprint.engine), home=home)
             try:
-                reader = self._reader(blueprint, staged, source, folder, generated=stack is not None)
+                reader = self._reader(blueprint, staged, source, folder, offline, generated=stack is not None)
                 source, unit = _origin(staged, reader.setting.unit), reader.setting.unit
                 rendered = reader.render()
                 blocks = self._dependencies(blueprint, reader, rendered, staged, (*dependents, source))
@@ -105,7 +115,10 @@ class UnitMaker:
                 str(reader.setting.program),
                 bool(rendered.get("prevent_destroy")),
             )
-            settled = replace(blueprint, source=source, needs=needs)
+            # Its dependencies get those of the remote states that they read.
+            states = _remote_states_in(copy, blueprint.remote_states) if dependents else blueprint.remote_states
+            upstream = [found for found in states.values() if isinstance(found, Runner)]
+            settled = replace(blueprint, source=source, needs=[*needs, *upstream], remote_states=states)
             runner = creation.enrol(self.session, settled, folder, copy, spot, stored)
         runner.unit = UnitDependencies(runner.name, source, stored, blocks)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
@@ -114,7 +127,14 @@ class UnitMaker:
         return runner
 
     def _reader(
-        self, blueprint: Blueprint, staged: Staged, source: Path, folder: Path, *, generated: bool
+        self,
+        blueprint: Blueprint,
+        staged: Staged,
+        source: Path,
+        folder: Path,
+        offline: Offline | None,
+        *,
+        generated: bool,
     ) -> UnitReader:
         env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
         secrets.ALL.learn_named(env)
@@ -123,7 +143,9 @@ class UnitMaker:
         except UsageError as error:
             raise UsageError(f'unit "{blueprint.name}" cannot be run: {error}') from None
         top = staged.root.resolve()
-        reader = UnitReader(Setting(program, top, env, blueprint.engine, outputs=lambda _: {}), folder.resolve())
+        reader = UnitReader(
+            Setting(program, top, env, blueprint.engine, outputs=lambda _: {}, offline=offline), folder.resolve()
+        )
         if generated:
             # What was generated earlier may be out of date.
             remove_tree(top / GENERATED)
@@ -170,11 +192,27 @@ class UnitMaker:
             cycle = " -> ".join(f'"{unit.name}"' for unit in (*chain[chain.index(source) :], source))
             raise UsageError(f"the units depend on each other in a cycle: {cycle}.")
         for runner in reversed(self.scope.runners):
-            alike = runner.copy.engine == blueprint.engine and list(runner.state.mock) == list(blueprint.mock)
+            alike = runner.copy.engine == blueprint.engine and in_effect(runner.state.choices) == in_effect(
+                blueprint.choices
+            )
             alike &= blueprint.env.items() <= runner.copy.env.items()
             if runner.unit and runner.unit.source == source and alike and not runner.state.fate:
                 return runner
         return self._make(replace(blueprint, name=self.unused_name(source.name), vars={}), source, chain)
+
+
+@contextlib.contextmanager
+def _offline(blueprint: Blueprint) -> Iterator[Offline | None]:
+    with contextlib.closing(SocketFolder()) as private:
+        offline = Offline.of(blueprint.choices, Cutoff(list(blueprint.env), private.new_path))
+        if offline and offline.cutoff and (why := why_impossible()):
+            what = f"runs Terragrunt, and programs cannot be cut off from the network: {why}"
+            raise refused_offline(blueprint.name, offline.decision, what, ALLOW_PROGRAMS)
+        yield offline
+
+
+def _remote_states_in(copy: WorkingCopy, given: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: given[key] for found in remote_state_blocks(copy.configuration()) for key in keys_for(found, given)}
 
 
 def _origin(staged: Staged, path: Path) -> Path:

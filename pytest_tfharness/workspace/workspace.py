@@ -97,7 +97,7 @@ class Workspace:
     @property
     def mocked(self) -> set[str]:
         """The local names of the providers that are mocked."""
-        if self._runner.state.mock:
+        if self._runner.state.choices:
             self._fetch_modules()
         return {name for names in self._runner.mocked().values() for name in names}
 
@@ -425,6 +425,18 @@ class Workspace:
         elif command:
             with swallowed(HarnessError):
                 yield from self._planner.replan(command).checks.values()
+
+
+def remote_states_of(given: object) -> dict[str, Runner | Mapping[str, Any]]:
+    found: dict[str, Runner | Mapping[str, Any]] = {}
+    for key, source in as_mapping(given, "remote_states").items():
+        if not isinstance(key, str) or not isinstance(source, Workspace | Mapping):
+            raise UsageError(
+                "remote_states= maps the name of a terraform_remote_state to a workspace or to a dict of outputs,"
+                f" not {key!r} to a {type(source).__name__}."
+            )
+        found[key] = runners_of(source, "")[0] if isinstance(source, Workspace) else dict(source)
+    return found
 
 
 def runners_of(given: Workspace | Iterable[Workspace], where: str) -> list[Runner]:

@@ -72,7 +72,7 @@ def test_a_default_gives_way_to_an_edited_file_and_to_the_test(tf):
 def test_env_and_mock(tf):
     ws = tf.workspace(hcl=ENV, env={"TF_VAR_dropped": None})
     assert ws.plan().variables == {"from_env": "default", "dropped": "unset"}
-    assert (ws.mocked, tf.workspace(hcl=ENV, mock=[]).mocked) == ({"random"}, set())
+    assert (ws.mocked, tf.workspace(hcl=ENV, mock=[]).mocked) == ({"random"}, {"random"})
 
 @pytest.mark.tfharness(mock=False)
 def test_real(tf):

@@ -28,8 +28,8 @@ def test_the_default_reaches_a_shared_stack_and_a_workspace(tf, number):
 def test_a_stack_need_not_use_the_provider(tf):
     assert tf.workspace(hcl='resource "random_pet" "it" {}').mocked == set()
 
-def test_the_argument_comes_first(tf):
-    assert tf.workspace("stack", mock=[]).mocked == set()
+def test_only_real_undoes_the_option(tf):
+    assert (tf.workspace("stack", mock=[]).mocked, tf.workspace("stack", real="aws").mocked) == ({"aws"}, set())
 
 @pytest.mark.tfharness(mock=False)
 def test_skipped(tf):

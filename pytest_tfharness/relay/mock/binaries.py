@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytest_tfharness.engine.confinement import Confinement, why_impossible
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.mock import values
@@ -232,7 +233,10 @@ class RealProviders:
             env = {**_ENVIRONMENT, **cloud.environment, "HOME": str(home), "PATH": str(self._stand_ins(cloud))}
             # The path that the workspace has for the binary goes with the workspace.
             real = str(Path(launch.binary).resolve())
-            launch = replace(Launch.of(address, real, home, env), confined=True)
+            # Where it cannot be confined, it still has no credentials, no endpoint, and a proxy that leads nowhere.
+            launch = replace(
+                Launch.of(address, real, home, env), confinement=None if why_impossible() else Confinement()
+            )
             self._known[key] = RealProvider(self._pool, launch, cloud)
         return self._known[key]
 

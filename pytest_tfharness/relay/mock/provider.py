@@ -129,7 +129,7 @@ class MockProvider:
         shape = (await self.real.schema(name)).shape
         value, given = await self._with_returns(name, shape, values.awaiting_computed(shape, config), config)
         diagnostics = []
-        if self.real.cloud.is_pure(request.type_name):
+        if self.real.cloud.is_pure(request.type_name, config):
             try:
                 reply = await self._ask(methods.READ_DATA, request.SerializeToString(), await self.setup(config))
                 answer = messages.read_reply(methods.READ_DATA, reply)

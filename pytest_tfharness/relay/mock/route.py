@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,14 @@ _MOCKED = {
 # These succeed, and do nothing. The provider's block is not even validated, since it may hold credentials.
 _ACCEPTED = {methods.VALIDATE, methods.STOP, "RenewEphemeralResource", "CloseEphemeralResource", "PlanAction"}
 _PURE = {methods.METADATA, methods.FUNCTION, "GetFunctions", "UpgradeResourceIdentity"}
+
+
+def with_mocked_versions(resources: Iterable[Any]) -> None:
+    """Raise the version of each of these schemas, so that no real provider accepts the objects."""
+    for named in resources:
+        schema = TYPES.parse("Versioned", named.schema)
+        schema.version += MOCKED_VERSIONS
+        named.schema = schema.SerializeToString()
 
 
 class _StandIn(ProviderInstance):
@@ -71,6 +79,10 @@ class MockRoute(Route):
         self._providers: dict[EngineLink, MockProvider] = {}
         self._descriptions: dict[str, RpcReply] = {}
 
+    @property
+    def protocol(self) -> int:
+        return self._real.protocol
+
     def instance_for(self, call: ProviderCall) -> ProviderInstance:
         if call.link.instance is None:
             call.link.instance = _StandIn(self._target.address)
@@ -81,13 +93,16 @@ class MockRoute(Route):
         if call.method not in methods.KNOWN:
             return RpcReply(status=UNIMPLEMENTED, detail="a mock does not answer that call")
         async with self.instance_for(call).serving(call):
-            try:
-                return await self._answer(call)
-            except UsageError as error:
-                summary, _, detail = str(error).partition("\n")
-                return messages.failure(call.method, summary, detail.strip())
-            except (CannotAnswer, OSError) as error:
-                return messages.failure(call.method, f"The mock of {self._target.address} cannot answer: {error}")
+            return await self.answer_as_mock(call)
+
+    async def answer_as_mock(self, call: ProviderCall) -> RpcReply:
+        try:
+            return await self._answer(call)
+        except UsageError as error:
+            summary, _, detail = str(error).partition("\n")
+            return messages.failure(call.method, summary, detail.strip())
+        except (CannotAnswer, OSError) as error:
+            return messages.failure(call.method, f"The mock of {self._target.address} cannot answer: {error}")
 
     async def _answer(self, call: ProviderCall) -> RpcReply:
         method = call.method
@@ -158,10 +173,7 @@ class MockRoute(Route):
         if reply.status != OK:
             return reply
         whole = messages.read_reply(methods.SCHEMA, reply)
-        for named in whole.resources:
-            schema = TYPES.parse("Versioned", named.schema)
-            schema.version += MOCKED_VERSIONS
-            named.schema = schema.SerializeToString()
+        with_mocked_versions(whole.resources)
         # A mock needs no address or credential, and a module under test often has no provider block at all.
         own = TYPES.parse(f"Schema{self._real.protocol}", whole.provider)
         for attribute in own.block.attributes:

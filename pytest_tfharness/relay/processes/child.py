@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.confinement import popen
 from pytest_tfharness.engine.process import kill_group
 from pytest_tfharness.relay.processes.launch import Launch
 
@@ -48,11 +49,9 @@ class ProviderProcess:
         self._stderr = b"\n"
         self.panicked = False
         self._reaping = threading.Lock()
-        start: Callable[..., subprocess.Popen[bytes]] = subprocess.Popen
-        if launch.confined:
-            from pytest_tfharness.relay.processes.confinement import start_confined as start
-        self._process = start(
+        self._process = popen(
             [launch.binary],
+            launch.confinement,
             cwd=launch.cwd,
             env={**launch.env, **_GO_PLUGIN_ENVIRONMENT, "PLUGIN_UNIX_SOCKET_DIR": str(sockets)},
             stdin=subprocess.DEVNULL,

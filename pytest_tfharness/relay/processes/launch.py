@@ -5,9 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+
+from pytest_tfharness.engine.confinement import Confinement
+from pytest_tfharness.relay.records import Target
 
 # These differ from one test or workspace to the next, and say nothing to a provider.
 _INCIDENTAL = frozenset({"PYTEST_CURRENT_TEST", "PWD", "OLDPWD", "TF_DATA_DIR"})
@@ -25,8 +28,13 @@ class Launch:
     cwd: Path
     cwd_inode: int
     env: Mapping[str, str] = field(repr=False)
-    # Whether it is cut off from every network and socket.
-    confined: bool = False
+    confinement: Confinement | None = None
+
+    @classmethod
+    def for_target(cls, target: Target, cwd: Path, env: Mapping[str, str]) -> Launch:
+        """Raises OSError, as `of` does."""
+        launch = cls.of(target.address, target.binary, cwd, env if target.env is None else target.env)
+        return replace(launch, confinement=target.confinement)
 
     @classmethod
     def of(cls, address: str, binary: str | None, cwd: Path, env: Mapping[str, str]) -> Launch:

@@ -61,4 +61,4 @@ class ProcessPool:
             self.retire(self._spares.popitem()[1])
         await self._endings.finish()
         if "sockets" in vars(self):
-            self.sockets.remove()
+            self.sockets.close()

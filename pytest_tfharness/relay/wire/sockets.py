@@ -41,7 +41,7 @@ class SocketFolder:
     def new_path(self) -> Path:
         return self.path / f"{next(self._numbers):x}"
 
-    def remove(self) -> None:
+    def close(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
         os.close(self._lock)
 

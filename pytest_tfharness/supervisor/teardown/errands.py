@@ -42,7 +42,8 @@ class Errands:
     def context(self) -> Context:
         workspace = self.workspace
         env = without_cli_args(workspace.accounts.env_of(self.recipe))
-        return Context(workspace.folder / workspace.entry.root, env, self.recipe.var_files).in_workspace(self._named)
+        root, recipe = workspace.folder / workspace.entry.root, self.recipe
+        return Context(root, env, recipe.var_files, remote_states=recipe.remote_states).in_workspace(self._named)
 
     def enter(self) -> Configuration:
         """Go back to the configuration that made the objects: a later edit may not even parse."""
@@ -109,7 +110,7 @@ class Errands:
         if outcome.overdue:
             return f"`{outcome.args[0]}` was stopped: {outcome.overdue} (--tfh-cleanup-timeout)."
         errors = [replace(e, file=e.file and str(self.context.root / e.file)) for e in self.errors(outcome)]
-        said = "\n\n".join(dict.fromkeys(map(str, errors)))
+        said = "\n\n".join(filter(None, [*dict.fromkeys(map(str, errors)), outcome.cut_off]))
         return said or f"`{outcome.args[0]}` exited with {outcome.exit_code}, and the state still holds resources."
 
     def note(self, text: str) -> None:

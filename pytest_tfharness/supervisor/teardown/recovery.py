@@ -70,7 +70,7 @@ class Recovery:
         """Last created first. A provider's refusal stops it, since a later try may need what came before."""
         errands, workspace = self._errands, self._errands.workspace
         # What a mock made exists nowhere, and the real provider could take it for something that does.
-        self._loss.closed += [receipt.number for receipt in self.open if receipt.provider in workspace.entry.mocked]
+        self._loss.closed += [r.number for r in self.open if workspace.entry.is_mocked(r.provider, r.type)]
         if not self.open:
             return
         errands.enter()
@@ -100,7 +100,7 @@ class Recovery:
         workspace, context, job = self._errands.workspace, self._errands.context, self._errands.job
         answers = workspace.run.relay().delete(
             receipts,
-            target,
+            workspace.isolation.for_provider(target, context.env),
             self._configurations,
             cwd=context.root,
             env=workspace.launcher.environment(context),

@@ -12,7 +12,9 @@ _HOSTS = (
 
 COMMON = Cloud(
     pure="*_policy_document cloudinit_config template_cloudinit_config template_file tls_public_key",
+    pure_with={"tls_certificate": "content"},
     always={
+        "time_sleep.id": "2026-01-01T00:00:00Z",
         "name": ("{prefix}{digits:.26}", "mock-{hex:.12}"),
         "*.id": "{uuid}",
     },

@@ -36,6 +36,8 @@ class Cloud:
     programs: Mapping[str, str] = field(default_factory=dict)
     # Patterns for the data sources that only work something out.
     pure: str = ""
+    # Those that only work something out if they are given one argument, which this maps them to.
+    pure_with: Mapping[str, str] = field(default_factory=dict)
     facts: Mapping[str, Form] = field(default_factory=dict)
     # Forms by pattern, first match first. Those in `always` serve also for an attribute that a resource's
     # configuration could have set, which is otherwise left empty.
@@ -52,9 +54,11 @@ class Cloud:
     def over(self, general: Cloud) -> Cloud:
         """With another table to serve where this one does not."""
         facts, pure = {**general.facts, **self.facts}, f"{self.pure} {general.pure}"
-        return replace(self, facts=facts, pure=pure, _general=general, _found={})
+        return replace(self, facts=facts, pure=pure, pure_with=general.pure_with, _general=general, _found={})
 
-    def is_pure(self, data_source: str) -> bool:
+    def is_pure(self, data_source: str, config: Mapping[str, Any]) -> bool:
+        if data_source in self.pure_with:
+            return config.get(self.pure_with[data_source]) is not None
         return any(fnmatchcase(data_source, pattern) for pattern in self.pure.split())
 
     def types_named_by(self, owner: str, attribute: str) -> list[str]:

@@ -1,0 +1,19 @@
+"""The pytest runs that this process is inside, whose mocks hold for a `Harness()` that a helper makes.
+
+The plugin imports this in every run, so it imports nothing itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_tfharness.model.choices import Choice
+
+# Each gives what its run has mocked and real at this moment. A run inside another comes later.
+runs: list[Callable[[], Sequence[Choice]]] = []
+
+
+def choices() -> list[Choice]:
+    return [choice for run in runs for choice in run()]
