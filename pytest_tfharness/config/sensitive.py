@@ -1,4 +1,4 @@
-"""Finding the values of sensitive variables, so that they can be masked."""
+"""Finding the values of secret variables, so that they can be masked."""
 
 from __future__ import annotations
 
@@ -6,16 +6,26 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration, Declaration
-from pytest_tfharness.config.syntax import plain
+from pytest_tfharness.config.syntax import Block, plain
 from pytest_tfharness.config.variables import automatic_tfvars, parse_literal, read_tfvars
+from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.secrets import Secrets
 
 
+def learn_given(*given: object) -> None:
+    """Have reports hide what looks secret in a test's `vars`, `env` or `backend`, which may be any junk."""
+    for values in given:
+        _learn_likely(secrets.ALL, values)
+
+
 def learn_secrets(known: Secrets, configuration: Configuration, files: Sequence[Path], env: Mapping[str, str]) -> None:
     """A sensitive variable can get its value from places that the test never mentions."""
-    known.learn_named(env)
-    _learn_given(known, configuration.variables.values(), [*automatic_tfvars(configuration.root), *files], env)
+    _learn_likely(known, env)
+    _learn_declared(known, configuration.variables.values(), [*automatic_tfvars(configuration.root), *files], env)
+    for module in configuration.modules:
+        known.learn_named({block.labels[0]: block.value("default") for block in module.all("variable")})
+        known.learn_named([_arguments(block) for block in (*module.all("module"), *module.settings("backend"))])
 
 
 def learn_test_secrets(
@@ -26,14 +36,15 @@ def learn_test_secrets(
     given: Mapping[str, object],
 ) -> None:
     """The same for the engine's `test`, in which any module can be the root, and test files give values too."""
-    hidden = _learn_given(
+    hidden = _learn_declared(
         known, configuration.test_declarations(), [*automatic_tfvars(configuration.root), *files], env
     )
     known.learn([given.get(name) for name in hidden])
     for block in configuration.companions.blocks("variables"):
         known.learn([plain(block.value(name)) for name in hidden])
-    for block in configuration.companions.blocks("provider"):
-        known.learn_named({name: attribute.value for name, attribute in block.attributes.items()})
+    known.learn_named(given)
+    known.learn_named({found.name: found.default for found in configuration.test_declarations()})
+    known.learn_named([_arguments(block) for block in configuration.companions.blocks("provider", "variables")])
 
 
 def computes_secrets(configuration: Configuration) -> bool:
@@ -43,21 +54,33 @@ def computes_secrets(configuration: Configuration) -> bool:
     return any(plain(value) != value for value in given)
 
 
-def _learn_given(
+def _arguments(block: Block) -> dict[str, object]:
+    return {name: attribute.value for name, attribute in block.attributes.items()}
+
+
+def _learn_likely(known: Secrets, values: object) -> None:
+    """A `TF_VAR_` may hold a whole list or map, in HCL."""
+    known.learn_named(values)
+    for name, text in values.items() if isinstance(values, Mapping) else ():
+        if isinstance(name, str) and isinstance(text, str) and name.startswith("TF_VAR_") and {"[", "{"} & set(text):
+            known.learn_named({name: parse_literal(text)})
+
+
+def _learn_declared(
     known: Secrets, declared: Iterable[Declaration], files: Sequence[Path], env: Mapping[str, str]
 ) -> set[str]:
-    """Returns the names of those that are secret."""
+    """Returns the names of those that are declared secret."""
     hidden = set()
     for declaration in declared:
         if declaration.sensitive or declaration.ephemeral:
             hidden.add(declaration.name)
             text = env.get(f"TF_VAR_{declaration.name}", "")
             known.learn([declaration.default, text, parse_literal(text)])
-    if not hidden:
-        return hidden
     for path in files:
         try:
-            known.learn([value for name, value in read_tfvars(path).items() if name in hidden])
+            values = read_tfvars(path)
         except UsageError:
             continue  # The engine reports it, with the user's own path.
+        known.learn([value for name, value in values.items() if name in hidden])
+        known.learn_named(values)
     return hidden

@@ -6,6 +6,7 @@ import bisect
 import re
 from collections.abc import Iterable
 
+from pytest_tfharness.model.encodings import passwords_in_urls
 from pytest_tfharness.model.spellings import EDGE, Spellings
 
 MASK = "(sensitive)"
@@ -46,6 +47,11 @@ def redact(text: str, known: Spellings) -> str:
     if counted or " != " in text or " == " in text:
         text = re.sub(_COMPARISON, lambda match: _redact_comparison(match[0], known), text)
     return text
+
+
+def without_url_passwords(text: str) -> str:
+    """Its place gives such a password away, so it need not be known."""
+    return _blot(text, passwords_in_urls(text)) if "://" in text else text
 
 
 def _is_whole_word(text: str, start: int, end: int) -> bool:

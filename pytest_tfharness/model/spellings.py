@@ -30,7 +30,7 @@ class Spellings:
         self._firsts: set[str] = set()
         self._lasts: set[str] = set()
         # By their first `_HEAD` characters; for shorter ones, their first `EDGE`.
-        self._lengths: dict[str, frozenset[int]] = {}
+        self._lengths: dict[str, tuple[int, ...]] = {}
         self._sorted: list[str] = []
         self._sorted_backwards: list[str] = []
         self._short: list[str] = []
@@ -43,13 +43,15 @@ class Spellings:
         self._sorted_backwards = _merged(self._sorted_backwards, [spelling[::-1] for spelling in spellings])
         for spelling in spellings:
             head = spelling[: _HEAD if len(spelling) >= _HEAD else EDGE]
-            self._lengths[head] = self._lengths.get(head, frozenset()) | {len(spelling)}
-            self._longest = max(self._longest, len(spelling))
-            self._firsts.add(spelling[:EDGE])
-            self._lasts.add(spelling[-EDGE:])
-            self._edges.update((spelling[:EDGE], spelling[-EDGE:]))
+            if len(spelling) not in (lengths := self._lengths.get(head, ())):
+                self._lengths[head] = (*lengths, len(spelling))
             (self._short if len(spelling) <= _LONGEST_LISTED else self._long).append(spelling)
-            self.members.add(spelling)
+        self._longest = max(self._longest, max(map(len, spellings), default=0))
+        firsts, lasts = {spelling[:EDGE] for spelling in spellings}, {spelling[-EDGE:] for spelling in spellings}
+        self._firsts |= firsts
+        self._lasts |= lasts
+        self._edges.update(firsts, lasts)
+        self.members |= spellings
 
     def edges_in(self, text: str) -> list[int]:
         """The places where a spelling's first or last `EDGE` characters may be, in no order."""

@@ -21,6 +21,7 @@ from pytest_tfharness.model.selection import OneOrMore, selector
 # A mock adds this to the version of each resource's schema. Wherever its state ends up, even in a plain engine with
 # real credentials, the objects then seem to be from a newer provider, and the engine keeps them from the real one.
 MOCKED_VERSIONS = 1_000_000
+_URL_WITH_PASSWORD = re.compile(rb'://[^\s"]{0,512}?(?::[^\s"@]{1,4096}@|(?i:password|passwd|pwd|secret|token)=)')
 
 
 class Resource(Mapping[str, Any]):
@@ -167,6 +168,7 @@ def learn_state_secrets(state: State, known: Secrets) -> None:
     for output in (state.raw.get("outputs") or {}).values():
         if output.get("sensitive"):
             known.learn(output.get("value"))
+        known.learn_urls(output.get("value"))
     for resource in state.values():
         for instance in (resource, *resource.deposed):
             _learn_secrets(instance, known)
@@ -202,6 +204,9 @@ def parse_state(content: bytes, where: str, known: Secrets = ALL) -> State:
         if raw["version"] == 4 and isinstance(raw["lineage"], str):
             state = State(raw, known)
             learn_state_secrets(state, known)
+            # Searching the text first spares nearly every state a walk through all its values.
+            if _URL_WITH_PASSWORD.search(content):
+                known.learn_urls(raw)
             return state
         why = "is not in state format 4"
     except json.JSONDecodeError as error:

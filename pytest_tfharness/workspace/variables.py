@@ -206,6 +206,7 @@ class Variables:
         declared = self.copy.last_configuration.variables if self.copy.last_configuration else {}
         hidden = [name for name, found in declared.items() if found.sensitive or found.ephemeral]
         self.state.secrets.learn([given.get(name) for name in hidden])
+        self.state.secrets.learn_named(given)
 
     def _write_values(self, given: Mapping[str, Any], configuration: Configuration) -> list[str]:
         self._learn(given)

@@ -1,5 +1,7 @@
+import base64
 import hashlib
 import json
+import re
 import reprlib
 import unittest
 
@@ -8,8 +10,11 @@ from _pytest._io.saferepr import saferepr
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_tfharness.config.configuration import read_configuration
+from pytest_tfharness.config.sensitive import learn_given, learn_secrets, learn_test_secrets
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.state import parse_state
+from tests.config.folders import write
 
 
 @pytest.fixture(autouse=True)
@@ -158,3 +163,140 @@ def test_a_credential_is_masked_although_an_earlier_state_of_its_type_lacked_the
     assert not learnt_from({"id": "user-number-one"})
     known = learnt_from({"id": "user-number-one", "api_key": "correct-horse"})
     assert known.mask("user-number-one has correct-horse") == "user-number-one has (sensitive)"
+
+
+def guessing(values):
+    known = secrets.Secrets()
+    known.learn_named(values)
+    return known
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"db_password": "Zq8-hunter2"},
+        {"dbPass": "Zq8-hunter2"},
+        {"API-KEY": "Zq8-hunter2"},
+        {"private_key_base64": "Zq8-hunter2"},
+        {"tokens": ["Zq8-hunter2"]},
+        {"passwords_by_name": {"admin": "Zq8-hunter2"}},
+        {"users": [{"name": "administrator", "password": "Zq8-hunter2"}]},
+        {"secrets": [{"name": "administrator", "value": "Zq8-hunter2"}]},
+        {"url": "db://administrator:Zq8%2Dhunter2@host/db"},
+        {"url": "jdbc:db://host/db?user=administrator&password=Zq8-hunter2"},
+    ],
+)
+def test_a_name_or_a_url_says_what_is_secret(values):
+    assert guessing(values).mask("administrator Zq8-hunter2") == "administrator (sensitive)"
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"db_password": "short"},
+        {"db_password": "password"},
+        {"http_tokens": "required"},
+        {"password_length": "10000000"},
+        {"secretName": "production"},
+        {"secrets_manager_region": "eu-west-1"},
+        {"password_file": "files/db.txt"},
+        {"PWD": "/srv/project", "bypass": "AzureServices", "key": "app.tfstate"},
+        {"url": "postgres://postgres:postgres@host"},
+    ],
+)
+def test_a_guess_leaves_ordinary_words_alone(values):
+    assert not guessing(values)
+
+
+def test_arguments_are_learnt_whatever_else_they_hold():
+    circle, deep = {"token": "in-a-circle"}, []
+    circle["again"] = [circle, circle]
+    for _ in range(5000):
+        deep = [deep]
+    env = {"TF_VAR_db": '{ password = "inside-hcl" }', "TF_VAR_torn": "{\udcff", "TF_VAR_none": None, 1: 2}
+    learn_given(None, "text", 1, object(), deep, circle, env, {"secret": b"bytes"}, {"password": "lone-\ud800-half"})
+    assert secrets.mask("in-a-circle inside-hcl lone-\ud800-half text") == "(sensitive) " * 3 + "text"
+
+
+def test_a_variable_is_known_by_its_name_wherever_its_value_is_written(tmp_path):
+    files = {
+        "main.tf": 'variable "a_password" { default = "from-default" }\n'
+        'module "m" {\n source = "./m"\n api_key = "from-the-call"\n}\n'
+        'terraform {\n backend "pg" { conn_str = "pg://me:from-backend@host" }\n}',
+        "m/main.tf": 'variable "token" { default = "from-the-child" }',
+        "terraform.tfvars": 'db = { password = "from-tfvars" }',
+        "given.tfvars.json": '{"secret": "from-var-file"}',
+        "a.tftest.hcl": 'run "a" {\n variables { b_password = "from-the-run" }\n}',
+    }
+    known, configuration = secrets.Secrets(), read_configuration(write(tmp_path, files), tofu=False)
+    learn_secrets(known, configuration, [tmp_path / "given.tfvars.json"], {"TF_VAR_tokens": '["from-environment"]'})
+    learn_test_secrets(known, configuration, [], {}, {"c_password": "from-overlay"})
+    planted = [*re.findall(r"from-[\w-]+", "".join(files.values())), "from-environment", "from-overlay"]
+    assert set(map(known.mask, planted)) == {secrets.MASK}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "db://me:%s@host:5432/db",
+        "'redis://:%s@host', 'me@example.test'",
+        "git::https://me@corp:%s@host/a.git?ref=v1",
+        "https://host/a?access_token=%s&b=c",
+    ],
+)
+@pytest.mark.parametrize("password", ["x", "p%40ss", "p@ss:w#rd"])
+def test_the_password_in_a_url_is_masked_although_nobody_has_learnt_it(text, password):
+    masked = secrets.mask(text % password)
+    assert masked == secrets.mask(masked) == text % secrets.MASK
+
+
+def test_a_url_hides_all_of_a_password_that_has_a_slash_or_a_known_part():
+    known = knowing("known-part")
+    assert known.mask("a://b:c/d@e a://b:known-part+more@e") == "a://b:(sensitive)@e a://b:(sensitive)@e"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "http://host:8080/users/me@example.test",
+        "http://[::1]:80/a@b",
+        "ssh://git@host:22/a.git",
+        "docker://nginx:1.25@sha256:abc",
+        '"db://${var.user}:${var.password}@host" f"db://me:{password}@host"',
+        '{"url":"http://host:80","owner":"me@example.test"}',
+    ],
+)
+def test_a_url_without_a_password_stays(text):
+    assert secrets.mask(text) == text
+
+
+def test_the_password_of_a_url_in_a_state_is_learnt():
+    instance = {"attributes": {"settings": [{"url": "db://me:in-attribute@host"}]}}
+    block = {"mode": "managed", "type": "acme_app", "name": "a", "instances": [instance]}
+    raw = {"version": 4, "lineage": "x", "resources": [block], "outputs": {"o": {"value": "db://me:in-output@host"}}}
+    parse_state(json.dumps(raw).encode(), "it", known := secrets.Secrets())
+    assert known.mask("in-attribute in-output host") == "(sensitive) (sensitive) host"
+
+
+@given(st.text(min_size=8, max_size=40).filter(lambda text: text == text.strip()), st.binary(), st.binary())
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+def test_a_secret_is_masked_anywhere_in_base64(encode, secret, before, after):
+    known = secrets.Secrets()
+    known.learn_from(knowing(secret))
+    assert known.mask(encode(secret.encode()).decode()) == secrets.MASK
+    start, mask, *_ = known.mask(encode(before + secret.encode() + after).decode()).partition(secrets.MASK)
+    assert mask
+    assert len(start) <= len(before) * 4 / 3 + 1
+
+
+def test_a_secret_is_masked_in_json_that_is_in_base64():
+    assert secrets.MASK in knowing('say "a&b"').mask(base64.b64encode(rb'{"p":"say \"a\u0026b\""}').decode())
+
+
+@pytest.mark.parametrize(
+    "encoded",
+    ["a+b%2F%C3%A9%40%26%21", "a%20b%2F%C3%A9%40%26%21", "a%20b/%C3%A9%40%26%21", "a%20b%2F%C3%A9%40&%21"],
+    ids=["a query", "quote with nothing safe", "quote", "a password in Go"],
+)
+def test_a_secret_is_masked_when_encoded_for_a_url(encoded):
+    assert knowing("a b/é@&!").mask(f"?q={encoded}&r") == "?q=(sensitive)&r"
