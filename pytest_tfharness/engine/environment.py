@@ -14,6 +14,11 @@ REPOSITORY_VARIABLES = (
 )
 _DROPPED = {"TF_WORKSPACE", "TF_DATA_DIR", "TF_STATE_PERSIST_INTERVAL", *REPOSITORY_VARIABLES}
 
+# Only `git push` and `git send-pack` read these settings, and each stops at a value that it does not know, whatever
+# its remote and its flags. Git prints the first. Rewriting URLs would miss a `pushurl`, and a hook `--no-verify`.
+NO_PUSH = {"recurseSubmodules": "tfharness does not let a test push", "gpgSign": "refused by tfharness"}
+_NO_PUSH_PARAMETERS = " ".join(f"'push.{name}={value}'" for name, value in NO_PUSH.items())
+
 
 def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | None]) -> dict[str, str]:
     """What the test gave in `env=` always holds; None there removes a variable."""
@@ -25,6 +30,8 @@ def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | Non
         # A missing file draws a warning on every command; an empty one means the same and does not.
         env["TF_CLI_CONFIG_FILE"] = os.devnull if env.get("TF_CLI_CONFIG_FILE") else None
     env["TF_INPUT"] = "0"
+    if _NO_PUSH_PARAMETERS not in (theirs := ambient.get("GIT_CONFIG_PARAMETERS", "")):
+        env["GIT_CONFIG_PARAMETERS"] = f"{theirs} {_NO_PUSH_PARAMETERS}".lstrip()
     env.update(given)
     return {name: value for name, value in env.items() if value is not None}
 

@@ -11,13 +11,15 @@ from pathlib import Path
 
 from pytest_tfharness.config.writing import make_folder, write_file
 from pytest_tfharness.debug import log, swallowed
-from pytest_tfharness.engine.environment import REPOSITORY_VARIABLES
+from pytest_tfharness.engine.environment import NO_PUSH, REPOSITORY_VARIABLES
 from pytest_tfharness.staging.places import Places, ancestors
 
 # The user's settings can name hooks and a file monitor, which our own git commands must not run.
 _NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false")
 # A copy's files have other inodes and change times than its index records.
 _TRUST_THE_INDEX = b"\n[core]\n\tcheckStat = minimal\n\ttrustctime = false\n\tfsmonitor = false\n"
+# The engine's environment has these too, but a test or a script can run git in the copy with another.
+_NO_PUSH = ("[push]\n" + "".join(f"\t{name} = {value}\n" for name, value in NO_PUSH.items())).encode()
 _PATHS_AT_ONCE = 500
 
 _LINE = re.compile(r"(?m)^(?!#)([^\r\n]+)")
@@ -105,7 +107,7 @@ def repoint(pointer: Pointer, tree: str, places: Places) -> None:
 
 
 def settle(top: str, tree: str, places: Places, *, altered: Sequence[str], ours: Iterable[str]) -> None:
-    """Keep what staging did out of `git status` in the copy of the repository at `top`.
+    """Keep what staging did out of `git status` in the copy of the repository at `top`, and stop it pushing.
 
     `altered` are the user's paths whose copies differ or are missing. `ours` are patterns from `ignore_pattern`.
     """
@@ -113,7 +115,7 @@ def settle(top: str, tree: str, places: Places, *, altered: Sequence[str], ours:
     common = common_folder(copy)
     if not os.path.isdir(f"{common}/objects") or not common.startswith(os.path.realpath(tree) + "/"):
         return
-    _append(Path(common, "config"), _TRUST_THE_INDEX, tree)
+    _append(Path(common, "config"), _TRUST_THE_INDEX + _NO_PUSH, tree)
     if lines := "".join(f"\n{pattern}" for pattern in ours):
         _append(Path(common, "info/exclude"), os.fsencode(f"{lines}\n"), tree)
     if clean := [path for path, is_clean in tracked(top, altered).items() if is_clean]:

@@ -1,6 +1,10 @@
+import shlex
+
 import pytest
 
+from pytest_tfharness import TerraformError
 from pytest_tfharness.config.overrides import set_backend
+from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging import check_out, stage, widen
@@ -110,3 +114,68 @@ def test_a_stack_at_a_ref_has_its_submodules_and_can_call_the_work_tree(main, tr
 def test_a_stack_that_is_not_at_the_ref_is_explained(main, tree, stack, ref, message):
     with pytest.raises(UsageError, match=message):
         check_out([main / stack], ref, tree)
+
+
+@pytest.fixture
+def remote(main):
+    shell(main, "git clone -q --bare . ../remote.git; git remote add origin $(dirname $PWD)/remote.git")
+    return main.parent / "remote.git"
+
+
+def with_settings(script, ambient={}, given={}):  # noqa: B006
+    """The script, with the settings that the engine's environment has for git."""
+    settings = engine_environment(ambient, given).get("GIT_CONFIG_PARAMETERS", "")
+    return f"export GIT_CONFIG_PARAMETERS={shlex.quote(settings)}; {script}"
+
+
+@pytest.mark.parametrize(
+    ("setup", "stack", "push"),
+    [
+        ("true", "main/s", "push --no-verify origin"),
+        ("git remote set-url --push origin {remote}", "main/s", "push origin"),
+        ("git config url.{remote}.pushInsteadOf short:", "main/s", "push short:"),
+        ("git config alias.publish push", "main/s", "publish file://{remote}/"),
+        ("true", "main/s", "-c push.recurseSubmodules=no push {main}"),
+        ("true", "main/s", "send-pack {remote}"),
+        ("git worktree add -q ../linked", "linked/s", "push origin"),
+        (
+            "git init -q ../top; cd ../top; git -c protocol.file.allow=always submodule -q add ../main",
+            "top/main/s",
+            "push origin",
+        ),
+    ],
+)
+def test_the_copy_of_a_repository_cannot_push(main, remote, tree, setup, stack, push):
+    shell(main, setup.format(remote=remote))
+    script = f"git {push.format(remote=remote, main=main)} HEAD:refs/tags/pushed"
+    root = stage(main.parent / stack, tree, tofu=False).root
+    before = survey(main.parent)
+    assert "push." in shell(root, f"{script} 2>&1", check=False)
+    assert survey(main.parent) == before
+    shell(main.parent / stack, script)
+    assert shell(main, f"git tag; git -C {remote} tag").split().count("pushed") == 1
+
+
+def test_a_copy_that_cannot_push_still_reads_and_fetches_its_remotes(main, remote, tree):
+    script = "git remote -v; git remote get-url origin; git config --get remote.origin.url; git ls-remote origin"
+    script += "; git fetch -q origin; git pull -q origin main; git submodule update; git rev-parse origin/main"
+    assert shell(stage(main / "s", tree, tofu=False).root, with_settings(script)) == shell(main, script)
+
+
+def test_a_repository_that_a_stack_clones_can_push_only_if_the_test_says_so(remote, tmp_path):
+    shell(tmp_path, with_settings(f"git clone -q {remote} clone"))
+    push, ambient = "git -C clone push -q origin HEAD:refs/tags/$(git config my.tag) 2>&1", "'my.tag=pushed'"
+    refused = with_settings(f"git config my.tag; {push}", {"GIT_CONFIG_PARAMETERS": ambient})
+    assert shell(tmp_path, refused, check=False).startswith("pushed\nfatal: ")
+    assert shell(remote, "git tag") == "v1"
+    shell(tmp_path, with_settings(push, given={"GIT_CONFIG_PARAMETERS": ambient}))
+    assert shell(remote, "git tag") == "pushed\nv1"
+
+
+@pytest.mark.alternate
+def test_a_module_is_fetched_through_git_and_cannot_push_back(tf, tmp_path):
+    pushes = provisioner("git push origin HEAD:refs/tags/pushed", "working_dir = path.module")
+    module = commit(write(tmp_path / "module", {"main.tf": pushes}))
+    with pytest.raises(TerraformError, match="tfharness does not let a test push"):
+        tf.workspace(hcl=call(f"git::file://{module}")).apply()
+    assert shell(module, "git tag") == "v1"
