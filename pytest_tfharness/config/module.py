@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +15,14 @@ _LABELS = {
     **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
     **dict.fromkeys(("module", "variable", "output", "provider", "check"), 1),
 }
+
+_ABSOLUTE = re.compile(r"(?:file::)?(?:file://[^/]*)?(/[^?\0]*)(?:\?.*)?", re.DOTALL)
+
+
+def absolute_path(source: str) -> str | None:
+    """The path that a module's source names, with any `//subdir`, if the engine would link to it and not fetch it."""
+    match = _ABSOLUTE.fullmatch(source)
+    return files.as_file_name(match[1]) if match else None
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ links stay inside, and a copy can grow without moving. A stack is copied in four
 
 from pytest_tfharness.staging.checkout import Checkout, check_out
 from pytest_tfharness.staging.given import given_texts
+from pytest_tfharness.staging.linked_modules import copy_linked_modules
 from pytest_tfharness.staging.making import stage, stage_unit
 from pytest_tfharness.staging.spares import prune, recycle
 from pytest_tfharness.staging.staged import Staged
@@ -30,6 +31,7 @@ __all__ = [
     "carry_over_changes",
     "carry_over_from_disk",
     "check_out",
+    "copy_linked_modules",
     "duplicate",
     "given_texts",
     "prune",

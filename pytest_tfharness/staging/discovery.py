@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tfharness.config import files, testfiles
-from pytest_tfharness.config.module import Module, read_module
+from pytest_tfharness.config.module import Module, absolute_path, read_module
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging.expressions import values_in
@@ -111,6 +111,9 @@ def discover(
             take(os.path.normpath(path), lambda name: name.endswith(_MOCK_DATA))
             with swallowed(UsageError):
                 visit(path)
+        elif absolute_path(source) and (helper := replacement(source)):
+            with swallowed(UsageError):
+                visit(helper)
         else:
             unseen.append(source)
     tests = [_HELPER.sub("", test) for test in tests]

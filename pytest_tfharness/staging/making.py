@@ -17,10 +17,10 @@ from pytest_tfharness.staging.discovery import Stack, discover, no_configuration
 from pytest_tfharness.staging.exclusions import Exclusions, read_patterns
 from pytest_tfharness.staging.listing import UNTRUSTED, Listing
 from pytest_tfharness.staging.module_sources import ModuleSources
-from pytest_tfharness.staging.places import INLINE, Places, within
+from pytest_tfharness.staging.places import INLINE, Places, ancestors, within
 from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.project import repository_of
-from pytest_tfharness.staging.reach import Reach, find_reach
+from pytest_tfharness.staging.reach import Climb, Reach, find_reach
 from pytest_tfharness.staging.staged import Staged, look
 from pytest_tfharness.staging.units import reach_of_unit
 
@@ -53,7 +53,7 @@ def stage(
     located = {added.locate(path, root): file for path, file in loaded.items()}
     places, names = _places(source, root, folder)
     exclusions = Exclusions(root, _our_folders(tree, home), read_patterns(exclude, root))
-    replacements = ModuleSources(module_sources)
+    replacements = ModuleSources(module_sources, partial(_version_of, source=source, exclusions=exclusions))
     stack = discover(
         root,
         tofu=tofu,
@@ -74,7 +74,7 @@ def stage(
     reach = replace(reach, paths=reach.paths | {os.path.normpath(os.path.join(root, path)) for path in loaded})
     left_out = {*exclusions.paths, *_own_states(stack), *_displaced(root, places, reach)}
     plan = CopyPlan(root, tofu, places, replace(exclusions, paths=frozenset(left_out)), home, reach)
-    plan, listing = _build(tree, plan, located, partial(replacements.rewrite, stack.modules))
+    plan, listing = _build(tree, plan, located, partial(replacements.rewrite, stack))
     placed = {place: found.entries for place, found in listing.folders.items()}
     for place in map(places.place, located):
         placed[os.path.dirname(place)][os.path.basename(place)] = UNTRUSTED
@@ -99,6 +99,23 @@ def stage_unit(source: Path, tree: Path, *, tofu: bool, home: Home) -> Staged:
     _, listing = _build(tree, plan, {}, lambda tree, places: ())
     guarded = {path: look(path) for path in listing.programs}
     return Staged(tree=tree, root=Path(f"{tree}{root}"), top=_top(source, root), guarded=guarded)
+
+
+def stage_package(package: str, modules: Sequence[str], tree: Path, home: Home) -> None:
+    """Copy a folder that the engine takes for a package, with those of its `modules`, into the new folder `tree`."""
+    reach = Reach(frozenset(modules), frozenset([package, *modules]), Climb(), "")
+    plan = CopyPlan(package, False, Places(), Exclusions(package, _our_folders(tree, home)), home, reach)
+    _build(tree, plan, {}, lambda tree, places: ())
+
+
+def _version_of(folder: str, source: Path | Checkout | None, exclusions: Exclusions) -> str | None:
+    """At a git ref, a module of the same repository is as it was then, unless it is newer."""
+    if isinstance(source, Checkout) and within(folder, str(source.repository)):
+        then = os.path.realpath(source.folder / os.path.relpath(folder, source.repository))
+        if os.path.isdir(then):
+            return then
+    on_the_way = (path for path in (folder, *ancestors(folder)) if not within(exclusions.root, path))
+    return None if any(map(replace(exclusions, patterns={}).leaves_out, on_the_way)) else folder
 
 
 def _build(

@@ -1,26 +1,34 @@
-"""Calling a local folder in place of a module's source. Every line of the user's files keeps its number."""
+"""Calling the copy of a local folder, in place of an absolute source or of one that `module_sources=` replaces.
+
+Every line of the user's files keeps its number.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
-from pytest_tfharness.config import files
-from pytest_tfharness.config.module import Module
+from pytest_tfharness.config import files, testfiles
+from pytest_tfharness.config.module import absolute_path
 from pytest_tfharness.config.syntax import Block, Span, edited, quote
 from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.staging.discovery import Stack
 from pytest_tfharness.staging.places import Places
 
 _IMPLIED = re.compile(r"^(?:git::|registry\.(?:terraform\.io|opentofu\.org)/)|\.git(?=/|$)")
 
 
 class ModuleSources:
-    def __init__(self, folders: Mapping[str, str | os.PathLike[str]]) -> None:
+    """`version_of` gives the folder to copy for one of the user's, or None if that is never copied."""
+
+    def __init__(self, folders: Mapping[str, str | os.PathLike[str]], version_of: Callable[[str], str | None]) -> None:
+        self._version_of = version_of
         self._folders: dict[str, str] = {}
         self._matched: set[str] = set()
         self._seen: set[str] = set()
@@ -32,6 +40,15 @@ class ModuleSources:
             self._folders[key] = os.path.realpath(folder)
 
     def folder_for(self, source: str) -> str | None:
+        return self._replacement(source) or self._named(source)
+
+    def _named(self, source: str) -> str | None:
+        """An absolute source that names no module, such as an archive, is left to the engine."""
+        path = absolute_path(source)
+        folder = path and self._version_of(os.path.realpath(path))
+        return folder if folder and any(map(files.is_configuration, files.names_in(folder))) else None
+
+    def _replacement(self, source: str) -> str | None:
         """The folder that stands in for `source`, by the most exact key that matches."""
         self._seen.add(source)
         rests = {key: rest for key in self._folders if (rest := _rest(source, key)) is not None}
@@ -54,22 +71,27 @@ class ModuleSources:
                 + suggest(unmatched[0], self._seen)
             )
 
-    def rewrite(self, modules: Mapping[str, Module], tree: str, places: Places) -> Iterator[str]:
+    def rewrite(self, stack: Stack, tree: str, places: Places) -> Iterator[str]:
         """Edit the calls in the copy, and yield the user's path of each file that changed."""
-        for folder, module in modules.items():
+        for folder, module in stack.modules.items():
             routes = {
                 call.name: _local(places.route(folder, target))
                 for call in module.calls()
                 if not call.computed and (target := self.folder_for(call.source))
             }
-            if not routes:
-                continue
-            copy = Path(tree + places.place(folder))
-            for name in filter(files.is_configuration, files.names_in(copy)):
-                # A file that only the other engine loads need not be valid.
-                with swallowed(UsageError):
-                    if (copy / name).is_file() and _rewrite_file(copy / name, routes, Path(tree)):
-                        yield os.path.join(folder, name)
+            if routes:
+                names = filter(files.is_configuration, files.names_in(tree + places.place(folder)))
+                paths = [os.path.join(folder, name) for name in names]
+                yield from _rewrite_files(paths, partial(_calls, routes), tree, places)
+
+        def helpers(body: Block) -> Iterator[tuple[Block, str]]:
+            for block in (block for run in body.children("run") for block in run.children("module")):
+                source = block.reference("source")
+                if absolute_path(source) and (target := self.folder_for(source)) and target in stack.modules:
+                    yield block, _local(places.route(stack.root, target))
+
+        tests = [path for path in stack.inputs if path.endswith(testfiles.SUFFIXES)]
+        yield from _rewrite_files(tests, helpers, tree, places)
 
 
 def _rest(source: str, key: str) -> str | None:
@@ -95,21 +117,34 @@ def _local(route: str) -> str:
     return route if route.startswith("../") else f"./{route}"
 
 
-def _rewrite_file(path: Path, routes: Mapping[str, str], tree: Path) -> bool:
-    data = files.read_bytes(path, path)
-    edits: dict[Span, bytes] = {}
-    for block in files.parse(data, path).body.children("module"):
+def _calls(routes: Mapping[str, str], body: Block) -> Iterator[tuple[Block, str]]:
+    for block in body.children("module"):
         if block.labels and block.labels[0] in routes:
-            edits.update(_edits(block, routes[block.labels[0]], data, is_json=path.name.endswith(".json")))
-    if edits:
-        write_file(path, edited(data, edits), tree)
-    return bool(edits)
+            yield block, routes[block.labels[0]]
+
+
+def _rewrite_files(
+    paths: list[str], calls: Callable[[Block], Iterator[tuple[Block, str]]], tree: str, places: Places
+) -> Iterator[str]:
+    """`calls` gives the blocks to change in a file, each with its new source."""
+    for path in paths:
+        copy = Path(tree + places.place(path))
+        # A file that only the other engine loads need not be valid.
+        with swallowed(UsageError):
+            data = files.read_bytes(copy, copy) if copy.is_file() else b""
+            edits: dict[Span, bytes] = {}
+            for block, route in calls(files.parse(data, copy).body):
+                edits.update(_edits(block, route, data, is_json=path.endswith(".json")))
+            if edits:
+                write_file(copy, edited(data, edits), Path(tree))
+                yield path
 
 
 def _edits(block: Block, route: str, data: bytes, *, is_json: bool) -> Iterator[tuple[Span, bytes]]:
     if source := block.attributes.get("source"):
         yield source.span, os.fsencode(json.dumps(route, ensure_ascii=False) if is_json else quote(route))
-    if version := block.attributes.get("version"):
+    # The engine refuses a version beside an absolute source, and a test must not hide that.
+    if (version := block.attributes.get("version")) and not absolute_path(block.reference("source")):
         name = data.rindex(b'"version"' if is_json else b"version", 0, version.span[0])
         # In JSON a property named "//" is a comment, so the commas can stay.
         yield (name, version.span[1]), b'"//": ""' if is_json else b""

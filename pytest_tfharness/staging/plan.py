@@ -27,7 +27,7 @@ class CopyPlan:
     home: Home | None
     reach: Reach
     rewritten: frozenset[str] = frozenset()
-    """The files in which `module_sources=` changed a call."""
+    """The files in which a module call was changed."""
 
     @property
     def _former_place(self) -> str | None:
