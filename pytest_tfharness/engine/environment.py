@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 # Set for the user's own work, these would break our commands, or aim them at another stack's state.
 _DROPPED_PREFIXES = ("TF_CLI_ARGS", "TF_LOG", "TF_TEMP_LOG")
@@ -20,9 +21,9 @@ NO_PUSH = {"recurseSubmodules": "tfharness does not let a test push", "gpgSign":
 _NO_PUSH_PARAMETERS = " ".join(f"'push.{name}={value}'" for name, value in NO_PUSH.items())
 
 
-def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | None]) -> dict[str, str]:
+def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | Path | None]) -> dict[str, str]:
     """What the test gave in `env=` always holds; None there removes a variable."""
-    env: dict[str, str | None] = {"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1"}
+    env: dict[str, str | Path | None] = {"CHECKPOINT_DISABLE": "1", "TF_IN_AUTOMATION": "1"}
     for name, value in ambient.items():
         if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES):
             env[name] = value
@@ -33,7 +34,7 @@ def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | Non
     if _NO_PUSH_PARAMETERS not in (theirs := ambient.get("GIT_CONFIG_PARAMETERS", "")):
         env["GIT_CONFIG_PARAMETERS"] = f"{theirs} {_NO_PUSH_PARAMETERS}".lstrip()
     env.update(given)
-    return {name: value for name, value in env.items() if value is not None}
+    return {name: os.fspath(value) for name, value in env.items() if value is not None}
 
 
 def without_cli_args(env: Mapping[str, str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from pytest_tfharness.staging.checkout import Checkout, check_out
 from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.linked_modules import copy_linked_modules
 from pytest_tfharness.staging.making import stage, stage_unit
+from pytest_tfharness.staging.paths import locate, project_of
 from pytest_tfharness.staging.spares import prune, recycle
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.staging.transfer import (
@@ -22,11 +23,12 @@ from pytest_tfharness.staging.transfer import (
     duplicate,
     record_placed,
 )
-from pytest_tfharness.staging.widening import widen
+from pytest_tfharness.staging.widening import bring_in, widen
 
 __all__ = [
     "Checkout",
     "Staged",
+    "bring_in",
     "carry_over",
     "carry_over_changes",
     "carry_over_from_disk",
@@ -34,6 +36,8 @@ __all__ = [
     "copy_linked_modules",
     "duplicate",
     "given_texts",
+    "locate",
+    "project_of",
     "prune",
     "record_placed",
     "recycle",

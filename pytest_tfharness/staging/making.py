@@ -17,15 +17,13 @@ from pytest_tfharness.staging.discovery import Stack, discover, no_configuration
 from pytest_tfharness.staging.exclusions import Exclusions, read_patterns
 from pytest_tfharness.staging.listing import UNTRUSTED, Listing
 from pytest_tfharness.staging.module_sources import ModuleSources
-from pytest_tfharness.staging.places import INLINE, Places, ancestors, within
+from pytest_tfharness.staging.places import INLINE, WORK_TREE, Places, ancestors, within
 from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
 from pytest_tfharness.staging.staged import Staged, look
 from pytest_tfharness.staging.units import reach_of_unit
 
-# Where the work tree goes while a checkout has its place.
-_WORK_TREE = "/.work-tree"
 _INLINE_DEPTH = 3
 
 
@@ -86,6 +84,7 @@ def stage(
         replaced=tuple(_shown(path, root, places, names) for path in replaced),
         names=names,
         plan=plan,
+        first_plan=plan,
         placed=placed,
         guarded={path: look(path) for path in listing.programs},
     )
@@ -98,7 +97,8 @@ def stage_unit(source: Path, tree: Path, *, tofu: bool, home: Home) -> Staged:
     plan = CopyPlan(root, tofu, Places(), exclusions, home, reach_of_unit(root))
     _, listing = _build(tree, plan, {}, lambda tree, places: ())
     guarded = {path: look(path) for path in listing.programs}
-    return Staged(tree=tree, root=Path(f"{tree}{root}"), top=_top(source, root), guarded=guarded)
+    placed = {place: found.entries for place, found in listing.folders.items()}
+    return Staged(tree, Path(f"{tree}{root}"), _top(source, root), first_plan=plan, placed=placed, guarded=guarded)
 
 
 def stage_package(package: str, modules: Sequence[str], tree: Path, home: Home) -> None:
@@ -173,7 +173,7 @@ def _places(source: Path | Checkout | None, root: str, folder: str | None) -> tu
     names: list[tuple[str, str]] = []
     if isinstance(source, Checkout):
         repository = str(source.repository)
-        moves += [(str(source.folder), repository), (repository, _WORK_TREE + repository)]
+        moves += [(str(source.folder), repository), (repository, WORK_TREE + repository)]
     usual = Places(tuple(moves)).place(root)
     if folder is not None:
         if not isinstance(folder, str) or folder in ("", ".", "..", ".git") or "/" in folder or "\0" in folder:
@@ -188,7 +188,7 @@ def _places(source: Path | Checkout | None, root: str, folder: str | None) -> tu
 def _shown(path: str, root: str, places: Places, names: Places) -> Path:
     if within(path, INLINE):
         return Path(os.path.relpath(path, root))
-    return Path(names.source(places.place(path)).removeprefix(_WORK_TREE))
+    return Path(names.source(places.place(path)).removeprefix(WORK_TREE))
 
 
 def _own_states(stack: Stack) -> list[str]:

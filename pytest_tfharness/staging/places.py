@@ -12,6 +12,8 @@ from dataclasses import dataclass
 
 # An inline stack is staged as if it came from here.
 INLINE = "/.inline"
+# Where the work tree goes while a checkout has its place.
+WORK_TREE = "/.work-tree"
 
 
 def ancestors(path: str) -> Iterator[str]:

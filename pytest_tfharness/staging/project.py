@@ -37,8 +37,11 @@ def is_common(folder: str) -> bool:
 
 
 def is_tool_folder(path: str) -> bool:
-    marks = (f"{path}/pyvenv.cfg", f"{path}/conda-meta")
-    return os.path.basename(path) in _TOOL_FOLDERS or any(map(os.path.exists, marks))
+    return os.path.basename(path) in _TOOL_FOLDERS or is_virtual_environment(path)
+
+
+def is_virtual_environment(path: str) -> bool:
+    return any(map(os.path.exists, (f"{path}/pyvenv.cfg", f"{path}/conda-meta")))
 
 
 def repository_of(folder: str) -> str | None:

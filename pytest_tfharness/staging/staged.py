@@ -27,6 +27,9 @@ class Staged:
     names: Places = field(default=Places(), repr=False)
     """Between the paths that the user knows and their places."""
     plan: CopyPlan | None = field(default=None, repr=False)
+    """How far the copy goes now. None if it does not follow its configuration, as that of a Terragrunt unit."""
+    first_plan: CopyPlan | None = field(default=None, repr=False)
+    """How it was made. None if another run made it."""
     placed: Mapping[str, Collection[str]] = field(default_factory=dict, repr=False)
     """What staging made: for the place of each folder, the names of its other entries."""
     guarded: dict[str, Look] = field(default_factory=dict, repr=False)

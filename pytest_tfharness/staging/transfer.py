@@ -85,6 +85,10 @@ def carry_over(old: Staged, new: Staged) -> None:
 def record_placed(staged: Staged, *, everything: bool = False) -> None:
     """So that a later run can tell what the stack wrote. With `everything`, all that is there now counts as placed."""
     placed = {place: list(names) for place, names in staged.placed.items()}
+    # What an earlier call recorded with `everything` still counts.
+    if (staged.tree / PLACED_FILE).exists():
+        for place, earlier in _from_disk(staged.tree, staged.root).placed.items():
+            placed[place] = list({*earlier, *placed.get(place, ())})
     if everything:
         for folder, _, names in os.walk(staged.tree):
             placed[folder.removeprefix(str(staged.tree)) or "/"] = names

@@ -16,7 +16,7 @@ from pytest_tfharness.staging import spares
 from pytest_tfharness.staging.discovery import discover
 from pytest_tfharness.staging.places import INLINE, ancestors, within
 from pytest_tfharness.staging.plan import CopyPlan
-from pytest_tfharness.staging.reach import Reach, find_reach
+from pytest_tfharness.staging.reach import Climb, Reach, find_reach
 from pytest_tfharness.staging.staged import Staged, look
 from pytest_tfharness.staging.transfer import PLACED_FILE, record_placed
 
@@ -28,14 +28,28 @@ def widen(staged: Staged, given: Sequence[str] = ()) -> Staged:
         reach = plan.reach | _reach_now(staged, plan, given)
         if reach == plan.reach:
             break
-        try:
-            staged = _add_to(staged, replace(plan, reach=reach))
-        except OSError as error:
-            raise HarnessError(
-                f"cannot add to the copy of {plan.root}: {error}."
-                "\n  The command was not started. If the disk is full, make room or move TFH_HOME."
-            ) from None
+        plan = replace(plan, reach=reach)
+        staged = replace(_add(staged, plan), plan=plan)
     return staged
+
+
+def bring_in(staged: Staged, plan: CopyPlan, path: str) -> Staged:
+    """Add one of the user's paths to the copy, or the folders on its way if it does not exist. Return as `widen`."""
+    source = plan.places.source(staged.names.place(path))
+    # A file that a git ref lacks comes from the work tree, and still goes where the test expects it.
+    if not os.path.lexists(source):
+        source, plan = path, replace(plan, places=staged.names)
+    return _add(staged, replace(plan, reach=Reach(frozenset(), frozenset([source]), Climb(), "")))
+
+
+def _add(staged: Staged, plan: CopyPlan) -> Staged:
+    try:
+        return _add_to(staged, plan)
+    except OSError as error:
+        raise HarnessError(
+            f"cannot add to the copy of {plan.root}: {error}."
+            "\n  The command was not started. If the disk is full, make room or move TFH_HOME."
+        ) from None
 
 
 def _reach_now(staged: Staged, plan: CopyPlan, given: Sequence[str]) -> Reach:
@@ -57,7 +71,7 @@ def _add_to(staged: Staged, plan: CopyPlan) -> Staged:
     tree, listing = str(staged.tree), plan.list_copy()
     placed = {place: {*staged.placed.get(place, ()), *found.entries} for place, found in listing.folders.items()}
     if all(place in staged.placed and len(names) == len(staged.placed[place]) for place, names in placed.items()):
-        return replace(staged, plan=plan)
+        return staged
     # Built apart and then moved in, so that it can start from a spare.
     wider = tempfile.mkdtemp(dir=staged.tree.parent, prefix="wider-")
     try:
@@ -69,7 +83,7 @@ def _add_to(staged: Staged, plan: CopyPlan) -> Staged:
     plan.finish_folders(tree, listing, new)
     plan.settle_repositories(tree, listing, staged.placed)
     guarded = {path: look(path) for path in listing.programs} | staged.guarded
-    staged = replace(staged, plan=plan, placed={**staged.placed, **placed}, guarded=guarded)
+    staged = replace(staged, placed={**staged.placed, **placed}, guarded=guarded)
     if (staged.tree / PLACED_FILE).exists():
         record_placed(staged)
     return staged

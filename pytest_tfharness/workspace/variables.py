@@ -87,6 +87,7 @@ class Variables:
         """For a new configuration, which may declare other variables."""
         self._settle_defaults()
         self._note_near_misses()
+        self.copy.stage_paths(self.values)
 
     def _settle_defaults(self) -> None:
         """Before each command too, since the test may have edited the stack or a variables file."""
@@ -190,7 +191,7 @@ class Variables:
 
     def _resolve(self, value: object, spec: CommandSpec, mocked: list[Ref] | None) -> object:
         if not isinstance(value, Ref):
-            return value
+            return self.copy.led_in(value)
         try:
             found = resolve(value, self.state.name, mocked)
         except OutputUnavailable:

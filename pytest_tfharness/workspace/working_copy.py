@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.engine.statefile import selected_workspace
+from pytest_tfharness.model import values
 from pytest_tfharness.model.engine import Engine
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.stacks.references import Ref
 from pytest_tfharness.staging import Staged
+from pytest_tfharness.workspace.given_paths import GivenPaths
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -20,12 +28,19 @@ class WorkingCopy:
     staged: Staged
     engine: Engine
     # What the test gave as `env=`, and what a version manager's shim would have added.
-    env: Mapping[str, str | None]
+    env: Mapping[str, str | Path | None]
     shim_env: Mapping[str, str]
+    # Where the test's stacks are looked for. They are part of the project, even for an inline stack.
+    folders: Sequence[Path] = ()
     # The user's own name for each file of ours that stands for one of theirs.
     aliases: dict[Path, str] = field(default_factory=dict)
     # As last read, for use when the copy is gone.
     last_configuration: Configuration | None = None
+    # A twin or a scratch copy keeps its original's, or the same variables would plan a change there.
+    paths: GivenPaths | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.paths = self.paths or GivenPaths(self)
 
     @property
     def root(self) -> Path:
@@ -36,7 +51,19 @@ class WorkingCopy:
         return selected_workspace(self.root, self.environment())
 
     def environment(self) -> dict[str, str]:
-        return engine_environment({**os.environ, **self.shim_env}, self.env)
+        given = {name: self.led_in(value, name) for name, value in self.env.items()}
+        return engine_environment({**os.environ, **self.shim_env}, given)
+
+    def led_in(self, value: T, variable: str = "") -> T | Path:
+        """What the stack gets for a value of the test's, in its variables or in the environment's `variable`."""
+        copy = self.paths.copy_of(value, variable) if self.paths and isinstance(value, os.PathLike) else None
+        return value if copy is None else Path(copy)
+
+    def stage_paths(self, variables: Mapping[str, object]) -> None:
+        """Stage the files that they name, ahead of the first command."""
+        # The check of the variables explains a value that cannot be passed, once its secrets are known.
+        with swallowed(UsageError):
+            values.plain(variables, lambda leaf: None if isinstance(leaf, Ref) else self.led_in(leaf))
 
     def configuration(self) -> Configuration:
         """Read anew each time, since a test may edit the copy."""
