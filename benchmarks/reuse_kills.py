@@ -45,7 +45,7 @@ TESTS = """
 import pathlib
 import pytest
 
-CLOUD = pathlib.Path(__file__).parent / "cloud"
+CLOUD = str(pathlib.Path(__file__).parent / "cloud")
 
 @pytest.mark.parametrize("side", "ab")
 def test_it(tf, side):

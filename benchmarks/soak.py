@@ -72,7 +72,7 @@ FILES = {
 
         def test_it(tf):
             (ROOT / "init").touch()
-            ws = tf.workspace("stack", vars={"cloud": ROOT / "cloud"})
+            ws = tf.workspace("stack", vars={"cloud": str(ROOT / "cloud")})
             ws.init()
             (ROOT / "apply").touch()
             ws.apply()

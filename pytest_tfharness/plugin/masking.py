@@ -22,10 +22,9 @@ class Masking:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if secrets.ALL:
-            for name in ("longrepr", "sections", "user_properties", "wasxfail", "tfharness"):
-                if hasattr(report, name):
-                    setattr(report, name, masked(getattr(report, name)))
+        for name in ("longrepr", "sections", "user_properties", "wasxfail", "tfharness"):
+            if hasattr(report, name):
+                setattr(report, name, masked(getattr(report, name)))
         return report
 
     @pytest.hookimpl(tryfirst=True)

@@ -17,8 +17,9 @@ from pytest_tfharness.staging.making import stage_package
 from pytest_tfharness.staging.places import within
 
 
-def copy_linked_modules(root: Path, data: Path, home: Home) -> None:
-    """Make each such link in the engine's folder `data` lead to a copy."""
+def copy_linked_modules(root: Path, data: Path, home: Home) -> bool:
+    """Make each such link in the engine's folder `data` lead to a copy. Says whether there was one."""
+    changed = False
     installed, copies = data / "modules", data.resolve() / "tfharness-modules"
     for link in filter(Path.is_symlink, (installed / name for name in names_in(installed))):
         package, tree = os.path.realpath(link), copies / link.name
@@ -35,6 +36,8 @@ def copy_linked_modules(root: Path, data: Path, home: Home) -> None:
         # In one step, since the engine would take a missing link for a module that is not installed.
         (tree / ".link").symlink_to(os.path.relpath(f"{tree}{package}", installed.resolve()))
         os.replace(tree / ".link", link)
+        changed = True
+    return changed
 
 
 def _record(installed: Path, folders: dict[str, str]) -> None:

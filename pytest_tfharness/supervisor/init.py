@@ -51,6 +51,11 @@ class Init:
         with job.holding(self._lock):
             initialiser = self._initialiser(job, context, tests)
             configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
+            if configuration.has_remote_modules and not self.entry.borrowed:
+                from pytest_tfharness.staging import copy_linked_modules
+
+                if copy_linked_modules(context.root, configuration.data, self.launcher.run.home):
+                    configuration = initialiser.read()
             required = frozenset(configuration.providers) | self.in_state
             self._ever_required |= required
             local_names = {address: sorted(configuration.providers.get(address, ())) for address in required}

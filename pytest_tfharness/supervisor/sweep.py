@@ -7,11 +7,12 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home
-from pytest_tfharness.journal import passed_on
+from pytest_tfharness.journal import passed_on, path_record
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import mismatches
 from pytest_tfharness.journal.group import Group
@@ -50,7 +51,7 @@ class Sweep:
         return objections[-1] if objections and all(objections) else None
 
     def _objection_to(self, entry: Entry, recipe: Recipe) -> str | None:
-        found = mismatches(recipe.fingerprint, self._env, entry.id)
+        found = mismatches(recipe.fingerprint, path_record.as_commands_had_it(Path(entry.folder), self._env), entry.id)
         if not found or self.ignore_environment:
             return None
         return (
@@ -101,7 +102,7 @@ class Sweep:
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
         if self.real and self.real not in entry.choices:
             entry.choices.append(self.real)
-        workspace = registry.add(entry, env)
+        workspace = registry.add(entry, path_record.as_commands_had_it(Path(entry.folder), env))
         registry.left = [other for other in registry.left if other is not entry]
         workspace.accounts.revive()
         workspace.accounts.objection = lambda recipe: self._objection_to(entry, recipe)

@@ -44,7 +44,7 @@ class Blueprint:
     vars: Mapping[str, Any]
     default_vars: Mapping[str, Any]
     var_files: Sequence[VarFile]
-    env: Mapping[str, str | None]
+    env: Mapping[str, str | Path | None]
     backend: object
     needs: Sequence[Runner]
     dev_overrides: Mapping[str, str]
@@ -55,6 +55,8 @@ class Blueprint:
     git_ref: str | None
     # Where `source` may be at that ref, since it need not be in the work tree.
     candidates: Sequence[Path]
+    # Where a relative path was looked for.
+    folders: Sequence[Path]
     # What is to be mocked and what real, the least specific first.
     choices: Sequence[Choice]
     remote_states: Mapping[str, Runner | Mapping[str, Any]]
@@ -130,6 +132,7 @@ class Arguments:
             module_sources=_found_modules(self.module_sources, [*folders, *stack]),
             git_ref=self.git_ref,
             candidates=candidates,
+            folders=folders,
             choices=list(filter(None, choices)),
             remote_states=self.remote_states,
         )
@@ -146,14 +149,14 @@ class Arguments:
         ]
 
 
-def _checked_env(env: Mapping[str, object], reattach: str | Mapping[str, Any] | None) -> dict[str, str | None]:
-    checked: dict[str, str | None] = {}
+def _checked_env(env: Mapping[str, object], reattach: str | Mapping[str, Any] | None) -> dict[str, str | Path | None]:
+    checked: dict[str, str | Path | None] = {}
     for name, value in env.items():
         if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike | None):
             raise UsageError(f"env[{name!r}] must be text, or None to unset it, not a {type(value).__name__}.")
         if not isinstance(name, str) or not name or "=" in name or "\0" in f"{name}{value}":
             raise UsageError(f"{name!r} cannot be set in the environment: its name or value is not allowed there.")
-        checked[name] = None if value is None else str(value)
+        checked[name] = None if value is None else Path(value) if isinstance(value, os.PathLike) else str(value)
     if reattach is not None:
         checked["TF_REATTACH_PROVIDERS"] = json.dumps(parse_reattach(reattach))
     return checked

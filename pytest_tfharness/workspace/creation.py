@@ -108,7 +108,7 @@ def create(session: Session, blueprint: Blueprint) -> Runner:
             blueprint.vars, places_of(blueprint.var_files), engine_environment(os.environ, blueprint.env)
         )
         staged = _stage(session, blueprint, source, folder / "tree", blueprint.files, given)
-        copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
+        copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env, blueprint.folders)
         runner = enrol(session, blueprint, folder, copy, spot)
     point_at_needs(runner)
     if blueprint.source and (staged.root / "terragrunt.hcl").exists():
@@ -120,6 +120,7 @@ def enrol(
     session: Session, blueprint: Blueprint, folder: Path, copy: WorkingCopy, spot: Spot | None, unit: Unit | None = None
 ) -> Runner:
     """Give a new copy its state, and hand it to the supervisor."""
+    copy.stage_paths(blueprint.vars)
     entry = replace(_new_entry(session, blueprint, folder, copy.staged), unit=unit)
     files, earlier = _choose_backend(entry, blueprint.backend, copy), spot and spot.earlier
     if earlier and (earlier.backend != entry.backend or any(_read(folder / n) != files.get(n) for n in _BACKEND_FILES)):

@@ -17,7 +17,7 @@ from pytest_tfharness.config.overrides import snapshot
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.statefile import data_folder
-from pytest_tfharness.journal import fingerprint, generations
+from pytest_tfharness.journal import fingerprint, generations, path_record
 from pytest_tfharness.journal.entry import DamagedEntry, Entry, Reuse
 from pytest_tfharness.journal.leftovers import cannot_reuse
 from pytest_tfharness.journal.runs import HOLDERS_FILE, RunFolder
@@ -192,7 +192,7 @@ def _require_unchanged(session: Session, earlier: Entry, blueprint: Blueprint, s
     if switched := sorted(name for name in then if then[name] != now[name]):
         change = f"{switched[0]} was {then[switched[0]]} then, and is {now[switched[0]]} now"
         raise cannot_reuse(session.group.home, earlier, f"its mocking has changed. {change}.")
-    env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
+    env = _environment(earlier, blueprint)
     if seat.ignore_environment:
         (seat.shelf.journal.folder_of(earlier) / WHEREABOUTS_FILE).unlink(missing_ok=True)
     elif found := fingerprint.changed_credentials(earlier.reuse.environment, env, earlier.id):
@@ -204,8 +204,13 @@ def _require_unchanged(session: Session, earlier: Entry, blueprint: Blueprint, s
         )
 
 
-def _resume(session: Session, earlier: Entry, blueprint: Blueprint) -> Entry:
+def _environment(earlier: Entry, blueprint: Blueprint) -> dict[str, str]:
     env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
+    return path_record.as_commands_had_it(Path(earlier.folder), env)
+
+
+def _resume(session: Session, earlier: Entry, blueprint: Blueprint) -> Entry:
+    env = _environment(earlier, blueprint)
     pending = session.client.send(Resume(earlier, env))
     session.wait(pending.answer, lambda: None)
     entry, notes = pending.result()

@@ -15,7 +15,6 @@ from pytest_tfharness.config.overrides import set_backend
 from pytest_tfharness.config.reach import remote_state_blocks
 from pytest_tfharness.config.remote_states import keys_for
 from pytest_tfharness.engine.confinement import why_impossible
-from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.journal.entry import Unit
@@ -123,6 +122,7 @@ class UnitMaker:
         runner.unit = UnitDependencies(runner.name, source, stored, blocks)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])
+        runner.state.secrets.learn_named(rendered.get("inputs"))
         self.own(runner, blueprint)
         return runner
 
@@ -136,7 +136,7 @@ class UnitMaker:
         *,
         generated: bool,
     ) -> UnitReader:
-        env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
+        env = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env, blueprint.folders).environment()
         secrets.ALL.learn_named(env)
         try:
             program, _ = find_terragrunt(self.session.group.home, env)
@@ -240,7 +240,9 @@ def _working_copy(blueprint: Blueprint, staged: Staged, reader: UnitReader, rend
     ]
     named = next(filter(None, chosen), None)
     env = {"TF_WORKSPACE": named, **blueprint.env} if named else blueprint.env
-    copy = WorkingCopy(replace(staged, root=root, plan=None), blueprint.engine, env, blueprint.shim_env)
+    copy = WorkingCopy(
+        replace(staged, root=root, plan=None), blueprint.engine, env, blueprint.shim_env, blueprint.folders
+    )
     module = Path(os.path.normpath(unit / (terraform.get("source") or ".")))
 
     def find_origin(file: Path) -> Path:

@@ -278,7 +278,7 @@ def test_the_password_of_a_url_in_a_state_is_learnt():
     assert known.mask("in-attribute in-output host") == "(sensitive) (sensitive) host"
 
 
-@given(st.text(min_size=8, max_size=40).filter(lambda text: text == text.strip()), st.binary(), st.binary())
+@given(st.text(min_size=7, max_size=40).filter(lambda text: text == text.strip()), st.binary(), st.binary())
 @pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
 def test_a_secret_is_masked_anywhere_in_base64(encode, secret, before, after):
     known = secrets.Secrets()

@@ -210,3 +210,18 @@ def test_a_plan_that_fails_after_a_lookup_hides_what_it_looked_up(tf, used):
     with pytest.raises(TerraformError, match=r"open \(sensitive\)") as caught:
         tf.workspace(hcl=LOOKUP % used, files={"store.json": store}).plan()
     assert "from-the-store" not in str(caught.value)
+
+
+@pytest.mark.alternate
+def test_a_variable_that_is_not_marked_is_masked_by_its_name_and_when_encoded(tf):
+    hcl = """
+        variable "db_password" {
+          validation {
+            condition     = length(var.db_password) > 20
+            error_message = "No: ${base64encode("me:${var.db_password}")} ${urlencode(var.db_password)}."
+          }
+        }
+        """
+    with pytest.raises(TerraformError, match=r"No: bWU6\(sensitive\) \(sensitive\)\.") as caught:
+        tf.workspace(hcl=hcl, files={"terraform.tfvars": 'db_password = "Zq8 hunter2/99"'}).plan()
+    assert "hunter2" not in str(caught.value)

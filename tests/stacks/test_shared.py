@@ -27,7 +27,7 @@ def service():
 @pytest.fixture(scope="session")
 def net(tf, service):
     command = os.environ.get("ON_CREATE", "true")
-    return tf.shared("net", HERE / "logged", vars={"log": HERE / "log", "name": "net", "command": command})
+    return tf.shared("net", HERE / "logged", vars={"log": str(HERE / "log"), "name": "net", "command": command})
 """
 
 USERS = """
@@ -156,7 +156,7 @@ def test_stacks_on_top_of_a_shared_one_go_first_in_every_worker(one_project, run
 @pytest.mark.parametrize("number", range(2))
 def test_on_top(tf, net, number):
     def variables(name, under):
-        return {"log": HERE / "log", "name": name, "upstream": under.ref("name")}
+        return {"log": str(HERE / "log"), "name": name, "upstream": under.ref("name")}
 
     middle = tf.shared("middle", "logged", vars=variables("middle", net))
     middle.assert_idempotent()
@@ -173,7 +173,7 @@ def test_a_shared_stack_on_top_of_another_workers_outlives_its_own_worker(one_pr
 def test_crosswise(tf, request, worker_id):
     def middle():
         under = request.getfixturevalue("net").ref("name")
-        return tf.shared("middle", "logged", vars={"log": HERE / "log", "name": "middle", "upstream": under})
+        return tf.shared("middle", "logged", vars={"log": str(HERE / "log"), "name": "middle", "upstream": under})
 
     if worker_id == "gw1":
         tf.eventually((HERE / "net-is-up").exists, timeout=100)
@@ -194,7 +194,7 @@ ON_ANOTHER_WORKERS = """
 def test_leaning(tf, request, worker_id):
     def on(under, name):
         upstream = under.outputs["id"] if os.environ["BY"] == "hand" else under.ref("name")
-        return {"log": HERE / "log", "name": name, "upstream": upstream}
+        return {"log": str(HERE / "log"), "name": name, "upstream": upstream}
 
     # Each worker's stack leans on one of the other's, so neither worker's can all go first.
     if worker_id == "gw1":
