@@ -1,13 +1,17 @@
-"""Facts about the aws provider."""
+"""Facts about the aws provider. The types that overwrite are in one module for each group of services."""
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.aws.overwrites import OVERWRITES
+from pytest_tfharness.resource_types.aws import access, accounts, compute, messaging, monitoring, network, storage
 from pytest_tfharness.resource_types.aws.protections import PROTECTIONS
 from pytest_tfharness.resource_types.table import ProviderFacts
 
 FACTS = ProviderFacts(
-    overwrites=OVERWRITES,
+    overwrites={
+        name: row
+        for services in (access, accounts, compute, messaging, monitoring, network, storage)
+        for name, row in services.OVERWRITES.items()
+    },
     protections=PROTECTIONS,
     lookups={
         "account_id": "aws_caller_identity.account_id",
