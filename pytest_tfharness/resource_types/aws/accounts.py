@@ -54,7 +54,7 @@ OVERWRITES = {
     "aws_ebs_encryption_by_default": found_by("default", unset=OFF),
     "aws_ebs_snapshot_block_public_access": found_by("{region}", unset={"state": ("unblocked",)}),
     "aws_ec2_instance_metadata_defaults": taken(),
-    "aws_ec2_serial_console_access": found_by("{account_id}", unset=OFF),
+    "aws_ec2_serial_console_access": found_by("{region}", unset=OFF),
     "aws_ecr_registry_policy": found_by("{account_id}"),
     "aws_ecr_registry_scanning_configuration": found_by("{account_id}", unset={"scan_type": ("BASIC",), "rule": ()}),
     "aws_ecr_replication_configuration": found_by("{account_id}", unset="replication_configuration.0.rule"),

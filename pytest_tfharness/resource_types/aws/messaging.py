@@ -19,7 +19,6 @@ KAFKA = ("aws_msk_cluster.arn", "aws_msk_serverless_cluster.arn")
 
 OVERWRITES = {
     "aws_cloudwatch_event_bus_policy": found_by("{event_bus_name}", event_bus_name=BUS),
-    "aws_cloudwatch_event_permission": found_by("{event_bus_name}/{statement_id}", event_bus_name=BUS),
     "aws_cloudwatch_event_rule": found_by("{event_bus_name}/{name}", "{name}", event_bus_name=BUS),
     "aws_cloudwatch_event_target": found_by(
         "{event_bus_name}/{rule}/{target_id}",
@@ -34,7 +33,9 @@ OVERWRITES = {
     ),
     "aws_iot_thing_type": found_by("{name}"),
     "aws_kinesis_resource_policy": found_by(
-        "{resource_arn}", resource_arn=("aws_kinesis_stream.arn", "aws_kinesis_stream_consumer.arn")
+        "{resource_arn}",
+        unset={"policy": ("{}",)},
+        resource_arn=("aws_kinesis_stream.arn", "aws_kinesis_stream_consumer.arn"),
     ),
     "aws_msk_cluster_policy": found_by("{cluster_arn}", cluster_arn=KAFKA),
     "aws_msk_scram_secret_association": found_by("{cluster_arn}", unset="secret_arn_list", cluster_arn=KAFKA),
@@ -62,6 +63,7 @@ OVERWRITES = {
     # Every topic has a policy, and the default one cannot be told from a chosen one.
     "aws_sns_topic_policy": taken(arn=TOPIC),
     # Creating a queue again with the same settings succeeds. The cloud takes only the account and name from the URL.
+    # The provider retries for 20 seconds or more before it calls a queue, or one of its policies, absent.
     "aws_sqs_queue": found_by("https://sqs.{region}.amazonaws.com/{account_id}/{name}"),
     "aws_sqs_queue_policy": found_by("{queue_url}", queue_url=QUEUE),
     "aws_sqs_queue_redrive_allow_policy": found_by("{queue_url}", queue_url=QUEUE),

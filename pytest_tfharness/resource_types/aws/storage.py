@@ -22,9 +22,8 @@ OVERWRITES = {
         "{resource_arn}", resource_arn=("aws_dynamodb_table.arn", "aws_dynamodb_table.stream_arn")
     ),
     "aws_dynamodb_tag": found_by("{resource_arn},{key}", resource_arn="aws_dynamodb_table.arn"),
-    "aws_efs_backup_policy": found_by(
-        "{file_system_id}", unset={"backup_policy.0.status": ("DISABLED",)}, file_system_id=FILE_SYSTEM
-    ),
+    # The read fails if the file system has never had a policy.
+    "aws_efs_backup_policy": taken(file_system_id=FILE_SYSTEM),
     "aws_efs_file_system_policy": found_by("{file_system_id}", file_system_id=FILE_SYSTEM),
     "aws_elasticsearch_domain_policy": taken(domain_name=SEARCH_DOMAIN),
     "aws_elasticsearch_domain_saml_options": taken(domain_name=SEARCH_DOMAIN),
