@@ -1,7 +1,0 @@
-"""Facts about the google provider."""
-
-from __future__ import annotations
-
-from pytest_tfharness.resource_types.table import ProviderFacts
-
-FACTS = ProviderFacts()

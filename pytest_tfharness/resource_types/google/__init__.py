@@ -1,0 +1,19 @@
+"""Facts about the google and google-beta providers."""
+
+from __future__ import annotations
+
+from pytest_tfharness.resource_types.google import iam, settings
+from pytest_tfharness.resource_types.google.protections import PROTECTIONS
+from pytest_tfharness.resource_types.table import ProviderFacts
+
+FACTS = ProviderFacts(
+    overwrites={**iam.OVERWRITES, **settings.OVERWRITES},
+    protections=PROTECTIONS,
+    lookups={
+        # The provider takes its region for a location that a block leaves out.
+        "location": "google_client_config.region",
+        "project": "google_client_config.project",
+        "region": "google_client_config.region",
+        "zone": "google_client_config.zone",
+    },
+)
