@@ -65,6 +65,7 @@ class ServiceOptions:
     secrets: set[str] | None
     tolerates: Callable[[Stray], bool]
     sampling: Sampling | None
+    guards: Sequence[Interceptor]
 
 
 class ServedCommand:
@@ -117,6 +118,7 @@ class ServedCommand:
             from pytest_tfharness.relay.interceptors.imports import ImportSparer
 
             interceptors.append(ImportSparer())
+        interceptors += options.guards
         if self._receipts:
             interceptors.append(self._receipts)
         self._chain = chain(interceptors, _send)

@@ -12,6 +12,7 @@ from pytest_tfharness.journal.receipts import Receipt, ReceiptWriter
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.relay.command import ServedCommand, ServiceOptions
 from pytest_tfharness.relay.deletion import Deletion
+from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Stray, Target, TestWatch
@@ -64,6 +65,7 @@ class Relay:
         secrets: set[str] | None = None,
         tolerates: Callable[[Stray], bool] = lambda _: False,
         sampling: Sampling | None = None,
+        guards: Sequence[Interceptor] = (),
     ) -> Service:
         """Serve one command. `words` must include every type name in its configuration, state and plan.
 
@@ -75,6 +77,7 @@ class Relay:
         `secrets` gets the sensitive values that lookups return, and with `test_watch` those of every object.
         `tolerates` says whether the engine may learn that changed settings no longer reach an object.
         `world` is needed if any target is a mock.
+        `guards` see each call last, before it gets a receipt and reaches the provider.
         """
         options = ServiceOptions(
             cwd=cwd,
@@ -91,6 +94,7 @@ class Relay:
             secrets=secrets,
             tolerates=tolerates,
             sampling=sampling,
+            guards=guards,
         )
         command = self._run(self._open(list(targets), options))
         if command is None:
