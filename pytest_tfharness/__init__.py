@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.workspace.faults import StateServer as StateServer
     from pytest_tfharness.workspace.workspace import Workspace as Workspace
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 pytest_plugins = ["pytest_tfharness.plugin"]
 

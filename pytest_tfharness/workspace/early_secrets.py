@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_tfharness.config import files
 from pytest_tfharness.config.configuration import declarations
 from pytest_tfharness.config.module import Module
+from pytest_tfharness.config.sensitive import learn_given
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import UsageError, nearest
@@ -32,6 +33,7 @@ class SecretsOnError:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:
             return
+        learn_given(*self.given)
         hidden = {
             name
             for module in self._readable_files()

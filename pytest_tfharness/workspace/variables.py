@@ -45,7 +45,7 @@ class MaskedDict(dict[str, Any]):
     def update(self, *args: Any, **named: Any) -> None:
         super().update(given := dict(*args, **named))
         self.defaulted -= given.keys()
-        self._learn(self)
+        self.learn(self)
 
     def __repr__(self) -> str:
         return secrets.mask(super().__repr__())
@@ -140,7 +140,7 @@ class Variables:
         configuration, given = self.copy.configuration(), {**self.values, **(overlay or {})}
         declared = configuration.variables
         learn_secrets(self.state.secrets, configuration, self.var_files, self.copy.environment())
-        self._learn(given)
+        self.learn(given)
         if unknown := [name for name in given if name not in declared]:
             name, match = str(unknown[0]), nearest(str(unknown[0]), declared)
             if match and declared[match].sensitive:
@@ -203,14 +203,17 @@ class Variables:
             self._resolved[value] = found
         return found
 
-    def _learn(self, given: Mapping[str, Any]) -> None:
+    def learn(self, given: Vars) -> None:
+        """A command does this first, since pytest shows its arguments if it raises. They may still be junk."""
+        if not isinstance(given, Mapping):
+            return
         declared = self.copy.last_configuration.variables if self.copy.last_configuration else {}
         hidden = [name for name, found in declared.items() if found.sensitive or found.ephemeral]
         self.state.secrets.learn([given.get(name) for name in hidden])
         self.state.secrets.learn_named(given)
 
     def _write_values(self, given: Mapping[str, Any], configuration: Configuration) -> list[str]:
-        self._learn(given)
+        self.learn(given)
         files = []
         fleeting = {name for name, found in configuration.variables.items() if found.ephemeral}
         for ephemeral, suffix in ((False, ".tfvars.json"), (True, ".ephemeral.tfvars.json")):

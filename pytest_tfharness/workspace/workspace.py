@@ -130,6 +130,7 @@ class Workspace:
         retry: Strings = (),
         attempts: int = 3,
     ) -> Plan:
+        self._runner.variables.learn(vars)
         flags = planning_flags(targets, replace, refresh_only, refresh, parallelism, destroy=destroy)
         saved = self._planner.prepare(flags, vars, timeout)
         plan = self._planner.read(saved, self._run(saved.command, check, retry, attempts))
@@ -151,6 +152,7 @@ class Workspace:
         attempts: int = 3,
     ) -> Result:
         """`retry` lists regular expressions: a command whose errors all match one is run again."""
+        self._runner.variables.learn(vars)
         if plan is not None and retry:
             raise UsageError("retry= cannot repeat a saved plan, which a failed apply makes stale.")
         flags = planning_flags(targets, replace, refresh_only, refresh, parallelism)
@@ -169,11 +171,13 @@ class Workspace:
         attempts: int = 3,
     ) -> Result:
         """The engine's own destroy: unlike teardown, it honours `prevent_destroy`, and destroys imports."""
+        self._runner.variables.learn(vars)
         flags = planning_flags(targets, refresh=refresh, parallelism=parallelism)
         return self._run(self._prepare_destroy(flags, vars, timeout), check, retry, attempts).result
 
     def test(self, files: Paths = (), *, vars: Vars = None, timeout: Timeout = None, check: bool = True) -> Result:
         """Run the stack's own test files, or those named, each on a state of its own. See `Result.runs`."""
+        self._runner.variables.learn(vars)
         given = [files] if isinstance(files, str | os.PathLike) or not isinstance(files, Iterable) else files
         names = [str(sources.as_path(file, "test()")) for file in given]
         return self._run(prepare_test(self._runner, names, vars, timeout), check).result
@@ -199,6 +203,7 @@ class Workspace:
         parallelism: int | None = None,
         timeout: Timeout = None,
     ) -> PlanOperation:
+        self._runner.variables.learn(vars)
         flags = planning_flags(targets, replace, refresh_only, refresh, parallelism, destroy=destroy)
         saved = self._planner.prepare(flags, vars, timeout)
         return PlanOperation(self._runner.start(saved.command), lambda finished: self._planner.read(saved, finished))
@@ -215,6 +220,7 @@ class Workspace:
         parallelism: int | None = None,
         timeout: Timeout = None,
     ) -> Operation:
+        self._runner.variables.learn(vars)
         flags = planning_flags(targets, replace, refresh_only, refresh, parallelism)
         return self._start(self._prepare_apply(plan, flags, vars, timeout))
 
@@ -227,6 +233,7 @@ class Workspace:
         parallelism: int | None = None,
         timeout: Timeout = None,
     ) -> Operation:
+        self._runner.variables.learn(vars)
         flags = planning_flags(targets, refresh=refresh, parallelism=parallelism)
         return self._start(self._prepare_destroy(flags, vars, timeout))
 

@@ -264,10 +264,16 @@ def test_a_secret_is_masked_when_the_workspace_cannot_be_made(one_project):
     @pytest.mark.parametrize("mistake", [{"mock": "awss"}, {"needs": 1}, {"files": {"b.tf": "{"}}, {"var_files": "a"}])
     def test_it(tf, value, mistake):
         tf.workspace("stack", vars={"pin": value}, **mistake)
+
+    def test_named_as_one(tf, value):
+        tf.workspace("missing", vars={"db_password": value})
+
+    def test_in_a_command(tf, value):
+        tf.workspace("stack").apply(vars={"pin": value}, parallelism=0)
     """
     one_project.write({"stack/main.tf": 'variable "pin" { sensitive = true }', "test_it.py": test})
     said = one_project.pytest(env={"X": "Zq8-hunter2"}).stdout
-    assert ("4 failed" in said, "hunter2" in said) == (True, False), said
+    assert ("6 failed" in said, "hunter2" in said) == (True, False), said
 
 
 def test_a_kept_workspaces_programs_stay_cut_off_until_the_sweep_allows_them(one_project, account):
