@@ -45,7 +45,7 @@ class MaskedDict(dict[str, Any]):
     def update(self, *args: Any, **named: Any) -> None:
         super().update(given := dict(*args, **named))
         self.defaulted -= given.keys()
-        self.learn(self)
+        self._learn(self)
 
     def __repr__(self) -> str:
         return secrets.mask(super().__repr__())
@@ -81,7 +81,7 @@ class Variables:
         return [file.path(self.copy.staged) for file in self.files]
 
     def replace(self, given: Vars) -> None:
-        self.values = MaskedDict(as_mapping(given, "vars"), self._learn)
+        self.values = MaskedDict(as_mapping(given, "vars"), self.learn)
 
     def take_defaults(self) -> None:
         """For a new configuration, which may declare other variables."""
