@@ -87,12 +87,12 @@ def _literal(value: object, name: str) -> str:
 
 
 def prepare_for_teardown(configuration: Configuration, tree: Path) -> None:
-    """Lift `prevent_destroy` and blank `import` blocks, in every module that lies in the tree."""
+    """Lift `prevent_destroy` and blank the blocks that import or forget, in every module that lies in the tree."""
     for folder in _folders_in(configuration, tree):
         for name in filter(files.is_configuration, files.names_in(folder)):
             path = folder / name
             data = path.read_bytes() if path.is_file() else b""
-            if b"prevent_destroy" not in data and b"import" not in data:
+            if not any(word in data for word in (b"prevent_destroy", b"import", b"removed")):
                 continue
             try:
                 body = files.parse(data, path).body
@@ -104,7 +104,9 @@ def prepare_for_teardown(configuration: Configuration, tree: Path) -> None:
 
 
 def _teardown_edits(body: Block, *, is_json: bool) -> Iterator[tuple[Span, bytes]]:
-    for block in body.children("import"):
+    # Without a provisioner, a `removed` block can only keep its object from being destroyed.
+    forgetting = [block for block in body.children("removed") if not block.children("provisioner")]
+    for block in (*body.children("import"), *forgetting):
         yield block.span, b"[]" if is_json else b""
     for resource in body.children("resource"):
         for lifecycle in resource.children("lifecycle"):

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from pytest_tfharness.journal.ledger import Intent, Ledger, Recipe
+from pytest_tfharness.journal.ledger import Drop, Intent, Ledger, Recipe
 from pytest_tfharness.journal.migration import from_format_1, from_format_2
 from pytest_tfharness.journal.ownership import Owner
 from pytest_tfharness.model.choices import Choice
@@ -148,7 +148,9 @@ class Entry:
     def recipes(self) -> list[Recipe]:
         """All that a teardown might follow."""
         intents = [intent for ledger in self.ledgers for intent in ledger.intents.values()]
-        holders: list[Ledger | Intent | Loss] = [*self.losses, *intents, *self.ledgers]
+        drops = [drop for ledger in self.ledgers for drop in ledger.dropped]
+        drops += [intent.drop for intent in intents if intent.drop]
+        holders: list[Ledger | Intent | Loss | Drop] = [*drops, *self.losses, *intents, *self.ledgers]
         return [holder.recipe for holder in holders if holder.recipe]
 
     def latest_recipe(self) -> Recipe:
@@ -167,6 +169,8 @@ class Entry:
         # Once an edit drops it from the source, the next apply would destroy it.
         if spared := self.spared():
             return f"it holds {spared[0]}, which it did not create"
+        if dropped := [was.address for ledger in self.ledgers for was in ledger.left_the_state()]:
+            return f"it dropped {dropped[0]} from its state"
         # The next run would write it again, over all that this one created.
         if self.reuse and (ledger := self.ledger_of("default")) and self.reuse.lineage not in ("", ledger.lineage):
             return "the test writes its state"
@@ -180,7 +184,8 @@ class Entry:
             loss.forgiven += addresses or ["*"]
         for ledger in self.ledgers:
             ledger.unaccounted = {a: why for a, why in ledger.unaccounted.items() if addresses and a not in addresses}
-            ledger.forgiven += [a for a in ledger.addresses("doubtful") if not addresses or a in addresses]
+            reported = [*ledger.addresses("doubtful"), *ledger.failing_provisioners()]
+            ledger.forgiven += [a for a in reported if not addresses or a in addresses]
 
 
 class DamagedEntry(Exception):

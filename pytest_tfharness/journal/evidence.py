@@ -21,6 +21,7 @@ _HOOKS = {
     "Modifying...": ("apply_start", "update"),
     "Destroying...": ("apply_start", "delete"),
     "Refreshing state...": ("refresh_start", None),
+    "Provisioning with": ("provision_start", None),
 }
 _HOOK = re.compile(rf"^({_ADDRESS}): ({'|'.join(map(re.escape, _HOOKS))})(?:.*? \[id=(.*)\]$)?", re.MULTILINE)
 _PLANNED = re.compile(rf"^ +# ({_ADDRESS}) (.*)(?:\n +# \(moved from ({_ADDRESS})\))?", re.MULTILINE)
@@ -58,10 +59,14 @@ class Evidence:
     # Patterns for what leaves the state and stays in the world: at the test's wish, and by `destroy = false`.
     released: set[str] = field(default_factory=set)
     abandoned: set[str] = field(default_factory=set)
+    # For each address where destroy-time provisioners began: whether none of them failed.
+    provisioned: dict[str, bool] = field(default_factory=dict)
+    shows_provisioners: bool = True
 
     def take_in(self, events: Sequence[Event]) -> None:
         for address, event in creations(events).items():
             self.created.setdefault(address, []).append(event)
+        self._take_in_provisioners(events)
         for event in events:
             if not event.address:
                 continue
@@ -76,6 +81,16 @@ class Evidence:
                     self.imports.setdefault(without_keys(event.address), "")
                 if previous := event["change"].get("previous_resource"):
                     self.moves[respell(previous["addr"])] = event.address
+
+    def _take_in_provisioners(self, events: Sequence[Event]) -> None:
+        """An event does not say which kind its provisioner is, but one of a delete comes after that delete's start."""
+        deleting: dict[str | None, bool] = {}
+        for event in events:
+            if event.type == "apply_start":
+                deleting[event.address] = event.action == "delete"
+            elif event.type in ("provision_start", "provision_errored") and deleting.get(event.address):
+                none_failed = self.provisioned.get(str(event.address), True)
+                self.provisioned[str(event.address)] = none_failed and event.type == "provision_start"
 
     def may_have_created(self, address: str) -> bool:
         return self.unseen_creates or address in self.created

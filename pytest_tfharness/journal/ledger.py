@@ -6,12 +6,12 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from pytest_tfharness.journal.evidence import Evidence, among
 from pytest_tfharness.journal.ownership import Attribution, Owner, Tracked
+from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.state import State
 
 
@@ -38,6 +38,18 @@ class Recipe:
 
 
 @dataclass
+class Drop:
+    """What we created and one command of the test took out of the state. Teardown puts it back to destroy it."""
+
+    # The file that has the state as it was before that command, and the recipe for that state.
+    state: str
+    recipe: Recipe
+    # The resources, without keys, that had a destroy-time provisioner then.
+    provisioned: list[str] = field(default_factory=list)
+    objects: list[Tracked] = field(default_factory=list)
+
+
+@dataclass
 class Intent:
     """A command that could change the state, written before it starts and removed when it is accounted for."""
 
@@ -54,6 +66,8 @@ class Intent:
     plan: str | None = None
     # How it ended: "ok", "failed", or None if it was killed or has not ended.
     ending: str | None = None
+    # For one that could drop objects: where they are to be recorded.
+    drop: Drop | None = None
 
 
 @dataclass
@@ -72,10 +86,15 @@ class Ledger:
     objects: list[Tracked] = field(default_factory=list)
     # What may exist without being in the state, by address, and why we think so.
     unaccounted: dict[str, str] = field(default_factory=dict)
-    # The addresses of doubtful objects that the user has said to stop reporting.
+    # The addresses that the user has said to stop reporting: of doubtful objects, and of failing provisioners.
     forgiven: list[str] = field(default_factory=list)
-    # What we created and the test then took out of the state on purpose.
+    dropped: list[Drop] = field(default_factory=list)
+    # What we created and the user then took out of the state by hand, in order to keep it.
     released: list[Tracked] = field(default_factory=list)
+    # The resources, without keys, whose objects are owed a destroy-time provisioner.
+    provisioned: list[str] = field(default_factory=list)
+    # For each object that is still in the state after its destroy-time provisioners ran: whether none of them failed.
+    provisioner_ran: dict[str, bool] = field(default_factory=dict)
     # For each object that has moved since a command last worked on it: its earlier addresses, the latest first.
     moved_from: dict[str, list[str]] = field(default_factory=dict)
     # Deposed objects that teardown has taken out of the state for a while: each one's address, by its file.
@@ -86,6 +105,13 @@ class Ledger:
 
     def addresses(self, *owners: Owner) -> list[str]:
         return list(dict.fromkeys(found.address for found in self.objects if found.owner in owners))
+
+    def left_the_state(self) -> list[Tracked]:
+        """The objects of ours that have left it and still exist."""
+        return [*(was for drop in self.dropped for was in drop.objects), *self.released]
+
+    def failing_provisioners(self) -> list[str]:
+        return [address for address, passed in self.provisioner_ran.items() if not passed]
 
     def reassign(self, old: Owner, new: Owner) -> None:
         self.objects = [replace(found, owner=new) if found.owner == old else found for found in self.objects]
@@ -127,26 +153,52 @@ class Ledger:
             evidence.imports = {"*": ""}
         self.settle(state, evidence, private=private)
 
-    def settle(self, state: State, evidence: Evidence, *, private: bool) -> list[Tracked]:
-        """Take in what our commands did. Returns the objects that they brought into the state without creating them."""
+    def settle(self, state: State, evidence: Evidence, *, private: bool, drop: Drop | None = None) -> list[Tracked]:
+        """Take in what our commands did. Returns the objects that they brought into the state without creating them.
+
+        What they took out of it is added to `drop`.
+        """
         self._note_write(state)
-        attribution = Attribution(self.objects, state, evidence, self.released, private=private)
-        stayed = _ours(self.objects)
-        for was in attribution.vanished:
-            if was.owner != "ours" or was.address in evidence.deleted:
-                continue
-            if among(evidence.abandoned, was.address):
-                self.unaccounted[was.address] = f"{was} has `destroy = false`, so the engine only forgot it"
-            elif among(evidence.released, was.address):
-                self.released.append(was)
-                stayed[was.type, was.mark] -= 1
+        attribution = Attribution(self.objects, state, evidence, self.left_the_state(), private=private)
+        brought_in = [found for found in attribution.newcomers if not evidence.may_have_created(found.address)]
+        self._strike_off([found for found in brought_in if found.owner == "ours"])
+        self.provisioner_ran |= evidence.provisioned
+        for was in (was for was in attribution.vanished if was.owner == "ours"):
+            address = evidence.moves.get(was.address, was.address)
+            forgotten = address not in evidence.deleted
+            if forgotten and among(evidence.abandoned, address):
+                self.unaccounted[address] = f"{was} has `destroy = false`, so the engine only forgot it"
+            elif forgotten and among(evidence.released, address):
+                (drop.objects if drop else self.released).append(was)
+            elif evidence.witnessed and evidence.shows_provisioners:
+                self._check_provisioner(was, address)
+        self.dropped += [drop] if drop and drop.objects else []
         self.objects, self.lineage, self.serial = attribution.objects, state.lineage, state.serial
+        remains = {found.address for found in self.objects} - evidence.created.keys()
+        self.provisioner_ran = {address: ok for address, ok in self.provisioner_ran.items() if address in remains}
         self._note_moves(attribution.moved_from, state, evidence)
-        if self.released:
-            # Two objects can have one id, so a namesake that was there all along is not one that has come back.
-            returned = _ours(self.objects) - stayed
-            self.released = [was for was in self.released if (was.type, was.mark) not in returned]
-        return [found for found in attribution.newcomers if not evidence.may_have_created(found.address)]
+        return brought_in
+
+    def _strike_off(self, returned: list[Tracked]) -> None:
+        """Two objects can have one id, so each that is back in the state makes up for only one that had left it."""
+        groups = [*(drop.objects for drop in reversed(self.dropped)), self.released]
+        for found in returned:
+            alike = [(group, was) for group in groups for was in group if was.is_same(found)]
+            if alike:
+                group, was = max(alike, key=lambda pair: pair[1].address == found.address)
+                group.remove(was)
+        self.dropped = [drop for drop in self.dropped if drop.objects]
+
+    def _check_provisioner(self, was: Tracked, address: str) -> None:
+        """For an object that is gone. A destroy-time provisioner may be all that removes something else."""
+        places = [address, was.address, *self.moved_from.get(was.address, ())]
+        if not any(without_keys(place) in self.provisioned for place in places) or address in self.forgiven:
+            return
+        passed = None if was.deposed else self.provisioner_ran.get(address)
+        if not passed:
+            what = "the engine skipped its destroy-time provisioner"
+            what = "its destroy-time provisioner failed" if passed is False else what
+            self.unaccounted.setdefault(address, f"{was} is gone, but {what}")
 
     def _note_write(self, state: State) -> None:
         """A command's own refused write comes after those that it got stored. Of several, the order is unknown."""
@@ -162,7 +214,3 @@ class Ledger:
             for address, earlier in (self.moved_from | latest).items()
             if address in state and address not in evidence.touched and address not in evidence.created
         }
-
-
-def _ours(objects: list[Tracked]) -> Counter[tuple[str, str]]:
-    return Counter((found.type, found.mark) for found in objects if found.owner == "ours")

@@ -31,8 +31,9 @@ def _program() -> list[str]:
 
 
 def remaining(entry: Entry) -> list[str]:
-    """What we created, and a state held when we last looked."""
-    return sorted({a for ledger in entry.ledgers for a in (*ledger.addresses("ours"), *ledger.set_aside.values())})
+    """What we created, and a state has held."""
+    held = {a for ledger in entry.ledgers for a in (*ledger.addresses("ours"), *ledger.set_aside.values())}
+    return sorted(held | {was.address for ledger in entry.ledgers for drop in ledger.dropped for was in drop.objects})
 
 
 def unaccounted(entry: Entry) -> dict[str, str]:
@@ -63,10 +64,14 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
     lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
     lines += variables_needed(entry)
+    failing = any(ledger.failing_provisioners() for ledger in entry.ledgers)
     if doubtful:
         lines.append(
             "What is listed with a reason may be beyond any destroy. If it is yours, remove it by hand. Then run:"
         )
+    elif failing:
+        lines.append("To destroy the objects without the destroy-time provisioners that failed, run:")
+    if doubtful or failing:
         lines.append(f"  {sweep_command(home, 'sweep', '--yes', '--forget-unrecorded', entry.id)}")
     return secrets.mask("\n".join(lines))
 

@@ -1,14 +1,13 @@
 """Whose each object in a state is. An object is ours only with proof.
 
-The proof is that our command created it, or that it is in a private state and nothing could have brought it there
-from outside. It follows the object through moves, updates and being deposed.
+The proof is that a command of ours created it. It follows the object through moves, updates and being deposed.
 """
 
 from __future__ import annotations
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -49,18 +48,22 @@ def observe(state: State) -> Iterator[Tracked]:
     """The state's objects, with no owner worked out yet."""
     for address, block, instance in stored_objects(state):
         attributes = instance.get("attributes") or instance.get("attributes_flat") or {}
-        content, id = _digest(attributes), attributes.get("id")
+        id = attributes.get("id")
         yield Tracked(
             address=address,
             type=block["type"],
             owner="doubtful",
             id=str(id) if id else "",
-            mark=_digest([attributes.get(name) for name in LOCATING]) if id else content,
-            content=content,
+            mark=mark_of(attributes),
+            content=_digest(attributes),
             provider=block.get("provider", ""),
             deposed=instance.get("deposed", ""),
             tainted=instance.get("status") == "tainted",
         )
+
+
+def mark_of(attributes: Mapping[str, object]) -> str:
+    return _digest([attributes.get(name) for name in LOCATING] if attributes.get("id") else attributes)
 
 
 def _digest(value: object) -> str:
@@ -164,7 +167,8 @@ class Attribution:
             return was.owner if self._private or evidence.ok or found.address in evidence.touched else "doubtful"
         if was.owner == "foreign":
             return "foreign"
-        return "ours" if self._private and was.owner == "ours" and not self._may_be_imported(found) else "doubtful"
+        by_us = self._private and evidence.unseen_creates and not self._may_be_imported(found)
+        return "ours" if by_us and was.owner == "ours" else "doubtful"
 
     def _newcomer(self, found: Tracked) -> Owner:
         evidence = self._evidence
@@ -178,7 +182,8 @@ class Attribution:
         # A `moved` block can change an object's type too.
         suspects = {owner for kind, owner in self._wanderers if kind == found.type or not evidence.witnessed}
         if self._private:
-            return "ours" if suspects <= {"ours"} else "doubtful"
+            explained = evidence.may_have_created(found.address) or (evidence.witnessed and suspects)
+            return "ours" if explained and suspects <= {"ours"} else "doubtful"
         unexplained = evidence.may_have_created(found.address) or suspects - {"foreign"}
         return "doubtful" if unexplained else "foreign"
 

@@ -26,6 +26,9 @@ from pytest_tfharness.model.addresses import resource_type
 from pytest_tfharness.model.events import Event, creations
 from pytest_tfharness.model.state import State
 
+# The commands that can take any object out of a state.
+DROPPING = ("state mv", "state push", "state rm")
+
 
 @dataclass(frozen=True)
 class _Command:
@@ -47,7 +50,10 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
     evidence.lost = {lost for loss in earlier_losses for lost in _lost_ids(folder, loss)}
     before, saved = ledger.objects, _was_saved(commands, serial_changed=state.serial != ledger.serial)
 
-    brought_in = ledger.settle(state, evidence, private=private)
+    drops = [command.intent.drop for command in commands if command.intent.drop]
+    brought_in = ledger.settle(state, evidence, private=private, drop=next(iter(drops), None))
+    for unused in (drop for drop in drops if not drop.objects):
+        (folder / unused.state).unlink(missing_ok=True)
     _strike_off(earlier_losses, brought_in, folder)
 
     holdings = _Holdings(before, ledger.objects, evidence.moves, saved=saved)
@@ -84,9 +90,10 @@ def _evidence_of(commands: Sequence[_Command]) -> Evidence:
         evidence.vouched.update(intent.vouched)
         evidence.abandoned.update(intent.abandoned)
         evidence.supplied |= intent.command == "state push"
-        if intent.command in ("state push", "state rm"):
+        if intent.command in DROPPING:
             evidence.released.add("*")
             evidence.abandoned.clear()
+        evidence.shows_provisioners &= intent.shows == "events"
         if intent.shows == "nothing" or (intent.shows == "plan" and intent.ending != "ok"):
             evidence.witnessed, evidence.unseen_creates = False, True
     return evidence

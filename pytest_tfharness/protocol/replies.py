@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pytest_tfharness.journal.chatter import Excerpt
+from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.relay.records import Sample
 
 Fate = Literal["destroyed", "kept", "failed", "refused"]
@@ -35,6 +36,8 @@ class Outcome:
     shown: Outcome | None = None
     # For one that failed in an offline workspace: what it was denied, and the cure.
     cut_off: str = ""
+    # For one that we did not start, because of what its plan would do: the errors.
+    refused: list[Diagnostic] = field(default_factory=list)
     # What Terragrunt said, if it failed before or after the engine.
     terragrunt_error: str | None = None
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.

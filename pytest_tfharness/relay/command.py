@@ -33,7 +33,7 @@ from pytest_tfharness.relay.peers import EnginePids, surroundings
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Configurations, Death, Sampling, Stray, Target, TestWatch
+from pytest_tfharness.relay.records import Configurations, Death, Sampling, Stray, Target
 from pytest_tfharness.relay.routing import LaunchingRoute, Route, Validations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.traps import Traps
@@ -61,7 +61,7 @@ class ServiceOptions:
     configurations: Configurations | None
     grace: float
     world: MockWorld | None
-    test_watch: TestWatch | None
+    of_test: bool
     secrets: set[str] | None
     tolerates: Callable[[Stray], bool]
     sampling: Sampling | None
@@ -106,18 +106,14 @@ class ServedCommand:
         if options.configurations:
             interceptors.append(ConfigurationKeeper(options.configurations))
             whereabouts = options.configurations.whereabouts
-            if options.test_watch:
+            if options.of_test:
                 # A test file's objects have a state of their own, which no later command sees.
                 whereabouts = Whereabouts(None, options.configurations.salt, reused=False)
             if whereabouts:
                 interceptors.append(WhereaboutsGuard(whereabouts, options.env, self._mocked, options.tolerates))
         interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
         if options.secrets is not None:
-            interceptors.append(SecretFinder(options.secrets, lookups_only=not options.test_watch))
-        if options.test_watch and options.test_watch.spare_imports:
-            from pytest_tfharness.relay.interceptors.imports import ImportSparer
-
-            interceptors.append(ImportSparer())
+            interceptors.append(SecretFinder(options.secrets, lookups_only=not options.of_test))
         interceptors += options.guards
         if self._receipts:
             interceptors.append(self._receipts)

@@ -52,7 +52,8 @@ _REQUESTS = {
     methods.PLAN: "Value state = 2; Value proposed = 3; Value config = 4; bytes private = 5",
     methods.APPLY: "Value state = 2; Value planned = 3; Value config = 4; bytes private = 5; bytes identity = 7",
     methods.IMPORT: "string id = 2; Identity identity = 4",
-    methods.MOVE: "string source_provider = 1; int64 version = 3; bytes private = 6",
+    methods.MOVE: "string source_provider = 1; string source_type = 2; int64 version = 3; Stored stored = 4;"
+    " bytes private = 6",
     methods.READ_DATA: "Value config = 2",
     methods.OPEN: "Value config = 2",
 }

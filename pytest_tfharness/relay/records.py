@@ -80,13 +80,6 @@ class Death:
 
 
 @dataclass(frozen=True)
-class TestWatch:
-    """What the relay does for the engine's `test`, whose state nothing else can see."""
-
-    spare_imports: bool = True
-
-
-@dataclass(frozen=True)
 class Stray:
     """An object that its provider is not known to reach, now that the settings named in `changed` differ."""
 

@@ -15,7 +15,7 @@ from pytest_tfharness.relay.deletion import Deletion
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Stray, Target, TestWatch
+from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Stray, Target
 from pytest_tfharness.relay.routing import Validations
 from pytest_tfharness.relay.schemas import SchemaCache
 from pytest_tfharness.relay.tasks import TaskSet
@@ -61,7 +61,7 @@ class Relay:
         configurations: Configurations | None = None,
         grace: float = 0.0,
         world: MockWorld | None = None,
-        test_watch: TestWatch | None = None,
+        of_test: bool = False,
         secrets: set[str] | None = None,
         tolerates: Callable[[Stray], bool] = lambda _: False,
         sampling: Sampling | None = None,
@@ -74,7 +74,7 @@ class Relay:
         With `prepare_next`, the next command's spares are launched while this one runs, not when it ends.
         `receipts` gets what the providers report of their objects, and `configurations` how they were configured.
         If the engine dies, the changes in flight get the provider's Stop and `grace` seconds to reply.
-        `secrets` gets the sensitive values that lookups return, and with `test_watch` those of every object.
+        `secrets` gets the sensitive values that lookups return, and for a command `of_test` those of every object.
         `tolerates` says whether the engine may learn that changed settings no longer reach an object.
         `world` is needed if any target is a mock.
         `guards` see each call last, before it gets a receipt and reaches the provider.
@@ -90,7 +90,7 @@ class Relay:
             configurations=configurations,
             grace=grace,
             world=world,
-            test_watch=test_watch,
+            of_test=of_test,
             secrets=secrets,
             tolerates=tolerates,
             sampling=sampling,

@@ -10,16 +10,20 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.destroy_provisioners import with_destroy_provisioners
 from pytest_tfharness.config.provisioned import provisioned_blocks
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.journal.entry import Entry, Loss
 from pytest_tfharness.journal.evidence import read_events
-from pytest_tfharness.journal.ledger import Intent, Ledger, Recipe
+from pytest_tfharness.journal.ledger import Drop, Intent, Ledger, Recipe
 from pytest_tfharness.journal.migration import find_proof
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
-from pytest_tfharness.journal.settlement import settle
+from pytest_tfharness.journal.settlement import DROPPING, settle
+from pytest_tfharness.model import values
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.model.errors import HarnessError, UsageError
@@ -41,6 +45,9 @@ class CommandReport:
 
     outcome: Outcome | None = None
     unrecorded: list[str] = field(default_factory=list)
+    # For a command that works on a state: that state as it was at the start, and its ledger.
+    state: State = field(default_factory=lambda: State({}))
+    ledger: Ledger | None = None
 
 
 class Accounts:
@@ -121,8 +128,9 @@ class Accounts:
             self.save(durable=True)
         elif (spec.changes_state or spec.name == "plan" or command.init_only) and not self._entry.borrowed:
             with job.holding(self._turn):
-                ledger = self._open_ledger(job, command, configuration)
-                self._intend(ledger, job, command, configuration, seen)
+                record.state = self._reader.state(job, command.context)
+                record.ledger = ledger = self._open_ledger(job, command, configuration, record.state)
+                self._intend(ledger, record.state, job, command, configuration, seen)
         try:
             yield record
         finally:
@@ -172,10 +180,9 @@ class Accounts:
         except UsageError:
             return {"*": ""}
 
-    def _open_ledger(self, job: Job, command: RunCommand, configuration: Configuration) -> Ledger:
+    def _open_ledger(self, job: Job, command: RunCommand, configuration: Configuration, state: State) -> Ledger:
         """That of the state which the command will work on. A backend that holds another party's objects is refused."""
         entry, named = self._entry, command.context.named_workspace
-        state = self._reader.state(job, command.context)
         candidates = [ledger for ledger in entry.ledgers if ledger.workspace == named]
         if not self._store.readable:
             # A real backend's settings can come from anywhere. The state's lineage says whether it is the same one.
@@ -194,7 +201,9 @@ class Accounts:
             )
         return ledger
 
-    def _intend(self, ledger: Ledger, job: Job, command: RunCommand, configuration: Configuration, seen: bool) -> None:
+    def _intend(
+        self, ledger: Ledger, state: State, job: Job, command: RunCommand, configuration: Configuration, seen: bool
+    ) -> None:
         entry, spec = self._entry, command.spec
         if spec.name == "plan":
             self._plans[spec.words] = (command.number, dict(configuration.imports))
@@ -208,6 +217,12 @@ class Accounts:
         recipe = None if job.teardown and seen else self._recipe(command, configuration)
         intent = Intent(spec.name, recipe, time.time(), vouched=list(command.vouched))
         intent.abandoned = list(configuration.never_destroyed)
+        if not job.teardown and ledger.addresses("ours") and _may_drop(spec, configuration):
+            intent.drop = Drop(f"before-{command.number}.tfstate", ledger.recipe or self._entry.latest_recipe())
+            intent.drop.provisioned = ledger.provisioned
+            write_atomically(self._folder / intent.drop.state, values.dumps(state.raw).encode(), durable=True)
+        if spec.provisions:
+            ledger.provisioned = with_destroy_provisioners(configuration, ledger.provisioned)
         if spec.name == "import":
             intent.imports = {without_keys(operand): "" for operand in spec.operands[:1]}
         elif spec.planned_by and spec.planned_by.words in self._plans:
@@ -288,3 +303,8 @@ class Accounts:
         self._contexts[id(recipe)] = (recipe, command.context)
         self._entry.restored = None
         return recipe
+
+
+def _may_drop(spec: CommandSpec, configuration: Configuration) -> bool:
+    """Whether it could take an object out of the state and leave it in the world."""
+    return spec.name in DROPPING or (spec.applies and ("removed" in configuration.words or bool(spec.saved_plan)))

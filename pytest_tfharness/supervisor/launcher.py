@@ -27,6 +27,7 @@ from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.relay.crash import explain_crash
+from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.records import Death, Sampling
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.relaying import Providers, Relaying, Wiring
@@ -93,6 +94,7 @@ class Launcher:
         number: str | None = None,
         providers: Providers | None = None,
         measured: bool = False,
+        guards: Sequence[Interceptor] = (),
     ) -> ReadyCommand:
         """The caller must `finish` it or `drop` it. The outcome of one that is `measured` has what coverage needs."""
         output = CommandOutput(self.folder, number or self.next_number())
@@ -109,6 +111,7 @@ class Launcher:
                 output.receipts,
                 teardown=job.teardown,
                 sampling=sampling,
+                guards=guards,
             )
         if wiring.reattach:
             env["TF_REATTACH_PROVIDERS"] = json.dumps(wiring.reattach)

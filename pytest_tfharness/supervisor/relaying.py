@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,8 @@ from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.offline.refusals import cannot_mock
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import Routing
-from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target, TestWatch
+from pytest_tfharness.relay.interceptors import Interceptor
+from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target
 from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.isolation import Isolation
 from pytest_tfharness.supervisor.job import Job
@@ -77,7 +78,6 @@ class Relaying:
 
     def __post_init__(self) -> None:
         self.configurations = Configurations(self.salt)
-        self.test_watch = TestWatch(spare_imports=not self.mocks.entry.destroy_imported)
         # The sensitive values that providers have returned, which no plan or state may show.
         self.secrets: set[str] = set()
 
@@ -93,6 +93,7 @@ class Relaying:
         *,
         teardown: bool,
         sampling: Sampling | None = None,
+        guards: Sequence[Interceptor] = (),
     ) -> Wiring:
         if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
             return Wiring()
@@ -114,10 +115,11 @@ class Relaying:
                 configurations=self.configurations,
                 grace=self.run.settings.grace,
                 world=self.mocks.world,
-                test_watch=self.test_watch if spec.name == "test" else None,
+                of_test=spec.name == "test",
                 secrets=self.secrets,
                 tolerates=tolerates,
                 sampling=sampling,
+                guards=guards,
             )
             self._services.append(wiring.service)
             wiring.native.update(wiring.service.declined)

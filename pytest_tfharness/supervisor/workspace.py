@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
@@ -20,18 +19,19 @@ from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.journal import generations
 from pytest_tfharness.journal.entry import Entry, Unit
 from pytest_tfharness.journal.whereabouts import WHEREABOUTS_FILE, Whereabouts
-from pytest_tfharness.model.addresses import matches
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
 from pytest_tfharness.model.state import empty_state
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.accounts import Accounts
+from pytest_tfharness.supervisor.deletes import Deletes
 from pytest_tfharness.supervisor.init import Init
 from pytest_tfharness.supervisor.isolation import Isolation
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.supervisor.mocks import Mocks
+from pytest_tfharness.supervisor.plan_check import NotApplied, PlanCheck
 from pytest_tfharness.supervisor.reader import StateReader
 from pytest_tfharness.supervisor.relaying import Relaying
 from pytest_tfharness.supervisor.run import RunContext
@@ -68,6 +68,7 @@ class SupervisedWorkspace:
         self.init = Init(entry, self.store, self.launcher, Substitutes(entry, self.folder, self.notes))
         self.reader = StateReader(entry, self.store, self.init, self.launcher)
         self.accounts = Accounts(entry, run.journal, self.store, self.reader, env)
+        self.deletes = Deletes(entry)
         self.unit = self._supervise_unit(entry.unit) if entry.unit else None
         self.jobs: set[Job] = set()
         # For one that is reused: whether what the earlier run left is ready for this run's plans, and the lock on that.
@@ -107,7 +108,7 @@ class SupervisedWorkspace:
                 self.unit.run_command(job, command, lambda adapted: self._run(job, adapted, launched))
             else:
                 self._run(job, command, launched)
-        except InitFailed:
+        except (InitFailed, NotApplied):
             pass
         except Stopped:
             stopped = Outcome(command.number, list(command.spec.words), 1, job.started, time.time() - job.started)
@@ -142,9 +143,9 @@ class SupervisedWorkspace:
         if not self.store.private and not self.entry.borrowed and not job.teardown:
             self._seed_backend(job, context)
 
-        relayed = spec.name == "test" and self.relaying.relays_all(providers, spec, context.env)
-        if spec.name == "test":
-            self._refuse_imports(providers.configuration, relayed=relayed)
+        relayed = self.relaying.relays_all(providers, spec, context.env)
+        guards = [self.deletes.guard_of_test(providers.configuration, relayed=relayed)] if spec.name == "test" else []
+        check = PlanCheck(self.launcher, job, command, providers, launched)
         showing = PlanShowing(self.launcher, job, command, providers)
 
         def running() -> None:
@@ -155,9 +156,18 @@ class SupervisedWorkspace:
             with self.accounts.journalled(job, command, providers.configuration, relayed=relayed) as record:
                 if command.init_only:
                     return
+                # The test's own `destroy` asks for all that the state holds.
+                if record.ledger and (spec.name != "destroy" or job.teardown):
+                    guards.append(self.deletes.guard(record.ledger, record.state, check, relayed=relayed))
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
                 ready = self.launcher.prepare(
-                    job, spec, context, number=command.number, providers=providers, measured=command.measured
+                    job,
+                    spec,
+                    context,
+                    number=command.number,
+                    providers=providers,
+                    measured=command.measured,
+                    guards=guards,
                 )
                 record.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
             shown = showing.finish(outcome)
@@ -191,18 +201,6 @@ class SupervisedWorkspace:
             with job.aside() as side, swallowed(Stopped):
                 self.launcher.launch(
                     side, CommandSpec.parse(words), replace(context, env=without_cli_args(context.env))
-                )
-
-    def _refuse_imports(self, configuration: Configuration, *, relayed: bool) -> None:
-        """`test` ends by destroying all that is in its state. The relay can spare an import from its provider only."""
-        for address in () if self.entry.destroy_imported else configuration.imports:
-            block = "*." + ".".join(address.split(".")[-2:])
-            provisioned = any(matches(block, f"*.{other}") for other in configuration.destroy_provisioners)
-            if provisioned or not relayed:
-                why = "it has a destroy-time provisioner" if provisioned else "a provider runs natively here"
-                raise UsageError(
-                    f'stack "{self.entry.name}" imports {address}, which `test` would destroy, because {why}.'
-                    "\n  If that is what you want, use ws.test() on a workspace with destroy_imported=True."
                 )
 
     def _require_room(self, context: Context) -> None:

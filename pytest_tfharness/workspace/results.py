@@ -51,6 +51,7 @@ def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
         found = [_localise(copy, diagnostics.from_json(fields)) for fields in json.loads(document)["diagnostics"]]
     if not outcome.ok and not any(diagnostic.severity == "error" for diagnostic in found):
         found += [_localise(copy, diagnostic) for diagnostic in diagnostics.from_text(err)]
+    found += outcome.refused
     if outcome.terragrunt_error:
         found.append(_localise(copy, Diagnostic("error", "Terragrunt failed", outcome.terragrunt_error)))
     return Result(

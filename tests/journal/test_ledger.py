@@ -115,9 +115,16 @@ def test_an_import_stays_imported_in_a_state_that_never_recorded_its_replacement
     assert owners(ledger) == {"b": "imported"}
 
 
-def test_what_appears_between_commands_is_ours_only_in_a_private_state(ledger, private):
+def test_what_appears_between_commands_is_never_ours(ledger, private):
     ledger.review(state(2, a=MINE, b=THEIRS, c={"id": "new"}), {}, private=private)
-    assert owners(ledger)["c"] == ("ours" if private else "foreign")
+    assert owners(ledger)["c"] == ("doubtful" if private else "foreign")
+
+
+def test_another_object_at_our_address_is_not_ours_unless_a_command_of_ours_may_have_made_it(ledger, private):
+    ledger.settle(state(2, a={"id": "next"}, b=THEIRS), Evidence(unseen_creates=True), private=private)
+    assert owners(ledger)["a"] == ("ours" if private else "doubtful")
+    ledger.review(state(3, a={"id": "by hand"}, b=THEIRS), {}, private=private)
+    assert owners(ledger)["a"] == "doubtful"
 
 
 @pytest.mark.parametrize(("literal", "owner"), [("new", "imported"), ("other", "doubtful"), ("", "doubtful")])
@@ -149,7 +156,7 @@ def test_a_create_is_no_proof_for_an_object_with_another_id_in_a_shared_state():
 
 def test_a_released_object_is_still_reported_while_another_has_its_id():
     ledger = Ledger()
-    ledger.settle(state(1, a=MINE, b=MINE), command(), private=True)
+    ledger.settle(state(1, a=MINE, b=MINE), command(created("a", "mine"), created("b", "mine")), private=True)
     ledger.settle(state(2, b=MINE), command(released={"x.a"}), private=True)
     ledger.settle(state(3, b=MINE), command(event("apply_complete", "b")), private=True)
     assert [was.address for was in ledger.released] == ["x.a"]
@@ -160,6 +167,34 @@ def test_only_the_very_object_that_was_released_is_ours_when_imported(ledger, pr
     ledger.settle(state(2, b=THEIRS), command(released={"*"}), private=private)
     ledger.settle(state(3, b=THEIRS, c=returning), command(imports={"x.c": ""}), private=private)
     assert (owners(ledger)["c"], bool(ledger.released)) == (owner, owner != "ours")
+
+
+DELETE, RAN, FAILED = (
+    event("apply_start", "a", "delete"),
+    event("provision_start", "a"),
+    event("provision_errored", "a"),
+)
+
+
+@pytest.mark.parametrize(
+    ("commands", "reported"),
+    [
+        ([[DELETE, RAN]], None),
+        ([[DELETE]], "the engine skipped its"),
+        ([[DELETE, event("apply_start", "a"), RAN]], "the engine skipped its"),
+        ([[DELETE, RAN, FAILED, RAN]], "provisioner failed"),
+        ([[DELETE, RAN, FAILED], [DELETE, RAN]], None),
+        # The engine was killed before it saved the state, and the next refresh finds the object gone.
+        ([[DELETE, RAN], []], None),
+        ([[]], "the engine skipped its"),
+    ],
+)
+def test_an_object_that_goes_without_its_destroy_time_provisioner_is_named(ledger, private, commands, reported):
+    ledger.provisioned = ["x.a"]
+    for events in commands[:-1]:
+        ledger.settle(state(1, a=MINE, b=THEIRS), command(*events), private=private)
+    ledger.settle(state(2, b=THEIRS), command(*commands[-1]), private=private)
+    assert reported in ledger.unaccounted["x.a"] if reported else not ledger.unaccounted
 
 
 def test_an_object_that_its_lifecycle_forgets_is_named(ledger, private):

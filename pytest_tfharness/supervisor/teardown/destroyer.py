@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -23,9 +22,6 @@ from pytest_tfharness.supervisor.teardown.errands import Errands
 _MACHINE_READABLE = ("-input=false", "-json")
 # Each attempt's pause and flags. Without a refresh, a data source or a read that now fails is no obstacle.
 _ATTEMPTS: list[tuple[float, list[str]]] = [(0, []), (0.5, []), (1.5, ["-refresh=false"])]
-_ABSENT = re.compile(r"no ?such|not ?found|does not exist|doesn't exist", re.IGNORECASE)
-# The shell's codes for a program that is missing or cannot be run.
-_COULD_NOT_RUN = re.compile(r"exit status 12[67]\b")
 
 
 class Destroyer:
@@ -104,7 +100,7 @@ class Destroyer:
         for attempt, (pause, flags) in enumerate(_ATTEMPTS):
             time.sleep(pause)
             if attempt == len(_ATTEMPTS) - 1:
-                for address in self._left(untainted):
+                for address in self._left([*untainted, *self._ledger.forgiven]):
                     self._give_up_provisioner(address, failures.get(address))
             outcomes.append(outcome := self._attempt(only, flags))
             failures |= {
@@ -135,12 +131,11 @@ class Destroyer:
             return
         self._errands.run("taint", "-no-color", address)
         said = " ".join(failure.split())
-        if _ABSENT.search(said.partition("Output:")[2]) and not _COULD_NOT_RUN.search(said):
-            self._errands.note(f"{address} was only half made, and its destroy-time provisioner found nothing: {said}")
+        if address in self._ledger.forgiven:
+            self._errands.note(f"{address} was destroyed without its destroy-time provisioner, which failed: {said}")
         else:
-            self._ledger.unaccounted[address] = (
-                f"it was only half made, and its destroy-time provisioner failed: {said}"
-            )
+            why = f"it was only half made, and its destroy-time provisioner failed: {said}"
+            self._ledger.unaccounted[address] = why
 
     def _attempt(self, only: Collection[str] | None, flags: Sequence[str]) -> Outcome:
         """What is spared stays in the state for as long as it can, since a provider block may read it."""

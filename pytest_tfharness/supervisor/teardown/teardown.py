@@ -25,6 +25,7 @@ from pytest_tfharness.model.state import State, count, managed, parse_state, sto
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.teardown import dropped
 from pytest_tfharness.supervisor.teardown.destroyer import Destroyer
 from pytest_tfharness.supervisor.teardown.errands import Errands
 from pytest_tfharness.supervisor.teardown.recovery import Recovery
@@ -187,7 +188,8 @@ class Teardown:
         """Says whether the ledger now agrees with its state."""
         workspace, errands = self._workspace, self._errands(ledger.workspace, ledger.recipe)
         unsaved = self._unsaved_states(ledger)
-        concerns_us = ledger.intents or ledger.set_aside or unsaved or ledger.addresses("ours", "imported", "doubtful")
+        held = ledger.addresses("ours", "imported", "doubtful")
+        concerns_us = held or ledger.intents or ledger.set_aside or ledger.dropped or unsaved
         if not workspace.store.readable and not concerns_us and not (ledger.recipe and ledger.recipe.firm):
             return False
         with self._noting_failure():
@@ -261,9 +263,19 @@ class Teardown:
 
     def _empty(self, ledger: Ledger) -> None:
         real_backend = not self._workspace.store.readable
-        if ledger.addresses("ours") or ledger.set_aside or (real_backend and ledger.addresses("imported")):
+        held = ledger.addresses("ours") or (real_backend and ledger.addresses("imported"))
+        if held or ledger.set_aside or ledger.dropped:
             errands = self._errands(ledger.workspace, ledger.recipe)
-            Destroyer(errands, ledger, errands.enter()).empty()
+            destroyer = Destroyer(errands, ledger, errands.enter())
+            dropped.put_back_with_the_rest(errands, ledger)
+            destroyer.empty()
+        while ledger.dropped:
+            drop = ledger.dropped[-1]
+            ledger.recipe = drop.recipe
+            errands = self._errands(ledger.workspace, drop.recipe)
+            destroyer = Destroyer(errands, ledger, errands.enter())
+            dropped.put_back_alone(errands, ledger, drop)
+            destroyer.empty()
 
     def _conclude(self, loss: Loss, earlier: Recovery | None) -> None:
         errands = self._errands(loss.workspace, loss.recipe)
@@ -278,7 +290,7 @@ class Teardown:
     def note_what_was_left(self, ledger: Ledger) -> None:
         errands = self._errands(ledger.workspace, ledger.recipe)
         for was in ledger.released:
-            errands.note(f"{was.address} ({was}) was removed from the state, so it was not destroyed")
+            errands.note(f"{was.address} ({was}) was removed from the state by hand, so it was not destroyed")
         if foreign := ledger.addresses("foreign"):
             errands.note(f"its backend holds {count(len(foreign), 'resource')} of another party, such as {foreign[0]}")
 
