@@ -83,6 +83,18 @@ def test_a_data_source_lists_several_ids_of_its_kind():
     assert all(re.fullmatch("subnet-[0-9a-f]{17}", each) for each in ids)
 
 
+def test_an_account_has_one_identity_center():
+    (arn,) = invent("data.aws_ssoadmin_instances", {"arns": TEXTS})["arns"]
+    assert re.fullmatch("arn:aws:sso:::instance/ssoins-[0-9a-f]{16}", arn)
+
+
+@pytest.mark.parametrize(
+    ("url", "body"), [("https://checkip.example.com", "203.0.113.10"), ("https://a.test", "mock-")]
+)
+def test_only_a_service_that_tells_an_address_answers_with_one(url, body):
+    assert invent("data.http", "response_body", {"url": url})["response_body"].startswith(body)
+
+
 def test_zones_are_those_of_the_region():
     aws = invent("data.aws_availability_zones", {"names": TEXTS, "zone_ids": TEXTS})
     google = invent("data.google_compute_zones", {"names": TEXTS}, {"region": "europe-west4"})

@@ -4,9 +4,10 @@ from pytest_tfharness.relay.mock.clouds.aws import AWS
 from pytest_tfharness.relay.mock.clouds.azure import AZURE
 from pytest_tfharness.relay.mock.clouds.common import COMMON
 from pytest_tfharness.relay.mock.clouds.google import GOOGLE
+from pytest_tfharness.relay.mock.clouds.http import HTTP
 from pytest_tfharness.relay.mock.clouds.table import Cloud as Cloud
 
-_CLOUDS = {"aws": AWS, "azurerm": AZURE, "google": GOOGLE, "google-beta": GOOGLE}
+_CLOUDS = {"aws": AWS, "azurerm": AZURE, "google": GOOGLE, "google-beta": GOOGLE, "http": HTTP}
 
 
 def cloud_of(address: str) -> Cloud:

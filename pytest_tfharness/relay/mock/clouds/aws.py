@@ -274,6 +274,9 @@ AWS = Cloud(
     computed={
         "aws_availability_zones.names": ["{region}a", "{region}b", "{region}c"],
         "aws_availability_zones.zone_ids": [_zone_id] * 3,
+        # An account has one instance of IAM Identity Center at most.
+        "aws_ssoadmin_instances.arns": ["arn:{partition}:sso:::instance/ssoins-{hex:.16}"],
+        "aws_ssoadmin_instances.identity_store_ids": ["d-{hex:.10}"],
         "aws_regions.names": ["us-east-1", "us-west-2", "eu-west-1"],
         "aws_organizations_organization.roots.id": "r-mock",
         "aws_organizations_organization.accounts.id": "{digits:.12}",
