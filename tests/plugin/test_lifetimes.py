@@ -19,7 +19,7 @@ def note(log):
 
 @pytest.fixture(scope="session")
 def make(tf, log):
-    return lambda name: tf.workspace("logged", vars={"log": log, "name": name}).apply()
+    return lambda name: tf.workspace("logged", vars={"log": str(log), "name": name}).apply()
 """
 
 

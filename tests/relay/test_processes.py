@@ -160,9 +160,9 @@ def test_the_folder_of_a_killed_relay_is_removed_and_that_of_a_live_one_is_not()
     live = SocketFolder()
     code = "from pytest_tfharness.relay.wire.sockets import SocketFolder; print(SocketFolder().path)"
     stale = Path(subprocess.check_output([sys.executable, "-c", code], text=True).strip())
-    SocketFolder().remove()
+    SocketFolder().close()
     assert (stale.exists(), live.path.exists()) == (False, True)
-    live.remove()
+    live.close()
 
 
 def test_the_pid_that_the_engine_may_kill_is_neither_ours_nor_a_providers(relay, tmp_path):

@@ -72,7 +72,7 @@ def test_changed_mocking_is_refused_both_ways(one_loop):
             tf.workspace("stack", vars=given("unaffected")).apply()
         """)
     passed(one_loop.run(), 4)
-    said = one_loop.run("--tfh-mock=aws", env={"PYTEST_MOCK": "local"}).stdout
+    said = one_loop.run("--tfh-mock=aws", "--tfh-real=programs", env={"PYTEST_MOCK": "local"}).stdout
     assert "3 failed, 1 passed" in said
     assert "hashicorp/local was real then, and is mocked now" in said
     assert "hashicorp/local was mocked then, and is real now" in said

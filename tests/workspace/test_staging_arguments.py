@@ -144,7 +144,9 @@ def test_a_unit_with_absolute_paths_changes_neither_the_project_nor_its_remote(t
     commit(live.folder, "v1")
     subprocess.run("git clone -q --bare . ../remote; git remote add origin $PWD/../remote", shell=True, cwd=live.folder)
     before = survey(live.folder), survey(tmp_path / "remote")
-    with tf.terragrunt(live.folder / "it", vars={"cloud": live.folder}, env={"MARK": live.folder / "mark"}) as ws:
+    with tf.terragrunt(
+        live.folder / "it", vars={"cloud": live.folder / "m"}, env={"MARK": live.folder / "m/mark"}
+    ) as ws:
         ws.apply()
         assert (Path(ws.state["local_file.it"]["filename"]).parent / "mark").exists()
     assert (survey(live.folder), survey(tmp_path / "remote")) == before
