@@ -53,6 +53,21 @@ resource "random_integer" "%s" {
   }
 }
 """
+FILE = 'resource "local_file" "%s" {\n filename = "${var.cloud}/%s"\n content = "local_file.%s"\n}\n'
+FORGET = "removed {\n from = local_file.%s\n lifecycle { destroy = false }\n}\n"
+CONSUL = 'provider "consul" { datacenter = "here" }\n'
+# Unlike that of a random number, the delete of this import is one that its provider really carries out.
+PREFIX = """
+import {
+  to = consul_key_prefix.adopted
+  id = "adopted"
+}
+resource "consul_key_prefix" "adopted" {
+  path_prefix = "%s"
+  subkeys     = { "" = "theirs" }
+}
+"""
+KEY = 'resource "consul_keys" "key" {\n key {\n path = "key"\n value = "consul_keys.key"\n delete = true\n }\n}\n'
 ANOTHER = 'resource "local_file" "another" {\n filename = "%s/another"\n content = "theirs"\n}\n'
 
 
@@ -73,6 +88,12 @@ class Player:
 
     def edit(self):
         (self.ws.path / "main.tf").write_text(self.files()["main.tf"])
+
+    def apply_with(self, **extras):
+        self.extras.update(extras)
+        self.edit()
+        with contextlib.suppress(HarnessError):
+            self.ws.apply()
 
     def next_generation(self):
         self.generation += 1
@@ -129,6 +150,30 @@ class Player:
                 self.extras["command"] = ADOPTED % ("by_command", "local_file.plain" * (number % 2))
                 self.edit()
                 ws.run("import", "random_integer.by_command", f"202,{RANGE}")
+            case "existing name":
+                self.apply_with(existing=FILE % (("existing",) * 3))
+                if number > 1:
+                    self.apply_with(existing="")
+            case "import replaced" | "import dropped":
+                if number % 2 or name == "import dropped":
+                    self.apply_with(consul=CONSUL, prefix=PREFIX % "adopted")
+                self.apply_with(consul=CONSUL, prefix=PREFIX % "renamed" if name == "import replaced" else "")
+                if number > 2:
+                    self.apply_with(prefix=PREFIX % "adopted")
+            case "bare import":
+                self.extras["bare"] = ADOPTED % ("by_hand", "local_file.plain" * (number % 2))
+                self.edit()
+                ws.init()
+                words = ["import", f"-var=cloud={os.environ['CLOUD']}", "random_integer.by_hand", f"303,{RANGE}"]
+                subprocess.run([self.tf.engine.path, *words], cwd=ws.path, capture_output=True)
+            case "removed block":
+                block = f"dropped{len(self.extras)}"
+                self.apply_with(**{block: FILE % ((block,) * 3)})
+                if number == 1:
+                    ws.run("state", "rm", f"local_file.{block}")
+                self.apply_with(**{block: FORGET % block})
+            case "sweep from another account":
+                self.apply_with(consul=CONSUL, key=KEY)
             case "state mv" if number % 2:
                 ws.run("state", "mv", ours, f"{ours}_again")
                 self.renamed += 1

@@ -9,17 +9,20 @@ import shutil
 from pathlib import Path
 
 from hypothesis import strategies as st
+from tests.teardown.service import serving
 
 from tests import tools
 from tests.project import until
 
-# Other people's objects, which a sequence may import. The file that an object is has the object's id for its name.
-THEIRS = {"block": "101", "command": "202"}
+# Other people's objects, each a file with the text "theirs". One that can be imported has its id for its name.
+THEIRS = ["cloud/101", "cloud/202", "cloud/303", "cloud/existing", "accounts/ours/adopted"]
+OTHER_ACCOUNT = "sweep from another account"
 STEPS = [
     *("apply", "targeted apply", "replace", "new generation", "saved plan", "quiet apply", "refresh"),
     *("import block", "import command", "moved block", "state mv", "named workspace", "use_source", "twin"),
     *("failed create", "failed delete", "provider crash", "failed provisioner", "refused write", "another party"),
     *("interrupt", "kill the engine", "engine test"),
+    *("existing name", "import replaced", "import dropped", "bare import", "removed block", OTHER_ACCOUNT),
 ]
 
 sequences = st.fixed_dictionaries(
@@ -46,29 +49,41 @@ def address_of(path):
 
 def play(project, sequence):
     """Returns what went wrong, and whether teardown had to report anything."""
-    cloud = project.folder / "cloud"
-    cloud.mkdir()
-    for name in THEIRS.values():
-        (cloud / name).write_text("theirs")
+    numbers = [number for name, number in sequence["steps"] if name == OTHER_ACCOUNT]
+    # The other account may have a key with the name of ours.
+    theirs = [*THEIRS, *["accounts/other/key"] * any(number % 2 for number in numbers)]
+    project.write({**dict.fromkeys(theirs, "theirs"), "sequence.json": json.dumps(sequence)})
     shutil.copy(Path(__file__).with_name("player.py"), project.folder / "test_it.py")
-    project.write({"sequence.json": json.dumps(sequence)})
     engine = {"terraform": tools.TERRAFORM, "tofu": tools.TOFU}[sequence["engine"]]
-    project.env.update(TFH_ENGINE=str(engine), TFH_PROVIDERS=sequence["providers"], CLOUD=str(cloud))
+    project.env.update(TFH_ENGINE=str(engine), TFH_PROVIDERS=sequence["providers"], CLOUD=str(project.folder / "cloud"))
     project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
-    said = project.pytest("-p", "tfharness", "--tb=short").stdout
-    if sequence["ending"] != "kill everything":
-        until(lambda: not project.processes(), "the supervisor to finish")
-    rows = json.loads(project.tfharness("sweep", "--yes", "--json").stdout) if project.workspaces() else []
-    until(lambda: not project.processes(), "the last process to end")
-    reported = "\n".join(row["message"] for row in rows if row["status"] != "destroyed")
+    with serving(project.folder / "accounts") as service:
+        project.env.update(service.env("ours"))
+        said = project.pytest("-p", "tfharness", "--tb=short", *["--tfh-keep=always"] * bool(numbers)).stdout
+        if sequence["ending"] != "kill everything":
+            until(lambda: not project.processes(), "the supervisor to finish")
+        if numbers:
+            said += project.tfharness("sweep", "--yes", env=service.env("other")).stdout
+        rows = json.loads(project.tfharness("sweep", "--yes", "--json").stdout) if project.workspaces() else []
+        until(lambda: not project.processes(), "the last process to end")
+    failures = "\n".join(row["message"] for row in rows if row["status"] != "destroyed")
 
-    problems = [] if (project.folder / "played").exists() else ["the sequence was not played to its end"]
-    foreign = [*THEIRS.values(), *(["another"] if (project.folder / "another party came").exists() else [])]
-    problems += [f"{name} was destroyed, and is not ours" for name in foreign if not (cloud / name).exists()]
-    for path in (path for path in cloud.iterdir() if path.name not in foreign):
-        if not re.search(rf"{re.escape(address_of(path))}|^  test:", reported, re.MULTILINE):
-            problems.append(f"{path.name} was left, and no failure names it")
-    if "bug in pytest-tfharness" in said + reported:
+    problems = list(faults(project.folder, theirs, failures))
+    if "bug in pytest-tfharness" in said + failures:
         problems.append("the plugin failed")
-    return [f"{problem}\n{said}\n{reported}" for problem in problems], bool(reported)
+    return [f"{problem}\n{said}\n{failures}" for problem in problems], bool(failures)
+
+
+def faults(folder, theirs, failures):
+    if not (folder / "played").exists():
+        yield "the sequence was not played to its end"
+    foreign = [folder / name for name in (*theirs, *["cloud/another"] * (folder / "another party came").exists())]
+    for path in foreign:
+        if not path.exists() or path.read_text() != "theirs":
+            yield f"{path.name} was {'changed' if path.exists() else 'destroyed'}, and is not ours"
+    for path in {*folder.glob("cloud/*"), *folder.glob("accounts/*/*")} - set(foreign):
+        # A line on a skipped provisioner is about one object, and excuses no other at its address.
+        lines = [line for line in failures.splitlines() if " is gone, but " not in line or path.name in line]
+        if not re.search(rf"{re.escape(address_of(path))}|^  test:", "\n".join(lines), re.MULTILINE):
+            yield f"{path.name} was left, and no failure names it"

@@ -264,20 +264,27 @@ def test_an_object_that_was_written_into_the_state_is_left_and_named(apart, log)
     assert (failed.value.addresses, log.read_text().split()) == (["terraform_data.planted"], ["ours"])
 
 
-@pytest.mark.parametrize("named", [False, True], ids=["default", "named"])
-def test_what_was_created_by_hand_in_a_kept_workspace_is_destroyed(tf, project, log, named):
+@pytest.mark.parametrize(
+    ("through_exec", "words"),
+    [(True, "apply -auto-approve"), (False, "apply -auto-approve"), (False, "import terraform_data.later live")],
+)
+@pytest.mark.alternate
+def test_what_a_kept_workspace_gains_is_destroyed_only_if_exec_created_it(tf, project, log, through_exec, words):
     project.env["LOG"] = str(log)
     test = "def test_it(tf):\n    tf.workspace('stack').apply(targets='terraform_data.first')"
     project.write({"stack/main.tf": witnessed("first") + witnessed("later"), "test_it.py": test})
     passed(project.pytest("--tfh-keep=always"))
     (row,) = json.loads(project.tfharness("list", "--json").stdout)
-    for words in [["workspace", "new", "other"]] * named + [["apply", "-auto-approve"]]:
-        subprocess.run([tf.engine.path, *words], cwd=row["path"], check=True, capture_output=True)
+    if through_exec:
+        assert project.tfharness("exec", row["id"], "--", *words.split()).returncode == 0
+    else:
+        subprocess.run([tf.engine.path, *words.split()], cwd=row["path"], check=True, capture_output=True)
 
     swept = project.tfharness("sweep", "--yes")
 
-    assert swept.returncode == 0, swept.stdout
-    assert sorted(log.read_text().split()) == ["first"] * (1 + named) + ["later"]
+    named = "terraform_data.later: nothing proves that we created it" in swept.stdout
+    assert (swept.returncode, named) == ((0, False) if through_exec else (1, True)), swept.stdout
+    assert sorted(log.read_text().split()) == ["first", *["later"] * through_exec]
 
 
 def test_what_was_imported_by_hand_in_a_kept_workspace_is_not_destroyed(tf, project, log):

@@ -66,10 +66,11 @@ def test_one_that_ran_is_not_reported_nor_one_that_the_test_has_dealt_with(tf, t
 
 
 @pytest.mark.alternate
-def test_what_a_failed_provisioner_printed_does_not_excuse_it(apart):
+def test_a_half_made_object_goes_without_one_that_fails_and_is_named_whatever_that_printed(apart):
     hcl = resource('provisioner "local-exec" { command = "false" }', 'command = "echo no such host; false"')
     with pytest.raises(CleanupFailed, match=f"only half made, and {FAILED}"), apart.workspace(hcl=hcl) as ws:
         assert not ws.apply(check=False)
+    assert not (ws.path / "it").exists()
 
 
 def test_a_sweep_can_be_told_to_do_without_one_that_keeps_failing(one_project):

@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 
 import pytest
@@ -120,19 +119,6 @@ def test_importing_our_own_resource_again_keeps_it_ours(tf, tmp_path):
         ws.run("state", "rm", "terraform_data.theirs")
         ws.run("import", "terraform_data.theirs", known)
     assert sorted(log.read_text().split()) == ["ours", "theirs"]
-
-
-@pytest.mark.parametrize("how", ["in place", "moved", "failing halfway"])
-def test_what_replaces_an_imported_resource_is_ours(tf, tmp_path, how):
-    (tmp_path / "existing").touch()
-    with tf.workspace(hcl=BY_ID, env={"CLOUD": tmp_path, "FAIL": "1" * (how == "failing halfway")}) as ws:
-        ws.run("import", "terraform_data.it", "existing")
-        if how == "moved":
-            moved = "moved {\n from = terraform_data.it\n to = terraform_data.renamed\n}"
-            (ws.path / "main.tf").write_text(BY_ID.replace('"it"', '"renamed"') + moved)
-        assert ws.apply(vars={"generation": 2}, check=False).ok == (how != "failing halfway")
-        assert [path.name for path in tmp_path.iterdir()] == [resource["id"] for resource in ws.state.values()]
-    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.compat
@@ -401,29 +387,3 @@ def test_each_named_workspace_is_destroyed_with_its_own_variables_and_environmen
             ws.apply(vars={"account": account})
         (tmp_path / "log").unlink()
     assert set((tmp_path / "log").read_text().splitlines()) == {"trial 1 east", "live 2 west"}
-
-
-@pytest.mark.alternate
-@pytest.mark.parametrize(
-    ("command", "named"), [("echo denied; false", True), ("no-such-tool", True), ("rm gone", False)]
-)
-def test_a_half_made_objects_failed_provisioner_is_named_unless_it_found_nothing(project, command, named):
-    stack = f"""
-    resource "local_file" "below" {{
-      filename = "{project.folder}/below"
-      content  = ""
-    }}
-    resource "terraform_data" "half" {{
-      depends_on = [local_file.below]
-      provisioner "local-exec" {{ command = "false" }}
-      provisioner "local-exec" {{
-        when    = destroy
-        command = "{command}"
-      }}
-    }}
-    """
-    project.write({"stack/main.tf": stack, "test_it.py": "def test_it(tf): tf.workspace('stack').apply(check=False)"})
-    result = project.pytest()
-    assert (result.returncode, "CleanupFailed" in result.stdout) == (named, named), result.stdout
-    assert re.search("terraform_data.half(:| was).* only half made", result.stdout)
-    assert not (project.folder / "below").exists()
