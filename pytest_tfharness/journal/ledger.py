@@ -99,12 +99,17 @@ class Ledger:
     moved_from: dict[str, list[str]] = field(default_factory=dict)
     # Deposed objects that teardown has taken out of the state for a while: each one's address, by its file.
     set_aside: dict[str, str] = field(default_factory=dict)
+    # The addresses of imports that count as ours only by `destroy_imported`, and so keep their protections.
+    adopted: list[str] = field(default_factory=list)
     # Format 1 took an object for ours unless it saw an import, so such a ledger's proof is still to be found.
     unproven: bool = False
     deposed_imports: list[str] = field(default_factory=list)
 
     def addresses(self, *owners: Owner) -> list[str]:
         return list(dict.fromkeys(found.address for found in self.objects if found.owner in owners))
+
+    def created(self) -> list[Tracked]:
+        return [found for found in self.objects if found.owner == "ours" and found.address not in self.adopted]
 
     def left_the_state(self) -> list[Tracked]:
         """The objects of ours that have left it and still exist."""
@@ -114,6 +119,7 @@ class Ledger:
         return [address for address, passed in self.provisioner_ran.items() if not passed]
 
     def reassign(self, old: Owner, new: Owner) -> None:
+        self.adopted += self.addresses(old)
         self.objects = [replace(found, owner=new) if found.owner == old else found for found in self.objects]
 
     def moves_back(self, provisioned: Collection[str]) -> dict[str, str]:

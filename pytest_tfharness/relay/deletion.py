@@ -15,6 +15,7 @@ from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import AttachedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.protections import unprotected_if_created
 from pytest_tfharness.relay.records import Configurations, Target
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
@@ -114,8 +115,9 @@ class Deletion:
             if not found.value:
                 self._outcomes[receipt.number] = None
             elif not self._why_given_up:
-                request = found.delete_request(receipt.type)
-                self._outcomes[receipt.number] = await self._attempt(instance, methods.APPLY, request)
+                found, problem = await unprotected_if_created(instance, receipt, found)
+                error = await self._attempt(instance, methods.APPLY, found.delete_request(receipt.type))
+                self._outcomes[receipt.number] = f"{error}\n{problem}" if error and problem else error
 
     async def _refresh(self, instance: ProviderInstance, receipt: Receipt) -> WireObject:
         """A half-made object may be beyond reading and still be deletable, so a failed read changes nothing."""

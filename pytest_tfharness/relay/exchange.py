@@ -42,6 +42,8 @@ class ProviderCall:
         self.cached = False
         # Whether its object is known not to be ours, so that no receipt may lead teardown to it.
         self.foreign = False
+        # Whether it is a delete that will succeed and leave its object.
+        self.abandons = False
         self.started = time.time()
         self.duration: float | None = None
         self._clock = time.monotonic()

@@ -40,6 +40,10 @@ class Route:
                 return await rpc.call(provider, call.incoming.path, call.request)
             return await call.incoming.forward(provider)
 
+    async def describe(self, instance: ProviderInstance, name: str) -> RpcReply:
+        """A schema that has this type, which the engine's own may lack."""
+        return await instance.ask(methods.SCHEMA, b"")
+
 
 class LaunchingRoute(Route):
     """A process for each configuration. `words` is None for an engine that must get the whole schema."""
@@ -106,6 +110,9 @@ class LaunchingRoute(Route):
             self.spare_due = False
             self._pool.prepare(self.launch, (call.incoming.path, call.request))
         return reply
+
+    async def describe(self, instance: ProviderInstance, name: str) -> RpcReply:
+        return self._pool.schemas.cut(self.launch, methods.SCHEMA, [name]) or await super().describe(instance, name)
 
     def _another(self) -> LaunchedInstance:
         instance = self._pool.take(self.launch)

@@ -5,6 +5,7 @@ Each provider's facts are in a module of its own, which is imported when it is f
 
 from __future__ import annotations
 
+import functools
 import importlib
 
 from pytest_tfharness.resource_types.table import ProviderFacts
@@ -14,11 +15,15 @@ _MODULES = {
     "azurerm": "azure",
     "google": "google",
     "google-beta": "google",
+    "consul": "consul",
+    "kubernetes": "kubernetes",
+    "vault": "vault",
     "archive": "files",
     "local": "files",
 }
 
 
+@functools.cache
 def facts_of(provider: str) -> ProviderFacts:
     """`provider` is a source address."""
     module = _MODULES.get(provider.rpartition("/")[2])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pytest_tfharness.resource_types.table import Overwrite, Protection
 
@@ -17,6 +18,11 @@ def found_by(*ids: str, unset: Unset | str = "", **parents: Parents) -> Overwrit
     return Overwrite(ids, parents=_tuples(parents), unset=unset)
 
 
+def read_as(*ids: str, unset: Unset | str = "", **parents: Parents) -> Overwrite:
+    """An object that only a read of the planned one can show to be absent."""
+    return replace(found_by(*ids, unset=unset, **parents), imports=False)
+
+
 def taken(**parents: Parents) -> Overwrite:
     """An object that counts as somebody else's unless a parent is ours.
 
@@ -27,6 +33,10 @@ def taken(**parents: Parents) -> Overwrite:
 
 def in_state(attribute: str, lifted: object) -> Protection:
     return Protection(attribute, lifted)
+
+
+def abandoning(attribute: str, lifted: object = False) -> Protection:
+    return Protection(attribute, lifted, abandons=True)
 
 
 def in_cloud(attribute: str, lifted: object = False) -> Protection:

@@ -11,7 +11,8 @@ class Overwrite:
     """How to find the object that a create of one type would overwrite or adopt.
 
     With neither `ids` nor `file`, the object always exists, as a VPC's default security group does.
-    A path such as "versioning_configuration.0.status" leads into an object's attributes.
+    A path such as "versioning_configuration.0.status" leads into an object's attributes, and a step "*" takes
+    each element.
     """
 
     # Forms of the import id, such as "{role}:{name}". A field is a planned attribute, or else one of the provider's
@@ -25,6 +26,9 @@ class Overwrite:
     # Some reads find an object even if nobody has set it. It is unset if each of these paths is empty, or has one of
     # the values listed for it.
     unset: Mapping[str, tuple[object, ...]] = field(default_factory=dict)
+    # False for a type with no import, or one that fails for an absent object. The planned object is read instead, as
+    # if it were in a state under that id.
+    imports: bool = True
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Protection:
     lifted: object
     # Whether the cloud enforces it, so that lifting it takes an update. Otherwise the provider only reads the state.
     in_cloud: bool = False
+    # Whether the delete then succeeds and leaves the object, so that nothing would tell of the leak.
+    abandons: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,3 +52,5 @@ class ProviderFacts:
     lookups: Mapping[str, str] = field(default_factory=dict)
     # What to add to an import id when the resource's own block sets an attribute, such as "region" to "@{region}".
     id_suffixes: Mapping[str, str] = field(default_factory=dict)
+    # The fields within which a name is unique, each with a pattern that finds its value in an object's `arn` or `id`.
+    scopes: Mapping[str, str] = field(default_factory=dict)

@@ -41,7 +41,7 @@ def main(start: Start) -> None:
 
     threading.Thread(target=watch_parent, daemon=True).start()
     threading.Thread(target=_import_ahead, args=[start.settings.relay]).start()
-    run = RunContext(start.group.home, start.journal, start.settings)
+    run = RunContext(start.group.home, start.journal, start.settings, start.group.runs)
     with swallowed(OSError):
         run.journal.session.write_text(str(os.getsid(0)))
     Server(Link(connection), run, start.group).serve()

@@ -198,6 +198,7 @@ class Registry:
             report.addresses = [*remaining(entry), *unaccounted(entry)]
         self.run.discard_spares(workspace.folder / entry.root)
         if report.fate == "destroyed":
+            workspace.relaying.overwrites.remove_files_left()
             self.run.journal.discard(entry, lambda tree: recycle(tree, home))
         else:
             entry.problem = report.message if report.fate == "failed" else None

@@ -23,6 +23,7 @@ from pytest_tfharness.relay.traps import Traps
 from pytest_tfharness.supervisor.isolation import Isolation
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.mocks import Mocks
+from pytest_tfharness.supervisor.overwrites import Overwrites
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.strays import Strays
 
@@ -80,9 +81,15 @@ class Relaying:
         self.configurations = Configurations(self.salt)
         # The sensitive values that providers have returned, which no plan or state may show.
         self.secrets: set[str] = set()
+        self.overwrites = Overwrites(self.run, self.mocks.entry)
 
     def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
         return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
+
+    def natives(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> dict[str, str]:
+        """Why no interceptor would see the calls to each of these providers."""
+        native = self._choose(providers, spec, env)[1]
+        return {address: why for address, why in native.items() if address not in providers.attached}
 
     def open(
         self,
@@ -119,7 +126,7 @@ class Relaying:
                 secrets=self.secrets,
                 tolerates=tolerates,
                 sampling=sampling,
-                guards=guards,
+                guards=[*guards, *self.overwrites.guards(spec, context.root)],
             )
             self._services.append(wiring.service)
             wiring.native.update(wiring.service.declined)
@@ -135,6 +142,7 @@ class Relaying:
         return wiring
 
     def close(self, wiring: Wiring, *, teardown: bool) -> list[Death]:
+        self.overwrites.drop_vanished_files()
         return wiring.service.close(prepare_next=wiring.expects_more and not teardown) if wiring.service else []
 
     def drain(self, job: Job) -> None:

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
+from weakref import WeakValueDictionary
 
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.process import identify
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.settings import Settings
+from pytest_tfharness.model.state import State
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.relay import Relay
+
+
+class LastRead(Protocol):
+    def as_last_read(self) -> State: ...
 
 
 @dataclass
@@ -22,6 +29,10 @@ class RunContext:
     home: Home
     journal: RunFolder
     settings: Settings
+    # Gives the runs of all the xdist workers.
+    peers: Callable[[], list[RunFolder]] = list
+    # By the workspace's id. Only the engine can read a real backend or an encrypted state, so these have no file.
+    readers: WeakValueDictionary[str, LastRead] = field(default_factory=WeakValueDictionary)
     _relay: Relay | None = None
     _private: SocketFolder | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)

@@ -24,6 +24,7 @@ from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageEr
 from pytest_tfharness.model.state import empty_state
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.supervisor import protections
 from pytest_tfharness.supervisor.accounts import Accounts
 from pytest_tfharness.supervisor.deletes import Deletes
 from pytest_tfharness.supervisor.init import Init
@@ -66,7 +67,7 @@ class SupervisedWorkspace:
         self.traps = [self.relaying.traps, server.traps] if server else [self.relaying.traps]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
         self.init = Init(entry, self.store, self.launcher, Substitutes(entry, self.folder, self.notes))
-        self.reader = StateReader(entry, self.store, self.init, self.launcher)
+        self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher)
         self.accounts = Accounts(entry, run.journal, self.store, self.reader, env)
         self.deletes = Deletes(entry)
         self.unit = self._supervise_unit(entry.unit) if entry.unit else None
@@ -159,6 +160,7 @@ class SupervisedWorkspace:
                 # The test's own `destroy` asks for all that the state holds.
                 if record.ledger and (spec.name != "destroy" or job.teardown):
                     guards.append(self.deletes.guard(record.ledger, record.state, check, relayed=relayed))
+                guards += protections.guards(job, spec, self.relaying.overwrites.own_records())
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
                 ready = self.launcher.prepare(
                     job,

@@ -34,7 +34,7 @@ class ReceiptTaker:
             self._configurations[call.link] = configuration_digest(self._writer.salt, call.request)
         started = time.time()
         reply = await proceed(call)
-        if reply.status != OK or call.foreign:
+        if reply.status != OK or call.foreign or call.abandons:
             return reply
         try:
             if call.method == methods.APPLY:

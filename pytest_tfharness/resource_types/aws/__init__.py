@@ -19,5 +19,7 @@ FACTS = ProviderFacts(
         # Version 5 has no `region` here, and version 6 still has `name`.
         "region": "aws_region.name",
     },
+    # Before version 6, which brought this suffix, none of these types let a block set its region.
     id_suffixes={"region": "@{region}"},
+    scopes={"region": "^arn:[^:]*:[^:]*:([^:]+):", "account_id": "^arn:[^:]*:[^:]*:[^:]*:([0-9]+):"},
 )

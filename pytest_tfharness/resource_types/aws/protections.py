@@ -11,7 +11,7 @@ These are left out, since lifting them would reach objects that may be somebody 
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import by_type, in_cloud, in_state
+from pytest_tfharness.resource_types.rows import abandoning, by_type, in_cloud, in_state
 
 PROTECTIONS = by_type(
     "aws_",
@@ -47,13 +47,13 @@ PROTECTIONS = by_type(
     # The delete does nothing, or leaves a part behind.
     (in_state("delete_automated_backups", True), "db_instance rds_cluster"),
     (in_state("delete_lambda", True), "synthetics_canary"),
-    (in_state("preserve", False), "eks_addon"),
-    (in_state("retain_on_delete", False), "cloudfront_distribution"),
-    (in_state("retain_physical_resources", False), "servicecatalog_provisioned_product"),
-    (in_state("retain_stack", False), "cloudformation_stack_set_instance"),
-    (in_state("retain_stacks", False), "cloudformation_stack_instances"),
+    (abandoning("preserve"), "eks_addon"),
+    (abandoning("retain_on_delete"), "cloudfront_distribution"),
+    (abandoning("retain_physical_resources"), "servicecatalog_provisioned_product"),
+    (abandoning("retain_stack"), "cloudformation_stack_set_instance"),
+    (abandoning("retain_stacks"), "cloudformation_stack_instances"),
     (
-        in_state("skip_destroy", False),
+        abandoning("skip_destroy"),
         """bedrock_guardrail_version cloudwatch_log_group db_option_group db_parameter_group dx_connection
         ecs_task_definition imagebuilder_component lambda_function lambda_layer_version lambda_layer_version_permission
         lambda_provisioned_concurrency_config mq_configuration organizations_policy""",

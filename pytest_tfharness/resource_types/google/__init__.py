@@ -16,4 +16,5 @@ FACTS = ProviderFacts(
         "region": "google_client_config.region",
         "zone": "google_client_config.zone",
     },
+    scopes={"project": "^projects/([^/]+)/"},
 )

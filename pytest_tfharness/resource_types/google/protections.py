@@ -11,10 +11,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from pytest_tfharness.resource_types.rows import by_type, in_cloud, in_state
+from pytest_tfharness.resource_types.rows import abandoning, by_type, in_cloud, in_state
 from pytest_tfharness.resource_types.table import Protection
 
-DELETE = in_state("deletion_policy", "DELETE")
+DELETE = abandoning("deletion_policy", "DELETE")
 
 NAMED = by_type(
     "google_",
@@ -59,8 +59,8 @@ NAMED = by_type(
     # The delete does nothing, or leaves something behind.
     (in_cloud("settings.0.retain_backups_on_delete"), "sql_database_instance"),
     (in_state("create_snapshot_before_destroy", False), "compute_disk compute_region_disk"),
-    (in_state("delete_policy", "DELETE"), "deployment_manager_deployment"),
-    (in_state("noop_on_destroy", False), "app_engine_flexible_app_version app_engine_standard_app_version"),
+    (abandoning("delete_policy", "DELETE"), "deployment_manager_deployment"),
+    (abandoning("noop_on_destroy"), "app_engine_flexible_app_version app_engine_standard_app_version"),
     (in_state("skip_grace_period", True), "privateca_certificate_authority"),
 )
 

@@ -18,6 +18,7 @@ from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.state import edited_state, stored_objects
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.teardown.errands import Errands
+from pytest_tfharness.supervisor.teardown.unprotecting import lift_in_state
 
 _MACHINE_READABLE = ("-input=false", "-json")
 # Each attempt's pause and flags. Without a refresh, a data source or a read that now fails is no obstacle.
@@ -94,6 +95,7 @@ class Destroyer:
         untainted = [found.address for found in ours if found.tainted and among(self._provisioned, found.address)]
         for address in untainted:
             errands.run("untaint", "-no-color", address)
+        lift_in_state(errands, self._ledger)
         crashes: list[dict[str, Any]] = []
         failures: dict[str, str] = {}
         outcomes: list[Outcome] = []

@@ -1,0 +1,49 @@
+"""What a test is told when a create is refused: a summary, and then the detail."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+_OR_ASK = "To let the test overwrite and destroy it, pass destroy_imported=True to tf.workspace."
+_RENAME = f"Give it a name of its own, such as one from tf.unique(). {_OR_ASK}"
+
+
+class Refusal(NamedTuple):
+    summary: str
+    detail: str
+
+
+def exists(kind: str, id: str) -> Refusal:
+    return Refusal(
+        f'Not created: {kind} "{id}" already exists, and this run did not create it',
+        f"The provider would overwrite or adopt it, and teardown would then destroy it. {_RENAME}",
+    )
+
+
+def file_exists(kind: str, path: Path) -> Refusal:
+    return Refusal(
+        f"Not written: {kind} would overwrite {path}, which this run did not create",
+        f"Write to a path below path.module, below pytest's tmp_path, or with a name from tf.unique(). {_OR_ASK}",
+    )
+
+
+def always_exists(kind: str, parents: Mapping[str, str]) -> Refusal:
+    """`parents` maps each attribute that could have named a parent of ours to its value."""
+    named = " and ".join(f'{name} = "{value}"' for name, value in parents.items() if value)
+    cure = f"Give its {' or '.join(parents)} an object that the test creates" if parents else f'Pass mock="{kind}"'
+    return Refusal(
+        f"Not created: {kind}{f' with {named}' if named else ''} would change what this run did not create",
+        f"That type takes over an object or a setting that is there already, and its delete does not restore it."
+        f" {cure}. {_OR_ASK}",
+    )
+
+
+def cannot_tell(kind: str, id: str, why: str) -> Refusal:
+    what = f'{kind} "{id}"' if id else f"this {kind}"
+    return Refusal(
+        f"Not created: cannot tell whether {what} already exists",
+        f"{why}\n\nIf it does, the provider would overwrite or adopt it, and teardown would then destroy it."
+        " Remove that cause, or pass destroy_imported=True to tf.workspace to create it without a look.",
+    )
