@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.provider_values import attributes
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
@@ -14,7 +15,7 @@ from pytest_tfharness.relay.mock.shapes import Schema
 from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.resource_types.attributes import Attributes, is_unset, text_at
-from pytest_tfharness.resource_types.table import Overwrite
+from pytest_tfharness.resource_types.table import Listing, Overwrite
 
 
 class LookFailed(Exception):
@@ -36,26 +37,35 @@ class Looker:
             if name not in self._data:
                 instance = self._link.route.instance_for(call)
                 async with instance.serving(call):
-                    self._data[name] = await self._read_data(instance, name)
+                    self._data[name] = await self._read_data(instance, name, {})
         return text_at(self._data[name], attribute)
 
     async def find(self, call: ProviderCall, row: Overwrite, id: str, planned: bytes) -> Attributes | None:
         """None if it is absent, or nobody has set it."""
         kind, instance = call.resource_type or "", self._link.route.instance_for(call)
         async with instance.serving(call):
+            if row.listing and await self._lists_none(instance, row.listing, attributes(planned)):
+                return None
             known = await _import(instance, kind, id) if row.imports else _as_if_created(planned, id)
             reply = await _ask(instance, methods.READ, known.read_request(kind))
         value = messages.unwrap(reply.state)
         found = attributes(value) if value else None
         return None if found is None or is_unset(row, found) else found
 
-    async def _read_data(self, instance: ProviderInstance, name: str) -> Attributes:
+    async def _lists_none(self, instance: ProviderInstance, listing: Listing, planned: Attributes) -> bool:
+        """The test may have no right to list, and the slower way is still open then."""
+        arguments = {name: planned.get(attribute) for name, attribute in listing.arguments.items()}
+        with swallowed(LookFailed):
+            return not (await self._read_data(instance, listing.name, arguments))[listing.found]
+        return False
+
+    async def _read_data(self, instance: ProviderInstance, name: str, arguments: Attributes) -> Attributes:
         described = messages.read_reply(methods.SCHEMA, await self._link.route.describe(instance, name))
         encoded = next((each.schema for each in described.data_sources if each.name == name), None)
         if encoded is None:
             raise LookFailed(f"this version of the provider has no data source {name}")
         members = Schema.parse(encoded, instance.protocol).shape.members
-        config = values.encode({member: shape.blank() for member, shape in members.items()})
+        config = values.encode({member: arguments.get(member, shape.blank()) for member, shape in members.items()})
         request = messages.make_request(methods.READ_DATA, type_name=name, config=config)
         return attributes(messages.unwrap((await _ask(instance, methods.READ_DATA, request)).state))
 

@@ -7,6 +7,15 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Listing:
+    """A data source whose attribute `found` is empty if the object is absent. `arguments` names planned attributes."""
+
+    name: str
+    arguments: Mapping[str, str]
+    found: str
+
+
+@dataclass(frozen=True)
 class Overwrite:
     """How to find the object that a create of one type would overwrite or adopt.
 
@@ -29,6 +38,8 @@ class Overwrite:
     # False for a type with no import, or one that fails for an absent object. The planned object is read instead, as
     # if it were in a state under that id.
     imports: bool = True
+    # For a type whose read waits long before it calls an object absent: a quicker way to learn that.
+    listing: Listing | None = None
 
 
 @dataclass(frozen=True)

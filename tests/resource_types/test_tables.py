@@ -1,15 +1,15 @@
 """The tables name only what the real providers have, and their rows are well formed."""
 
 import json
-import string
 import subprocess
 
 import pytest
 
 from pytest_tfharness.resource_types import facts_of
+from pytest_tfharness.resource_types.attributes import fields_of
 from tests import tools
 
-PROVIDERS = ("aws", "azurerm", "google", "archive", "local")
+PROVIDERS = ("aws", "azurerm", "google", "archive", "local", "consul", "kubernetes", "vault")
 
 
 def read_schemas(folder):
@@ -41,7 +41,7 @@ def type_at(schemas, path):
         match found:
             case ["object", members]:
                 found = members.get(step)
-            case ["list" | "set", element] if step.isdigit():
+            case ["list" | "set", element] if step.isdigit() or step == "*":
                 found = element
             case _:
                 return None
@@ -50,10 +50,6 @@ def type_at(schemas, path):
 
 def fits(value, wanted):
     return wanted is not None and (value is None or {bool: "bool", int: "number", str: "string"}[type(value)] == wanted)
-
-
-def fields_of(form):
-    return [name for _, name, _, _ in string.Formatter().parse(form) if name]
 
 
 def mistakes_in_overwrite(kind, row, facts, schemas):
@@ -65,16 +61,21 @@ def mistakes_in_overwrite(kind, row, facts, schemas):
     for path in (*paths, *(parent for named in row.parents.values() for parent in named)):
         if type_at(schemas, path) not in ("string", "bool"):
             yield f"{kind} names {path}, which is not a plain attribute"
+    if listing := row.listing:
+        named = [f"data:{listing.name}.{name}" for name in (*listing.arguments, listing.found)]
+        named += [f"{kind}.{name}" for name in listing.arguments.values()]
+        yield from (f"{kind} names {path}, which is missing" for path in named if not type_at(schemas, path))
     for path, values in row.unset.items():
         if not all(fits(value, type_at(schemas, f"{kind}.{path}")) for value in (None, *values)):
             yield f"{kind}.{path} is missing, or cannot be {values}"
 
 
 def mistakes_in(facts, provider, prefix):
-    schemas = provider["resource_schemas"]
+    data_sources = {f"data:{name}": schema for name, schema in provider.get("data_source_schemas", {}).items()}
+    schemas = provider["resource_schemas"] | data_sources
     for kind, row in facts.overwrites.items():
-        if kind.startswith(prefix):
-            yield from mistakes_in_overwrite(kind, row, facts, schemas)
+        if kind.removeprefix("data.").startswith(prefix):
+            yield from mistakes_in_overwrite(kind.replace(".", ":"), row, facts, schemas)
     for kind, protections in facts.protections.items():
         for each in protections:
             if not fits(each.lifted, type_at(schemas, f"{kind}.{each.attribute}")):

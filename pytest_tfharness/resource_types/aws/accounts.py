@@ -33,7 +33,9 @@ OVERWRITES = {
     "aws_account_alternate_contact": taken(account_id=ACCOUNT),
     "aws_account_primary_contact": taken(account_id=ACCOUNT),
     "aws_api_gateway_account": found_by("{account_id}", unset="cloudwatch_role_arn"),
-    "aws_bedrock_model_invocation_logging_configuration": found_by("{region}"),
+    "aws_bedrock_model_invocation_logging_configuration": found_by(
+        "{region}", unset={"logging_config.0.cloudwatch_config": (), "logging_config.0.s3_config": ()}
+    ),
     "aws_config_config_rule": found_by("{name}"),
     "aws_config_configuration_aggregator": found_by("{name}"),
     "aws_config_configuration_recorder": found_by("{name}"),

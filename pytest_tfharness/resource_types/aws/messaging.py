@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.rows import found_by, read_as, taken
+from pytest_tfharness.resource_types.table import Listing, Overwrite
 
 TOPIC = "aws_sns_topic.arn"
 QUEUE = "aws_sqs_queue.url"
@@ -63,9 +64,13 @@ OVERWRITES = {
     # Every topic has a policy, and the default one cannot be told from a chosen one.
     "aws_sns_topic_policy": taken(arn=TOPIC),
     # Creating a queue again with the same settings succeeds. The cloud takes only the account and name from the URL.
-    # The provider retries for 20 seconds or more before it calls a queue, or one of its policies, absent.
-    "aws_sqs_queue": found_by("https://sqs.{region}.amazonaws.com/{account_id}/{name}"),
-    "aws_sqs_queue_policy": found_by("{queue_url}", queue_url=QUEUE),
-    "aws_sqs_queue_redrive_allow_policy": found_by("{queue_url}", queue_url=QUEUE),
-    "aws_sqs_queue_redrive_policy": found_by("{queue_url}", queue_url=QUEUE),
+    "aws_sqs_queue": Overwrite(
+        ids=("https://sqs.{region}.amazonaws.com/{account_id}/{name}",),
+        listing=Listing("aws_sqs_queues", {"queue_name_prefix": "name", "region": "region"}, "queue_urls"),
+    ),
+    # Their imports refuse the URL of an emulator's queue. A read takes 20 seconds or more to call one absent.
+    **{
+        f"aws_sqs_queue_{name}": read_as("{queue_url}", queue_url=QUEUE)
+        for name in ("policy", "redrive_allow_policy", "redrive_policy")
+    },
 }

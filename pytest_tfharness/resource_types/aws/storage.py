@@ -55,8 +55,9 @@ OVERWRITES = {
     },
     **{
         f"aws_s3_bucket_{name}": found_by("{bucket}:{name}", bucket=BUCKET)
-        for name in ("analytics_configuration", "intelligent_tiering_configuration", "inventory", "metric")
+        for name in ("analytics_configuration", "inventory", "metric")
     },
+    "aws_s3_bucket_intelligent_tiering_configuration": found_by("{bucket}:{name}", unset="tiering", bucket=BUCKET),
     # Every new bucket has these two, and their deletes leave it with less protection than it had.
     "aws_s3_bucket_ownership_controls": found_by("{bucket}", bucket=BUCKET),
     "aws_s3_bucket_public_access_block": found_by("{bucket}", bucket=BUCKET),

@@ -1,14 +1,11 @@
-"""The google types that set all or part of an object's IAM policy.
-
-The `_iam_member` types are left out. Their import fails when the member is absent, so a look would refuse every one.
-"""
+"""The google types that set all or part of an object's IAM policy."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pytest_tfharness.resource_types.rows import Parents, found_by
+from pytest_tfharness.resource_types.rows import Parents, found_by, read_as
 from pytest_tfharness.resource_types.table import Overwrite
 
 PROJECT = ("google_project.project_id", "google_project.id", "google_project.number")
@@ -230,10 +227,14 @@ def _rows(name: str, holder: Holder) -> dict[str, Overwrite]:
         for attribute, named in holder.parents.items()
     }
     # A binding with a condition is apart from the role's binding without one.
-    bindings = (f"{form} {role}" for form in holder.ids for role in ("{role} {condition.0.title}", "{role}"))
+    bindings = [f"{form} {role}" for form in holder.ids for role in ("{role} {condition.0.title}", "{role}")]
     rows = {
         f"{own}_iam_policy": found_by(*holder.ids, unset={"policy_data": ("{}",)}, **parents),
         f"{own}_iam_binding": found_by(*bindings, unset="members", **parents),
+        # The delete takes the role away even from a member who had it before. The import fails for one who has not.
+        f"{own}_iam_member": read_as(
+            *(form.replace("{role}", "{role} {member}") for form in bindings), unset="", **parents
+        ),
     }
     if name in AUDITED:
         audits = (f"{form} {{service}}" for form in holder.ids)

@@ -1,12 +1,9 @@
-"""The google types, other than IAM policies, whose create overwrites or adopts what exists.
-
-`google_storage_bucket_object` is left out. It has no import, so a row would refuse every upload to a shared bucket.
-"""
+"""The google types, other than IAM policies, whose create overwrites or adopts what exists."""
 
 from __future__ import annotations
 
 from pytest_tfharness.resource_types.google.iam import BUCKET, FOLDER, PROJECT
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.rows import found_by, read_as, taken
 
 ACCESS_POLICY = ("google_access_context_manager_access_policy.id", "google_access_context_manager_access_policy.name")
 NETWORK = ("google_compute_network.id", "google_compute_network.name", "google_compute_network.self_link")
@@ -108,6 +105,7 @@ OVERWRITES = {
     ),
     "google_storage_bucket_access_control": found_by("{bucket}/{entity}", bucket=BUCKET),
     "google_storage_bucket_acl": taken(bucket=BUCKET),
+    "google_storage_bucket_object": read_as("{bucket}/{name}", bucket=BUCKET),
     "google_storage_control_folder_intelligence_config": taken(name=FOLDER),
     "google_storage_control_project_intelligence_config": taken(name=PROJECT),
     "google_storage_default_object_access_control": found_by("{bucket}/{entity}", bucket=BUCKET),
