@@ -47,6 +47,8 @@ class Drop:
     # The resources, without keys, that had a destroy-time provisioner then.
     provisioned: list[str] = field(default_factory=list)
     objects: list[Tracked] = field(default_factory=list)
+    # The addresses of those that even a delete only takes out of the state, as it does under `skip_destroy`.
+    kept: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -174,7 +176,7 @@ class Ledger:
             forgotten = address not in evidence.deleted
             if forgotten and among(evidence.abandoned, address):
                 self.unaccounted[address] = f"{was} has `destroy = false`, so the engine only forgot it"
-            elif forgotten and among(evidence.released, address):
+            elif (forgotten and among(evidence.released, address)) or (drop and was.address in drop.kept):
                 (drop.objects if drop else self.released).append(was)
             elif evidence.witnessed and evidence.shows_provisioners:
                 self._check_provisioner(was, address)

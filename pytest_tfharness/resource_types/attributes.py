@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pytest_tfharness.resource_types.table import Overwrite, Protection
@@ -22,6 +22,12 @@ def values_at(value: Any, path: str) -> list[Any]:
 def text_at(attributes: Attributes, path: str) -> str:
     """Empty for no value, which false counts as."""
     return ", ".join(sorted(str(value) for value in values_at(attributes, path) if value))
+
+
+def is_unknown_at(value: Any, path: str, is_unknown: Callable[[Any], bool]) -> bool:
+    """Whether what is at the path, or anything that holds it, is unknown."""
+    steps = path.split(".")
+    return any(is_unknown(found) for end in range(len(steps)) for found in values_at(value, ".".join(steps[: end + 1])))
 
 
 def fields_of(form: str) -> list[str]:

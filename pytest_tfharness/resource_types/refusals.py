@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
 _OR_ASK = "To let the test overwrite and destroy it, pass destroy_imported=True to tf.workspace."
 _RENAME = f"Give it a name of its own, such as one from tf.unique(). {_OR_ASK}"
 
 
-class Refusal(NamedTuple):
+@dataclass(frozen=True)
+class Refusal:
     summary: str
     detail: str
+    reason: Literal["exists", "unknown", "other"] = "other"
 
 
 def exists(kind: str, id: str) -> Refusal:
     return Refusal(
         f'Not created: {kind} "{id}" already exists, and this run did not create it',
         f"The provider would overwrite or adopt it, and teardown would then destroy it. {_RENAME}",
+        "exists",
     )
 
 
@@ -47,3 +51,16 @@ def cannot_tell(kind: str, id: str, why: str) -> Refusal:
         f"{why}\n\nIf it does, the provider would overwrite or adopt it, and teardown would then destroy it."
         " Remove that cause, or pass destroy_imported=True to tf.workspace to create it without a look.",
     )
+
+
+def not_known_yet(kind: str, why_native: str = "") -> Refusal:
+    cause = "What names it, or its provider's settings, will be known only after apply."
+    return replace(cannot_tell(kind, "", f"{cause} {_natively(why_native)}"), reason="unknown")
+
+
+def cannot_look(kind: str, why_native: str) -> Refusal:
+    return cannot_tell(kind, "", f"No plan could be used to look for it. {_natively(why_native)}")
+
+
+def _natively(why: str) -> str:
+    return f"The relay would look just before the create, but the provider runs natively: {why}."

@@ -16,6 +16,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import read_for_engine
+from pytest_tfharness.journal.created import abandoning
 from pytest_tfharness.journal.entry import Entry, Loss
 from pytest_tfharness.journal.evidence import read_events
 from pytest_tfharness.journal.ledger import Drop, Intent, Ledger, Recipe
@@ -217,9 +218,10 @@ class Accounts:
         recipe = None if job.teardown and seen else self._recipe(command, configuration)
         intent = Intent(spec.name, recipe, time.time(), vouched=list(command.vouched))
         intent.abandoned = list(configuration.never_destroyed)
-        if not job.teardown and ledger.addresses("ours") and _may_drop(spec, configuration):
+        kept = abandoning(state, ledger, entry.is_mocked) if spec.applies and not job.teardown else []
+        if not job.teardown and ledger.addresses("ours") and (kept or _may_drop(spec, configuration)):
             intent.drop = Drop(f"before-{command.number}.tfstate", ledger.recipe or self._entry.latest_recipe())
-            intent.drop.provisioned = ledger.provisioned
+            intent.drop.provisioned, intent.drop.kept = ledger.provisioned, kept
             write_atomically(self._folder / intent.drop.state, values.dumps(state.raw).encode(), durable=True)
         if spec.provisions:
             ledger.provisioned = with_destroy_provisioners(configuration, ledger.provisioned)

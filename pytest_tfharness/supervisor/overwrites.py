@@ -6,17 +6,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.syntax import Block
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.journal.claims import FileClaims
 from pytest_tfharness.journal.created import Creator
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.ours import Ours
 from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model.engine import load_engine
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.resource_types import facts_of
+from pytest_tfharness.resource_types.table import Overwrite
 from pytest_tfharness.supervisor.run import RunContext
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.interceptors import Interceptor
-    from pytest_tfharness.relay.interceptors.overwrites import Begun
+    from pytest_tfharness.relay.interceptors.overwrites import Begun, OverwriteGuard
 
 
 class Overwrites:
@@ -25,6 +31,9 @@ class Overwrites:
         self._entry = entry
         self._folder = run.journal.folder_of(entry)
         self._begun: set[Begun] = set()
+        self.looks = not entry.destroy_imported
+        # False under `tfharness exec`, where the user answers the engine's own plan.
+        self.checks_plans = True
 
     def own_records(self) -> Creator:
         """For a command that is about to start, and that may then drop from the state what it holds now."""
@@ -34,11 +43,43 @@ class Overwrites:
         return Ours(self.own_records(), self._others)
 
     def guards(self, spec: CommandSpec, root: Path) -> list[Interceptor]:
-        if self._entry.destroy_imported or not spec.configures:
-            return []
+        return [self.guard(root)] if self.looks and spec.configures else []
+
+    def guard(self, root: Path) -> OverwriteGuard:
         from pytest_tfharness.relay.interceptors.overwrites import OverwriteGuard
 
-        return [OverwriteGuard(self.ours(), root, self._entry.is_mocked, self._begun)]
+        return OverwriteGuard(self.ours(), root, self._entry.is_mocked, self._begun)
+
+    def rows_in_use(self, provider: str, configuration: Configuration) -> dict[str, Overwrite]:
+        table = facts_of(provider).overwrites if self.looks else {}
+        return {kind: table[kind] for kind in configuration.types.get(provider, ()) if kind in table}
+
+    def needing_relay(self, provider: str, configuration: Configuration, spec: CommandSpec) -> list[str]:
+        """The types that this command could overwrite or abandon, with no plan or state in which we would see it."""
+        rows = self.rows_in_use(provider, configuration)
+        found = {kind for kind in rows if kind.startswith("data.") and spec.configures}
+        if spec.name == "test" and _is_applied_by_tests(provider, configuration):
+            protections = facts_of(provider).protections
+            found |= rows.keys() | {
+                kind
+                for kind in configuration.types.get(provider, ())
+                if any(each.abandons and each.attribute in configuration.words for each in protections.get(kind, ()))
+            }
+        elif spec.name != "test" and spec.creates and not (spec.known and self.checks_plans):
+            found |= rows.keys()
+        return sorted(found)
+
+    def allow_native(self, provider: str, configuration: Configuration, spec: CommandSpec, why: str) -> None:
+        """Raises UsageError if the provider needs the relay. A container can write none of the user's files."""
+        rows, contained = self.rows_in_use(provider, configuration), bool(load_engine(self._entry.engine).image)
+        for kind in self.needing_relay(provider, configuration, spec):
+            if not (contained and kind in rows and rows[kind].file):
+                raise UsageError(
+                    f'`{spec.name}` of stack "{self._entry.name}" was not started: nothing would show whether {kind}'
+                    f" {'overwrites what exists' if kind in rows else 'is left behind'}, as its provider runs"
+                    f" natively: {why}.\n  Let the provider use the relay"
+                    + (", or pass destroy_imported=True to tf.workspace." if kind in rows else ", or use ws.apply().")
+                )
 
     def drop_vanished_files(self) -> None:
         FileClaims(self._folder).drop_vanished()
@@ -66,3 +107,17 @@ class Overwrites:
     def _creator(self, entry: Entry, folder: Path) -> Creator:
         reader = self._run.readers.get(entry.id)
         return Creator(entry, folder, reader.as_last_read() if reader else None)
+
+
+def _is_applied_by_tests(provider: str, configuration: Configuration) -> bool:
+    """Whether a test file has a run that applies, and may leave this provider real."""
+    names = configuration.providers.get(provider, frozenset())
+
+    def blocks(body: Block, kind: str) -> list[Block]:
+        return [block for block in body.children(kind) if names.intersection(block.labels)]
+
+    return any(
+        any(run.reference("command") != "plan" for run in body.children("run"))
+        and (blocks(body, "provider") or all("alias" in mock.attributes for mock in blocks(body, "mock_provider")))
+        for body in configuration.companions.bodies
+    )

@@ -17,6 +17,7 @@ from pytest_tfharness.model.engine import garbled
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.protocol.messages import RunCommand
 from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.supervisor.relaying import Providers
@@ -40,6 +41,7 @@ class PlanCheck:
     providers: Providers
     # Tells the test that its command is running, since it may be holding a call of the plan.
     launched: Callable[[], None]
+    guards: Sequence[Interceptor] = ()
 
     @cached_property
     def changes(self) -> list[Mapping[str, Any]]:
@@ -74,7 +76,7 @@ class PlanCheck:
 
     def _run(self, spec: CommandSpec) -> CommandOutput:
         context = replace(self.command.context, env=without_cli_args(self.command.context.env))
-        ready = self.launcher.prepare(self.job, spec, context, providers=self.providers)
+        ready = self.launcher.prepare(self.job, spec, context, providers=self.providers, guards=self.guards)
         if not self.launcher.finish(self.job, ready, launched=self.launched).ok:
             raise NotApplied
         self.job.outcomes.pop()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import concurrent.futures
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +74,8 @@ class Relaying:
     traps: Traps = field(default_factory=Traps)
     # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
     words: frozenset[str] = frozenset()
+    # The providers that are relayed wherever that can be done, even against the test's wish.
+    insisted: Collection[str] = ()
     _routings: dict[str, Routing] = field(default_factory=dict)
     _services: list[Service] = field(default_factory=list)
 
@@ -85,6 +87,12 @@ class Relaying:
 
     def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
         return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
+
+    def aside(self, insisted: Collection[str]) -> Relaying:
+        """For a command of our own, whose calls meet no fault and are not shown to the test."""
+        other = replace(self, traps=Traps(), insisted=insisted, _routings={}, _services=[])
+        other.secrets, other.overwrites = self.secrets, self.overwrites
+        return other
 
     def natives(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> dict[str, str]:
         """Why no interceptor would see the calls to each of these providers."""
@@ -107,7 +115,7 @@ class Relaying:
         tolerates = self.strays.tolerance(spec, teardown=teardown)
         targets, native = self._choose(providers, spec, context.env)
         wiring = Wiring(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
-        wiring.expects_more = not teardown and spec.name != "test"
+        wiring.expects_more = not teardown and spec.name != "test" and not self.insisted
         if targets:
             self.words |= providers.configuration.words
             wiring.service = self.run.relay().serve(
@@ -133,6 +141,8 @@ class Relaying:
             wiring.reattach.update(wiring.service.reattach)
         try:
             self._require_relayed(wiring, spec)
+            for address in wiring.native.keys() - wiring.reattach.keys() if spec.creates or not teardown else ():
+                self.overwrites.allow_native(address, providers.configuration, spec, wiring.native[address])
         except UsageError:
             self.close(wiring, teardown=teardown)
             raise
@@ -189,6 +199,9 @@ class Relaying:
             if package.address in native:
                 continue
             why = never or ("" if self.isolation.needs_relay(package.address) else not_now)
+            if why and not self.engine.image and spec.name not in _WHOLE_SCHEMA:
+                unwatched = self.overwrites.needing_relay(package.address, providers.configuration, spec)
+                why = "" if unwatched or package.address in self.insisted else why
             if package.address in self.mocks.targets:
                 targets.append(self.mocks.targets[package.address])
             elif why or not (binary := package.binary):

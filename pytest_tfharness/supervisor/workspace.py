@@ -32,6 +32,7 @@ from pytest_tfharness.supervisor.isolation import Isolation
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.supervisor.mocks import Mocks
+from pytest_tfharness.supervisor.native_creates import check_native_creates
 from pytest_tfharness.supervisor.plan_check import NotApplied, PlanCheck
 from pytest_tfharness.supervisor.reader import StateReader
 from pytest_tfharness.supervisor.relaying import Relaying
@@ -160,6 +161,7 @@ class SupervisedWorkspace:
                 # The test's own `destroy` asks for all that the state holds.
                 if record.ledger and (spec.name != "destroy" or job.teardown):
                     guards.append(self.deletes.guard(record.ledger, record.state, check, relayed=relayed))
+                check_native_creates(check)
                 guards += protections.guards(job, spec, self.relaying.overwrites.own_records())
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
                 ready = self.launcher.prepare(

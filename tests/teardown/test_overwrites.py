@@ -4,11 +4,13 @@ import base64
 import http.server
 import json
 import threading
+from pathlib import Path
 
 import pytest
 
-from pytest_tfharness import TerraformError
+from pytest_tfharness import TerraformError, UsageError
 from tests.project import passed
+from tests.relay.rig import binary_of
 
 pytestmark = pytest.mark.alternate
 
@@ -65,7 +67,7 @@ def consul(monkeypatch):
             if self.command == "PUT":
                 keys[key] = self.rfile.read(int(self.headers["Content-Length"]))
             elif self.command == "DELETE":
-                del keys[key]
+                keys.pop(key, None)
             elif keys.get(key):
                 body = [{"Key": key, "Value": base64.b64encode(keys[key]).decode()}]
             else:
@@ -104,9 +106,17 @@ def test_a_file_outside_the_copy_is_not_overwritten(tf, theirs, env):
 
 @relayed_and_native
 def test_a_test_file_overwrites_nothing(tf, theirs, env):
-    with tf.workspace(hcl=FILE, files={"a.tftest.hcl": 'run "a" {}'}, vars={"path": str(theirs)}, env=env) as ws:
-        with pytest.raises(TerraformError, match="would overwrite"):
-            ws.test()
+    ws = tf.workspace(hcl=FILE, files={"a.tftest.hcl": 'run "a" {}'}, vars={"path": str(theirs)}, env=env)
+    with pytest.raises(TerraformError, match="would overwrite"):
+        ws.test()
+
+
+def test_a_test_file_is_refused_if_its_provider_cannot_be_relayed(tf, theirs):
+    overrides = {"hashicorp/local": Path(binary_of("local")).parent}
+    files = {"a.tftest.hcl": 'run "a" {}'}
+    ws = tf.workspace(hcl=FILE, files=files, vars={"path": str(theirs)}, dev_overrides=overrides)
+    with pytest.raises(UsageError, match=r"whether local_file overwrites what exists.*dev_overrides"):
+        ws.test()
 
 
 @relayed_and_native
@@ -147,6 +157,7 @@ def test_a_file_is_ours_until_it_is_gone(tf, tmp_path, env):
     assert path.read_text() == "theirs"
 
 
+@pytest.mark.slow
 def test_exec_overwrites_nothing(project, theirs):
     test = f"def test_it(tf): tf.workspace(hcl={FILE!r}, vars={{'path': {str(theirs)!r}}}).plan()"
     project.write({"test_it.py": test})
@@ -191,15 +202,17 @@ def test_a_native_apply_is_refused_if_only_the_apply_would_show_the_name(tf, con
 
 def test_an_object_that_a_kill_lost_or_the_test_dropped_is_still_ours(tf, consul):
     stack = KEY + 'resource "random_pet" "last" { depends_on = [consul_keys.it] }'
-    with tf.workspace(hcl=stack, backend=tf.state_server()) as ws:
+    server = tf.state_server()
+    with tf.workspace(hcl=stack, backend=server) as ws:
         last = ws.provider("random").hold("create")
         apply = ws.start_apply()
         last.wait()
         assert "consul_keys.it" in apply.kill().unrecorded
         last.release()
-        ws.run("apply", "-auto-approve", "-lock=false")
-        ws.run("state", "rm", "-lock=false", "consul_keys.it")
-        ws.run("apply", "-auto-approve", "-lock=false")
+        ws.run("force-unlock", "-force", server.lock["ID"])
+        assert ws.apply().ok
+        ws.run("state", "rm", "consul_keys.it")
+        assert ws.apply().ok
     assert consul == {}
 
 
@@ -279,3 +292,29 @@ def test_what_comes_with_a_parent_of_ours_or_replaces_our_own_is_created(tf, aws
             tenant.apply()
             assert tenant.apply(replace="aws_sns_topic.it").ok
     assert aws("sns").list_topics()["Topics"] == []
+
+
+@pytest.mark.slow
+def test_a_namesake_of_our_parent_in_another_account_is_no_parent(tf, aws):
+    iam = aws("iam", account="222222222222")
+    iam.create_role(RoleName="app", AssumeRolePolicyDocument="{}")
+    iam.put_role_policy(RoleName="app", PolicyName="read", PolicyDocument=POLICY)
+    stack = f"""
+    provider "aws" {{
+      alias = "theirs"
+      assume_role {{ role_arn = "arn:aws:iam::222222222222:role/deploy" }}
+    }}
+    resource "aws_iam_role" "it" {{
+      name               = "app"
+      assume_role_policy = "{{}}"
+    }}
+    resource "aws_iam_role_policy" "it" {{
+      provider = aws.theirs
+      name     = "read"
+      role     = aws_iam_role.it.name
+      policy   = {json.dumps(POLICY)}
+    }}
+    """
+    with tf.workspace(hcl=stack) as ws:
+        assert "already exists" in refused(ws.apply(check=False))["aws_iam_role_policy.it"]
+    assert iam.list_role_policies(RoleName="app")["PolicyNames"] == ["read"]

@@ -13,7 +13,14 @@ resource "aws_cloudwatch_log_group" "it" {
   skip_destroy = true
 }
 """
-BUCKET = 'resource "aws_s3_bucket" "it" { bucket = "site" }\n'
+# Knowing its account, the provider would ask for the bucket's tags at a host named after that.
+BUCKET = """
+provider "aws" {
+  skip_requesting_account_id  = true
+  skip_credentials_validation = true
+}
+resource "aws_s3_bucket" "it" { bucket = "site" }
+"""
 TABLE = """
 resource "aws_dynamodb_table" "it" {
   name                        = "orders"
@@ -50,6 +57,7 @@ def test_protected_objects_of_ours_are_destroyed(tf, aws):
     assert left(aws) == []
 
 
+@pytest.mark.slow
 def test_a_native_provider_finds_them_lifted_in_the_state(tf, aws):
     with tf.workspace(hcl=LOGS + BUCKET, env=NATIVE) as ws:
         ws.apply()
