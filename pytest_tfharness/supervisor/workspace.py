@@ -162,7 +162,7 @@ class SupervisedWorkspace:
                 if record.ledger and (spec.name != "destroy" or job.teardown):
                     guards.append(self.deletes.guard(record.ledger, record.state, check, relayed=relayed))
                 check_native_creates(check)
-                guards += protections.guards(job, spec, self.relaying.overwrites.own_records())
+                lifting = protections.guards(job, spec, self.relaying.overwrites.own_records())
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
                 ready = self.launcher.prepare(
                     job,
@@ -171,7 +171,7 @@ class SupervisedWorkspace:
                     number=command.number,
                     providers=providers,
                     measured=command.measured,
-                    guards=guards,
+                    guards=[*guards, *lifting],
                 )
                 record.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
             shown = showing.finish(outcome)

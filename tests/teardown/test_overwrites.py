@@ -187,7 +187,8 @@ def test_a_native_apply_of_a_saved_plan_looks_when_it_is_applied(tf, consul):
         del consul["app/mode"]
         ws.apply(plan)
         assert consul == {"app/mode": b"ours"}
-        assert not ws.provider("consul").calls
+        with pytest.raises(UsageError, match="runs natively"):
+            ws.provider("consul").fail("create")
     assert consul == {}
 
 
