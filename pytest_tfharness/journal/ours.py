@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from pytest_tfharness.journal.claims import FileClaims
@@ -70,7 +71,10 @@ class Ours:
         # What an earlier release or `destroy_imported` let a workspace write has no claim.
         rows: Mapping[str, Overwrite] = facts_of("local").overwrites
         names = ((each.root, text_at(each.attributes, rows[each.type].file)) for each in self._created(rows))
-        return any(name and _real(root / name) == path for root, name in names)
+        read = [(each, rows.get(f"data.{each.type}")) for each in (self._own.state or {}).values()]
+        own_root = self._own.folder / self._own.entry.root
+        written = [(own_root, text_at(each, row.file)) for each, row in read if row and each.mode == "data"]
+        return any(name and _real(root / name) == path for root, name in chain(written, names))
 
     def _creators(self) -> Iterator[Creator]:
         yield self._own

@@ -18,7 +18,6 @@ FACTS = ProviderFacts(
         "vault_kubernetes_auth_backend_role": found_by("auth/{backend}/role/{role_name}", backend=AUTH),
         "vault_kv_secret": found_by("{path}"),
         "vault_kv_secret_v2": found_by("{mount}/data/{name}", mount=MOUNT),
-        "vault_password_policy": found_by("{name}"),
         "vault_pki_secret_backend_role": found_by("{backend}/roles/{name}", backend=MOUNT),
         "vault_policy": found_by("{name}", unset="policy"),
         "vault_token_auth_backend_role": found_by("auth/token/roles/{role_name}"),

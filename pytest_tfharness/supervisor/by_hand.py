@@ -57,11 +57,12 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
 
 
 def _call(workspace: SupervisedWorkspace, argv: list[str], providers: Providers, command: RunCommand) -> int:
-    """The providers run natively, as the user expects, unless they may create, are mocked, or are cut off."""
+    """The providers run natively, as the user expects, unless they may overwrite, are mocked, or are cut off."""
     env, wiring = workspace.launcher.environment(command.context), Wiring()
-    workspace.relaying.overwrites.checks_plans = False
-    writes_on_read = "archive_file" in providers.configuration.words
-    if command.spec.creates or writes_on_read or workspace.mocks.targets or workspace.mocks.decision.offline:
+    overwrites, configuration = workspace.relaying.overwrites, providers.configuration
+    overwrites.checks_plans = False
+    may_overwrite = any(overwrites.needing_relay(name, configuration, command.spec) for name in configuration.types)
+    if may_overwrite or workspace.mocks.targets or workspace.mocks.decision.offline:
         receipts = CommandOutput(workspace.folder, command.number).receipts
         context = replace(command.context, env=dict(env))
         wiring = workspace.relaying.open(providers, command.spec, context, receipts, teardown=True)

@@ -95,3 +95,12 @@ def test_a_file_is_judged_by_where_it_really_is(tmp_path, name, refused):
     (tmp_path / "dangling").symlink_to(tmp_path / "nowhere")
 
     assert ours.claim_file("local_file", root, name) == (refused and tmp_path.resolve() / refused)
+
+
+def test_an_archive_that_an_earlier_release_wrote_is_ours(tmp_path):
+    (archive := tmp_path / "function.zip").touch()
+    instance = {"attributes": {"output_path": str(archive)}}
+    state = State({"resources": [{"mode": "data", "type": "archive_file", "name": "it", "instances": [instance]}]})
+    ours = Ours(replace(workspace(tmp_path / "own"), state=state), lambda: iter(()))
+
+    assert ours.claim_file("data.archive_file", tmp_path / "own/tree", str(archive)) is None

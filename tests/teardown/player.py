@@ -36,9 +36,12 @@ resource "random_integer" "NAME" {
   }
 }
 resource "local_file" "last" {
-  filename = "${var.cloud}/last-${random_integer.NAME.id}"
+  filename = "${var.cloud}/last-LAST"
   content  = "local_file.last"
-  lifecycle { create_before_destroy = true }
+  lifecycle {
+    create_before_destroy = true
+    replace_triggered_by  = [random_integer.NAME.id]
+  }
   provisioner "local-exec" { command = "${var.healthy}" }
 }
 """
@@ -83,7 +86,10 @@ class Player:
         moves = "".join(
             f"moved {{\n from = random_integer.{a}\n to = random_integer.{a}_again\n}}\n" for a in names[:-1]
         )
-        main = STACK.replace("NAME", names[-1]) + moves + "".join(self.extras.values())
+        # A native provider may create only a file whose name the plan shows.
+        native = os.environ["TFH_PROVIDERS"] == "native"
+        last = "${terraform.workspace}-${var.generation}" if native else "${random_integer.NAME.id}"
+        main = STACK.replace("LAST", last).replace("NAME", names[-1]) + moves + "".join(self.extras.values())
         return {"main.tf": main, "it.tftest.hcl": 'run "it" {\n variables {\n generation = 99\n }\n}\n'}
 
     def edit(self):
