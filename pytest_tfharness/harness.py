@@ -252,7 +252,10 @@ class Harness:
 
         def apply(runner: Runner) -> Result:
             runner.state.batch = batch
-            return runner.workspace.apply()
+            try:
+                return runner.workspace.apply()
+            finally:
+                runner.state.batch = None
 
         return self._each(workspaces, apply, jobs, "applied")
 

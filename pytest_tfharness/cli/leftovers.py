@@ -15,10 +15,13 @@ from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import may_exist, sweep_command, unaccounted
 from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import run_choice
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.model.state import count
+from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.by_hand import run_by_hand
 from pytest_tfharness.supervisor.order import visits
 from pytest_tfharness.supervisor.registry import Registry
@@ -166,11 +169,22 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, stop)
+    background.catch_all()
     for run, ids in visits([(workspace.run, workspace.entry) for workspace in dead]):
-        for report in [] if stopped else sweeper.run(run, ids, begin):
-            rows[report.id].update(status=report.fate, message="\n".join(filter(None, [*report.notes, report.message])))
+        try:
+            reports = [] if stopped else sweeper.run(run, ids, begin)
+        except Exception as error:
+            # The other runs are still swept, apart from what these stacks depend on.
+            why = secrets.mask(background.explain(error))
+            names = {key: rows[key]["name"] for key in ids}
+            reports = [
+                TeardownReport(k, n, "failed", f'the sweep of stack "{n}" failed. {why}') for k, n in names.items()
+            ]
+        for report in reports:
+            row = rows.setdefault(report.id, {"id": report.id})
+            row.update(status=report.fate, message="\n".join(filter(None, [*report.notes, report.message])))
             if report.fate == "destroyed":
-                rows[report.id].update(unrecorded=[])
+                row.update(unrecorded=[])
     sweeper.tidy()
 
 

@@ -17,7 +17,10 @@ T = TypeVar("T")
 
 
 class Schedule(Generic[Node]):
-    """`work` says whether a node succeeded, and must not raise. The dependents of a failure never start."""
+    """`work` says whether a node succeeded. The dependents of a failure never start.
+
+    If it raises, that node has failed, and `run` raises the error once no other node is running.
+    """
 
     def __init__(self, waits_for: Mapping[Node, Collection[Node]], work: Callable[[Node], bool], jobs: int) -> None:
         self._sorter = graphlib.TopologicalSorter(waits_for)
@@ -28,11 +31,14 @@ class Schedule(Generic[Node]):
 
     def run(self) -> None:
         finished: queue.SimpleQueue[tuple[Node, bool]] = queue.SimpleQueue()
+        errors: list[BaseException] = []
 
         def attempt(node: Node) -> None:
             succeeded = False
             try:
                 succeeded = self._work(node)
+            except BaseException as error:
+                errors.append(error)
             finally:
                 finished.put((node, succeeded))
 
@@ -41,14 +47,19 @@ class Schedule(Generic[Node]):
         while True:
             ready += self._sorter.get_ready()
             while ready and running < self._jobs and not self.cancelled:
-                threading.Thread(target=attempt, args=(ready.pop(0),), daemon=True).start()
-                running += 1
+                try:
+                    threading.Thread(target=attempt, args=(ready.pop(0),), daemon=True).start()
+                    running += 1
+                except RuntimeError as error:
+                    errors.append(error)
             if not running:
-                return
+                break
             node, succeeded = finished.get()
             running -= 1
             if succeeded:
                 self._sorter.done(node)
+        if errors:
+            raise errors[0]
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:

@@ -123,7 +123,7 @@ class Entry:
     needs: list[str] = field(default_factory=list)
     # The stacks whose outputs it seems to have been given by hand.
     fed_by: list[str] = field(default_factory=list)
-    # When it was first applied, or an edit moved it after another. Those applied together have the same value.
+    # Its place in the order of applies, as a time. Those applied together have the same value. See `feeding.py`.
     batch: float | None = None
     # Rises with each new copy, for `use_source` or a run that reuses it. See `generations.py`.
     generation: int = 0

@@ -67,6 +67,8 @@ class StoredState:
 
 @dataclass
 class TeardownReport:
+    """`id` and `name` are empty for a failure that is no one workspace's."""
+
     id: str
     name: str
     fate: Fate = "destroyed"

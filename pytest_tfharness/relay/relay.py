@@ -153,7 +153,7 @@ class Relay:
             if self._closed:
                 work.close()
                 return None
-            future = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+            future = asyncio.run_coroutine_threadsafe(self._tracked(work, wait), self._loop)
         return future.result() if wait else None
 
     def _behind_mocks(self) -> RealProviders:
@@ -167,8 +167,8 @@ class Relay:
         if self._real_providers:
             self._real_providers.close(cwd)
 
-    async def _tracked(self, work: Coroutine[Any, Any, T]) -> T:
-        return await self._work.spawn(work)
+    async def _tracked(self, work: Coroutine[Any, Any, T], awaited: bool) -> T:
+        return await self._work.spawn(work, awaited=awaited)
 
     async def _open(self, targets: Sequence[Target], options: ServiceOptions) -> ServedCommand:
         command = ServedCommand(self._pool, self._validations, self._behind_mocks, options)

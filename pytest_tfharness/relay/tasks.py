@@ -8,10 +8,13 @@ T = TypeVar("T")
 
 
 class TaskSet(set[asyncio.Future[Any]]):
-    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def spawn(self, work: Coroutine[Any, Any, T], *, awaited: bool = False) -> asyncio.Task[T]:
+        """Unless it is `awaited`, an error that ends it goes to the loop's exception handler."""
         task = asyncio.create_task(work)
         self.add(task)
         task.add_done_callback(self.discard)
+        if not awaited:
+            task.add_done_callback(_pass_error_on)
         return task
 
     async def finish(self) -> None:
@@ -21,3 +24,8 @@ class TaskSet(set[asyncio.Future[Any]]):
         for task in self:
             task.cancel()
         await self.finish()
+
+
+def _pass_error_on(task: asyncio.Task[Any]) -> None:
+    if not task.cancelled() and (error := task.exception()):
+        task.get_loop().call_exception_handler({"message": "a background task failed", "exception": error})

@@ -22,15 +22,19 @@ def note_order(workspace: SupervisedWorkspace, command: RunCommand, upstream: Se
 
 
 def _take_turn(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
-    """After an edit, it may be given values by hand from one of `upstream` that a sweep would destroy before it.
+    """An apply moves a stack to the end of the order. `Accounts` gives it its first place.
 
-    Only then does it move in the order: a run may stop before it has reached the stacks that must move with it.
+    A reused stack moves only to get behind one of `upstream` that this run has applied, and that a sweep would destroy
+    before it: a run may stop before it has reached the stacks that must move with it.
     """
     entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
-    if not entry.reuse or workspace.turn or not command.spec.changes_state:
+    if not command.spec.creates:
         return
     workspace.turn = turn = command.batch or time.time()
-    for other in upstream:
+    if entry.batch and not entry.reuse:
+        entry.batch = turn
+        return
+    for other in upstream if entry.batch else ():
         if other.entry.lender or (other.turn and other.turn < turn):
             earlier = shelf.entry(other.entry.lender) if other.entry.lender else other.entry
             if isinstance(earlier, Entry) and earlier.batch and entry.batch and entry.batch <= earlier.batch:
@@ -38,7 +42,7 @@ def _take_turn(workspace: SupervisedWorkspace, command: RunCommand, upstream: Se
 
 
 def _note_feeders(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
-    """The match can be chance, so it matters only once this stack has been kept, or its teardown has failed."""
+    """The match can be chance, so it only orders teardowns and holds one back. It never causes one."""
     entry, context = workspace.entry, command.context
     applied = entry.batch or command.batch or time.time()
     earlier = [other for other in upstream if other.entry.lender or (other.entry.batch or applied) < applied]

@@ -14,6 +14,7 @@ from pytest_tfharness.engine.statefile import LastGoodState
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.supervisor.background import noting
 from pytest_tfharness.supervisor.run import RunContext
 
 _TICK = 0.1
@@ -118,7 +119,8 @@ class Job:
         if aside := self._aside:
             aside.kill()
         if self._last_good:
-            self._last_good.capture(patience=1.0)
+            with noting("copying the state"):
+                self._last_good.capture(patience=1.0)
         with self._lock:
             self.killed = not self.done.is_set()
             if self._process:
@@ -144,8 +146,10 @@ class Job:
                 self.kill()
                 return
             if now >= self._interrupted_at + _UNBLOCK_AFTER:
-                unblock()
+                with noting("releasing a held call"):
+                    unblock()
             if last_good and now >= capture_at:
-                last_good.capture()
+                with noting("copying the state"):
+                    last_good.capture()
                 # A large state is slow to check; spend at most a tenth of the time on it.
                 capture_at = now + 10 * (time.monotonic() - now)

@@ -13,12 +13,14 @@ from pytest_tfharness import debug
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.protocol.codec import Link
 from pytest_tfharness.protocol.messages import Start
+from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.server import Server
 
 
 def main(start: Start) -> None:
     debug.write_to(start.settings.debug)
+    background.catch_all()
     connection = socket.socket(fileno=start.socket)
     for descriptor in (start.socket, start.lock):
         os.set_inheritable(descriptor, False)

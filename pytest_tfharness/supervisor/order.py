@@ -3,39 +3,48 @@
 from __future__ import annotations
 
 import graphlib
-from collections.abc import Collection, Iterator
+import itertools
+from collections.abc import Collection, Iterator, Mapping
 
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.runs import RunFolder
 
 
-def batches(entries: Collection[Entry]) -> list[list[Entry]]:
-    """Last applied first. A test may pass values between stacks by hand, so only stacks that were applied
-    together, as a graph, are known to be safe to destroy together."""
-    when = {entry.id: entry.batch or entry.created for entry in entries}
-    for _ in entries:
-        late = {e.id: when[need] for e in entries for need in e.needs if when.get(need, 0) > when[e.id]}
-        if not late:
-            break
-        when.update(late)
-    found: dict[float, list[Entry]] = {}
-    for entry in sorted(entries, key=lambda entry: (when[entry.id], entry.created), reverse=True):
-        found.setdefault(when[entry.id], []).append(entry)
-    return list(found.values())
+def batches(entries: Collection[Entry]) -> list[dict[str, list[str]]]:
+    """A stack goes before those that it depends on, and otherwise the last applied goes first.
+
+    A test may pass values between stacks by hand, so only stacks that were applied together, as a graph, are known to
+    be safe to destroy together. Each batch maps such stacks' ids to those among them that must go earlier.
+    """
+    applied = {entry.id: (entry.batch or entry.created, entry.created) for entry in entries}
+    waiting, found = _dependents(entries, applied), []
+    while waiting:
+        when = max(applied[key][0] for key, dependents in waiting.items() if not dependents)
+        batch: dict[str, list[str]] = {}
+        together = sorted((key for key in waiting if applied[key][0] == when), key=applied.__getitem__, reverse=True)
+        while more := [key for key in together if key not in batch and batch.keys() >= set(waiting[key])]:
+            batch |= {key: waiting.pop(key) for key in more}
+        found.append(batch)
+        waiting = {key: [other for other in dependents if other not in batch] for key, dependents in waiting.items()}
+    return found
 
 
-def dependents_in(batch: Collection[Entry]) -> dict[str, list[str]]:
-    """Maps each id to those that must go before it. Of stacks that have fed each other, the last applied goes first."""
-    dependents = {entry.id: [other.id for other in batch if entry.id in other.needs] for entry in batch}
-    applied = {entry.id: (entry.batch or 0, entry.created) for entry in batch}
+def _dependents(entries: Collection[Entry], applied: Mapping[str, tuple[float, float]]) -> dict[str, list[str]]:
+    """Maps each id to those that must go before it.
+
+    Where stacks have fed each other, a declared dependency outranks one that was only noticed, and then the last
+    applied goes first.
+    """
+    needs, upstream = {e.id: e.needs for e in entries}, {e.id: e.upstream() for e in entries}
+    dependents = {key: [other for other in upstream if key in upstream[other]] for key in upstream}
     while True:
         try:
             graphlib.TopologicalSorter(dependents).prepare()
             return dependents
         except graphlib.CycleError as error:
-            cycle = error.args[1]
-            last = max(range(1, len(cycle)), key=lambda index: applied[cycle[index]])
-            dependents[cycle[last]].remove(cycle[last - 1])
+            links = itertools.pairwise(error.args[1])
+            dependent, key = max(links, key=lambda link: (link[1] not in needs[link[0]], applied[link[1]]))
+            dependents[key].remove(dependent)
 
 
 def visits(left: Collection[tuple[RunFolder, Entry]]) -> Iterator[tuple[RunFolder, list[str]]]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
-import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS, Schedule
@@ -17,16 +17,19 @@ from pytest_tfharness.journal.leftovers import (
     how_to_inspect,
     may_hold_resources,
     remaining,
+    sweep_command,
     unaccounted,
 )
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.journal.shelf import Shelf
+from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import mock_names
-from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.mocks import Mocks
-from pytest_tfharness.supervisor.order import batches, dependents_in
+from pytest_tfharness.supervisor.order import batches
 from pytest_tfharness.supervisor.revival import restore
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.shelving import stays_up
@@ -45,12 +48,16 @@ class Registry:
         # Workspaces that stay on disk: kept, failed, or passed over by a sweep.
         self.left: list[Entry] = []
         self._workspaces: dict[str, SupervisedWorkspace] = {}
+        # For each workspace that could not be added, the report that says why.
+        self._not_added: dict[str, TeardownReport] = {}
         self._unwanted_servers: set[str] = set()
         self._abandoned = False
         self._tearing_down = threading.Lock()
         self._servers_lock = threading.Lock()
 
     def __getitem__(self, workspace: str) -> SupervisedWorkspace:
+        if report := self._not_added.get(workspace):
+            raise HarnessError(report.message)
         if not (found := self._workspaces.get(workspace)):
             raise UsageError("that workspace has been torn down.")
         return found
@@ -66,6 +73,17 @@ class Registry:
         mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), checks_names)
         self._workspaces[entry.id] = SupervisedWorkspace(entry, self.run, server, env, mocks)
         return self._workspaces[entry.id]
+
+    def register(self, entry: Entry, env: Mapping[str, str], copy_of: str | None, *, checks_names: bool) -> None:
+        """Add a test's workspace. pytest does not wait for that, so it hears of a failure with its next request."""
+        try:
+            workspace = self.add(entry, env, copy_of, checks_names=checks_names)
+        except Exception as error:
+            message = f'stack "{entry.name}" could not be set up: {background.explain(error)}'
+            self._not_added[entry.id] = TeardownReport(entry.id, entry.name, "failed", secrets.mask(message))
+            self.left.append(entry)
+            return
+        workspace.accounts.save()
 
     def resume(self, entry: Entry, env: Mapping[str, str]) -> list[str]:
         """Make a workspace from the shelf ready for a new copy. Returns notes for the user."""
@@ -119,32 +137,32 @@ class Registry:
     ) -> list[TeardownReport]:
         """Tear these workspaces down, and before them any that depend on them.
 
-        `peers` are the runs that may have left a workspace which needs one of them.
+        `peers` are the runs that may have left a workspace which needs one of them. Whatever goes wrong, each
+        workspace gets a report.
         """
+        ids = list(ids)
         doomed = self.with_dependents(ids)
-        found = (entry for run in peers if doomed and run != self.run.journal for _, entry in run.entries())
-        elsewhere = [entry for entry in found if isinstance(entry, Entry) and not entry.borrowed]
-        jobs = [job for workspace in doomed.values() for job in workspace.stop_work()]
-        for workspace in doomed.values():
-            for traps in workspace.traps:
-                traps.disarm()
-        for job in jobs:
-            job.done.wait()
-        reports: list[TeardownReport] = []
+        reports = [report for key in ids if (report := self._not_added.pop(key, None))]
+        try:
+            self._tear_down_all(doomed, keep, peers, reports)
+        except BaseException as error:
+            reports += self.give_up(doomed, error)
+        with background.noting("stopping a state server"):
+            self.stop_servers()
+        if unreported := background.take_unreported():
+            reports.append(TeardownReport("", "", "failed", unreported))
+        return reports
 
-        def tear_down_one(key: str) -> bool:
-            try:
-                reports.append(self._tear_down(doomed[key], keep, elsewhere))
-            except OSError as error:
-                self.left.append(entry := self._workspaces.pop(key).entry)
-                message = explain_failure(self.run.home, entry, str(error))
-                reports.append(TeardownReport(key, entry.name, "failed", message))
-            return True
-
+    def give_up(self, ids: Iterable[str], error: BaseException) -> list[TeardownReport]:
+        """Leave for a sweep those of these workspaces that are still open, because of an error that nobody expected."""
+        reports = []
         with self._tearing_down:
-            for batch in batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
-                Schedule(dependents_in(batch), tear_down_one, DEFAULT_JOBS).run()
-        self.stop_servers()
+            for workspace in filter(None, map(self._workspaces.get, list(ids))):
+                reports.append(report := TeardownReport(workspace.entry.id, workspace.entry.name))
+                self._fail(workspace.entry, report, background.explain(error))
+                self._put_away(workspace, report)
+        if not reports:
+            background.note("a teardown", error)
         return reports
 
     def abandon(self) -> None:
@@ -163,53 +181,106 @@ class Registry:
         self.run.close()
         prune(self.run.home)
 
-    def _tear_down(self, workspace: SupervisedWorkspace, keep: bool, elsewhere: list[Entry]) -> TeardownReport:
-        from pytest_tfharness.staging import recycle
+    def _tear_down_all(
+        self,
+        doomed: Mapping[str, SupervisedWorkspace],
+        keep: bool,
+        peers: Iterable[RunFolder],
+        reports: list[TeardownReport],
+    ) -> None:
+        jobs = [job for workspace in doomed.values() for job in workspace.stop_work()]
+        for workspace in doomed.values():
+            for traps in workspace.traps:
+                traps.disarm()
+        for job in jobs:
+            job.done.wait()
+        found = (entry for run in peers if doomed and run != self.run.journal for _, entry in run.entries())
+        elsewhere = [entry for entry in found if isinstance(entry, Entry) and not entry.borrowed]
 
-        entry, home = workspace.entry, self.run.home
-        report, problem = TeardownReport(entry.id, entry.name, notes=workspace.notes), None
+        def tear_down_one(key: str) -> bool:
+            workspace = doomed[key]
+            report = TeardownReport(key, workspace.entry.name, notes=workspace.notes)
+            with self._reporting(workspace.entry, report):
+                self._tear_down(workspace, report, keep, elsewhere)
+            self._put_away(workspace, report)
+            reports.append(report)
+            return True
+
+        with self._tearing_down:
+            for batch in batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
+                Schedule(batch, tear_down_one, DEFAULT_JOBS).run()
+
+    def _tear_down(
+        self, workspace: SupervisedWorkspace, report: TeardownReport, keep: bool, elsewhere: list[Entry]
+    ) -> None:
+        entry = workspace.entry
         # What depends on this workspace cannot be destroyed later unless this one is still there.
         dependents = [other for other in (*self.left, *elsewhere) if entry.id in other.upstream()]
-        blockers = [other.name for other in dependents if may_hold_resources(other)]
+        blockers = [other.name for other in dependents if other.problem or may_hold_resources(other)]
         for traps in workspace.traps:
             traps.clear()
-        shelved = False
         if entry.reuse and not workspace.accounts.revived:
-            shelved = stays_up(workspace, report, {other.entry.id: other.entry for other in self.all()})
-            entry.keep = shelved or self.run.settings.keep == "always"
-        if shelved:
-            report.fate = "kept"
-        elif (entry.borrowed or entry.scratch) and not entry.losses:
-            pass
-        elif keep or entry.keep or any(other.keep for other in dependents):
-            entry.keep, report.fate, report.message = True, "kept", how_to_inspect(home, entry)
+            if stays_up(workspace, report, {other.entry.id: other.entry for other in self.all()}):
+                entry.keep, report.fate = True, "kept"
+                return
+            entry.keep = self.run.settings.keep == "always"
+        if (entry.borrowed or entry.scratch) and not entry.losses:
+            return
+        if keep or entry.keep or any(other.keep for other in dependents):
+            entry.keep, report.fate, report.message = True, "kept", how_to_inspect(self.run.home, entry)
+            self.left.append(entry)
             Teardown(workspace, report).keep()
         elif self._abandoned:
-            problem = "The sweep was interrupted."
+            self._fail(entry, report, "The sweep was interrupted.")
         elif blockers:
-            problem = f'It was not destroyed, because stack "{blockers[0]}" still depends on it.'
-        else:
-            try:
-                problem = Teardown(workspace, report).run()
-            except Exception:
-                problem = f"This is a bug in pytest-tfharness:\n{traceback.format_exc()}"
-        if problem is not None:
-            report.fate, report.message = "failed", explain_failure(home, entry, problem)
-            report.addresses = [*remaining(entry), *unaccounted(entry)]
-        self.run.discard_spares(workspace.folder / entry.root)
+            self._fail(entry, report, f'It was not destroyed, because stack "{blockers[0]}" still depends on it.')
+        elif (problem := Teardown(workspace, report).run()) is not None:
+            self._fail(entry, report, problem)
+
+    def _put_away(self, workspace: SupervisedWorkspace, report: TeardownReport) -> None:
+        """Delete the folder of a workspace that was destroyed, or else record why it stays."""
+        entry, run = workspace.entry, self.run
+        with self._reporting(entry, report):
+            run.discard_spares(workspace.folder / entry.root)
+            if not entry.scratch:
+                workspace.mocks.hang_up()
         if report.fate == "destroyed":
-            workspace.relaying.overwrites.remove_files_left()
-            self.run.journal.discard(entry, lambda tree: recycle(tree, home))
+            try:
+                from pytest_tfharness.staging import recycle
+
+                workspace.relaying.overwrites.remove_files_left()
+                run.journal.discard(entry, lambda tree: recycle(tree, run.home))
+            except BaseException as error:
+                what = f'stack "{entry.name}" was destroyed, but its folder {workspace.folder} could not be removed.'
+                report.fate, report.message = "failed", secrets.mask(f"{what}\n{background.explain(error)}")
         else:
-            entry.problem = report.message if report.fate == "failed" else None
-            report.state = workspace.reader.latest
-            if not shelved:
-                self.left.append(entry)
-            with swallowed(OSError):
-                workspace.accounts.save()
-            if entry.reuse:
-                Shelf(RunFolder(workspace.folder.parent)).release(entry.id, self.run.journal)
-        if not entry.scratch:
-            workspace.mocks.hang_up()
+            with self._reporting(entry, report):
+                entry.problem = report.message if report.fate == "failed" else None
+                with swallowed(OSError):
+                    workspace.accounts.save()
+                report.state = workspace.reader.latest
+                if entry.reuse:
+                    Shelf(RunFolder(workspace.folder.parent)).release(entry.id, run.journal)
         del self._workspaces[entry.id]
-        return report
+
+    @contextlib.contextmanager
+    def _reporting(self, entry: Entry, report: TeardownReport) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            self._fail(entry, report, background.explain(error))
+
+    def _fail(self, entry: Entry, report: TeardownReport, cause: str) -> None:
+        """The workspace stays for a sweep, and so does all that it depends on. An earlier failure is the one told."""
+        if report.fate == "failed":
+            return
+        try:
+            report.addresses = [*remaining(entry), *unaccounted(entry)]
+            message = explain_failure(self.run.home, entry, cause)
+        except Exception:
+            # The error that brought us here may lie in the entry itself.
+            retry = sweep_command(self.run.home, "sweep", "--yes", entry.id)
+            message = secrets.mask(f'teardown of stack "{entry.name}" failed.\n\n{cause}\nTo retry, run:\n  {retry}')
+        report.fate, report.message, entry.problem, entry.keep = "failed", message, message, False
+        if all(other is not entry for other in self.left):
+            self.left.append(entry)

@@ -22,6 +22,7 @@ from pytest_tfharness.protocol.codec import Link
 from pytest_tfharness.protocol.messages import Answer, Request
 from pytest_tfharness.protocol.replies import Activity, Outcome, ServerStatus, StateRequest, StoredState
 from pytest_tfharness.relay.traps import Trap, Traps
+from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.debuggee import Debuggee
 from pytest_tfharness.supervisor.feeding import note_order
 from pytest_tfharness.supervisor.job import Job
@@ -29,6 +30,10 @@ from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.sharing import SharedStacks
 from pytest_tfharness.supervisor.shelving import around_command
+
+
+def _bug() -> Answer:
+    return Answer(error=HarnessError(f"this is a bug in pytest-tfharness:\n{traceback.format_exc()}"))
 
 
 class Server:
@@ -43,6 +48,20 @@ class Server:
         self._debuggees: dict[str, Debuggee] = {}
 
     def serve(self) -> None:
+        with background.noting("reading pytest's requests"):
+            self._take_requests()
+        for workspace in self._registry.all():
+            with background.noting(f'ending the rules of stack "{workspace.entry.name}"'):
+                workspace.mocks.hang_up()
+        for report in self._shared.finish("everything", keep=False):
+            with swallowed(OSError):
+                print(report.message or f'stack "{report.name}" is destroyed', flush=True)
+        for debuggee in self._debuggees.values():
+            debuggee.stop()
+        self._registry.close()
+        self._run.journal.remove_if_empty()
+
+    def _take_requests(self) -> None:
         for number, request in self._link:
             if isinstance(request, requests.RunCommand | requests.ReadState):
                 # Made here, so that an interrupt which follows at once finds it.
@@ -53,15 +72,6 @@ class Server:
                 self._respond(number, request)
             else:
                 threading.Thread(target=self._respond, args=(number, request), daemon=True).start()
-        for workspace in self._registry.all():
-            workspace.mocks.hang_up()
-        for report in self._shared.finish("everything", keep=False):
-            with swallowed(OSError):
-                print(report.message or f'stack "{report.name}" is destroyed', flush=True)
-        for debuggee in self._debuggees.values():
-            debuggee.stop()
-        self._registry.close()
-        self._run.journal.remove_if_empty()
 
     def _respond(self, number: int, request: Request[Any]) -> None:
         try:
@@ -70,11 +80,15 @@ class Server:
             answer = Answer(error=error)
         except OSError as error:
             answer = Answer(error=HarnessError(f"the supervisor could not go on: {error}"))
-        except Exception:
+        except BaseException:
             log.debug("%s failed", type(request).__name__, exc_info=True)
-            answer = Answer(error=HarnessError(f"this is a bug in pytest-tfharness:\n{traceback.format_exc()}"))
+            answer = _bug()
         self._jobs.pop(number, None)
-        self._send(replace(answer, number=number))
+        try:
+            self._send(replace(answer, number=number))
+        except Exception:
+            # It cannot be pickled, and pytest would wait for ever.
+            self._send(replace(_bug(), number=number))
 
     def _send(self, answer: Answer) -> None:
         with swallowed(OSError):
@@ -130,8 +144,7 @@ class Server:
         registry = self._registry
         match request:
             case requests.Register():
-                workspace = registry.add(request.entry, request.env, request.copy_of, checks_names=request.checks_names)
-                workspace.accounts.save()
+                registry.register(request.entry, request.env, request.copy_of, checks_names=request.checks_names)
             case requests.StopCommand():
                 if job := self._jobs.get(request.request):
                     job.kill() if request.kill else job.interrupt()

@@ -37,25 +37,35 @@ class SharedStacks:
 
     def finish(self, extent: str, *, keep: bool) -> list[TeardownReport]:
         """Tear down the "shared" stacks, once no other process can want them, or "everything", those last."""
-        registry, group = self._registry, self._group
+        registry = self._registry
         entries = [workspace.entry for workspace in registry.all()]
         # A borrowed stack stays to the end too: a shared one of ours may depend on it, and would go with it.
         last = {entry.id for entry in entries if entry.id in self._keys or entry.borrowed}
         first = set(registry.with_dependents(last)) if extent == "shared" else {entry.id for entry in entries}
         reports = registry.tear_down(first - last, keep=keep)
+        with self._finishing:
+            try:
+                self._tear_down_in_turn(keep, reports)
+            except BaseException as error:
+                # Another worker may still be using them.
+                reports += registry.give_up(last & self._keys.keys(), error)
+                self._keys.clear()
+            return reports + registry.tear_down(last, keep=keep)
+
+    def _tear_down_in_turn(self, keep: bool, reports: list[TeardownReport]) -> None:
+        group = self._group
         if self._membership:
             self._membership.leave()
-        with self._finishing:
-            while self._keys and group.in_use():
-                self._publish_for_dead_worker()
+        while self._keys and group.in_use():
+            self._publish_for_dead_worker()
+            time.sleep(0.02)
+        for key, record in group.records().items() if self._keys else ():
+            if record["workspace"] in self._keys:
+                reports += self._registry.tear_down([record["workspace"]], keep=keep, peers=group.runs())
+                del self._keys[record["workspace"]]
+                group.withdraw(key)
+            while self._keys and group.record(key) and RunFolder(group.home.runs / record["run"]).live:
                 time.sleep(0.02)
-            for key, record in group.records().items() if self._keys else ():
-                if self._keys.pop(record["workspace"], None):
-                    reports += registry.tear_down([record["workspace"]], keep=keep, peers=group.runs())
-                    group.withdraw(key)
-                while self._keys and group.record(key) and RunFolder(group.home.runs / record["run"]).live:
-                    time.sleep(0.02)
-            return reports + registry.tear_down(last, keep=keep)
 
     def _publish_for_dead_worker(self) -> None:
         """The apply of a shared stack goes on when its worker dies, since the others are waiting for it."""

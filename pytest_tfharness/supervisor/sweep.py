@@ -17,6 +17,7 @@ from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import mismatches
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.ledger import Recipe
+from pytest_tfharness.journal.leftovers import explain_failure
 from pytest_tfharness.journal.runs import RunFolder, hold
 from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model import secrets
@@ -24,6 +25,7 @@ from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.supervisor.background import explain
 from pytest_tfharness.supervisor.orphans import stop_orphans
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.revival import restore
@@ -135,6 +137,11 @@ class Sweep:
                     self.revive(registry, entry)
                 except HarnessError as error:
                     reports.append(TeardownReport(entry.id, entry.name, "refused", str(error)))
+                    continue
+                except Exception as error:
+                    entry.problem = explain_failure(self.home, entry, explain(error))
+                    failed = TeardownReport(entry.id, entry.name, "failed", entry.problem)
+                    reports += registry.give_up([entry.id], error) if registry.with_dependents([entry.id]) else [failed]
                     continue
                 entry.keep = False
                 if self.forget_unrecorded:

@@ -76,7 +76,7 @@ class SupervisedWorkspace:
         # For one that is reused: whether what the earlier run left is ready for this run's plans, and the lock on that.
         self.is_continued = False
         self.first_command = threading.Lock()
-        # For one that is reused: when this run first applied it.
+        # When this run last applied it.
         self.turn: float | None = None
         self._closing = False
         self._jobs_lock = threading.Lock()

@@ -87,6 +87,9 @@ def tear_down(
                 reports += pending.result()
             except SupervisorGone as error:
                 reports += [_abandoned(session, runner, error) for runner in own]
+            except HarnessError as error:
+                reports += [_not_torn_down(session, runner, error) for runner in own]
+                reports += [] if own else [TeardownReport("", "", "failed", f"teardown failed: {error}")]
         for report in reports:
             _take_in(session, report)
     failures = [report for report in reports if report.fate == "failed"]
@@ -149,6 +152,11 @@ def _abandoned(session: Session, runner: Runner, error: SupervisorGone) -> Teard
     state = runner.state
     if not (state.folder / "entry.json").exists():
         return TeardownReport(state.id, state.name)
+    return _not_torn_down(session, runner, error)
+
+
+def _not_torn_down(session: Session, runner: Runner, error: HarnessError) -> TeardownReport:
+    state = runner.state
     retry = sweep_command(session.group.home, "sweep", "--yes", state.id)
     message = f'stack "{state.name}" was not torn down: {error}\nTo do so, run:\n  {retry}'
     return TeardownReport(state.id, state.name, "failed", message)

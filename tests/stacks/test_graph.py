@@ -205,4 +205,16 @@ def test_stacks_that_have_fed_each_other_are_still_destroyed(tf, tmp_path):
         second = logged(tf, log, "second")
         second.apply(vars={"upstream": first.ref("name")})
         first.apply(vars={"upstream": second.ref("name")})
-    assert log.read_text().split() == ["+first", "+second", "-second", "-first"]
+    assert log.read_text().split() == ["+first", "+second", "-first", "-second"]
+
+
+@pytest.mark.alternate
+def test_stacks_go_in_the_reverse_order_of_their_last_apply(tf, tmp_path):
+    with Harness(engine=tf.engine.path) as own:
+        app, db, web = (logged(own, tmp_path / "log", name) for name in ("app", "db", "web"))
+        own.apply_all(app)
+        db.apply()
+        web.apply()
+        app.apply()
+        db.plan()
+    assert (tmp_path / "log").read_text().split()[3:] == ["-app", "-web", "-db"]
