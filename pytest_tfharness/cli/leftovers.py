@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_tfharness.engine.home import Home
+from pytest_tfharness.engine.stored import NewerFormat
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import may_exist, sweep_command, unaccounted
 from pytest_tfharness.journal.runs import RunFolder
@@ -33,6 +34,8 @@ class _Found:
     run: RunFolder
     entry: Entry
     live: bool
+    # The refusal of a file of its that a newer release wrote.
+    newer: str | None
 
     def describe(self) -> dict[str, Any]:
         entry = self.entry
@@ -48,19 +51,25 @@ class _Found:
             "path": str(self.run.folder / entry.id / entry.root),
             "resources": may_exist(self.run, entry),
             "unrecorded": sorted(unaccounted(entry)),
+            **({"message": self.newer} if self.newer else {}),
         }
 
 
 def _read(home: Home) -> tuple[list[_Found], list[dict[str, Any]]]:
-    """The workspaces, and a description of each damaged entry."""
+    """The workspaces, and a description of each that cannot be read, whether it is damaged or in a newer format."""
     found, damaged = [], []
     for run in RunFolder.all(home):
-        for path, entry in run.entries():
+        entries = list(run.entries())
+        for path, entry in entries:
             if isinstance(entry, Entry):
-                found.append(_Found(run, entry, run.is_using(entry.id)))
+                newer = run.newer_file(entry.id)
+                found.append(_Found(run, entry, run.is_using(entry.id), str(newer) if newer else None))
             else:
-                message = f"skipped the damaged journal entry {path}: {entry}. It is left as it is."
+                message = f"skipped the damaged journal entry: {entry} It is left as it is."
+                message = str(entry) if isinstance(entry, NewerFormat) else message
                 damaged.append({"id": path.parent.name, "status": "damaged", "path": str(path), "message": message})
+        if not entries and not run.live and (newer := run.newer_file()):
+            damaged.append({"id": run.folder.name, "status": "damaged", "path": str(run.folder), "message": str(newer)})
     return found, damaged
 
 
@@ -124,7 +133,7 @@ def sweep(home: Home, settings: Settings, arguments: argparse.Namespace) -> int:
     rows = {workspace.entry.id: workspace.describe() for workspace in selected}
     if arguments.dry_run:
         for workspace in dead:
-            objection = sweeper.objection(workspace.entry)
+            objection = workspace.newer or sweeper.objection(workspace.entry)
             rows[workspace.entry.id].update(status="refused" if objection else "would-destroy", message=objection)
     else:
         if dead and not arguments.yes and not _confirmed([rows[workspace.entry.id] for workspace in dead]):
@@ -173,6 +182,8 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
     for run, ids in visits([(workspace.run, workspace.entry) for workspace in dead]):
         try:
             reports = [] if stopped else sweeper.run(run, ids, begin)
+        except NewerFormat as refusal:
+            reports = [TeardownReport(key, rows[key]["name"], "refused", str(refusal)) for key in ids]
         except Exception as error:
             # The other runs are still swept, apart from what these stacks depend on.
             why = secrets.mask(background.explain(error))

@@ -71,7 +71,8 @@ class Pending(Generic[T]):
 class Client:
     def __init__(self, settings: Settings, group: Group) -> None:
         home = group.home
-        self.run = RunFolder(private_folder(home.runs / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"))
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+        self.run = RunFolder(private_folder(home.runs / name, durable=True))
         self.gone = False
         # True in a forked child, whose parent owns the supervisor and its workspaces.
         self.inherited = False

@@ -2,66 +2,69 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.syntax import Block
-from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.values import digest
 
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".ps1", ".js", ".rb", ".pl")
-_PATH = re.compile(r"[\w./@+-]+")
+_REFERENCE = re.compile(r"\$\{[\w.\[\]-]+\}")
+_READS_NOTHING = re.compile(r"(echo|printf|true|false|exit|sleep|touch|mkdir|rm|rmdir)( [^<`(){}*?\\]*)?")
 
 
-def provisioned_blocks(configuration: Configuration) -> dict[str, dict[str, str]]:
-    """Maps each address, without keys, to digests of its provisioners' text, under "", and of each script of theirs."""
+@dataclass(frozen=True)
+class Provisioned:
+    """`digest` covers its destroy-time provisioners' text. `texts` are the expressions that can name their files."""
+
+    folder: Path
+    digest: str
+    texts: list[str]
+    may_read_files: bool
+
+
+def provisioned_blocks(configuration: Configuration) -> dict[str, Provisioned]:
+    """By address, without keys."""
     found = {}
     for prefix, module in configuration.called.items():
         for resource in module.all("resource"):
             if steps := [step for step in resource.children("provisioner") if step.reference("when") == "destroy"]:
                 said = [{name: a.text.split() for name, a in step.attributes.items()} for step in steps]
-                # Through `self`, a script's path can come from the resource's own arguments.
-                naming = [*steps, resource] if "self." in str(said) else steps
-                scripts = _scripts(naming, configuration.folder_of(module), configuration.root)
-                found[prefix + ".".join(resource.labels)] = {"": digest(said), **scripts}
+                texts = [a.text for step in steps for block in step.walk() for a in block.attributes.values()]
+                if re.search(r"\b(self|each)\.", " ".join(texts)):
+                    texts += _with_sources([a.text for a in resource.attributes.values()], configuration)
+                # A value that is put into a command can hold a command of its own.
+                may_read = not all(map(_reads_nothing, steps)) or any("$(" in text or "`" in text for text in texts)
+                folder = configuration.folder_of(module)
+                found[prefix + ".".join(resource.labels)] = Provisioned(folder, digest(said), texts, may_read)
     return found
 
 
-def _scripts(blocks: list[Block], module: Path, root: Path) -> dict[str, str]:
-    """Those that the blocks name, and those that these name in turn.
+def _reads_nothing(step: Block) -> bool:
+    """Whether it is certain to be no more than a few shell commands that open no file to read."""
+    if step.labels != ("local-exec",) or not step.attributes.keys() <= {"when", "command", "on_failure", "quiet"}:
+        return False
+    command = _REFERENCE.sub("$value", step.reference("command").strip('"'))
+    return all(_READS_NOTHING.fullmatch(part.strip()) for part in re.split(r"[;|&\n]+", command.strip()))
 
-    A command can change its folder, so a name stands for each file of that name below the module or the root.
-    """
-    starts, below = {module, root}, defaultdict(list)
-    for start in starts:
-        for folder, inner, names in os.walk(start):
-            inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
-            for name in names:
-                below[name].append(Path(folder, name))
-    found: dict[str, str] = {}
-    texts = [" ".join(attribute.text for block in blocks for attribute in block.attributes.values())]
+
+def _with_sources(texts: list[str], configuration: Configuration) -> list[str]:
+    """These expressions, and each local, default or module argument that has the name of a value which they use."""
+    values = [
+        (block.labels[0] if block.type == "variable" else name, attribute.text)
+        for module in configuration.called.values()
+        for kind in ("locals", "variable", "module")
+        for block in module.all(kind)
+        for name, attribute in block.attributes.items()
+        if kind != "variable" or (name == "default" and block.labels)
+    ]
     for text in texts:
-        for word in set(_PATH.findall(text)):
-            for path in {*below[os.path.basename(word)], *(start / word.lstrip("/") for start in starts)}:
-                if (key := os.path.relpath(path, module)) not in found and (script := _script_at(path)):
-                    found[key] = digest(script.split())
-                    texts.append(script)
-    return found
-
-
-def _script_at(path: Path) -> str:
-    """Its text, or nothing if it is no script. A data file may be one that the stack itself keeps changing."""
-    with swallowed(OSError):
-        if path.is_file():
-            with path.open("rb") as file:
-                if file.read(2) == b"#!" or path.suffix in _SCRIPT_SUFFIXES:
-                    return path.read_text("utf-8", "replace")
-    return ""
+        used = re.findall(r"\b(?:var|local)\.([\w-]+)", text)
+        texts += [value for name, value in values if name in used and value not in texts]
+    return texts
 
 
 def after_moves(address: str, called: Mapping[str, Module]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import shutil
 import stat
@@ -42,12 +43,15 @@ class Home:
         return self.cache / "toolchain" / "providers"
 
 
-def private_folder(path: Path) -> Path:
-    """Make `path`, and any missing parent, for this user alone."""
+def private_folder(path: Path, *, durable: bool = False) -> Path:
+    """Make `path`, and any missing parent, for this user alone. `durable` is for one that is to hold durable files."""
     try:
-        if not path.parent.exists():
-            private_folder(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
+        if not path.is_dir():
+            # Whoever later makes a durable folder in a parent cannot know that it is new.
+            private_folder(path.parent, durable=True)
+            path.mkdir(mode=0o700, exist_ok=True)
+            if durable:
+                sync_folder(path.parent)
     except OSError as error:
         raise UsageError(
             f"cannot make the folder {path}: {error.strerror}.\n  Set TFH_HOME to a folder you can write to."
@@ -68,6 +72,22 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> No
     except BaseException:
         Path(scratch).unlink(missing_ok=True)
         raise
+    if durable:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make its entries survive a power cut. Syncing a file saves its content, and not its name."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # Some file systems cannot sync a folder, and one above our home need not be readable.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EACCES):
+            raise
 
 
 def remove_tree(path: Path) -> None:

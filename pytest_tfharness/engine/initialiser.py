@@ -15,16 +15,18 @@ from pytest_tfharness.config.companions import read_companions
 from pytest_tfharness.config.configuration import Configuration, read_configuration
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
 from pytest_tfharness.engine import mirror as mirrors
-from pytest_tfharness.engine.home import Home, remove_tree, write_atomically
+from pytest_tfharness.engine.home import Home, remove_tree
 from pytest_tfharness.engine.locks import locked
 from pytest_tfharness.engine.manifests import Manifest
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
 from pytest_tfharness.engine.statefile import data_folder
+from pytest_tfharness.engine.stored import CacheFormat
 from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
 from pytest_tfharness.model.values import digest
 
 _DAY = 24 * 3600.0
 # In the engine's data folder: what was last initialised there, and with which providers.
+_STAMP = CacheFormat(1, dict[str, Any])
 _STAMP_FILE = "tfharness.json"
 
 
@@ -117,8 +119,7 @@ class Initialiser:
             manifest.save()
         selection.install(self.root, self._data)
         self._data.mkdir(parents=True, exist_ok=True)
-        record = json.dumps({**current, "selection": asdict(selection)})
-        write_atomically(self._data / _STAMP_FILE, record.encode())
+        _STAMP.write(self._data / _STAMP_FILE, {**current, "selection": asdict(selection)})
         return selection
 
     def installed(self) -> Selection:
@@ -219,10 +220,7 @@ class Initialiser:
             raise InitFailed
 
     def _stamp(self) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self._data / _STAMP_FILE).read_bytes()))
-        except (OSError, ValueError):
-            return {}
+        return _STAMP.read(self._data / _STAMP_FILE) or {}
 
 
 def _skipping(providers: frozenset[str]) -> dict[str, str]:

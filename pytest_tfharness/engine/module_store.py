@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 from collections.abc import Callable
@@ -12,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
+from pytest_tfharness.engine.home import private_folder, remove_tree
 from pytest_tfharness.engine.locks import locked
 from pytest_tfharness.engine.pins import may_hold_credential
+from pytest_tfharness.engine.stored import CacheFormat
 from pytest_tfharness.model.values import digest
 
 
@@ -29,6 +29,10 @@ class Resolution:
     below: list[dict[str, Any]]
 
 
+# Its "version" is the module's.
+_RESOLUTION = CacheFormat(1, Resolution, key="format")
+
+
 @dataclass(frozen=True)
 class ModuleStore:
     folder: Path
@@ -38,13 +42,11 @@ class ModuleStore:
         return locked(private_folder(self.folder / "locks") / name, self.check_wanted)
 
     def resolution(self, name: str) -> Resolution | None:
-        with swallowed(OSError, ValueError, TypeError):
-            return Resolution(**json.loads((self.folder / "calls" / name).read_bytes()))
-        return None
+        return _RESOLUTION.read(self.folder / "calls" / name)
 
     def note(self, name: str, resolution: Resolution) -> None:
         if self.resolution(name) != resolution:
-            write_atomically(private_folder(self.folder / "calls") / name, json.dumps(asdict(resolution)).encode())
+            _RESOLUTION.write(private_folder(self.folder / "calls") / name, asdict(resolution))
 
     def restore(self, name: str, target: Path) -> bool:
         """Make `target` a real copy of the package, if that is here and whole."""

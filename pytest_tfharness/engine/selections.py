@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import shutil
 import time
@@ -14,6 +13,7 @@ from typing import Any
 
 from pytest_tfharness.config.files import LOCK_FILE
 from pytest_tfharness.engine.home import file_identity, private_folder, remove_tree, write_atomically
+from pytest_tfharness.engine.stored import CacheFormat
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,9 @@ class Selection:
         write_lock(root, self.lock)
 
 
+_SELECTION = CacheFormat(1, Selection)
+
+
 class Selections:
     """The cache. The caller holds a lock between finding nothing and publishing."""
 
@@ -78,11 +81,8 @@ class Selections:
         self.folder = private_folder(folder)
 
     def find(self, key: str, max_age: float) -> Selection | None:
-        try:
-            selection = Selection.load(json.loads((self.folder / f"{key}.json").read_bytes()))
-        except (OSError, ValueError, LookupError, TypeError):
-            return None
-        return selection if time.time() - selection.made < max_age and selection.intact else None
+        selection = _SELECTION.read(self.folder / f"{key}.json")
+        return selection if selection and time.time() - selection.made < max_age and selection.intact else None
 
     def publish(self, key: str, root: Path, data: Path) -> Selection:
         """Take over what a real `init` just installed in `root`."""
@@ -92,7 +92,7 @@ class Selections:
             place = str(installed.relative_to(data / "providers"))
             packages.append(Package(place, str(folder), _files(folder)))
         selection = Selection(read_lock(root), tuple(packages), time.time())
-        write_atomically(self.folder / f"{key}.json", json.dumps(asdict(selection)).encode())
+        _SELECTION.write(self.folder / f"{key}.json", asdict(selection))
         return selection
 
     def _store(self, downloaded: Path) -> Path:

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-import msgspec
-
+from pytest_tfharness.engine.stored import Damaged, Format
 from pytest_tfharness.journal.ledger import Drop, Intent, Ledger, Recipe
 from pytest_tfharness.journal.migration import from_format_1, from_format_2
 from pytest_tfharness.journal.ownership import Owner
@@ -65,21 +64,10 @@ class Reuse:
     rules: str | None = None
     # That of the state which it was first given. Another one means that the test has written a state of its own.
     lineage: str = ""
-    # The resources, without keys, that had a destroy-time provisioner when they were applied, with its digests.
+    # The resources, without keys, that had a destroy-time provisioner when they were applied, with its inputs.
     provisioned: dict[str, dict[str, str]] = field(default_factory=dict)
     # The objects of those that have `create_before_destroy`, whose provisioner the engine skips in a replacement.
     created_first: list[str] = field(default_factory=list)
-    # When its copy was made, and when each command in it started and ended. At other times only the test wrote there.
-    since: float = field(default_factory=time.time)
-    busy: list[tuple[float, float | None]] = field(default_factory=list)
-    # The source's files that its copy has as an earlier run's stack left them, from the root module.
-    changed: list[str] = field(default_factory=list)
-
-    def changed_by_stack(self, name: str, moment: float) -> bool:
-        return name in self.changed if moment < self.since else not self.written_by_test(moment)
-
-    def written_by_test(self, moment: float) -> bool:
-        return moment >= self.since and not any(start <= moment < (end or math.inf) for start, end in self.busy)
 
 
 @dataclass
@@ -188,25 +176,18 @@ class Entry:
             ledger.forgiven += [a for a in reported if not addresses or a in addresses]
 
 
-class DamagedEntry(Exception):
-    pass
+ENTRY = Format(FORMAT, Entry, {1: from_format_1, 2: from_format_2})
 
 
 def dump_entry(entry: Entry) -> str:
     return json.dumps(entry, default=vars)
 
 
-def load_entry(text: str | bytes) -> Entry:
+def load_entry(text: str | bytes, where: Path | str = "the journal entry") -> Entry:
+    """Raises Unreadable."""
+    entry = ENTRY.parse(text, where)
     try:
-        fields = json.loads(text)
-        if fields["version"] == 1:
-            fields = from_format_1(fields)
-        if fields["version"] == 2:
-            fields = from_format_2(fields)
-        if fields["version"] != FORMAT:
-            raise DamagedEntry(f"it is in format {fields['version']}, and this release reads formats 1 to {FORMAT}")
-        entry = msgspec.convert(fields, Entry)
         load_engine(entry.engine)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise DamagedEntry(f"it is not a journal entry ({type(error).__name__}: {error})") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Damaged(f"{where} is damaged (its engine: {error}).") from None
     return entry

@@ -9,16 +9,17 @@ groups/ID/shared/KEY.outcome  the pickled error of that apply, or None
 
 from __future__ import annotations
 
-import json
 import os
 import pickle
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree, write_atomically
+from pytest_tfharness.journal.formats import SHARED_STACK, first_newer
 from pytest_tfharness.journal.runs import RunFolder, hold, is_held
 
 # How long xdist may take to start a crashed worker's replacement, which then needs the shared stacks.
@@ -84,7 +85,7 @@ class Group:
         return not any(map(is_held, self._members())) and not any(run.live for run in self.runs())
 
     def remove_if_idle(self) -> None:
-        if self.idle:
+        if self.idle and not first_newer(self.folder, {"shared/*.json": SHARED_STACK.read_if_whole}):
             remove_tree(self.folder)
 
     def _members(self) -> list[Path]:
@@ -109,10 +110,10 @@ class Group:
         return private_folder(self.folder / "shared") / f"{key}.{suffix}"
 
     def record(self, key: str) -> dict[str, Any] | None:
-        try:
-            return dict(json.loads(self.shared_file(key, "json").read_bytes()))
-        except FileNotFoundError:
-            return None
+        return SHARED_STACK.read(self.shared_file(key, "json"))
+
+    def announce(self, key: str, record: Mapping[str, Any]) -> None:
+        SHARED_STACK.write(self.shared_file(key, "json"), record)
 
     def records(self) -> dict[str, dict[str, Any]]:
         """Newest first, which puts every shared stack before those it needs."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from pathlib import Path
 
-from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.engine.home import private_folder
+from pytest_tfharness.journal.formats import PASSED_ON
 from pytest_tfharness.model import values
 
 _FOLDER = "passed-on"
@@ -14,15 +14,11 @@ _FOLDER = "passed-on"
 
 def record(folder: Path, secrets: Collection[str]) -> None:
     """`folder` is the workspace's. The file is named by its content, since twins share that folder."""
-    text = values.dumps({"version": 1, "secrets": sorted(secrets)})
-    if secrets and not (path := folder / _FOLDER / f"{values.digest(text)[:16]}.json").exists():
+    if secrets and not (path := folder / _FOLDER / f"{values.digest(sorted(secrets))[:16]}.json").exists():
         private_folder(path.parent)
-        write_atomically(path, text.encode())
+        PASSED_ON.write(path, {"secrets": sorted(secrets)})
 
 
 def recorded(folder: Path) -> list[str]:
-    secrets = []
-    for path in folder.glob(f"{_FOLDER}/*.json"):
-        with swallowed(OSError, ValueError, LookupError):
-            secrets += values.loads(path.read_bytes())["secrets"]
-    return secrets
+    records = map(PASSED_ON.read_if_whole, folder.glob(f"{_FOLDER}/*.json"))
+    return [secret for found in records if found for secret in found["secrets"]]

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.journal.formats import GIVEN_PATHS
 
 _FILE = "given-paths.json"
 
 
 def recorded(folder: Path) -> dict[str, str]:
     """`folder` is the workspace's. The keys come from `key_of`."""
-    with swallowed(OSError, ValueError, LookupError):
-        if (folder / _FILE).exists():
-            return dict(json.loads((folder / _FILE).read_bytes())["paths"])
-    return {}
+    found = GIVEN_PATHS.read_if_whole(folder / _FILE)
+    return found["paths"] if found else {}
 
 
 def record(folder: Path, key: str, copy: str) -> None:
     if (paths := recorded(folder)).get(key) != copy:
-        write_atomically(folder / _FILE, json.dumps({"version": 1, "paths": {**paths, key: copy}}).encode())
+        GIVEN_PATHS.write(folder / _FILE, {"paths": {**paths, key: copy}})
 
 
 def key_of(path: str, variable: str = "") -> str:

@@ -16,6 +16,8 @@ from pathlib import Path
 import msgspec
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.home import sync_folder
+from pytest_tfharness.engine.stored import require_known
 
 FORMAT = 1
 
@@ -121,11 +123,7 @@ class ReceiptWriter:
 
     def _sync_folder(self) -> None:
         if not self._folder_synced:
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+            sync_folder(self.path.parent)
             self._folder_synced = True
 
     def _fail(self, error: OSError) -> None:
@@ -160,6 +158,14 @@ def records_in(data: bytes) -> Iterator[tuple[int, ReceiptRecord | str]]:
                 record = "is of no known kind"
         yield start, record
         start = end
+
+
+def require_known_format(path: Path) -> None:
+    data, start = path.read_bytes(), -1
+    while (start := _next_head(data, start)) < len(data):
+        _, version, size, _ = _HEAD.unpack_from(data, start)
+        require_known(version, FORMAT, path)
+        start += _HEAD_SIZE + size - 1
 
 
 def _has_head(data: bytes, start: int) -> bool:

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,12 +22,12 @@ from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree, write_atomically
-from pytest_tfharness.journal.entry import DamagedEntry, Entry, dump_entry, load_entry
+from pytest_tfharness.engine.stored import Damaged, NewerFormat, Unreadable
+from pytest_tfharness.journal import formats
+from pytest_tfharness.journal.entry import Entry, dump_entry, load_entry
 
 SHELF_PREFIX = "reuse-"
 HOLDERS_FILE = "holders.json"
-_PROCESS_FORMAT = 1
-_HOLDERS_FORMAT = 1
 
 
 def hold(path: Path) -> int | None:
@@ -99,8 +98,8 @@ class RunFolder:
         """Those that its state servers listen on now."""
         ports = []
         for record in self.folder.glob("servers/*/server.json"):
-            with swallowed(OSError, ValueError, LookupError):
-                ports.append(int(json.loads(record.read_bytes())["port"]))
+            with swallowed(Unreadable):
+                ports += [server["port"]] if (server := formats.SERVER.read(record)) else []
         return ports if ports and self.live else []
 
     def folder_of(self, entry: Entry) -> Path:
@@ -120,18 +119,27 @@ class RunFolder:
         with swallowed(FileNotFoundError):
             remove_tree(folder.rename(folder.with_name(f"discarded-{os.urandom(4).hex()}")))
 
-    def entry(self, workspace: str) -> Entry | DamagedEntry | None:
+    def entry(self, workspace: str) -> Entry | Unreadable | None:
+        path = self.folder / workspace / "entry.json"
         try:
-            entry = load_entry((self.folder / workspace / "entry.json").read_bytes())
+            entry = load_entry(path.read_bytes(), path)
         except FileNotFoundError:
             return None
         except OSError as error:
-            return DamagedEntry(f"it cannot be read ({error.strerror})")
-        except DamagedEntry as error:
+            return Damaged(f"{path} cannot be read ({error.strerror}).")
+        except Unreadable as error:
             return error
-        return entry if entry.id == workspace else DamagedEntry("its id is not its folder's")
+        return entry if entry.id == workspace else Damaged(f"{path} is damaged (its id is not its folder's).")
 
-    def entries(self) -> Iterator[tuple[Path, Entry | DamagedEntry]]:
+    def newer_file(self, workspace: str = "*") -> NewerFormat | None:
+        """Why that workspace must stay as it is, if a newer release wrote one of its files, or one of the run's."""
+        return formats.newer_file(self.folder, workspace)
+
+    def require_known_formats(self, workspace: str) -> None:
+        if refusal := self.newer_file(workspace):
+            raise refusal
+
+    def entries(self) -> Iterator[tuple[Path, Entry | Unreadable]]:
         for path in sorted(self.folder.glob("*/entry.json")):
             if entry := self.entry(path.parent.name):
                 yield path, entry
@@ -141,14 +149,14 @@ class RunFolder:
         return any(run.live for run in self.holders(workspace)[-1:]) if self.is_shelf else self.live
 
     def holders(self, workspace: str) -> list[RunFolder]:
-        with swallowed(OSError, ValueError, LookupError, TypeError):
-            names = json.loads((self.folder / workspace / HOLDERS_FILE).read_bytes())["runs"]
-            return [RunFolder(self.folder.parent / name) for name in names]
+        """Nobody, if the record is unreadable. `set_holders` still refuses to replace a newer one."""
+        with swallowed(Unreadable):
+            if record := formats.HOLDERS.read(self.folder / workspace / HOLDERS_FILE):
+                return [RunFolder(self.folder.parent / name) for name in record["runs"]]
         return []
 
     def set_holders(self, workspace: str, runs: Sequence[RunFolder]) -> None:
-        record = {"version": _HOLDERS_FORMAT, "runs": [run.folder.name for run in runs]}
-        write_atomically(self.folder / workspace / HOLDERS_FILE, json.dumps(record).encode())
+        formats.HOLDERS.write(self.folder / workspace / HOLDERS_FILE, {"runs": [run.folder.name for run in runs]})
 
     def held_on_shelves(self) -> list[Path]:
         """The folders of the workspaces that this run has taken, and has not given back."""
@@ -156,26 +164,19 @@ class RunFolder:
         return [folder for folder in folders if self in RunFolder(folder.parent).holders(folder.name)]
 
     def note_process(self, key: str, identity: Mapping[str, Any], *, engine: bool, interrupted: bool = False) -> None:
-        record = {"version": _PROCESS_FORMAT, "identity": identity, "engine": engine, "interrupted": interrupted}
-        write_atomically(private_folder(self.folder / "processes") / key, json.dumps(record).encode())
+        record = {"identity": identity, "engine": engine, "interrupted": interrupted}
+        formats.PROCESS.write(private_folder(self.folder / "processes") / key, record)
 
     def forget_process(self, key: str) -> None:
         (self.folder / "processes" / key).unlink(missing_ok=True)
 
-    def processes(self) -> dict[str, dict[str, Any]]:
-        records = {}
-        for path in self.folder.glob("processes/[!.]*"):
-            try:
-                record = json.loads(path.read_bytes())
-                if record["version"] == _PROCESS_FORMAT and record.keys() >= {"identity", "engine", "interrupted"}:
-                    records[path.name] = record
-            except (OSError, ValueError, LookupError, TypeError):
-                continue
-        return records
+    def processes(self) -> dict[str, formats.ProcessRecord]:
+        found = {path.name: formats.PROCESS.read_if_whole(path) for path in self.folder.glob("processes/[!.]*")}
+        return {key: record for key, record in found.items() if record}
 
     def remove_if_empty(self) -> None:
         with swallowed(FileNotFoundError), exclusively(self.folder.parent):
             # A run may have a place on a shelf, and no entry there yet.
             wanted = self.is_shelf and any(self.is_using(path.name) for path in self.folder.glob("*/"))
-            if not wanted and not any(self.folder.glob("*/entry.json")):
+            if not wanted and not any(self.folder.glob("*/entry.json")) and not self.newer_file():
                 remove_tree(self.folder)

@@ -9,18 +9,16 @@ runs/reuse-PROJECT/ID/holders.json   the runs that took the workspace and have n
 
 from __future__ import annotations
 
-import json
 import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import Home, private_folder, write_atomically
+from pytest_tfharness.engine.home import Home, private_folder
+from pytest_tfharness.journal.formats import SHELF
 from pytest_tfharness.journal.runs import SHELF_PREFIX, RunFolder, exclusively
 from pytest_tfharness.model.values import digest
-
-_FORMAT = 1
 
 
 @dataclass
@@ -34,18 +32,19 @@ class Shelf:
     @cached_property
     def seed(self) -> str:
         """A sweep removes an empty shelf, so the names of what it destroyed are not used again."""
-        with exclusively(private_folder(self.journal.folder.parent)):
+        with exclusively(private_folder(self.journal.folder.parent, durable=True)):
             return self._keep_seed(os.urandom(16).hex())
 
     def claim(self, workspace: str, taker: RunFolder) -> RunFolder | None:
         """Returns the live run that is in the way, if there is one."""
+        self.journal.require_known_formats(workspace)
         seed = self.seed
         with exclusively(self.journal.folder.parent):
             self._keep_seed(seed)
             earlier = [run for run in self.journal.holders(workspace) if run != taker and run.folder.exists()]
             if earlier and earlier[-1].live:
                 return earlier[-1]
-            private_folder(self.journal.folder / workspace)
+            private_folder(self.journal.folder / workspace, durable=True)
             self.journal.set_holders(workspace, [*earlier, taker])
         return None
 
@@ -54,8 +53,8 @@ class Shelf:
             self.journal.set_holders(workspace, [run for run in self.journal.holders(workspace) if run != taker])
 
     def _keep_seed(self, proposed: str) -> str:
-        file = private_folder(self.journal.folder) / "shelf.json"
-        with swallowed(OSError, ValueError, LookupError, TypeError):
-            return str(json.loads(file.read_bytes())["seed"])
-        write_atomically(file, json.dumps({"version": _FORMAT, "seed": proposed}).encode(), durable=True)
+        file = private_folder(self.journal.folder, durable=True) / "shelf.json"
+        if record := SHELF.read_if_whole(file):
+            return record["seed"]
+        SHELF.write(file, {"seed": proposed}, durable=True)
         return proposed

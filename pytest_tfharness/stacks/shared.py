@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import pickle
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import HarnessError, UsageError
@@ -49,8 +47,7 @@ class Claim:
 
     def announce(self, run: RunFolder, workspace: str, **details: object) -> None:
         record = {"run": run.folder.name, "workspace": workspace, "created": time.time(), **details}
-        content = json.dumps({**record, "definition": self.definition})
-        write_atomically(self.group.shared_file(self.key, "json"), content.encode())
+        self.group.announce(self.key, {**record, "definition": self.definition})
 
     def _await_outcome(self) -> dict[str, Any] | None:
         outcome = self.group.shared_file(self.key, "outcome")

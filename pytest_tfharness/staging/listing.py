@@ -31,6 +31,11 @@ def stamp(status: os.stat_result) -> int:
     return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
 
 
+def has_settled(changed: int, now: int) -> bool:
+    """Whether a stamp taken after `now` can be trusted, for a file with that change time. Both are in nanoseconds."""
+    return changed < now - (_FINE_TICK if changed % 10**9 else _COARSE_TICK)
+
+
 def pack(value: Any) -> bytes:
     # Unlike JSON and MessagePack, this takes names that are not UTF-8. In version 2, equal values give equal bytes.
     return marshal.dumps(value, 2)
@@ -226,7 +231,7 @@ class Listing:
         return inner
 
     def _is_settled(self, changed: int) -> bool:
-        return changed % 1_000_000_000 != 0 and changed < self._started - _FINE_TICK
+        return has_settled(changed, self._started)
 
     def _count(self, folder: Folder, entries: int) -> None:
         folder.count += entries

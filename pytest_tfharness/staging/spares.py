@@ -76,11 +76,11 @@ def prune(home: Home, *, everything: bool = False) -> None:
 
 
 def _key(listing: Listing) -> str:
-    """Copies of the same folders can share a spare, whichever stack they are for."""
+    """Copies of the same folders can share a spare, whichever stack they are for. Two formats share none."""
     import psutil
 
     # No spare outlives a boot: after a power cut, a file can have lost its content and still look the same.
-    return hashlib.sha256(pack((_largest_part(listing), int(psutil.boot_time())))).hexdigest()[:16]
+    return hashlib.sha256(pack((_FORMAT, _largest_part(listing), int(psutil.boot_time())))).hexdigest()[:16]
 
 
 def _largest_part(listing: Listing) -> str:

@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_engine_input, is_state
 from pytest_tfharness.config.writing import is_inside, make_folder, opened, write_file
-from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import write_atomically
-from pytest_tfharness.staging import copying, git
+from pytest_tfharness.staging import authors, copying, git
 from pytest_tfharness.staging.listing import UNTRUSTED, Folder
 from pytest_tfharness.staging.spares import RECORDS_FILE
 from pytest_tfharness.staging.staged import Staged
-
-PLACED_FILE = ".tfharness-placed"
-_PLACED_FORMAT = 1
 
 
 def duplicate(staged: Staged, tree: Path) -> Staged:
@@ -82,50 +76,27 @@ def carry_over(old: Staged, new: Staged) -> None:
     _carry(_written(old), old, new)
 
 
-def record_placed(staged: Staged, *, everything: bool = False) -> None:
-    """So that a later run can tell what the stack wrote. With `everything`, all that is there now counts as placed."""
-    placed = {place: list(names) for place, names in staged.placed.items()}
-    # What an earlier call recorded with `everything` still counts.
-    if (staged.tree / PLACED_FILE).exists():
-        for place, earlier in _from_disk(staged.tree, staged.root).placed.items():
-            placed[place] = list({*earlier, *placed.get(place, ())})
-    if everything:
-        for folder, _, names in os.walk(staged.tree):
-            placed[folder.removeprefix(str(staged.tree)) or "/"] = names
-    write_atomically(staged.tree / PLACED_FILE, json.dumps({"version": _PLACED_FORMAT, "placed": placed}).encode())
+def carry_over_from_disk(tree: Path, root: Path, new: Staged) -> None:
+    """Give the new copy, which has been listed, what the stack wrote in an earlier run's.
 
-
-def carry_over_from_disk(tree: Path, root: Path, new: Staged, by_test: Callable[[float], bool]) -> None:
-    """As `carry_over`, from an earlier run's copy, less the files whose times show that the test wrote them."""
-    old = _from_disk(tree, root)
-    written = (path for path in _written(old) if not is_engine_input(path.name))
-    _carry((path for path in written if not by_test(path.lstat().st_mtime)), old, new)
-
-
-def carry_over_changes(tree: Path, root: Path, new: Staged, by_stack: Callable[[str, float], bool]) -> list[str]:
-    """Bring along the source's files that the stack has changed, unless the user has edited them since.
-
-    `by_stack` is given a file's path from the root, and its time. Returns the paths of those that it brought.
+    That includes its changes to the source's files, unless the user has edited those since.
     """
-    brought = []
-    for place, names in _from_disk(tree, root).placed.items():
-        for path in (Path(f"{tree}{place}", name) for name in names if not is_engine_input(name)):
-            if ".git" in path.relative_to(tree).parts:
-                continue  # Part of one history would only damage another.
-            name = os.path.relpath(path, root)
-            with swallowed(OSError):
-                status, target = path.lstat(), Path(os.path.normpath(new.root / name))
-                changed = stat.S_ISREG(status.st_mode) and by_stack(name, status.st_mtime) and not is_state(path.name)
-                if changed and is_inside(target, new.tree) and target.lstat().st_mtime < status.st_mtime:
-                    write_file(target, path.read_bytes(), new.tree)
-                    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-                    brought.append(name)
-    return brought
-
-
-def _from_disk(tree: Path, root: Path) -> Staged:
-    placed = json.loads((tree / PLACED_FILE).read_bytes())["placed"]
-    return Staged(tree, root, None, placed={place: set(names) for place, names in placed.items()})
+    old, made, changed = Staged(tree, root, None), [], {}
+    for place, was in authors.listed(tree, root).files.items():
+        # A change to a file of the stack's is the test's, and a change to one of the source's is the stack's.
+        if was.author == "stack" and was.content == was.given and not is_engine_input(os.path.basename(place)):
+            made.append(Path(f"{tree}{place}"))
+        elif was.author == "source" and was.content not in (was.given, "") and was.given != authors.FOLDER:
+            changed[place] = was.given
+    fresh = authors.last_listed(new.tree).files if changed else {}
+    for place, given in changed.items():
+        path, target = Path(f"{tree}{place}"), authors.same_place(place, old, new)
+        is_plain = path.is_file() and not (path.is_symlink() or is_state(path.name) or is_engine_input(path.name))
+        if is_plain and target in fresh and fresh[target].given == given:
+            write_file(Path(f"{new.tree}{target}"), path.read_bytes(), new.tree)
+    if made or changed:
+        _carry(sorted(made), old, new)
+        authors.list_carried_over(new)
 
 
 def _carry(paths: Iterable[Path], old: Staged, new: Staged) -> None:
@@ -152,7 +123,7 @@ def _written(staged: Staged) -> Iterator[Path]:
         folder, placed = os.path.normpath(tree + place), staged.placed.get(place, ())
         for entry in _entries(folder):
             name = entry.name
-            if name in placed or (place == "/" and name in (RECORDS_FILE, PLACED_FILE, ".git")):
+            if name in placed or (place == "/" and name in (RECORDS_FILE, authors.LISTING_FILE, ".git")):
                 continue
             if folder == root and (is_state(name) or name == LOCK_FILE or name.endswith(OUR_OVERRIDE)):
                 continue

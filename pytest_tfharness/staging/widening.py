@@ -13,12 +13,12 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.staging import spares
+from pytest_tfharness.staging.authors import list_widened
 from pytest_tfharness.staging.discovery import discover
 from pytest_tfharness.staging.places import INLINE, ancestors, within
 from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
 from pytest_tfharness.staging.staged import Staged, look
-from pytest_tfharness.staging.transfer import PLACED_FILE, record_placed
 
 
 def widen(staged: Staged, given: Sequence[str] = ()) -> Staged:
@@ -84,8 +84,7 @@ def _add_to(staged: Staged, plan: CopyPlan) -> Staged:
     plan.settle_repositories(tree, listing, staged.placed)
     guarded = {path: look(path) for path in listing.programs} | staged.guarded
     staged = replace(staged, placed={**staged.placed, **placed}, guarded=guarded)
-    if (staged.tree / PLACED_FILE).exists():
-        record_placed(staged)
+    list_widened(staged)
     return staged
 
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field, replace
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.destroy_provisioners import with_destroy_provisioners
-from pytest_tfharness.config.provisioned import provisioned_blocks
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
@@ -33,6 +32,7 @@ from pytest_tfharness.model.state import State, count, new_lineage, stored_objec
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.provisioned import note_provisioned
 from pytest_tfharness.supervisor.reader import StateReader
 from pytest_tfharness.supervisor.recipes import write_recipe
 from pytest_tfharness.supervisor.stores import StateStore
@@ -235,7 +235,7 @@ class Accounts:
             intent.shows = "plan" if seen and spec.known and (intent.plan or not spec.saved_plan) else "nothing"
         ledger.intents[command.number] = intent
         if entry.reuse and spec.provisions and not job.teardown:
-            entry.reuse.provisioned = entry.reuse.provisioned | provisioned_blocks(configuration)
+            note_provisioned(entry.reuse, self._folder, configuration)
         self._note_needs(command)
         entry.batch = entry.batch or command.batch or time.time()
         try:

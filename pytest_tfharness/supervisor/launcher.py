@@ -98,7 +98,7 @@ class Launcher:
     ) -> ReadyCommand:
         """The caller must `finish` it or `drop` it. The outcome of one that is `measured` has what coverage needs."""
         output = CommandOutput(self.folder, number or self.next_number())
-        private_folder(output.stdout.parent)
+        private_folder(output.stdout.parent, durable=True)
         args = spec.argv([*flags, *self.variable_flags(spec, context)])
         env, wiring = self.environment(context), Wiring()
         sampling = Sampling(providers.configuration.types_with_dynamic_blocks()) if providers and measured else None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS, Schedule
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.engine.home import private_folder, remove_tree
 from pytest_tfharness.journal import generations
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import (
@@ -84,6 +84,8 @@ class Registry:
             self.left.append(entry)
             return
         workspace.accounts.save()
+        # Made now, it needs no sync of its own: the first durable save of the entry beside it does that.
+        private_folder(workspace.folder / "commands")
 
     def resume(self, entry: Entry, env: Mapping[str, str]) -> list[str]:
         """Make a workspace from the shelf ready for a new copy. Returns notes for the user."""

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Iterator, Mapping
 
-from pytest_tfharness.config.provisioned import after_moves, provisioned_blocks
+from pytest_tfharness.config.provisioned import after_moves
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.initialiser import InitFailed, read_for_engine
 from pytest_tfharness.journal.entry import Entry, Reuse
@@ -18,6 +17,7 @@ from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.protocol.messages import RunCommand
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.job import Job, Stopped
+from pytest_tfharness.supervisor.provisioned import inputs_now
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
@@ -29,37 +29,40 @@ def around_command(workspace: SupervisedWorkspace, job: Job, command: RunCommand
         return
     if command.spec.provisions or command.spec.name == "plan":
         _destroy_stranded(workspace, reuse, job, command)
-    reuse.busy.append(running := (job.started, None))
-    try:
+    from pytest_tfharness.staging import authors
+
+    spec, tree, root = command.spec, workspace.folder / "tree", command.context.root
+    # A twin has a copy of its own, which no later run takes up. Terragrunt's hooks can run with any command.
+    may_write = root.is_relative_to(tree) and (spec.configures or spec.changes_folder or workspace.unit)
+    with authors.command_running(tree, root, applies=spec.provisions) if may_write else contextlib.nullcontext():
         yield
-        if reuse.provisioned and command.spec.applies:
-            _note_updates(workspace, reuse, command)
-    finally:
-        # By the file system's own clock, which can lag behind ours.
-        os.utime(workspace.folder)
-        reuse.busy[reuse.busy.index(running)] = (job.started, workspace.folder.stat().st_mtime)
+    if reuse.provisioned and spec.applies:
+        _note_updates(workspace, reuse, command)
 
 
 def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, command: RunCommand) -> None:
     """The engine skips the destroy-time provisioner of an object that is tainted, or whose block an edit has removed.
 
-    An edited one may not remove what the old one would have. A teardown would have run the old one, so such an
-    object of an earlier run is destroyed first, as that run had it.
+    One whose text or files were edited may not remove what the old one would have. A teardown would have run the old
+    one, so such an object of an earlier run is destroyed first, as that run had it. This is looked at until the run's
+    first apply, since the test may write such a file after a plan.
     """
+    from pytest_tfharness.staging import first_edit
+
     context = command.context
     with job.holding(workspace.first_command), swallowed(InitFailed, Stopped):
         if workspace.is_continued or not reuse.provisioned:
-            workspace.is_continued = True
+            workspace.is_continued |= command.spec.provisions
             return
         configuration = read_for_engine(workspace.engine, context.root, context.env)
         if configuration.has_remote_modules:
             configuration = workspace.init.ensure(job, context).configuration
-        provisioned = provisioned_blocks(configuration)
-        still = {
-            block: said
-            for block, said in reuse.provisioned.items()
-            if said.items() <= provisioned.get(after_moves(block, configuration.called), {}).items()
+        now, applying = inputs_now(workspace.folder, configuration), command.spec.provisions
+        edits = {
+            block: first_edit(then, now.get(after_moves(block, configuration.called), {}), applying=applying)
+            for block, then in reuse.provisioned.items()
         }
+        still = {block: then for block, then in reuse.provisioned.items() if edits[block] is None}
 
         def is_stranded(found: Tracked) -> bool:
             block = without_keys(found.address)
@@ -68,13 +71,19 @@ def _destroy_stranded(workspace: SupervisedWorkspace, reuse: Reuse, job: Job, co
         entry = workspace.entry
         if stranded := [found for ledger in entry.ledgers for found in ledger.objects if is_stranded(found)]:
             whole = [found.address for found in stranded if not found.tainted]
+            causes = [
+                f"{file} was edited, and the destroy-time provisioner of {address} could read it."
+                for address in whole
+                if (file := edits[without_keys(address)])
+            ]
             if whole and (dependents := _waiting_on(workspace)):
                 why = (
                     f'an edit has changed the destroy-time provisioner of {whole[0]}, which "{dependents[0]}" may need.'
                 )
-                raise cannot_reuse(workspace.run.home, entry, why)
+                raise cannot_reuse(workspace.run.home, entry, " ".join([why, *causes[:1]]))
+            workspace.notes += [f'stack "{entry.name}": {cause}' for cause in causes[:1]]
             Teardown(workspace, TeardownReport(entry.id, entry.name, notes=workspace.notes)).remove(is_stranded)
-        reuse.provisioned, workspace.is_continued = still, True
+        reuse.provisioned, workspace.is_continued = still, applying
 
 
 def _note_updates(workspace: SupervisedWorkspace, reuse: Reuse, command: RunCommand) -> None:

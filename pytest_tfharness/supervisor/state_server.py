@@ -6,7 +6,6 @@ import base64
 import hashlib
 import hmac
 import json
-import os
 import secrets
 import selectors
 import socket
@@ -22,10 +21,11 @@ from urllib.parse import parse_qs, urlsplit
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.engine.stored import Unreadable
+from pytest_tfharness.journal.formats import SERVER
 from pytest_tfharness.model.errors import StateUnreadable
 from pytest_tfharness.relay.traps import Traps
 
-_FORMAT_VERSION = 1
 _PATH = "/state"
 _SNAPSHOT = ".tfstate"
 _DELETION = ".deleted"
@@ -43,7 +43,7 @@ class _Store:
     """`server.json` holds the credentials, port and lock. Snapshots and deletions are numbered files."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = private_folder(folder)
+        self._folder = private_folder(folder, durable=True)
         self._record = folder / "server.json"
         self.saved = self._load()
         writes = [p for p in folder.iterdir() if p.suffix in (_SNAPSHOT, _DELETION) and p.stem.isdecimal()]
@@ -51,19 +51,9 @@ class _Store:
 
     def _load(self) -> dict[str, Any]:
         try:
-            saved = _json_object(self._record.read_bytes()) or {}
-        except FileNotFoundError:
-            password = secrets.token_hex(24)
-            return {"version": _FORMAT_VERSION, "password": password, "port": 0, "lock": None}
-        if saved.get("version", _FORMAT_VERSION) != _FORMAT_VERSION:
-            raise StateUnreadable(
-                f"{self._record} has format version {saved['version']}, and this release reads "
-                f"version {_FORMAT_VERSION}.\n  Use the release of pytest-tfharness that wrote it."
-            )
-        shape: dict[str, Any] = {"version": int, "password": str, "port": int, "lock": dict | None}
-        if not all(isinstance(saved.get(key, ...), kind) for key, kind in shape.items()):
-            raise StateUnreadable(f"{self._record} is damaged.\n  The snapshots beside it are plain state files.")
-        return saved
+            return dict(SERVER.read(self._record) or {"password": secrets.token_hex(24), "port": 0, "lock": None})
+        except Unreadable as error:
+            raise StateUnreadable(f"{error}\n  The snapshots beside it are plain state files.") from None
 
     @property
     def latest(self) -> Path | None:
@@ -71,23 +61,15 @@ class _Store:
 
     def update(self, **changes: object) -> None:
         saved = {**self.saved, **changes}
-        self._write(self._record, json.dumps(saved).encode())
+        SERVER.write(self._record, saved, durable=True)
         self.saved = saved
 
     def append(self, suffix: str, content: bytes) -> Path:
         number = int(self._newest.stem) + 1 if self._newest else 1
         path = self._folder / f"{number:06}{suffix}"
-        self._write(path, content)
+        write_atomically(path, content, durable=True)
         self._newest = path
         return path
-
-    def _write(self, path: Path, content: bytes) -> None:
-        write_atomically(path, content, durable=True)
-        folder = os.open(self._folder, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
 
 
 class HttpBackend:

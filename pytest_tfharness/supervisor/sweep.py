@@ -12,6 +12,7 @@ from pathlib import Path
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home
+from pytest_tfharness.engine.stored import NewerFormat
 from pytest_tfharness.journal import passed_on, path_record
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import mismatches
@@ -116,6 +117,7 @@ class Sweep:
     def claim(self, registry: Registry, workspace: str) -> Entry | None:
         """None if a run has taken it off its shelf, or it has gone."""
         run = registry.run.journal
+        run.require_known_formats(workspace)
         if run.is_shelf:
             if Shelf(run).claim(workspace, run):
                 return None
@@ -131,7 +133,12 @@ class Sweep:
             if not registry:
                 return []
             for workspace in [entry.id for entry in registry.left if entry.id in ids]:
-                if not (entry := self.claim(registry, workspace)):
+                try:
+                    if not (entry := self.claim(registry, workspace)):
+                        continue
+                except NewerFormat as refusal:
+                    name = next(entry.name for entry in registry.left if entry.id == workspace)
+                    reports.append(TeardownReport(workspace, name, "refused", str(refusal)))
                     continue
                 try:
                     self.revive(registry, entry)
@@ -153,7 +160,7 @@ class Sweep:
         """Remove the folders of runs that died with no workspace in the journal."""
         for run in RunFolder.all(self.home):
             # A folder only a moment old may belong to a run that is about to lock it.
-            with swallowed(FileNotFoundError):
+            with swallowed(FileNotFoundError, NewerFormat):
                 settled = run.lock.exists() or time.time() - run.folder.stat().st_mtime > 60
                 if settled and not any(run.entries()):
                     self.run(run, (), lambda _: None)

@@ -39,9 +39,9 @@ from pytest_tfharness.staging import (
     check_out,
     duplicate,
     given_texts,
-    record_placed,
     stage,
 )
+from pytest_tfharness.staging.authors import list_swapped
 from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import StateServer, server_id
 from pytest_tfharness.workspace.probes import Probes
@@ -63,7 +63,7 @@ def new_folder(session: Session) -> Iterator[Path]:
     folder = session.client.run.folder / os.urandom(4).hex()
     with _explaining_failure(folder.parent):
         try:
-            yield private_folder(folder)
+            yield private_folder(folder, durable=True)
         except BaseException:
             remove_tree(folder)
             raise
@@ -356,8 +356,7 @@ def swap_source(runner: Runner, blueprint: Blueprint, source: Path | Checkout, f
     new = _stage(state.session, blueprint, source, incoming, files, given, first=False)
     replace(copy, staged=new).configuration()
     carry_over(old, new)
-    if blueprint.seat:
-        record_placed(new)
+    list_swapped(old, new)
     root = new.root.relative_to(incoming)
     # The supervisor makes the swap, so that a kill cannot part it from its record in the journal.
     state.client.ask(SwapSource(state.id, incoming, root, new.top, copy.environment()))

@@ -14,11 +14,14 @@ from typing import TYPE_CHECKING
 
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.overrides import snapshot
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.engine.statefile import data_folder
+from pytest_tfharness.engine.stored import Unreadable
 from pytest_tfharness.journal import fingerprint, generations, path_record
-from pytest_tfharness.journal.entry import DamagedEntry, Entry, Reuse
+from pytest_tfharness.journal.entry import Entry, Reuse
 from pytest_tfharness.journal.leftovers import cannot_reuse
 from pytest_tfharness.journal.runs import HOLDERS_FILE, RunFolder
 from pytest_tfharness.journal.shelf import Shelf
@@ -29,7 +32,8 @@ from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.protocol.messages import Resume
-from pytest_tfharness.staging import carry_over_changes, carry_over_from_disk, record_placed
+from pytest_tfharness.staging import authors, carry_over_from_disk
+from pytest_tfharness.staging.provisioner_files import TEXT, provisioner_inputs
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
@@ -72,14 +76,18 @@ class Spot:
     def settle_in(self, session: Session, new: Entry, copy: WorkingCopy) -> Entry:
         """The entry to register: `new`, with all that the earlier workspace holds. It is saved, which ends the swap."""
         env, entry = copy.environment(), new
-        record_placed(copy.staged, everything=new.unit is not None)
+        authors.list_new_copy(copy.staged)
         reuse = Reuse(self.shelf.journal.folder.name, {}, lineage=new.ledgers[-1].lineage if new.ledgers else "")
         if (earlier := self.earlier) and earlier.reuse:
             entry, reuse = _continuing(earlier, new), earlier.reuse
             old_tree = self.folder / f"tree-{earlier.generation}"
             old_root = old_tree / Path(earlier.root).relative_to("tree")
-            carry_over_from_disk(old_tree, old_root, copy.staged, reuse.written_by_test)
-            reuse = replace(reuse, changed=carry_over_changes(old_tree, old_root, copy.staged, reuse.changed_by_stack))
+            try:
+                carry_over_from_disk(old_tree, old_root, copy.staged)
+            except Unreadable as error:
+                raise cannot_reuse(session.group.home, earlier, str(error)) from None
+            if reuse.provisioned and not (old_tree / authors.LISTING_FILE).exists():
+                reuse = replace(reuse, provisioned=_with_all_inputs(reuse, earlier, self.folder, copy))
             generations.move_into(self.folder, entry, generations.next_generation(self.folder, entry), new.root, env)
             # Each run of a test starts in the same named workspace.
             (data_folder(copy.root, env) / "environment").unlink(missing_ok=True)
@@ -87,9 +95,23 @@ class Spot:
         text = "".join(snapshot(configuration, copy.staged.tree).values())
         chosen = {*copy.env, *session.changed_variables(), *fingerprint.mentioned_in(text)}
         marks = fingerprint.with_credentials(env, chosen, configuration.providers, entry.id)
-        entry.reuse, entry.keep = replace(reuse, environment=marks, since=time.time(), busy=[]), True
+        entry.reuse, entry.keep = replace(reuse, environment=marks), True
         self.shelf.journal.save(entry, durable=earlier is not None)
         return entry
+
+
+def _with_all_inputs(reuse: Reuse, earlier: Entry, folder: Path, copy: WorkingCopy) -> dict[str, dict[str, str]]:
+    """Release 0.1.0 noted only a provisioner's scripts. The copy that it applied has the other files.
+
+    If that cannot be read, the provisioners count as edited.
+    """
+    recipe, now = earlier.latest_recipe(), {}
+    tree = folder / f"tree-{recipe.generation}"
+    root = tree / Path(recipe.root).relative_to("tree")
+    with swallowed(UsageError):
+        configuration = read_for_engine(copy.engine, root, copy.environment())
+        now = provisioner_inputs(configuration, tree, authors.listed(tree, root).files, ())
+    return {block: now.get(block, {}) | {TEXT: then.get(TEXT, "")} for block, then in reuse.provisioned.items()}
 
 
 def _continuing(earlier: Entry, new: Entry) -> Entry:
@@ -158,9 +180,9 @@ def _claim(session: Session, shelf: Shelf, workspace: str, name: str) -> None:
 
 def _entry_in(journal: RunFolder, folder: Path, name: str) -> Entry | None:
     entry = journal.entry(folder.name)
-    if isinstance(entry, DamagedEntry):
+    if isinstance(entry, Unreadable):
         raise UsageError(
-            f'stack "{name}" cannot be reused: the record in {folder} is damaged: {entry}.'
+            f'stack "{name}" cannot be reused: {entry}'
             "\n  It is left as it is. Destroy what its state holds by hand, and then delete that folder."
         )
     return entry

@@ -190,11 +190,12 @@ def test_damaged_and_newer_entries_are_reported_and_kept_while_the_rest_is_swept
     (good.parent.parent / "processes/1").write_text("[]")
 
     assert sorted(row["id"] for row in scene.listed() if row["status"] == "damaged") == sorted(bad)
-    assert "it is in format 99, and this release reads formats 1 to 2" in one_project.tfharness("sweep", "newer").stdout
+    assert "it is in format 99, and this release reads formats 1 to 3" in one_project.tfharness("sweep", "newer").stdout
     swept = one_project.tfharness("sweep", "--yes")
 
     assert swept.returncode == 1
-    assert swept.stdout.count("skipped the damaged journal entry") == 3
+    assert swept.stdout.count("skipped the damaged journal entry") == 2
+    assert "A newer release of pytest-tfharness wrote it" in swept.stdout
     assert scene.resources() == []
     assert {path.parent.name: path.read_text() for path in one_project.workspaces()} == bad
 

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.journal.entry import DamagedEntry, Entry, dump_entry, load_entry
+from pytest_tfharness.engine.stored import Damaged, NewerFormat, Unreadable
+from pytest_tfharness.journal.entry import FORMAT, Entry, dump_entry, load_entry
 from pytest_tfharness.journal.fingerprint import mismatches
 from pytest_tfharness.journal.leftovers import may_exist, remaining, unaccounted
 from pytest_tfharness.journal.runs import RunFolder, hold
@@ -91,13 +92,13 @@ def test_a_format_1_fingerprint_still_matches_its_environment():
 
 @pytest.mark.parametrize("text", [b"", b"\xff\0", b"[]", b"null", b'{"version": 1}', SAMPLE[:-20].encode()])
 def test_what_is_not_an_entry_is_damaged(text):
-    with pytest.raises(DamagedEntry, match="not a journal entry"):
+    with pytest.raises(Damaged, match="is damaged"):
         load_entry(text)
 
 
 def test_a_newer_format_is_named():
-    with pytest.raises(DamagedEntry, match="format 3, and this release reads formats 1 to 2"):
-        load_entry('{"version": 3}')
+    with pytest.raises(NewerFormat, match=f"format 99, and this release reads formats 1 to {FORMAT}"):
+        load_entry('{"version": 99}')
 
 
 @given(
@@ -111,7 +112,7 @@ def test_an_entry_with_any_field_changed_is_either_damaged_or_usable(path, value
     parent[path[-1]] = value
     try:
         entry = load_entry(json.dumps(fields))
-    except DamagedEntry:
+    except Unreadable:
         return
 
     assert all(
@@ -127,7 +128,7 @@ def test_an_entry_in_another_workspaces_folder_is_damaged_and_keeps_its_run_on_d
 
     run.remove_if_empty()
 
-    assert [type(entry) for _, entry in run.entries()] == [DamagedEntry]
+    assert [type(entry) for _, entry in run.entries()] == [Damaged]
 
 
 def test_a_run_is_live_for_as_long_as_its_lock_is_held(tmp_path):

@@ -1,10 +1,13 @@
 """What a second `--tfh-reuse` run finds."""
 
+import json
+import os
 import re
 import shlex
 
 import pytest
 
+from pytest_tfharness.staging import authors
 from tests import tools
 from tests.project import passed
 from tests.terragrunt.live import Live, dependency
@@ -296,6 +299,68 @@ def test_what_the_stack_adds_to_a_file_of_the_source_stays_until_the_user_edits_
     passed(one_loop.run(env={"PYTEST_IDS": "edited"}))
 
 
+@pytest.mark.alternate
+def test_a_data_file_that_a_provisioner_reads_counts_as_its_edit_and_other_edits_do_not(loop):
+    log = loop.project.folder / "cloud.log"
+    stack = f"""
+    resource "terraform_data" "it" {{
+      provisioner "local-exec" {{ command = "echo +$(cat name.txt data/*) >> {log}" }}
+      provisioner "local-exec" {{
+        when    = destroy
+        command = "echo -$(cat name.txt data/*) >> {log}"
+      }}
+    }}
+    """
+    loop.project.write({"stack/main.tf": stack, "stack/name.txt": "one", "data/suffix": ""})
+    loop.write("""
+        import shutil
+
+        def test_it(tf):
+            ws = tf.workspace("stack")
+            ws.plan()
+            # This fails if the folder is still there, and it keeps the times of the originals.
+            shutil.copytree(pathlib.Path(__file__).parent / "data", ws.path / "data")
+            ws.apply()
+        """)
+    passed(loop.run())
+    loop.edit("test_it.py", "ws.apply()", "assert ws.apply()")
+    loop.project.write({"stack/more.tf": 'resource "terraform_data" "more" {}'})
+    passed(loop.run())
+    assert loop.log == ["+one"]
+
+    loop.edit("stack/name.txt", "one", "two")
+    passed(result := loop.run())
+    assert "name.txt was edited, and the destroy-time provisioner of terraform_data.it could read it" in result.stdout
+    loop.assert_swept()
+    assert loop.log == ["+one", "-one", "+two", "-two"]
+
+
+def test_a_copy_that_an_earlier_release_left_is_taken_up_with_its_files(one_loop):
+    key = 'resource "local_file" "key" {\nfilename = "${path.module}/key"\ncontent = ""\n}'
+    one_loop.project.write({"stack/key.tf": key, "stack/data.txt": ""})
+    one_loop.write("""
+        def test_it(tf):
+            ws = tf.workspace("stack", vars=given("it"))
+            assert ws.plan().empty if os.environ.get("PYTEST_AGAIN") else ws.apply()
+        """)
+    passed(one_loop.run())
+    (path,) = one_loop.project.workspaces()
+    tree, entry, placed = path.parent / "tree", json.loads(path.read_text()), {}
+    for place, listed in authors.last_listed(tree).files.items():
+        if listed.author == "source":
+            folder, name = (place, None) if listed.content == authors.FOLDER else os.path.split(place)
+            placed.setdefault(folder, []).extend(filter(None, [name]))
+    (tree / authors.LISTING_FILE).unlink()
+    (tree / authors.PLACED_FILE).write_text(json.dumps({"version": 1, "placed": placed}))
+    provisioned = {block: {"": inputs[""]} for block, inputs in entry["reuse"]["provisioned"].items()}
+    entry["reuse"] |= {"provisioned": provisioned, "since": 1.0, "busy": [[2.0, None]], "changed": []}
+    path.write_text(json.dumps(entry))
+
+    passed(one_loop.run(env={"PYTEST_AGAIN": "1"}))
+    assert one_loop.log == ["+it"]
+    one_loop.assert_swept()
+
+
 def test_an_update_in_place_and_a_forgotten_resource_are_pointed_out(one_loop):
     one_loop.write("""
         def test_it(tf):
@@ -308,8 +373,8 @@ def test_an_update_in_place_and_a_forgotten_resource_are_pointed_out(one_loop):
     one_loop.edit("test_it.py", '"one"', '"two"')
     passed(result := one_loop.run())
     assert "terraform_data.slow was updated in place, so no provisioner ran" in result.stdout
-    assert re.search("local_file.it .* was removed from the state, so it was not destroyed", result.stdout)
-    assert one_loop.log == ["+it"]
+    assert "is not kept for reuse, since it dropped local_file.it from its state" in result.stdout
+    assert (one_loop.log, one_loop.made) == (["+it", "-it"], {})
 
 
 def test_what_depends_on_a_dropped_provisioner_is_not_destroyed_with_it(one_loop):

@@ -242,7 +242,7 @@ def test_stored_files_are_private(server):
     assert {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())} == {0o700, 0o600}
 
 
-@pytest.mark.parametrize(("content", "message"), [('{"version": 2}', "format version 2"), ("{", "damaged")])
+@pytest.mark.parametrize(("content", "message"), [('{"version": 2}', "in format 2"), ("{", "damaged")])
 def test_an_unreadable_record_is_reported_and_kept(serve, tmp_path, content, message):
     record = tmp_path / "server/server.json"
     record.parent.mkdir()

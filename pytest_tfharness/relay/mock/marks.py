@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import msgspec
 
+from pytest_tfharness.engine.stored import require_known
 from pytest_tfharness.relay.mock import values
 from pytest_tfharness.relay.mock.shapes import Shape
 
-_PREFIX = b"tfharness mock 1:"
+_FORMAT = 1
+_PREFIX = b"tfharness mock %d:" % _FORMAT
+_ANY_PREFIX = re.compile(rb"tfharness mock (\d+):")
 
 
 class Mark(msgspec.Struct, omit_defaults=True):
@@ -32,7 +36,10 @@ class Mark(msgspec.Struct, omit_defaults=True):
     @classmethod
     def read(cls, private: bytes) -> Mark | None:
         """None for an object that no mock made, such as one in a state that the test supplied."""
-        return msgspec.msgpack.decode(private[len(_PREFIX) :], type=cls) if private.startswith(_PREFIX) else None
+        if not (prefix := _ANY_PREFIX.match(private)):
+            return None
+        require_known(int(prefix[1]), _FORMAT, "a mocked object in the state")
+        return msgspec.msgpack.decode(private[prefix.end() :], type=cls)
 
     def write(self) -> bytes:
         return _PREFIX + msgspec.msgpack.encode(self, order="sorted")

@@ -10,8 +10,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from pytest_tfharness.engine.home import write_atomically
-from pytest_tfharness.model import values as plain_values
+from pytest_tfharness.journal.formats import RETURNS
 from pytest_tfharness.model.addresses import attribute_path
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.values import Steps
@@ -19,8 +18,6 @@ from pytest_tfharness.relay.mock import values
 from pytest_tfharness.relay.mock.binaries import RealProvider
 from pytest_tfharness.relay.mock.shapes import Shape
 from pytest_tfharness.relay.records import Question, Ruling
-
-_FORMAT = 1
 
 
 class Returns:
@@ -36,9 +33,7 @@ class Returns:
         self._open: list[Future[Ruling | None]] = []
         self._gone = False
         self._lock = threading.Lock()
-        self._stored: dict[str, Any] = {}
-        if file.exists():
-            self._stored = plain_values.loads(file.read_bytes())["answers"]
+        self._stored: dict[str, Any] = found["answers"] if (found := RETURNS.read(file)) else {}
 
     async def values_for(self, provider: str, name: str, shape: Shape, value: dict[str, Any]) -> Mapping[str, Any]:
         """Raises UsageError if a rule's function does."""
@@ -57,7 +52,7 @@ class Returns:
             raise UsageError(ruling.error)
         if name.startswith("data.") and self._stored.get(key, {}) != ruling.values:
             self._stored[key] = ruling.values
-            write_atomically(self._file, plain_values.dumps({"version": _FORMAT, "answers": self._stored}).encode())
+            RETURNS.write(self._file, {"answers": self._stored})
         return ruling.values
 
     def exchange(self, ruling: Ruling | None) -> Question | None:

@@ -1,0 +1,95 @@
+"""The formats of the small files in a run's folder, and the look for any file there that a newer release wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypedDict
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.stored import Format, NewerFormat
+from pytest_tfharness.journal import receipt_file
+from pytest_tfharness.journal.entry import ENTRY
+from pytest_tfharness.model import values
+
+
+class _Holders(TypedDict):
+    runs: list[str]
+
+
+class ProcessRecord(TypedDict):
+    identity: dict[str, Any]
+    engine: bool
+    interrupted: bool
+
+
+class _Server(TypedDict):
+    password: str
+    port: int
+    lock: dict[str, Any] | None
+
+
+class _Shelf(TypedDict):
+    seed: str
+
+
+class _GivenPaths(TypedDict):
+    paths: dict[str, str]
+
+
+class _PassedOn(TypedDict):
+    secrets: list[str]
+
+
+class _Returns(TypedDict):
+    answers: dict[str, Any]
+
+
+HOLDERS = Format(1, _Holders)
+PROCESS = Format(1, ProcessRecord)
+SERVER = Format(1, _Server)
+SHELF = Format(1, _Shelf)
+GIVEN_PATHS = Format(1, _GivenPaths)
+PASSED_ON = Format(1, _PassedOn)
+RETURNS = Format(1, _Returns, loads=values.loads, dumps=values.dumps)
+SHARED_STACK = Format(1, dict[str, Any])
+
+_Readers = Mapping[str, Callable[[Path], object]]
+
+
+def newer_file(run: Path, workspace: str) -> NewerFormat | None:
+    """The refusal of the first such file that belongs to the whole run, or to the workspaces that the pattern names.
+
+    A workspace is looked over before anything is done to it, since a teardown ends by deleting its whole folder.
+    """
+    from pytest_tfharness.staging import authors
+
+    of_run: _Readers = {
+        "shelf.json": SHELF.read_if_whole,
+        "processes/[!.]*": PROCESS.read_if_whole,
+        "servers/*/server.json": SERVER.read_if_whole,
+    }
+    of_workspace: _Readers = {
+        "entry.json": ENTRY.read_if_whole,
+        "holders.json": HOLDERS.read_if_whole,
+        "given-paths.json": GIVEN_PATHS.read_if_whole,
+        "passed-on/*.json": PASSED_ON.read_if_whole,
+        "returns.json": RETURNS.read_if_whole,
+        "commands/*.receipts": receipt_file.require_known_format,
+        f"tree*/{authors.LISTING_FILE}": authors.LISTING.read_if_whole,
+        f"tree*/{authors.PLACED_FILE}": authors.PLACED.read_if_whole,
+    }
+    inner = {f"{workspace}/{pattern}": read for pattern, read in of_workspace.items()}
+    return first_newer(run, {**of_run, **inner})
+
+
+def first_newer(folder: Path, readers: _Readers) -> NewerFormat | None:
+    try:
+        for pattern, read in readers.items():
+            # A run that is still going deletes files meanwhile.
+            with swallowed(OSError):
+                for path in sorted(folder.glob(pattern)):
+                    read(path)
+    except NewerFormat as refusal:
+        return refusal
+    return None

@@ -1,0 +1,141 @@
+"""Durable writes, and files that a newer release wrote."""
+
+import errno
+import json
+import os
+import re
+import zlib
+from pathlib import Path
+
+import pytest
+
+from pytest_tfharness.cli import main
+from pytest_tfharness.engine.home import Home, private_folder, write_atomically
+from pytest_tfharness.engine.stored import CacheFormat, Damaged, Format, NewerFormat
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.group import Group
+from pytest_tfharness.journal.receipt_file import ReceiptWriter, ReplanRecord
+from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.journal.shelf import Shelf
+from pytest_tfharness.relay.mock.marks import Mark
+
+NEWER = b'{"version": 99, "what": "nobody knows"}'
+_HEAD = b"TFR\x63" + bytes(8)
+NEWER_RECEIPT = _HEAD + zlib.crc32(_HEAD).to_bytes(4)
+
+
+@pytest.fixture
+def synced(monkeypatch, tmp_path):
+    """The names of the paths that have been synced, in order."""
+    found = []
+
+    def fsync(descriptor):
+        status = os.fstat(descriptor)
+        found.extend(p.name for p in [tmp_path, *tmp_path.rglob("*")] if os.path.samestat(p.stat(), status))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    return found
+
+
+def test_a_durable_write_syncs_the_content_and_then_the_name(tmp_path, synced):
+    write_atomically(tmp_path / "quick", b"")
+    write_atomically(tmp_path / "file", b"", durable=True)
+    assert (synced[0][:6], synced[1:]) == (".file.", [tmp_path.name])
+
+
+def test_a_durable_folder_syncs_each_new_name_once(tmp_path, synced):
+    for _ in range(2):
+        private_folder(tmp_path / "runs/run", durable=True)
+    assert synced == [tmp_path.name, "runs"]
+
+
+def test_a_file_system_that_cannot_sync_a_folder_is_usable_and_a_failing_disk_is_not(tmp_path, monkeypatch):
+    def fsync(descriptor):
+        if os.path.isdir(descriptor):
+            raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    code = errno.EINVAL
+    write_atomically(tmp_path / "file", b"", durable=True)
+    code = errno.EIO
+    with pytest.raises(OSError, match="Input/output"):
+        write_atomically(tmp_path / "file", b"", durable=True)
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"version": "2"}', '{"version": 0}', '{"version": null}', '{"a": "text"}'])
+def test_what_has_no_known_version_or_shape_is_damaged(text):
+    with pytest.raises(Damaged, match="the file is damaged"):
+        Format(1, dict[str, int]).parse(text, "the file")
+
+
+def test_a_newer_file_is_never_replaced_and_a_cache_passes_it_over(tmp_path):
+    (path := tmp_path / "file").write_bytes(NEWER)
+    with pytest.raises(NewerFormat, match=re.escape(str(path))):
+        Format(1, dict).write(path, {})
+    CacheFormat(1, dict).write(path, {})
+    assert (CacheFormat(1, dict).read(path), path.read_bytes()) == (None, NEWER)
+
+
+def test_a_newer_mocked_object_is_not_taken_for_a_real_one():
+    with pytest.raises(NewerFormat):
+        Mark.read(b"tfharness mock 2:")
+
+
+@pytest.fixture
+def shelf(tmp_path, monkeypatch):
+    """It has the workspace "ws", which holds nothing."""
+    monkeypatch.setenv("TFH_HOME", str(tmp_path))
+    # A sweep sets these up for a process of its own.
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("pytest_tfharness.supervisor.background.catch_all", lambda: None)
+    journal = Shelf.of(tmp_path, Home.locate()).journal
+    (journal.folder / "ws/tree").mkdir(parents=True)
+    engine = {"name": "terraform", "version": "1.15.5", "path": "/bin/sh", "image": None}
+    journal.save(Entry("ws", "stack", "test", "inline", str(journal.folder / "ws"), engine, "tree"))
+    return journal
+
+
+def test_without_a_newer_file_it_is_swept(shelf):
+    assert main(["sweep", "--yes"]) == 0
+    assert not shelf.folder.exists()
+
+
+@pytest.mark.parametrize("has_entry", [True, False])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["shelf.json", "processes/7", "servers/s/server.json", "ws/entry.json", "ws/holders.json", "ws/returns.json"],
+        *["ws/given-paths.json", "ws/passed-on/a.json", "ws/commands/0001.receipts", "ws/tree-1/.tfharness-authors"],
+        "ws/tree/.tfharness-placed",
+    ],
+)
+def test_a_newer_file_is_named_and_kept_by_a_list_a_sweep_and_a_reuse(shelf, capsys, name, has_entry):
+    if not has_entry:
+        (shelf.folder / "ws/entry.json").unlink()
+    shelf.lock.touch()
+    (path := shelf.folder / name).parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".receipts":
+        (writer := ReceiptWriter(path, "")).append(ReplanRecord())
+        writer.close()
+    path.write_bytes(path.read_bytes() + NEWER_RECEIPT if path.suffix == ".receipts" else NEWER)
+
+    def files():
+        return {found: found.read_bytes() for found in shelf.folder.rglob("*") if found.is_file()}
+
+    before = files()
+    for words, code in [(["list"], 0), (["sweep", "--dry-run"], 1), (["sweep", "--yes", "--forget-unrecorded"], 1)]:
+        assert main(words) == code
+        assert f"cannot use {path}: it is in format 99" in capsys.readouterr().out
+    with pytest.raises(NewerFormat, match=re.escape(str(path))):
+        Shelf(shelf).claim("ws", RunFolder(Path(os.devnull)))
+    assert files() == before
+
+
+def test_a_group_with_a_newer_record_is_not_tidied_away(tmp_path):
+    group = Group("id", Home(tmp_path, tmp_path))
+    group.announce("key", {"created": 1})
+    path = group.shared_file("key", "json")
+    assert json.loads(path.read_text())["version"] == 1
+    path.write_bytes(NEWER)
+    group.remove_if_idle()
+    assert path.read_bytes() == NEWER
