@@ -45,7 +45,7 @@ def parser() -> argparse.ArgumentParser:
     sweep.add_argument("--mirror", metavar="DIR", help="take providers from here")
     sweep.add_argument("--ignore-environment", action="store_true", help="go on although variables differ")
     sweep.add_argument("--real", action="append", metavar="NAME", help="as --tfh-real, for an offline workspace")
-    sweep.add_argument("--forget-unrecorded", action="store_true", help="stop reporting what no state holds")
+    sweep.add_argument("--forget-unrecorded", action="store_true", help="stop reporting what could not be found")
 
     execute = command("exec", "Run the engine by hand in a kept workspace: exec ID -- plan")
     execute.add_argument("--ignore-environment", action="store_true", help="go on although variables differ")

@@ -206,4 +206,4 @@ def execute(home: Home, settings: Settings, workspace: str, args: list[str], ign
     with sweeper.take_over(run) as registry:
         if not registry or not (entry := sweeper.claim(registry, workspace)):
             raise UsageError(f"workspace {workspace} belongs to a run that is still going.")
-        return run_by_hand(sweeper.revive(registry, entry), args)
+        return run_by_hand(sweeper.revive(registry, entry), args, vouched=ignore_environment)

@@ -172,7 +172,7 @@ class Entry:
             loss.forgiven += addresses or ["*"]
         for ledger in self.ledgers:
             ledger.unaccounted = {a: why for a, why in ledger.unaccounted.items() if addresses and a not in addresses}
-            reported = [*ledger.addresses("doubtful"), *ledger.failing_provisioners()]
+            reported = [*ledger.addresses("doubtful"), *ledger.failing_provisioners(), *ledger.unreached]
             ledger.forgiven += [a for a in reported if not addresses or a in addresses]
 
 

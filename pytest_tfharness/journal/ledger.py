@@ -88,7 +88,9 @@ class Ledger:
     objects: list[Tracked] = field(default_factory=list)
     # What may exist without being in the state, by address, and why we think so.
     unaccounted: dict[str, str] = field(default_factory=dict)
-    # The addresses that the user has said to stop reporting: of doubtful objects, and of failing provisioners.
+    # The objects of ours that the last teardown's providers were not shown to reach, by address, and why not.
+    unreached: dict[str, str] = field(default_factory=dict)
+    # The addresses that the user has said to stop reporting: doubtful, unreached, or with a failing provisioner.
     forgiven: list[str] = field(default_factory=list)
     dropped: list[Drop] = field(default_factory=list)
     # What we created and the user then took out of the state by hand, in order to keep it.

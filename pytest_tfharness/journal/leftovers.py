@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.fingerprint import required_variables
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model import secrets
@@ -41,6 +42,7 @@ def unaccounted(entry: Entry) -> dict[str, str]:
     found = {name: why for loss in entry.losses for name, why in loss.reported().items()}
     for ledger in entry.ledgers:
         found.update(ledger.unaccounted)
+        found.update({a: ledger.unreached[a] for a in ledger.addresses("ours") if a in ledger.unreached})
         doubtful = [address for address in ledger.addresses("doubtful") if address not in ledger.forgiven]
         found.update(dict.fromkeys(doubtful, "nothing proves that we created it, so it was left"))
     return found
@@ -54,7 +56,10 @@ def may_hold_resources(entry: Entry) -> bool:
 def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     """Say what is left, why, and the command that finishes the job."""
     left, doubtful = remaining(entry), unaccounted(entry)
-    listed = [*left, *(f"{address}: {why}" for address, why in doubtful.items())]
+    listed = [
+        *(address for address in left if address not in doubtful),
+        *(f"{address}: {why}" for address, why in doubtful.items()),
+    ]
     what = f"left {count(len(listed), 'resource')}:" if listed else "could not check what is left."
     lines = [f'teardown of stack "{entry.name}" {what}', *(f"  {line}" for line in listed[:50])]
     if len(listed) > 50:
@@ -64,6 +69,8 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
     lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
     lines += variables_needed(entry)
+    if any(ledger.unreached.keys() & doubtful.keys() for ledger in entry.ledgers):
+        lines.append("What a provider does not find may be in another account. Sweep with the test's own credentials.")
     failing = any(ledger.failing_provisioners() for ledger in entry.ledgers)
     if doubtful:
         lines.append(
@@ -92,7 +99,7 @@ def cannot_reuse(home: Home, entry: Entry, why: str) -> UsageError:
 
 def variables_needed(*entries: Entry) -> list[str]:
     recipes = [recipe for entry in entries for recipe in entry.recipes()]
-    names = sorted({name for recipe in recipes for name in recipe.fingerprint} - {"TF_WORKSPACE"})
+    names = sorted({name for recipe in recipes for name in required_variables(recipe.fingerprint)} - {"TF_WORKSPACE"})
     return [f"with these variables set as the test had them: {', '.join(names)}"] if names else []
 
 

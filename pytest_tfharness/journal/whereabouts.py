@@ -1,129 +1,133 @@
-"""Which account each object of a workspace is in, as far as its provider's settings show.
-
-Aimed at another account or region, a provider reports an object as gone and the engine forgets it, or it finds another
-party's object of the same name. Only digests are stored: a line for each object, with the settings that reached it.
-"""
+"""Which settings have reached each object of a workspace. Only digests are stored, on a line for each object."""
 
 from __future__ import annotations
 
-import configparser
 import json
-import os
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.journal import fingerprint
-from pytest_tfharness.model.secrets import is_secret_name
+from pytest_tfharness.journal.findings import Described, Finding, Findings, Found, judge
+from pytest_tfharness.journal.fingerprint import Difference, Fingerprint, Surroundings
+from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
+from pytest_tfharness.resource_types.clusters import hosts_of
 
 WHEREABOUTS_FILE = "whereabouts.jsonl"
-Marks = Mapping[str, str]
 
-_FORMAT = 1
-_HARMLESS = re.compile(
-    r"^(?:default_tags|ignore_|default_labels|features|skip_|batching|experiments|debug)"
-    r"|attribution|retr(?:y|ies)|timeout|user_agent|session_name|duration|registration|path_style|fips|dualstack|insecure|proxy"
-)
-# Beside one of these, a token or a password only lets the provider in, and may be a new one in each run.
-_SAYS_WHERE = re.compile(r"(?:^|\.)(?:host|address|endpoint|url|project|subscription_id|owner|access_key)$")
-_OF_AWS_PROFILE = ("aws_access_key_id", "role_arn", "sso_account_id", "source_profile", "credential_process", "region")
+_FORMAT = 2
+_DEFAULTED = {"region", "project", "zone"}
+
+
+@dataclass
+class Aim:
+    """One configuration of a provider, with the environment that it runs in."""
+
+    surroundings: Surroundings
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.surroundings.fingerprint)
 
 
 class Whereabouts:
-    """With no `file`, it is for objects that last no longer than one command."""
+    """With no `file`, it is for objects that last no longer than one command.
 
-    def __init__(self, file: Path | None, salt: str, *, reused: bool = True) -> None:
+    `is_remote` says of a provider's address and a type whether its objects are in a service, and not local or mocked.
+    """
+
+    def __init__(self, file: Path | None, salt: str, is_remote: Callable[[str, str], bool], *, reused: bool) -> None:
+        self.is_remote = is_remote
+        self.findings = Findings()
+        # The variables that the test has set.
+        self.watched: set[str] = set()
+        # For an object that the relay has no line for: how the environment differs from that which made it.
+        self.presumed: Sequence[Difference] = ()
         self._file = file
-        self._reused = reused
         self._salt = salt
-        self._known: dict[str, list[Marks]] = {}
+        self._known: dict[str, list[Fingerprint]] = {}
+        self._gone: set[str] = set()
         for line in file.read_bytes().splitlines() if file and file.exists() else ():
             # A kill can tear the last line.
             with swallowed(ValueError):
                 record = json.loads(line)
-                self._known.setdefault(record["object"], []).append(record["marks"])
+                if record["version"] > _FORMAT:
+                    raise UsageError(f"{file} was written by a newer release of pytest-tfharness. Use that one.")
+                self._follow(record)
+                self.watched.update(record.get("marks", ()))
         self._from_earlier_runs = set(self._known if reused else ())
 
-    def marks(self, provider: str, block: Mapping[str, Any], env: Mapping[str, str]) -> Marks:
+    def for_test_file(self) -> Whereabouts:
+        """Its objects have a state of their own, which no later command sees."""
+        return Whereabouts(None, self._salt, self.is_remote, reused=False)
+
+    def aim(self, provider: str, block: Mapping[str, Any], env: Mapping[str, str]) -> Aim:
         """`block` has the provider's arguments."""
-        settings = {name: value for name, value in _leaves(block, "") if not _HARMLESS.search(name)}
-        if not self._reused or any(map(_SAYS_WHERE.search, settings)):
-            settings = {n: value for n, value in settings.items() if n == "access_key" or not _is_credential(n)}
-        settings |= _from_kubeconfig(settings, env)
-        if provider.endswith(("/aws", "/awscc")):
-            settings |= _from_aws_profile(settings, env)
-        settings |= {name: value for name, value in env.items() if fingerprint.redirects(name)}
-        return {name: fingerprint.credential_mark(name, value, self._salt) for name, value in settings.items()}
+        readers = [provider.rpartition("/")[2]]
+        return Aim(Surroundings(env, self._salt, readers, watched=frozenset(self.watched), block=block))
 
-    def differences(self, identity: object, marks: Marks) -> list[str]:
-        """The names of the settings that have changed since this object was reached, if it ever was."""
-        known = self._known.get(digest([self._salt, identity]), ())
-        differing = [sorted(n for n in {**was, **marks} if was.get(n) != marks.get(n)) for was in known]
-        return min(differing, key=len, default=[])
+    def differences(self, known: Described, aim: Aim) -> Sequence[Difference]:
+        """Empty if `aim` is shown to be the same as one that has reached the object."""
+        if not (recorded := self._known.get(self._key(known))):
+            return self.presumed
+        if aim.surroundings.fingerprint in recorded:
+            return ()
+        return min(map(aim.surroundings.differences, recorded), key=len)
 
-    def is_from_earlier_run(self, identity: object) -> bool:
-        return digest([self._salt, identity]) in self._from_earlier_runs
+    def doubts(self, known: Described, aim: Aim) -> list[Difference]:
+        """An object that names its own region or project is found there, whatever the provider's default."""
+        own = tuple(known.identity.keys() & _DEFAULTED)
+        return [found for found in self.differences(known, aim) if not found.name.lower().endswith(own)]
 
-    def note(self, identity: object, marks: Marks) -> None:
-        key = digest([self._salt, identity])
-        if marks not in self._known.setdefault(key, []):
-            self._known[key].append(marks)
-            if self._file:
-                with swallowed(OSError), self._file.open("a") as file:
-                    file.write("\n" + json.dumps({"version": _FORMAT, "object": key, "marks": marks}))
+    def is_from_earlier_run(self, known: Described) -> bool:
+        return self._key(known) in self._from_earlier_runs
 
+    def take_in(self, known: Described, found: Described | None, aim: Aim) -> Finding | None:
+        """Record a read, and return what keeps `found` from being taken for the truth. It is None after an error."""
+        if doubts := self.doubts(known, aim):
+            verdict = judge(known, found)
+            if verdict == Found.NOTHING and self._key(known) in self._gone:
+                verdict = Found.GONE
+            self.findings.add(aim.key, known, found, Finding(verdict, doubts))
+            # What may be a namesake is no proof, for a later sweep, of where these settings lead.
+            if verdict not in (Found.AT_HOME, Found.ITSELF):
+                return self.findings.obstacle(aim.key, known)
+        else:
+            self.findings.set_aside(known)
+        if found and found.values:
+            self.note(found, aim)
+        return None
 
-def _leaves(value: object, path: str) -> Iterator[tuple[str, str]]:
-    """A block that stands alone is a list of one, and goes by its name only."""
-    if isinstance(value, Mapping):
-        for name, member in value.items():
-            yield from _leaves(member, f"{path}.{name}" if path else name)
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _leaves(item, f"{path}[{index}]" if index else path)
-    elif value not in (None, ""):
-        yield path, str(value)
+    def note(self, known: Described, aim: Aim) -> None:
+        key, marks = self._key(known), aim.surroundings.fingerprint
+        if marks not in self._known.get(key, ()) or key in self._gone:
+            self._write({"object": key, "marks": marks})
 
+    def note_deleted(self, deleted: Described) -> None:
+        """A cluster takes along the objects that were only ever reached at its address."""
+        hosts = set()
+        for host in hosts_of(deleted.type, deleted.values):
+            for name in ("host", "kubernetes.host"):
+                hosts.add(Surroundings({}, self._salt, (), block={name: host}).fingerprint[name])
+        for key, recorded in self._known.items() if hosts else ():
+            if all(hosts.intersection(marks.values()) for marks in recorded):
+                self._write({"object": key, "gone": True})
 
-def _is_credential(name: str) -> bool:
-    return is_secret_name(name) or name.endswith("client_certificate")
+    def _write(self, record: Mapping[str, Any]) -> None:
+        self._follow(record)
+        if self._file:
+            with swallowed(OSError), self._file.open("a") as file:
+                file.write("\n" + json.dumps({"version": _FORMAT, **record}))
 
+    def _follow(self, record: Mapping[str, Any]) -> None:
+        if record.get("gone"):
+            self._gone.add(record["object"])
+        else:
+            self._gone.discard(record["object"])
+            self._known.setdefault(record["object"], []).append(record["marks"])
 
-def _text(path: str, env: Mapping[str, str]) -> str:
-    with swallowed(OSError, ValueError):
-        return Path(re.sub(r"^~(?=/)", lambda _: env.get("HOME", "~"), path)).read_text("utf-8-sig", "replace")
-    return ""
-
-
-def _from_kubeconfig(settings: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
-    """`kubectl config use-context` aims a provider elsewhere, and changes none of its arguments."""
-    if any(name.endswith("config_context") for name in settings) or env.get("KUBE_CTX"):
-        return {}
-    paths = [value for name, value in settings.items() if "config_path" in name]
-    paths += [
-        path for name in ("KUBE_CONFIG_PATH", "KUBE_CONFIG_PATHS") for path in env.get(name, "").split(os.pathsep)
-    ]
-    chosen = [found for path in paths for found in re.findall(r'current-context"?:\s*(\S+)', _text(path, env))]
-    return {"the current context in its kubeconfig": chosen[0]} if chosen else {}
-
-
-def _from_aws_profile(settings: Mapping[str, str], env: Mapping[str, str]) -> dict[str, str]:
-    if "access_key" in settings:
-        return {}
-    if "AWS_ACCESS_KEY_ID" in env and "profile" not in settings:
-        return {"AWS_ACCESS_KEY_ID": env["AWS_ACCESS_KEY_ID"]}
-    profile, files = (
-        settings.get("profile") or env.get("AWS_PROFILE", "default"),
-        configparser.RawConfigParser(strict=False),
-    )
-    for path in (
-        settings.get("shared_config_files") or env.get("AWS_CONFIG_FILE", "~/.aws/config"),
-        settings.get("shared_credentials_files") or env.get("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"),
-    ):
-        with swallowed(configparser.Error):
-            files.read_string(_text(path, env))
-    sections = [files[name] for name in (f"profile {profile}", profile) if name in files]
-    return {f"its profile's {key}": found[key] for found in sections for key in _OF_AWS_PROFILE if key in found}
+    def _key(self, known: Described) -> str:
+        return digest([self._salt, known.identity])

@@ -68,6 +68,10 @@ def named(name: str, providers: ByProvider) -> list[str]:
     return [a for a, local in providers.items() if name in local or name.lower() == a.rpartition("/")[2]]
 
 
+def is_local(source: str) -> bool:
+    return _local_name(source) is not None
+
+
 def _last_wish(choices: Sequence[Choice], address: str, names: Collection[str]) -> Literal["mock", "real", "all", ""]:
     def is_among(given: Sequence[str] | None) -> bool:
         return any(named(name, {address: names}) for name in given or ())
@@ -86,11 +90,11 @@ def _last_wish(choices: Sequence[Choice], address: str, names: Collection[str]) 
 def _mocks_a_service(choice: Choice, providers: ByProvider) -> bool:
     """A name that the stack does not use counts too, since it may be a misspelling of one that it does."""
 
-    def is_local(name: str) -> bool:
+    def names_local(name: str) -> bool:
         provider = name.rpartition(".")[2].partition("_")[0] if is_type(name) else name
         return all(map(_local_name, named(provider, providers) or [provider]))
 
-    return choice.origin == "unread defaults" or not all(map(is_local, choice.mock))
+    return choice.origin == "unread defaults" or not all(map(names_local, choice.mock))
 
 
 def _local_name(source: str) -> str | None:

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.journal.receipts import ReceiptWriter
-from pytest_tfharness.journal.whereabouts import Whereabouts
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
@@ -91,7 +90,6 @@ class ServedCommand:
         # For engines that the command's own has started, by provider and pid.
         self._nested: dict[tuple[str, int], Route] = {}
         self._borrowed: set[str] = set()
-        self._mocked: set[str] = set()
         self._refusals: dict[str, str] = {}
         self._sockets: list[ProviderSocket] = []
         self._starved = False
@@ -105,12 +103,9 @@ class ServedCommand:
             interceptors.append(SampleTaker(options.sampling))
         if options.configurations:
             interceptors.append(ConfigurationKeeper(options.configurations))
-            whereabouts = options.configurations.whereabouts
-            if options.of_test:
-                # A test file's objects have a state of their own, which no later command sees.
-                whereabouts = Whereabouts(None, options.configurations.salt, reused=False)
-            if whereabouts:
-                interceptors.append(WhereaboutsGuard(whereabouts, options.env, self._mocked, options.tolerates))
+            if whereabouts := options.configurations.whereabouts:
+                whereabouts = whereabouts.for_test_file() if options.of_test else whereabouts
+                interceptors.append(WhereaboutsGuard(whereabouts, options.env, options.tolerates))
         interceptors += [FaultInjector(options.traps), StopRepeater(self._links, self._tasks), self._drainer]
         if options.secrets is not None:
             interceptors.append(SecretFinder(options.secrets, lookups_only=not options.of_test))
@@ -187,7 +182,6 @@ class ServedCommand:
         options = self._options
         instance: ProviderInstance
         if target.mock:
-            self._mocked.add(target.address)
             self._routes[target.address] = mock = await self._mock_route(target, needed=not options.schema_only)
             return mock.protocol
         self._refusals[target.address] = target.refusal

@@ -6,9 +6,9 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
+from pytest_tfharness.journal.findings import Described
 from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.objects import WireObject
@@ -16,6 +16,7 @@ from pytest_tfharness.relay.processes.instances import AttachedInstance, Provide
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.protections import unprotected_if_created
+from pytest_tfharness.relay.reading import aim_of, read_again
 from pytest_tfharness.relay.records import Configurations, Target
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
@@ -28,7 +29,10 @@ _STOP_SECONDS = 1.0
 
 
 class Deletion:
-    def __init__(self, pool: ProcessPool, target: Target, cwd: Path, env: Mapping[str, str]) -> None:
+    def __init__(
+        self, pool: ProcessPool, target: Target, configurations: Configurations, cwd: Path, env: Mapping[str, str]
+    ) -> None:
+        self._configurations = configurations
         self._pool = pool
         self._target = target
         self._cwd = cwd
@@ -41,19 +45,20 @@ class Deletion:
         self._why_given_up: str | None = None
 
     async def run(
-        self, receipts: Sequence[Receipt], configurations: Configurations, timeout: float, stopped: Callable[[], bool]
+        self, receipts: Sequence[Receipt], later: Sequence[Receipt], timeout: float, stopped: Callable[[], bool]
     ) -> dict[int, str | None]:
         by_request: defaultdict[bytes, list[Receipt]] = defaultdict(list)
         for receipt in receipts:
             if receipt.provider != self._target.address:
                 self._outcomes[receipt.number] = f"it was made by {receipt.provider}, not {self._target.address}"
-            elif (request := configurations.request_for(receipt)) is None:
+            elif (request := self._configurations.request_for(receipt)) is None:
                 self._outcomes[receipt.number] = "the provider configuration that made it is not known"
             else:
                 by_request[request].append(receipt)
         work = TaskSet()
         for request, alike in by_request.items():
-            work.spawn(self._delete_all(request, alike))
+            beside = [receipt for receipt in later if self._configurations.request_for(receipt) == request]
+            work.spawn(self._delete_all(request, alike, beside))
         deadline = time.monotonic() + timeout
         while work and not self._why_given_up:
             if stopped():
@@ -80,7 +85,7 @@ class Deletion:
         for instance in self._instances:
             await instance.kill()
 
-    async def _delete_all(self, configure: bytes, receipts: list[Receipt]) -> None:
+    async def _delete_all(self, configure: bytes, receipts: list[Receipt], beside: list[Receipt]) -> None:
         async with self._processes:
             if self._why_given_up:
                 return
@@ -92,7 +97,9 @@ class Deletion:
             if problem := await self._attempt(instance, methods.CONFIGURE, configure):
                 self._outcomes.update({receipt.number: problem for receipt in receipts})
             else:
-                await asyncio.gather(*(self._delete(instance, receipt) for receipt in receipts))
+                unreached = await self._unreached(instance, configure, receipts, beside)
+                self._outcomes.update(unreached)
+                await asyncio.gather(*(self._delete(instance, r) for r in receipts if r.number not in unreached))
             await instance.shut_down()
             self._instances.remove(instance)
 
@@ -107,29 +114,46 @@ class Deletion:
         await attached.attach(target.attach)
         return attached
 
+    async def _unreached(
+        self, instance: ProviderInstance, configure: bytes, receipts: list[Receipt], beside: list[Receipt]
+    ) -> dict[int, str]:
+        """Why each object must stay, if the provider's settings are not shown to be those that made it."""
+        whereabouts = self._configurations.whereabouts
+        if not whereabouts or not (aim := aim_of(whereabouts, self._target.address, configure, self._env)):
+            return {}
+        doubted: dict[int, Described] = {}
+
+        async def look_for(receipt: Receipt) -> None:
+            known = Described.from_wire(receipt.provider, receipt.type, receipt.value)
+            if not whereabouts.is_remote(receipt.provider, receipt.type) or not whereabouts.doubts(known, aim):
+                return
+            doubted[receipt.number] = known
+            if not whereabouts.findings.has(aim.key, known) or whereabouts.findings.obstacle(aim.key, known):
+                async with self._calls:
+                    found = await read_again(instance, receipt.type, _as_reported(receipt))
+                described = Described.from_wire(receipt.provider, receipt.type, found.value) if found else None
+                whereabouts.take_in(known, described, aim)
+
+        await asyncio.gather(*map(look_for, receipts))
+        own = dict(doubted)
+        if own:
+            await asyncio.gather(*(look_for(receipt) for receipt in beside if receipt.number not in own))
+        obstacles = {number: whereabouts.findings.obstacle(aim.key, known) for number, known in own.items()}
+        return {number: str(obstacle) for number, obstacle in obstacles.items() if obstacle}
+
     async def _delete(self, instance: ProviderInstance, receipt: Receipt) -> None:
         async with self._calls:
             if self._why_given_up:
                 return
-            found = await self._refresh(instance, receipt)
+            # A half-made object may be beyond reading and still be deletable, so a failed read changes nothing.
+            known = _as_reported(receipt)
+            found = await read_again(instance, receipt.type, known) or known
             if not found.value:
                 self._outcomes[receipt.number] = None
             elif not self._why_given_up:
                 found, problem = await unprotected_if_created(instance, receipt, found)
                 error = await self._attempt(instance, methods.APPLY, found.delete_request(receipt.type))
                 self._outcomes[receipt.number] = f"{error}\n{problem}" if error and problem else error
-
-    async def _refresh(self, instance: ProviderInstance, receipt: Receipt) -> WireObject:
-        """A half-made object may be beyond reading and still be deletable, so a failed read changes nothing."""
-        known = WireObject(receipt.value, receipt.private, receipt.identity)
-        try:
-            reply = await instance.ask(methods.READ, known.read_request(receipt.type))
-            if messages.error_in(methods.READ, reply):
-                return known
-            found = WireObject.in_reply(methods.READ, reply)
-        except (StreamBroken, ValueError):
-            return known
-        return replace(found, identity=found.identity or known.identity)
 
     async def _attempt(self, instance: ProviderInstance, method: str, request: bytes) -> str | None:
         """What went wrong, if anything."""
@@ -140,3 +164,7 @@ class Deletion:
         except ValueError as malformed:
             error = f"the provider's reply is malformed: {malformed}"
         return f"{self._why_given_up}: {error}" if error and self._why_given_up else error
+
+
+def _as_reported(receipt: Receipt) -> WireObject:
+    return WireObject(receipt.value, receipt.private, receipt.identity)

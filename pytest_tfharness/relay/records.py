@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pytest_tfharness.engine.confinement import Confinement
+    from pytest_tfharness.journal.findings import Finding
     from pytest_tfharness.journal.receipts import Receipt
     from pytest_tfharness.journal.whereabouts import Whereabouts
 
@@ -81,11 +82,11 @@ class Death:
 
 @dataclass(frozen=True)
 class Stray:
-    """An object that its provider is not known to reach, now that the settings named in `changed` differ."""
+    """An object that its provider is not shown to reach. `is_reused` says that an earlier run aimed that elsewhere."""
 
     what: str
-    changed: str
-    found: Literal["nothing", "a namesake", "has not looked"]
+    finding: Finding
+    is_reused: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Configurations:
 
     def __init__(self, salt: str) -> None:
         self.salt = salt
-        # None if the user has said to ignore changed settings.
+        # None if the user has vouched for changed settings.
         self.whereabouts: Whereabouts | None = None
         self._requests: dict[tuple[str, str], bytes] = {}
 

@@ -111,13 +111,15 @@ class Relay:
         env: Mapping[str, str],
         timeout: float,
         stop: threading.Event,
+        later: Sequence[Receipt] = (),
     ) -> dict[int, str | None]:
         """Delete these objects, in no order, each through the provider configuration that made it.
 
         Maps each receipt's number to None if its object is gone, and otherwise to why it is not.
+        `later` are to be deleted after these. What the provider finds of them can show that it is aimed elsewhere.
         """
-        deletion = Deletion(self._pool, target, cwd, dict(env))
-        outcomes = self._run(deletion.run(receipts, configurations, timeout, lambda: stop.is_set() or self._closed))
+        deletion = Deletion(self._pool, target, configurations, cwd, dict(env))
+        outcomes = self._run(deletion.run(receipts, later, timeout, lambda: stop.is_set() or self._closed))
         if outcomes is None:
             raise HarnessError("the provider relay is closed")
         return outcomes

@@ -10,17 +10,22 @@ from dataclasses import replace
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.confinement import popen
 from pytest_tfharness.engine.initialiser import InitFailed
+from pytest_tfharness.journal.fingerprint import required_variables
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.reach import require_reach
 from pytest_tfharness.supervisor.relaying import Providers, Wiring
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 
-def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
-    """It is journalled as teardown's commands are, so that a later sweep knows what it created or imported."""
+def run_by_hand(workspace: SupervisedWorkspace, words: list[str], *, vouched: bool) -> int:
+    """It is journalled as teardown's commands are, so that a later sweep knows what it created or imported.
+
+    `vouched` says that the user knows changed settings to lead to the same place.
+    """
     entry, launcher, root = workspace.entry, workspace.launcher, workspace.folder / workspace.entry.root
     if workspace.engine.image:
         raise UsageError(f"workspace {entry.id} ran in a container. Its folder is {root}.")
@@ -39,12 +44,17 @@ def run_by_hand(workspace: SupervisedWorkspace, words: list[str]) -> int:
     if workspace.unit:
         context = workspace.unit.with_inputs(job, replace(context, outputs=entry.latest_recipe().outputs))
     context = replace(context, remote_states=recipe.remote_states)
-    command = RunCommand(entry.id, launcher.next_number(), spec, context, chosen=list(recipe.fingerprint))
+    command = RunCommand(entry.id, launcher.next_number(), spec, context, chosen=required_variables(recipe.fingerprint))
     try:
         providers = workspace.init.ensure(job, context, command)
     except InitFailed:
         output = CommandOutput(workspace.folder, job.outcomes[-1].number)
         raise HarnessError(f"init of workspace {entry.id} failed:\n{output.text(output.stderr).strip()}") from None
+    if vouched:
+        workspace.relaying.configurations.whereabouts = None
+    else:
+        cure = "Use the settings that the test had. If these lead to the same place, pass --ignore-environment."
+        require_reach(workspace, job, command, providers, cure)
     workspace.accounts.save()
     argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
     # The terminal gives the engine each Ctrl-C; we only wait for it.

@@ -16,9 +16,10 @@ from pytest_tfharness.config.writing import make_folder
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal.entry import Entry
-from pytest_tfharness.journal.fingerprint import fingerprint, mentioned_in
+from pytest_tfharness.journal.fingerprint import Surroundings, mentioned_in
 from pytest_tfharness.journal.ledger import Recipe
 from pytest_tfharness.model.values import digest
+from pytest_tfharness.offline.readers import readers_in
 from pytest_tfharness.protocol.messages import RunCommand
 
 _READS_FILES = re.compile(r"\b(?:template)?file\w*\(")
@@ -37,7 +38,8 @@ def write_recipe(entry: Entry, folder: Path, command: RunCommand, configuration:
             given = "".join((folder / file).read_text("utf-8", "replace") for file in context.var_files)
             _keep_data_files(configuration, tree, text + given, _kept_folder(folder, entry.generation))
     chosen = {*command.chosen, *mentioned_in(text)}
-    marks = fingerprint(context.before_terragrunt or context.env, chosen, configuration.providers, entry.id)
+    env = context.before_terragrunt or context.env
+    marks = Surroundings(env, entry.id, readers_in(entry), chosen=chosen).fingerprint
     # The engine finds a destroy-time provisioner by the object's address, which an earlier configuration may lack.
     firm = command.spec.provisions or (command.spec.name == "state mv" and bool(configuration.destroy_provisioners))
     tests = command.spec.value("test-directory")

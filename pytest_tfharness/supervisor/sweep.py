@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
@@ -15,7 +16,7 @@ from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.stored import NewerFormat
 from pytest_tfharness.journal import passed_on, path_record
 from pytest_tfharness.journal.entry import Entry
-from pytest_tfharness.journal.fingerprint import mismatches
+from pytest_tfharness.journal.fingerprint import differences, is_from_0_1, is_of_cloud
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.ledger import Recipe
 from pytest_tfharness.journal.leftovers import explain_failure
@@ -25,6 +26,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.settings import Settings
+from pytest_tfharness.offline.readers import readers_in
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.background import explain
 from pytest_tfharness.supervisor.orphans import stop_orphans
@@ -32,6 +34,8 @@ from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.revival import restore
 from pytest_tfharness.supervisor.run import RunContext
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
+
+_MAY_RUN_PROGRAMS = re.compile(r"provisioner|external|local_command|module")
 
 
 @dataclass(frozen=True)
@@ -54,14 +58,25 @@ class Sweep:
         return objections[-1] if objections and all(objections) else None
 
     def _objection_to(self, entry: Entry, recipe: Recipe) -> str | None:
-        found = mismatches(recipe.fingerprint, path_record.as_commands_had_it(Path(entry.folder), self._env), entry.id)
+        env = path_record.as_commands_had_it(Path(entry.folder), self._env)
+        found = [change for change in differences(recipe.fingerprint, env, entry.id) if change.redirects]
+        if is_from_0_1(recipe.fingerprint) and self._reaches_no_cloud(entry, recipe):
+            found = [change for change in found if not is_of_cloud(change.name)]
         if not found or self.ignore_environment:
             return None
         return (
-            f'stack "{entry.name}" was made in another environment: {", ".join(found)}.'
+            f'stack "{entry.name}" was made in another environment: {", ".join(map(str, found))}.'
             "\n  Its providers might now point somewhere real. Set those variables as the test had them,"
             " or pass --ignore-environment."
         )
+
+    def _reaches_no_cloud(self, entry: Entry, recipe: Recipe) -> bool:
+        """Release 0.1 recorded the variables of every cloud, and did not record whether a stack runs programs."""
+        text = "module"
+        for snapshot in self.home.runs.glob(f"*/{entry.id}/{recipe.snapshot}"):
+            text = snapshot.read_text("utf-8", "replace")
+        runs_programs = bool(_MAY_RUN_PROGRAMS.search(text))
+        return bool(entry.providers) and not readers_in(replace(entry, runs_programs=runs_programs))
 
     @property
     def _env(self) -> Mapping[str, str]:
@@ -110,8 +125,6 @@ class Sweep:
         workspace.accounts.revive()
         workspace.accounts.objection = lambda recipe: self._objection_to(entry, recipe)
         workspace.mocks.hang_up()
-        if self.ignore_environment:
-            workspace.relaying.configurations.whereabouts = None
         return workspace
 
     def claim(self, registry: Registry, workspace: str) -> Entry | None:

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ from pytest_tfharness.journal.whereabouts import WHEREABOUTS_FILE, Whereabouts
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
 from pytest_tfharness.model.state import empty_state
+from pytest_tfharness.offline.readers import is_remote
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor import protections
@@ -34,6 +36,7 @@ from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.native_creates import check_native_creates
 from pytest_tfharness.supervisor.plan_check import NotApplied, PlanCheck
+from pytest_tfharness.supervisor.reach import check_settings
 from pytest_tfharness.supervisor.reader import StateReader
 from pytest_tfharness.supervisor.relaying import Relaying
 from pytest_tfharness.supervisor.run import RunContext
@@ -61,9 +64,10 @@ class SupervisedWorkspace:
         # For its teardown to report.
         self.notes: list[str] = []
         self.isolation = Isolation(run, entry, mocks, container=bool(self.engine.image))
-        self.relaying = Relaying(run, self.engine, entry.id, mocks, self.isolation, Strays(entry.name, self.notes))
-        whereabouts = Whereabouts(self.folder / WHEREABOUTS_FILE, entry.id, reused=entry.reuse is not None)
-        self.relaying.configurations.whereabouts = whereabouts
+        self.relaying = Relaying(run, self.engine, entry.id, mocks, self.isolation, Strays(entry.name))
+        file, reused = self.folder / WHEREABOUTS_FILE, entry.reuse is not None
+        self.whereabouts = Whereabouts(file, entry.id, partial(is_remote, entry), reused=reused)
+        self.relaying.configurations.whereabouts = self.whereabouts
         # The faults that the test has armed, on providers and on the state server.
         self.traps = [self.relaying.traps, server.traps] if server else [self.relaying.traps]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
@@ -144,6 +148,8 @@ class SupervisedWorkspace:
         providers = self.init.ensure(job, context, command)
         if not self.store.private and not self.entry.borrowed and not job.teardown:
             self._seed_backend(job, context)
+        if not job.teardown:
+            check_settings(self, job, command, providers)
 
         relayed = self.relaying.relays_all(providers, spec, context.env)
         guards = [self.deletes.guard_of_test(providers.configuration, relayed=relayed)] if spec.name == "test" else []

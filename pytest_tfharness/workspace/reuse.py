@@ -31,6 +31,7 @@ from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.decision import decide
+from pytest_tfharness.offline.readers import readers_in
 from pytest_tfharness.protocol.messages import Resume
 from pytest_tfharness.staging import authors, carry_over_from_disk
 from pytest_tfharness.staging.provisioner_files import TEXT, provisioner_inputs
@@ -94,7 +95,7 @@ class Spot:
         configuration = copy.configuration()
         text = "".join(snapshot(configuration, copy.staged.tree).values())
         chosen = {*copy.env, *session.changed_variables(), *fingerprint.mentioned_in(text)}
-        marks = fingerprint.with_credentials(env, chosen, configuration.providers, entry.id)
+        marks = fingerprint.Surroundings(env, entry.id, readers_in(entry, configuration), chosen=chosen).fingerprint
         entry.reuse, entry.keep = replace(reuse, environment=marks), True
         self.shelf.journal.save(entry, durable=earlier is not None)
         return entry
@@ -217,13 +218,19 @@ def _require_unchanged(session: Session, earlier: Entry, blueprint: Blueprint, s
     env = _environment(earlier, blueprint)
     if seat.ignore_environment:
         (seat.shelf.journal.folder_of(earlier) / WHEREABOUTS_FILE).unlink(missing_ok=True)
-    elif found := fingerprint.changed_credentials(earlier.reuse.environment, env, earlier.id):
+    elif found := _changed_settings(earlier, earlier.reuse, env):
         raise cannot_reuse(
             session.group.home,
             earlier,
             f"its credentials or account may have changed: {', '.join(found)}."
             "\n  If they still lead to the same account, run once with --tfh-ignore-environment.",
         )
+
+
+def _changed_settings(earlier: Entry, reuse: Reuse, env: dict[str, str]) -> list[str]:
+    """Those that are known to matter. After any other change, the providers must find each object again."""
+    found = fingerprint.differences(reuse.environment, env, earlier.id)
+    return [str(change) for change in found if (change.redirects or change.is_credential) and not change.is_input]
 
 
 def _environment(earlier: Entry, blueprint: Blueprint) -> dict[str, str]:

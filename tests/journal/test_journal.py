@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_tfharness.engine.stored import Damaged, NewerFormat, Unreadable
 from pytest_tfharness.journal.entry import FORMAT, Entry, dump_entry, load_entry
-from pytest_tfharness.journal.fingerprint import mismatches
+from pytest_tfharness.journal.fingerprint import differences
 from pytest_tfharness.journal.leftovers import may_exist, remaining, unaccounted
 from pytest_tfharness.journal.runs import RunFolder, hold
 
@@ -86,8 +86,9 @@ def test_a_format_2_entry_needs_only_the_fields_that_it_began_with():
 def test_a_format_1_fingerprint_still_matches_its_environment():
     entry = load_entry(SAMPLE)
     env = {"AWS_ENDPOINT_URL": "http://127.0.0.1:9", "AWS_SECRET_ACCESS_KEY": "any"}
+    found = differences(entry.latest_recipe().fingerprint, env, entry.id)
 
-    assert mismatches(entry.latest_recipe().fingerprint, env, entry.id) == []
+    assert [(str(change), change.redirects) for change in found] == [("AWS_SECRET_ACCESS_KEY was not recorded", False)]
 
 
 @pytest.mark.parametrize("text", [b"", b"\xff\0", b"[]", b"null", b'{"version": 1}', SAMPLE[:-20].encode()])

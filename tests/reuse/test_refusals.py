@@ -5,8 +5,6 @@ import os
 
 import pytest
 
-from pytest_tfharness.journal.fingerprint import changed_credentials, with_credentials
-from pytest_tfharness.journal.whereabouts import Whereabouts
 from tests.faults.scene import Scene
 from tests.project import passed
 
@@ -14,9 +12,6 @@ APPLY = """
 def test_it(tf):
     tf.workspace("stack", vars=given("it")).apply()
 """
-AWS = "registry.terraform.io/hashicorp/aws"
-# Two sessions in account 609629065308, and one in another.
-SESSION, LATER_SESSION, ELSEWHERE = "ASIAY34FZKBOKMUTVV7A", "ASIAY34FZKBOAAAAAAAA", "ASIAQNZGKIQY56JQ7WML"
 
 
 def test_one_that_another_run_holds_is_refused_and_no_sweep_takes_it(one_project):
@@ -110,65 +105,3 @@ def test_a_provider_block_that_leads_to_another_region_never_sees_the_objects(lo
     loop.assert_swept()
     assert aws("ssm", "eu-west-1").describe_parameters()["Parameters"] == []
     assert aws("ssm", "us-west-2").get_parameter(Name="shared-name")["Parameter"]["Value"] == "theirs"
-
-
-def session(key, secret):
-    return {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": secret, "AWS_SESSION_TOKEN": secret}
-
-
-@pytest.mark.parametrize(
-    ("then", "now", "found"),
-    [
-        (session(SESSION, "a"), session(LATER_SESSION, "b"), []),
-        (session(SESSION, "a"), session(ELSEWHERE, "a"), ["AWS_ACCESS_KEY_ID has changed"]),
-        ({"AWS_ACCESS_KEY_ID": "AKIA1"}, {"AWS_ACCESS_KEY_ID": "AKIA2"}, ["AWS_ACCESS_KEY_ID has changed"]),
-        ({}, {"ARM_CLIENT_SECRET": "x", "EDITOR": "vi"}, ["ARM_CLIENT_SECRET was not set then"]),
-        ({"GOOGLE_PROJECT": "a"}, {}, ["GOOGLE_PROJECT is missing"]),
-        ({"TF_VAR_size": "1"}, {"TF_VAR_size": "2"}, []),
-    ],
-)
-def test_which_changes_of_the_environment_count(then, now, found):
-    assert changed_credentials(with_credentials(then, (), (), "salt"), now, "salt") == found
-
-
-def differences(tmp_path, provider, then, now, between=lambda: None):
-    file, env = tmp_path / "whereabouts.jsonl", {"HOME": str(tmp_path)}
-    earlier = Whereabouts(file, "salt")
-    earlier.note("object", earlier.marks(provider, then, env))
-    between()
-    later = Whereabouts(file, "salt")
-    return later.differences("object", later.marks(provider, now, env))
-
-
-@pytest.mark.parametrize(
-    ("then", "now", "found"),
-    [
-        ({"assume_role": [{"role_arn": "a"}]}, {"assume_role": [{"role_arn": "b"}]}, ["assume_role.role_arn"]),
-        ({"region": "a"}, {"region": "a", "max_retries": 3, "added_by_an_upgrade": None}, []),
-        ({"host": "a", "token": "1"}, {"host": "a", "token": "2"}, []),
-        ({"token": "1"}, {"token": "2"}, ["token"]),
-        ({"access_key": SESSION, "secret_key": "1"}, {"access_key": LATER_SESSION, "secret_key": "2"}, []),
-        ({"access_key": SESSION}, {"access_key": ELSEWHERE}, ["access_key"]),
-    ],
-)
-def test_which_changes_of_a_provider_block_count(tmp_path, then, now, found):
-    assert differences(tmp_path, "example.com/any/provider", then, now) == found
-
-
-@pytest.mark.parametrize(
-    ("block", "name", "text", "found"),
-    [
-        ({}, ".aws/credentials", "[default]\naws_access_key_id = {}\n", "its profile's aws_access_key_id"),
-        ({"profile": "dev"}, ".aws/config", "[profile dev]\r\nsso_account_id = {}\r\n", "its profile's sso_account_id"),
-        (
-            {"config_path": "~/.kube/config"},
-            ".kube/config",
-            "current-context: {}",
-            "the current context in its kubeconfig",
-        ),
-    ],
-)
-def test_a_file_can_aim_a_provider_elsewhere_too(tmp_path, block, name, text, found):
-    (file := tmp_path / name).parent.mkdir()
-    file.write_text(text.format("one"))
-    assert differences(tmp_path, AWS, block, block, lambda: file.write_text(text.format("another"))) == [found]

@@ -111,7 +111,9 @@ def test_a_teardown_that_was_aimed_elsewhere_by_a_target_names_the_object(projec
     env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
 
     said = project.pytest(env=env).stdout
-    project.tfharness("sweep", "--yes", env=env)
+    swept = project.tfharness("sweep", "--yes", env=env)
 
-    assert has_bus(aws, THEIRS) == namesake
-    assert ("settings have changed since it was made" if namesake else "not found, and may still exist") in said
+    assert (has_bus(aws, OURS), has_bus(aws, THEIRS), swept.returncode) == (True, namesake, 1)
+    found = "finds only another object of that name" if namesake else "does not find it"
+    assert f"left 1 resource:\n  aws_cloudwatch_event_bus.it: its provider {found}" in swept.stdout
+    assert f"aws_cloudwatch_event_bus.it: its provider {found}" in said

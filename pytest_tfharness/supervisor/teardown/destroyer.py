@@ -46,9 +46,9 @@ class Destroyer:
             # A real backend outlives the workspace, and the next test would find it occupied.
             self._errands.must("state", "rm", "-no-color", *imported)
 
-    def remove(self, addresses: Collection[str]) -> None:
+    def remove(self, addresses: Collection[str], *, refresh: bool = True) -> None:
         """Destroy just these, and what depends on them."""
-        self._destroy(addresses)
+        self._destroy(addresses, [] if refresh else ["-refresh=false"])
 
     def _take_out_deposed(self) -> None:
         """A target cannot name a deposed object, and the engine never runs its destroy-time provisioners.
@@ -85,7 +85,7 @@ class Destroyer:
     def _left(self, only: Collection[str] | None) -> list[str]:
         return [address for address in self._ledger.addresses("ours") if only is None or address in only]
 
-    def _destroy(self, only: Collection[str] | None) -> None:
+    def _destroy(self, only: Collection[str] | None, always: Sequence[str] = ()) -> None:
         """Destroy all that is ours, or `only` those addresses and what depends on them."""
         errands = self._errands
         if not self._left(only):
@@ -104,7 +104,7 @@ class Destroyer:
             if attempt == len(_ATTEMPTS) - 1:
                 for address in self._left([*untainted, *self._ledger.forgiven]):
                     self._give_up_provisioner(address, failures.get(address))
-            outcomes.append(outcome := self._attempt(only, flags))
+            outcomes.append(outcome := self._attempt(only, [*flags, *always]))
             failures |= {
                 e.address: e.detail for e in errands.errors(outcome) if e.address and "provisioner" in e.summary
             }

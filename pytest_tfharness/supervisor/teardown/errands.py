@@ -16,6 +16,7 @@ from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed, read_for_engine
+from pytest_tfharness.journal.fingerprint import differences
 from pytest_tfharness.journal.ledger import Recipe
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics, secrets
@@ -50,6 +51,8 @@ class Errands:
         workspace, entry, recipe = self.workspace, self.workspace.entry, self.recipe
         if objection := workspace.accounts.objection(recipe):
             raise UsageError(objection)
+        env = workspace.accounts.env_before_terragrunt(recipe) if workspace.unit else workspace.accounts.env_of(recipe)
+        workspace.whereabouts.presumed = differences(recipe.fingerprint, env, entry.id)
         if not entry.borrowed:
             self.return_to_copy()
             restore_recipe(entry, workspace.folder, recipe)

@@ -106,6 +106,7 @@ class Recovery:
             env=workspace.launcher.environment(context),
             timeout=job.time_left,
             stop=job.stopping,
+            later=self.open,
         )
         self._loss.closed += [number for number, error in answers.items() if error is None]
         self._failures.update({number: error for number, error in answers.items() if error is not None})

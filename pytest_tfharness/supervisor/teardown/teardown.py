@@ -28,6 +28,7 @@ from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.teardown import dropped
 from pytest_tfharness.supervisor.teardown.destroyer import Destroyer
 from pytest_tfharness.supervisor.teardown.errands import Errands
+from pytest_tfharness.supervisor.teardown.reachable import empty_within_reach, look_at_state
 from pytest_tfharness.supervisor.teardown.recovery import Recovery
 from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
@@ -258,6 +259,8 @@ class Teardown:
                 # With another configuration or other variables, an address could lead to another account.
                 if holder.recipe.same_as(loss.recipe):
                     recovery.put_back(state, provisioned)
+                if recovery.open:
+                    look_at_state(holder, ledger)
             recovery.delete()
         return recovery
 
@@ -268,14 +271,14 @@ class Teardown:
             errands = self._errands(ledger.workspace, ledger.recipe)
             destroyer = Destroyer(errands, ledger, errands.enter())
             dropped.put_back_with_the_rest(errands, ledger)
-            destroyer.empty()
+            empty_within_reach(errands, ledger, destroyer)
         while ledger.dropped:
             drop = ledger.dropped[-1]
             ledger.recipe = drop.recipe
             errands = self._errands(ledger.workspace, drop.recipe)
             destroyer = Destroyer(errands, ledger, errands.enter())
             dropped.put_back_alone(errands, ledger, drop)
-            destroyer.empty()
+            empty_within_reach(errands, ledger, destroyer)
 
     def _conclude(self, loss: Loss, earlier: Recovery | None) -> None:
         errands = self._errands(loss.workspace, loss.recipe)
