@@ -8,15 +8,22 @@ runs/RUN/ID/claims/DIGEST    holds the file's path. Its name ends in ".left" if 
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
-from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.engine.home import private_folder
+from pytest_tfharness.engine.stored import Format
 from pytest_tfharness.model.values import digest
 
 _LEFT = ".left"
+
+
+class _Claim(TypedDict):
+    path: str
+
+
+CLAIM = Format(1, _Claim)
 
 
 @dataclass(frozen=True)
@@ -27,21 +34,20 @@ class FileClaims:
 
     def add(self, path: Path, *, left_by_provider: bool) -> None:
         name = digest(str(path)) + (_LEFT if left_by_provider else "")
-        write_atomically(private_folder(self.workspace / "claims") / name, os.fsencode(path))
+        CLAIM.write(private_folder(self.workspace / "claims") / name, {"path": str(path)})
 
     def has(self, path: Path) -> bool:
         return any((self.workspace / "claims" / (digest(str(path)) + end)).exists() for end in ("", _LEFT))
 
     def left_by_providers(self) -> list[Path]:
-        return [_path_in(claim) for claim in self.workspace.glob(f"claims/[!.]*{_LEFT}")]
+        return list(self._claims(_LEFT).values())
 
     def drop_vanished(self) -> None:
         """A file that comes to such a path later is somebody else's."""
-        for claim in self.workspace.glob("claims/[!.]*"):
-            with swallowed(FileNotFoundError):
-                if not _path_in(claim).exists():
-                    claim.unlink()
+        for file, path in self._claims().items():
+            if not path.exists():
+                file.unlink(missing_ok=True)
 
-
-def _path_in(claim: Path) -> Path:
-    return Path(os.fsdecode(claim.read_bytes()))
+    def _claims(self, ending: str = "") -> dict[Path, Path]:
+        files = self.workspace.glob(f"claims/[!.]*{ending}")
+        return {file: Path(claim["path"]) for file in files if (claim := CLAIM.read_if_whole(file))}

@@ -10,16 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.stored import Damaged, Format
 from pytest_tfharness.journal.findings import Described, Finding, Findings, Found, judge
 from pytest_tfharness.journal.fingerprint import Difference, Fingerprint, Surroundings
-from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.resource_types.clusters import hosts_of
 
 WHEREABOUTS_FILE = "whereabouts.jsonl"
 
-_FORMAT = 2
+# Format 1 had no line for an object that is gone, and its marks are told apart by their content.
+_LINE = Format(2, dict[str, Any], {1: dict})
 _DEFAULTED = {"region", "project", "zone"}
+
+
+def read_records(file: Path) -> list[dict[str, Any]]:
+    records = []
+    for line in file.read_bytes().splitlines():
+        # A kill can tear the last line.
+        with swallowed(Damaged):
+            records.append(_LINE.parse(line, file))
+    return records
 
 
 @dataclass
@@ -50,14 +60,9 @@ class Whereabouts:
         self._salt = salt
         self._known: dict[str, list[Fingerprint]] = {}
         self._gone: set[str] = set()
-        for line in file.read_bytes().splitlines() if file and file.exists() else ():
-            # A kill can tear the last line.
-            with swallowed(ValueError):
-                record = json.loads(line)
-                if record["version"] > _FORMAT:
-                    raise UsageError(f"{file} was written by a newer release of pytest-tfharness. Use that one.")
-                self._follow(record)
-                self.watched.update(record.get("marks", ()))
+        for record in read_records(file) if file and file.exists() else ():
+            self._follow(record)
+            self.watched.update(record.get("marks", ()))
         self._from_earlier_runs = set(self._known if reused else ())
 
     def for_test_file(self) -> Whereabouts:
@@ -120,7 +125,7 @@ class Whereabouts:
         self._follow(record)
         if self._file:
             with swallowed(OSError), self._file.open("a") as file:
-                file.write("\n" + json.dumps({"version": _FORMAT, **record}))
+                file.write("\n" + json.dumps({"version": _LINE.version, **record}))
 
     def _follow(self, record: Mapping[str, Any]) -> None:
         if record.get("gone"):

@@ -17,6 +17,7 @@ from pytest_tfharness.journal.runs import RunFolder, hold
 # Written by release 0.1.0, in the middle of a second apply. Every later release must be able to sweep it.
 SAMPLE = (Path(__file__).parent / "samples/format-1.json").read_text()
 FORMAT_2 = (Path(__file__).parent / "samples/format-2.json").read_text()
+FORMAT_3 = (Path(__file__).parent / "samples/format-3.json").read_text()
 
 
 def places(value, path=()):
@@ -36,16 +37,25 @@ def test_a_format_1_entry_loads_whole():
     assert [f"{found.address}: {found}" for found in ledger.objects] == [
         f"{address}: {known}" for address, known in old["ledgers"]["default"]["expected"].items()
     ]
-    assert vars(ledger.recipe) == vars(ledger.intents["0002"].recipe) == old["recipe"]
+    assert vars(ledger.recipe) == vars(ledger.intents["0002"].recipe) == old["recipe"] | {"remote_states": {}}
     assert remaining(entry) == ["local_file.first"]
 
 
-def test_a_format_2_entry_loads_unchanged():
-    stored = json.loads(FORMAT_2)
-    # Nothing reads this field any more, and an entry that has it must still load.
-    del stored["losses"][0]["namesakes"]
+def test_a_format_2_entry_loads_whole():
+    stored, loaded = json.loads(FORMAT_2), json.loads(dump_entry(load_entry(FORMAT_2)))
+    # Nothing reads these fields any more, and an entry that has them must still load.
+    del stored["losses"][0]["namesakes"], stored["reuse"]["changed"], stored["reuse"]["since"], stored["reuse"]["busy"]
 
-    assert json.loads(dump_entry(load_entry(FORMAT_2))) == stored
+    assert [choice["mock"] for choice in loaded["choices"]] == [stored.pop("mock")]
+    assert leaves(stored | {"version": FORMAT}).items() <= leaves(loaded).items()
+
+
+def leaves(stored):
+    return {path: value for path, value in places(stored) if not isinstance(value, dict | list)}
+
+
+def test_a_format_3_entry_loads_unchanged():
+    assert json.loads(dump_entry(load_entry(FORMAT_3))) == json.loads(FORMAT_3)
 
 
 def stored_fields(kind):
@@ -69,9 +79,9 @@ def fields_in(stored, loaded):
             yield from fields_in(stored[key], loaded[key])
 
 
-def test_the_format_2_sample_has_every_stored_field():
+def test_the_format_3_sample_has_every_stored_field():
     """One that it lacks could be renamed or retyped, and no test would see that stored entries had lost it."""
-    assert set(stored_fields(Entry)) - set(fields_in(json.loads(FORMAT_2), load_entry(FORMAT_2))) == set()
+    assert set(stored_fields(Entry)) - set(fields_in(json.loads(FORMAT_3), load_entry(FORMAT_3))) == set()
 
 
 def test_a_format_2_entry_needs_only_the_fields_that_it_began_with():

@@ -106,7 +106,7 @@ def test_without_a_newer_file_it_is_swept(shelf):
     [
         *["shelf.json", "processes/7", "servers/s/server.json", "ws/entry.json", "ws/holders.json", "ws/returns.json"],
         *["ws/given-paths.json", "ws/passed-on/a.json", "ws/commands/0001.receipts", "ws/tree-1/.tfharness-authors"],
-        "ws/tree/.tfharness-placed",
+        *["ws/tree/.tfharness-placed", "ws/claims/a", "ws/whereabouts.jsonl"],
     ],
 )
 def test_a_newer_file_is_named_and_kept_by_a_list_a_sweep_and_a_reuse(shelf, capsys, name, has_entry):
