@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pytest_tfharness import UsageError
+from pytest_tfharness.engine.stored import NewerFormat
 from pytest_tfharness.journal.findings import Described, Found
 from pytest_tfharness.journal.whereabouts import Whereabouts
 
@@ -115,5 +115,5 @@ def test_an_object_that_is_made_again_at_the_same_address_is_no_longer_gone(tmp_
 def test_a_line_of_a_newer_release_is_refused(tmp_path):
     (tmp_path / "whereabouts.jsonl").write_text(json.dumps({"version": 3}))
 
-    with pytest.raises(UsageError, match="newer release"):
+    with pytest.raises(NewerFormat, match="newer release"):
         opened(tmp_path)
