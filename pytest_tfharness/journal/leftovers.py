@@ -11,6 +11,7 @@ from pathlib import Path
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import required_variables
+from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model import secrets
@@ -39,13 +40,23 @@ def remaining(entry: Entry) -> list[str]:
 
 def unaccounted(entry: Entry) -> dict[str, str]:
     """What may be ours and no destroy can be trusted to reach, each with the reason."""
-    found = {name: why for loss in entry.losses for name, why in loss.reported().items()}
+    return dict(_reasons(entry))
+
+
+def _reasons(entry: Entry) -> Iterator[tuple[str, str]]:
+    """An address can come more than once, since it may have had several objects."""
+    for loss in entry.losses:
+        yield from loss.reported().items()
     for ledger in entry.ledgers:
-        found.update(ledger.unaccounted)
-        found.update({a: ledger.unreached[a] for a in ledger.addresses("ours") if a in ledger.unreached})
-        doubtful = [address for address in ledger.addresses("doubtful") if address not in ledger.forgiven]
-        found.update(dict.fromkeys(doubtful, "nothing proves that we created it, so it was left"))
-    return found
+        yield from ledger.unaccounted.items()
+        yield from _unreached(ledger).items()
+        for address in ledger.addresses("doubtful"):
+            if address not in ledger.forgiven:
+                yield address, "nothing proves that we created it, so it was left"
+
+
+def _unreached(ledger: Ledger) -> dict[str, str]:
+    return {address: ledger.unreached[address] for address in ledger.addresses("ours") if address in ledger.unreached}
 
 
 def may_hold_resources(entry: Entry) -> bool:
@@ -55,10 +66,11 @@ def may_hold_resources(entry: Entry) -> bool:
 
 def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     """Say what is left, why, and the command that finishes the job."""
-    left, doubtful = remaining(entry), unaccounted(entry)
+    doubtful = dict.fromkeys(_reasons(entry))
+    unreached = {address for ledger in entry.ledgers for address in _unreached(ledger)}
     listed = [
-        *(address for address in left if address not in doubtful),
-        *(f"{address}: {why}" for address, why in doubtful.items()),
+        *(address for address in remaining(entry) if address not in unreached),
+        *(f"{address}: {why}" for address, why in doubtful),
     ]
     what = f"left {count(len(listed), 'resource')}:" if listed else "could not check what is left."
     lines = [f'teardown of stack "{entry.name}" {what}', *(f"  {line}" for line in listed[:50])]
@@ -69,7 +81,7 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
     lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
     lines += variables_needed(entry)
-    if any(ledger.unreached.keys() & doubtful.keys() for ledger in entry.ledgers):
+    if unreached:
         lines.append("What a provider does not find may be in another account. Sweep with the test's own credentials.")
     failing = any(ledger.failing_provisioners() for ledger in entry.ledgers)
     if doubtful:

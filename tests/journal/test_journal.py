@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.stored import Damaged, NewerFormat, Unreadable
 from pytest_tfharness.journal.entry import FORMAT, Entry, dump_entry, load_entry
 from pytest_tfharness.journal.fingerprint import differences
-from pytest_tfharness.journal.leftovers import may_exist, remaining, unaccounted
+from pytest_tfharness.journal.leftovers import explain_failure, may_exist, remaining, unaccounted
 from pytest_tfharness.journal.runs import RunFolder, hold
 
 # Written by release 0.1.0, in the middle of a second apply. Every later release must be able to sweep it.
@@ -161,3 +162,17 @@ def test_forgetting_a_doubtful_object_ends_its_report_and_does_not_make_it_ours(
     entry.forget_unrecorded()
 
     assert (unaccounted(entry), entry.spared()) == ({}, ["local_file.first"])
+
+
+def test_a_failure_names_each_object_that_an_address_has_had():
+    entry, address = load_entry(FORMAT_2), "random_pet.it[1]"
+    entry.losses[0].unrecorded[address] = "it was lost"
+    entry.ledgers[1].unaccounted[address] = "its provisioner was skipped"
+
+    lines = explain_failure(Home.locate(), entry, "").splitlines()
+
+    assert [line.partition(address)[2] for line in lines if address in line] == [
+        "",
+        ": it was lost",
+        ": its provisioner was skipped",
+    ]

@@ -37,7 +37,8 @@ def test_programs_run_with_no_network_and_no_credentials(tf, account, tmp_path, 
     assert [seen.count(text) for text in ("STAGE=test", "API_TOKEN=given", "harmless")] == [4, 4, 4]
 
 
-def test_a_mocked_buckets_provisioner_cannot_empty_the_real_bucket(aws):
+def test_a_mocked_buckets_provisioner_cannot_empty_the_real_bucket(aws, tmp_path, monkeypatch):
+    monkeypatch.setenv("TFH_HOME", str(tmp_path))
     aws("s3").create_bucket(Bucket="logs")
     aws("s3").put_object(Bucket="logs", Key="audit", Body=b"theirs")
     emptying = "import boto3; boto3.resource('s3').Bucket('${self.bucket}').objects.delete()"
