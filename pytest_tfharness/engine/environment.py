@@ -17,7 +17,10 @@ _DROPPED = {"TF_WORKSPACE", "TF_DATA_DIR", "TF_STATE_PERSIST_INTERVAL", *REPOSIT
 
 # Only `git push` and `git send-pack` read these settings, and each stops at a value that it does not know, whatever
 # its remote and its flags. Git prints the first. Rewriting URLs would miss a `pushurl`, and a hook `--no-verify`.
-NO_PUSH = {"recurseSubmodules": "tfharness does not let a test push", "gpgSign": "refused by tfharness"}
+NO_PUSH = {
+    "recurseSubmodules": "tfharness does not let a test push. Its manual has a cure under Pushing with git",
+    "gpgSign": "refused by tfharness",
+}
 _NO_PUSH_PARAMETERS = " ".join(f"'push.{name}={value}'" for name, value in NO_PUSH.items())
 
 

@@ -208,7 +208,7 @@ class Ledger:
         if not passed:
             what = "the engine skipped its destroy-time provisioner"
             what = "its destroy-time provisioner failed" if passed is False else what
-            self.unaccounted.setdefault(address, f"{was} is gone, but {what}")
+            self.unaccounted.setdefault(address, f"{was} is gone, but {what}, which may have left something")
 
     def _note_write(self, state: State) -> None:
         """A command's own refused write comes after those that it got stored. Of several, the order is unknown."""

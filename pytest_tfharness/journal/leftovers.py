@@ -78,16 +78,15 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
         lines.append(f"  and {len(listed) - 50} more")
     if cause:
         lines.append(f"\n{cause}\n")
-    lines += [f"The state is kept in {Path(entry.folder, entry.root)}", "To retry, run:"]
-    lines.append(f"  {sweep_command(home, 'sweep', '--yes', entry.id)}")
+    lines.append(f"The state is kept in {Path(entry.folder, entry.root)}")
+    if remaining(entry) or entry.losses or not doubtful or any(ledger.intents for ledger in entry.ledgers):
+        lines += ["To retry, run:", f"  {sweep_command(home, 'sweep', '--yes', entry.id)}"]
     lines += variables_needed(entry)
     if unreached:
         lines.append("What a provider does not find may be in another account. Sweep with the test's own credentials.")
     failing = any(ledger.failing_provisioners() for ledger in entry.ledgers)
     if doubtful:
-        lines.append(
-            "What is listed with a reason may be beyond any destroy. If it is yours, remove it by hand. Then run:"
-        )
+        lines.append("A sweep may not reach what is listed with a reason. If it is yours, remove it by hand, and run:")
     elif failing:
         lines.append("To destroy the objects without the destroy-time provisioners that failed, run:")
     if doubtful or failing:

@@ -10,7 +10,10 @@ from pytest_tfharness.model.choices import ALL, Choice, is_type
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.offline.decision import ByProvider, Decision, decide, named
 
-ALLOW_PROGRAMS = 'To give its programs the network and your credentials, add real=["programs"].'
+ALLOW_PROGRAMS = (
+    "If a program needs the network or credentials, put a stand-in for it first on the PATH in env=."
+    ' To let it act on real things, add real=["programs"].'
+)
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def exists(kind: str, id: str) -> Refusal:
 def file_exists(kind: str, path: Path) -> Refusal:
     return Refusal(
         f"Not written: {kind} would overwrite {path}, which this run did not create",
-        f"Write to a path below path.module, below pytest's tmp_path, or with a name from tf.unique(). {_OR_ASK}",
+        f"Write below path.module, or to a file that does not exist yet, such as one named by tf.unique(). {_OR_ASK}",
     )
 
 
@@ -39,27 +39,27 @@ def always_exists(kind: str, parents: Mapping[str, str]) -> Refusal:
     cure = f"Give its {' or '.join(parents)} an object that the test creates" if parents else f'Pass mock="{kind}"'
     return Refusal(
         f"Not created: {kind}{f' with {named}' if named else ''} would change what this run did not create",
-        f"That type takes over an object or a setting that is there already, and its delete does not restore it."
-        f" {cure}. {_OR_ASK}",
+        "That type takes over whatever is there already, and its delete does not restore it. The provider cannot show"
+        f" that nothing is there. {cure}. {_OR_ASK}",
     )
 
 
-def cannot_tell(kind: str, id: str, why: str) -> Refusal:
+def cannot_tell(kind: str, id: str, why: str, cure: str = "Let the provider read it") -> Refusal:
     what = f'{kind} "{id}"' if id else f"this {kind}"
     return Refusal(
         f"Not created: cannot tell whether {what} already exists",
-        f"{why}\n\nIf it does, the provider would overwrite or adopt it, and teardown would then destroy it."
-        " Remove that cause, or pass destroy_imported=True to tf.workspace to create it without a look.",
+        f"{why}\n\nThe provider would overwrite or adopt an existing object, and teardown would then destroy it."
+        f" {cure}, or pass destroy_imported=True to tf.workspace to create it without a look.",
     )
 
 
 def not_known_yet(kind: str, why_native: str = "") -> Refusal:
-    cause = "What names it, or its provider's settings, will be known only after apply."
-    return replace(cannot_tell(kind, "", f"{cause} {_natively(why_native)}"), reason="unknown")
+    cause = f"Its name, or a setting of its provider, will be known only after apply. {_natively(why_native)}"
+    return replace(cannot_tell(kind, "", cause, "Use the relay, give that value in a variable"), reason="unknown")
 
 
 def cannot_look(kind: str, why_native: str) -> Refusal:
-    return cannot_tell(kind, "", f"No plan could be used to look for it. {_natively(why_native)}")
+    return cannot_tell(kind, "", f"No plan could be used to look for it. {_natively(why_native)}", "Use the relay")
 
 
 def _natively(why: str) -> str:

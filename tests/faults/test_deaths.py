@@ -82,7 +82,7 @@ def test_an_interrupted_workers_notes_and_coverage_reach_the_summary(one_project
     def test_it(tf):
         ws = tf.workspace("stack", vars=VARS)
         ws.apply()
-        ws.run("state", "rm", "local_file.first")
+        (ws.path / "terraform.tfstate").write_text("{")
         pause()
     """
     scene = Scene(one_project, test, hold="test")
@@ -92,7 +92,7 @@ def test_an_interrupted_workers_notes_and_coverage_reach_the_summary(one_project
 
     said = scene.finish().stdout
 
-    assert said.count("was removed from the state, so it was not destroyed") == 1
+    assert said.count("the state file was damaged") == 1
     assert "100.0%" in said
     assert "The run was interrupted, so some gaps may be false." in said
 

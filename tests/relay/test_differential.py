@@ -176,7 +176,8 @@ def test_a_provider_configured_from_another_resources_output(compare, vault):
             return json.load(reply)["policies"]
 
     def scenario(run):
-        run.workspace(hcl=hcl, vars={"port": vault})
+        # Natively, nothing could look for the policy before the address is known.
+        run.workspace(hcl=hcl, vars={"port": vault}, destroy_imported=True)
         # One command, so that the address is unknown when it plans and known when it applies.
         assert run.apply().ok
         assert "reader" in policies()

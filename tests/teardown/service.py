@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 PROVIDER = 'provider "consul" { datacenter = "here" }\n'
+UNDELETABLE = "locked"
 
 
 def key(name, more=""):
@@ -37,8 +38,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.reply(200, True)
 
     def do_DELETE(self):
+        if self.file.name == UNDELETABLE:
+            return self.reply(403, "this key is locked")
         self.file.unlink(missing_ok=True)
-        self.reply(200, True)
+        return self.reply(200, True)
 
     def reply(self, status, body):
         self.send_response(status)

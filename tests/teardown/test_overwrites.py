@@ -217,6 +217,9 @@ def test_an_object_that_a_kill_lost_or_the_test_dropped_is_still_ours(tf, consul
     assert consul == {}
 
 
+TOPIC, QUEUE = "arn:aws:sns:us-east-1:123456789012:alerts", "arn:aws:sqs:us-east-1:123456789012:jobs"
+
+
 def taking(vpc):
     return f"""
     resource "aws_sns_topic" "it" {{ name = "alerts" }}
@@ -225,6 +228,11 @@ def taking(vpc):
       region = "eu-west-1"
     }}
     resource "aws_sqs_queue" "it" {{ name = "jobs" }}
+    resource "aws_sns_topic_subscription" "it" {{
+      topic_arn = "{TOPIC}"
+      protocol  = "sqs"
+      endpoint  = "{QUEUE}"
+    }}
     resource "aws_cloudwatch_event_rule" "it" {{
       name                = "nightly"
       schedule_expression = "rate(1 hour)"
@@ -248,6 +256,7 @@ def test_objects_in_an_account_stay_as_they_are(tf, aws, env):
     aws("sns").create_topic(Name="alerts")
     aws("sns", "eu-west-1").create_topic(Name="far")
     aws("sqs").create_queue(QueueName="jobs")
+    aws("sns").subscribe(TopicArn=TOPIC, Protocol="sqs", Endpoint=QUEUE)
     aws("events").put_rule(Name="nightly", ScheduleExpression="rate(1 day)")
     aws("iam").create_role(RoleName="app", AssumeRolePolicyDocument="{}")
     aws("iam").put_role_policy(RoleName="app", PolicyName="read", PolicyDocument=POLICY)
@@ -260,6 +269,8 @@ def test_objects_in_an_account_stay_as_they_are(tf, aws, env):
         why = refused(ws.apply(check=False))
 
     assert f'vpc_id = "{vpc}" would change' in why.pop("aws_default_security_group.it")
+    assert f'topic_arn = "{TOPIC}"' in why.pop("aws_sns_topic_subscription.it")
+    assert len(aws("sns").list_subscriptions()["Subscriptions"]) == 1
     assert len(why) == 6
     assert all("already exists, and this run did not create it" in text for text in why.values()), why
     assert 'aws_iam_role_policy "app:read"' in why["aws_iam_role_policy.it"]

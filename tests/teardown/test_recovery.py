@@ -229,12 +229,13 @@ def test_what_a_killed_engine_test_created_is_destroyed(tf, cloud):
     assert list(cloud.iterdir()) == []
 
 
-def test_a_killed_engine_test_with_native_providers_fails_the_teardown(tf, cloud, tmp_path, monkeypatch):
+def test_a_killed_engine_test_with_native_providers_fails_the_teardown(tf, tmp_path, monkeypatch):
     monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
     own = Harness(engine=tf.engine.path, providers="native")
     assert own.workspace(hcl=PET, files=TEST_FILE).run("test")
-    ws = own.workspace(hcl=FILES.replace(SLOW % "local_file.it", KILLING), vars={"cloud": cloud}, files=TEST_FILE)
-    ws.run("test", check=False)
+    own.workspace(hcl=PET + KILLING.replace("local_file.it", "random_pet.name"), files=TEST_FILE).run(
+        "test", check=False
+    )
     with pytest.raises(CleanupFailed, match="no receipt says what is left") as failed:
         own.close()
     assert failed.value.addresses == ["test"]

@@ -5,13 +5,13 @@ import json
 import os
 import re
 import signal
-import sys
 
 import psutil
 import pytest
 
 from pytest_tfharness import Harness, UsageError
 from tests.project import until
+from tests.teardown.service import PROVIDER, UNDELETABLE, key, serving
 from tests.tftest.suites import Logging, run
 
 pytestmark = pytest.mark.slow
@@ -167,33 +167,14 @@ def test_an_import_that_a_provisioner_would_remove_is_refused(tf):
         tf.workspace(hcl=stack, files=files).test()
 
 
-IN_USE = """
-variable "python" {}
-resource "aws_iam_group" "it" {
-  name = "in-use"
-}
-resource "aws_ecr_repository" "it" {
-  name = aws_iam_group.it.name
-  provisioner "local-exec" {
-    interpreter = [var.python, "-c"]
-    command     = <<-EOT
-      import boto3
-      manifest = '{"mediaType": "application/vnd.docker.distribution.manifest.v2+json", "layers": []}'
-      boto3.client("ecr").put_image(repositoryName="in-use", imageManifest=manifest, imageTag="1")
-    EOT
-  }
-}
-"""
+def test_a_sweep_that_forgets_an_object_says_why_it_could_not_delete_it(one_project, tmp_path):
+    stack = PROVIDER + key("older") + key(UNDELETABLE, "depends_on = [consul_keys.older]")
+    one_project.write({"main.tf": stack, FILE: 'run "it" {}\n'})
+    with serving(tmp_path / "service") as service:
+        assert "1 error" in one_project.pytest(FILE, env=service.env("ours")).stdout
 
-
-def test_a_sweep_that_forgets_an_object_says_why_it_could_not_delete_it(one_project, aws):
-    one_project.write({"main.tf": IN_USE, FILE: 'run "it" {}\n'})
-    env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
-    env["TF_VAR_python"] = sys.executable
-    assert "1 error" in one_project.pytest(FILE, env=env).stdout
-
-    swept = one_project.tfharness("sweep", "--yes", "--forget-unrecorded", env=env)
+        swept = one_project.tfharness("sweep", "--yes", "--forget-unrecorded", env=service.env("ours"))
 
     assert swept.returncode == 0, swept.stdout
-    assert re.search("aws_ecr_repository.* is no longer reported, although it may still exist.*not empty", swept.stdout)
-    assert (len(aws("ecr").describe_repositories()["repositories"]), aws("iam").list_groups()["Groups"]) == (1, [])
+    assert re.search("consul_keys.* is no longer reported, although it may still exist.*403", swept.stdout)
+    assert list(service.keys("ours")) == [UNDELETABLE]

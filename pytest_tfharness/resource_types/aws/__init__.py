@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.aws import access, accounts, compute, messaging, monitoring, network, storage
+from pytest_tfharness.resource_types.aws import (
+    access,
+    accounts,
+    compute,
+    links,
+    messaging,
+    monitoring,
+    network,
+    storage,
+)
 from pytest_tfharness.resource_types.aws.protections import PROTECTIONS
 from pytest_tfharness.resource_types.table import ProviderFacts
 
 FACTS = ProviderFacts(
     overwrites={
         name: row
-        for services in (access, accounts, compute, messaging, monitoring, network, storage)
+        for services in (access, accounts, compute, links, messaging, monitoring, network, storage)
         for name, row in services.OVERWRITES.items()
     },
     protections=PROTECTIONS,

@@ -20,6 +20,8 @@ KAFKA = ("aws_msk_cluster.arn", "aws_msk_serverless_cluster.arn")
 
 OVERWRITES = {
     "aws_cloudwatch_event_bus_policy": found_by("{event_bus_name}", event_bus_name=BUS),
+    # A read takes two minutes to call one absent.
+    "aws_cloudwatch_event_permission": found_by("{event_bus_name}/{statement_id}", event_bus_name=BUS),
     "aws_cloudwatch_event_rule": found_by("{event_bus_name}/{name}", "{name}", event_bus_name=BUS),
     "aws_cloudwatch_event_target": found_by(
         "{event_bus_name}/{rule}/{target_id}",

@@ -21,6 +21,7 @@ from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import is_data, without_keys
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
+from pytest_tfharness.model.events import parse_events
 from pytest_tfharness.model.state import State, count, managed, parse_state, stored_objects
 from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import TeardownReport
@@ -34,6 +35,8 @@ from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 if TYPE_CHECKING:
     from pytest_tfharness.supervisor.units import SupervisedUnit
+
+_LINES_SHOWN = 10
 
 
 class Teardown:
@@ -62,10 +65,20 @@ class Teardown:
             streams = output.for_report()
             self._report.outcomes.append(replace(outcome, output=streams))
         if self._causes or remaining(entry) or unaccounted(entry):
-            return "\n\n".join(dict.fromkeys(self._causes))
+            return "\n\n".join(dict.fromkeys([*self._causes, *self._continued_provisioners()]))
         for ledger in ledgers:
             self.note_what_was_left(ledger)
         return None
+
+    def _continued_provisioners(self) -> Iterator[str]:
+        """Under `on_failure = continue` the engine reports no error, so what they printed is the only cause."""
+        for outcome in (outcome for outcome in self._job.outcomes if outcome.ok):
+            output = CommandOutput(self._workspace.folder, outcome.number)
+            events = parse_events(output.for_report()[0].content)
+            for address in dict.fromkeys(event.address for event in events if event.type == "provision_errored"):
+                said = [e["hook"]["output"] for e in events if e.type == "provision_progress" and e.address == address]
+                yield "\n  ".join([f"The provisioner of {address} printed:", *said[-_LINES_SHOWN:]])
+                yield from filter(None, [self._workspace.isolation.explanation(output, 0, teardown=False)])
 
     def keep(self) -> None:
         """Note whose each object is now, so that a sweep can tell it from what the user then does by hand."""
