@@ -77,7 +77,7 @@ def _print(rows: Sequence[dict[str, Any]]) -> None:
     for row in rows:
         if "name" in row:
             print(f"{row['id']}  {row['status']}  {row['name']}  ({row['test']}, {row['created']})")
-            lines = [*row["resources"], *(f"{address} (not in the state)" for address in row["unrecorded"])]
+            lines = [*row["resources"], *(f"{address} (unaccounted for)" for address in row["unrecorded"])]
             if len(lines) > 20:
                 lines[20:] = [f"and {len(lines) - 20} more"]
             for line in lines if row["status"] == "destroyed" else [row["path"], *lines]:

@@ -79,7 +79,10 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     if cause:
         lines.append(f"\n{cause}\n")
     lines.append(f"The state is kept in {Path(entry.folder, entry.root)}")
-    if remaining(entry) or entry.losses or not doubtful or any(ledger.intents for ledger in entry.ledgers):
+    if any(ledger.addresses("doubtful") for ledger in entry.ledgers):
+        lines.append("If all that is in that state is yours, destroy it with:")
+        lines.append(f"  {sweep_command(home, 'exec', entry.id, '--', 'destroy')}")
+    if not doubtful or _retry_may_help(entry):
         lines += ["To retry, run:", f"  {sweep_command(home, 'sweep', '--yes', entry.id)}"]
     lines += variables_needed(entry)
     if unreached:
@@ -92,6 +95,13 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
     if doubtful or failing:
         lines.append(f"  {sweep_command(home, 'sweep', '--yes', '--forget-unrecorded', entry.id)}")
     return secrets.mask("\n".join(lines))
+
+
+def _retry_may_help(entry: Entry) -> bool:
+    """It cannot if all that is wrong is on record as past, such as a provisioner that was skipped."""
+    return bool(
+        remaining(entry) or entry.losses or any(each.intents or each.addresses("doubtful") for each in entry.ledgers)
+    )
 
 
 def how_to_inspect(home: Home, entry: Entry) -> str:

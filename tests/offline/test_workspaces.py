@@ -30,6 +30,8 @@ def test_programs_run_with_no_network_and_no_credentials(tf, account, tmp_path, 
     script = f"{connecting(account.port)}; (env; cat ~/.aws/credentials; cat ~/.profile) >> {tmp_path}/seen"
     hcl = provisioned(script) + provisioned(script, "when = destroy", "last")
     hcl += f'data "external" "it" {{ program = ["sh", "-c", "{script}; echo {{}}"] }}\nresource "random_pet" "it" {{}}'
+    # Terraform 1.3 has no terraform_data.
+    hcl = hcl.replace("terraform_data", "null_resource")
     with tf.workspace(hcl=hcl, mock="all", env={"API_TOKEN": "given"}, backend=tf.state_server()) as ws:
         ws.apply()
     seen = (tmp_path / "seen").read_text()

@@ -16,7 +16,7 @@ STALE = "vault_raft_snapshot_agent_config.s3_backups"
 @pytest.mark.parametrize("providers", ["relay", "native"])
 def test_bystanders_are_removed_and_the_culprit_is_reported(tf, vault, make_stale, providers):
     with Harness(engine=tf.engine.path, providers=providers) as harness:
-        ws = harness.workspace(STACK, vars=vault.vars)
+        ws = harness.workspace(STACK, vars=vault.vars, destroy_imported=True)
         ws.apply(targets="vault_policy.team")
         make_stale(ws)
         assert vault.policies() == {"billing", "search", "web"}
