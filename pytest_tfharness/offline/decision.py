@@ -14,7 +14,8 @@ _LOCAL = {"archive", "cloudinit", "external", "local", "null", "random", "templa
 # The local providers that can run a program.
 _RUN_PROGRAMS = {"external", "local"}
 # The types of local providers that would connect, or that only wait.
-_MOCKED_BY_ALL = frozenset({"data.tls_certificate", "time_sleep"})
+CONNECTING = frozenset({"data.tls_certificate"})
+_MOCKED_BY_ALL = CONNECTING | {"time_sleep"}
 
 # Maps each provider's source address to its local names, or to the types of it that a stack uses.
 ByProvider = Mapping[str, Collection[str]]

@@ -18,7 +18,7 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.offline.cutoff import Cutoff
-from pytest_tfharness.offline.decision import Decision
+from pytest_tfharness.offline.decision import CONNECTING, Decision
 from pytest_tfharness.offline.refusals import ALLOW_PROGRAMS, explained, not_named, refused_offline
 from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.relay.records import Target
@@ -108,11 +108,17 @@ class Isolation:
         """Whether a provider is to have other rights than the engine, which it would inherit if that launched it."""
         if self.decision.offline is None:
             return False
-        return address in self.decision.refused or (address in self.decision.real and self.confines_engine)
+        if address in self.decision.real:
+            return self.confines_engine
+        connects = not CONNECTING.isdisjoint(self.entry.types.get(address, ()))
+        return address in self.decision.refused or (connects and not self.confines_engine)
 
     def cannot_relay(self, address: str, why: str) -> UsageError:
         if address in self.decision.refused:
             return not_named(address, self.entry.name, self.decision)
+        if address not in self.decision.real:
+            what = f"would give {address} the engine's network, since it would run inside the engine: {why}"
+            return self._refusal(what, f'To allow that, add real=["{address.rpartition("/")[2]}"].')
         what = f"has {address} as real, but that would run inside the engine, which is cut off: {why}"
         return self._refusal(what, 'To give the engine the network and your credentials, add real=["programs"].')
 

@@ -296,3 +296,11 @@ def test_a_workspace_of_format_2_keeps_its_mocks_and_its_real_providers():
     entry = load_entry(json.dumps(fields))
     decision = decide(entry.choices, entry.providers, entry.types)
     assert (decision.mocked, decision.real, decision.real_programs) == ({aws}, {consul}, False)
+
+
+@pytest.mark.alternate
+def test_a_local_provider_does_not_inherit_the_network_that_real_programs_give_the_engine(tf, account):
+    hcl = f'data "tls_certificate" "it" {{ url = "https://127.0.0.1:{account.port}" }}'
+    with pytest.raises(TerraformError, match="were refused"):
+        tf.workspace(hcl=MOCKED + hcl, mock="consul", real="programs", env={"TF_LOG": "error"}).plan()
+    assert account.connections == 0
