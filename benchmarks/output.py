@@ -28,7 +28,7 @@ import threading
 import psutil
 
 from pytest_tfharness import Harness
-from pytest_tfharness.protocol.messages import ListActivity
+from pytest_tfharness.protocol.requests import ListActivity
 
 def test_it():
     me, over, most = psutil.Process(), threading.Event(), [0, 0]

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.model.result import Result as Result
     from pytest_tfharness.model.result import StateLocked as StateLocked
     from pytest_tfharness.model.result import TerraformError as TerraformError
-    from pytest_tfharness.model.runs import RunResult as RunResult
+    from pytest_tfharness.model.run_results import RunResult as RunResult
     from pytest_tfharness.model.state import Resource as Resource
     from pytest_tfharness.model.state import State as State
     from pytest_tfharness.model.values import UNKNOWN as UNKNOWN

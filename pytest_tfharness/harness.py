@@ -31,17 +31,16 @@ from pytest_tfharness.model.errors import UsageError, positive
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
-from pytest_tfharness.protocol.messages import StartProvider
+from pytest_tfharness.protocol.requests import StartProvider
 from pytest_tfharness.stacks.graph import ByStack, dependency_graph, run_graph
 from pytest_tfharness.stacks.references import check_declared, references
 from pytest_tfharness.workspace import creation, sharing
-from pytest_tfharness.workspace.blueprint import Arguments, Blueprint, Env, Files
-from pytest_tfharness.workspace.defaults import Defaults
 from pytest_tfharness.workspace.early_secrets import SecretsOnError
 from pytest_tfharness.workspace.faults import StateServer
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 from pytest_tfharness.workspace.sources import PathLike, as_path
+from pytest_tfharness.workspace.spec import Arguments, Defaults, Env, Files, WorkspaceSpec
 from pytest_tfharness.workspace.variables import Vars
 from pytest_tfharness.workspace.workspace import Workspace, remote_states_of, runners_of
 
@@ -150,9 +149,9 @@ class Harness:
                 real=real,
                 remote_states=remote_states_of(remote_states),
             )
-            blueprint = self._blueprint(arguments, early)
-            runner = creation.create(self._host.session, blueprint)
-            return _warning_of_replaced(self._own(self._host.scope(), runner, blueprint), hcl)
+            spec = self._spec(arguments, early)
+            runner = creation.create(self._host.session, spec)
+            return _warning_of_replaced(self._own(self._host.scope(), runner, spec), hcl)
 
     def shared(
         self,
@@ -201,8 +200,8 @@ class Harness:
                 remote_states=remote_states_of(remote_states),
             )
             host, scope = self._host, self._host.whole_run()
-            blueprint = self._blueprint(arguments, early, scope)
-            runner = sharing.obtain(host.session, blueprint, host.shared, lambda new: self._own(scope, new, blueprint))
+            spec = self._spec(arguments, early, scope)
+            runner = sharing.obtain(host.session, spec, host.shared, lambda new: self._own(scope, new, spec))
             return _warning_of_replaced(runner.workspace, hcl)
 
     def terragrunt(
@@ -227,9 +226,9 @@ class Harness:
             arguments = Arguments(
                 name=name, source=nearest, vars=vars, env=env, mock=mock, real=real, remote_states=states
             )
-            blueprint = self._blueprint(arguments, early)
+            spec = self._spec(arguments, early)
             maker = UnitMaker(host.session, host.scope(), self._unused_name, partial(self._own, host.scope()))
-            return maker.make(replace(blueprint, source=source)).workspace
+            return maker.make(replace(spec, source=source)).workspace
 
     def unique(self, prefix: str = "") -> str:
         """A short lower-case name that no other call, test, worker or run gets, such as "logs-mzxw6ytboi".
@@ -339,15 +338,15 @@ class Harness:
         self._host.scope().services.append(service)
         return service
 
-    def _blueprint(self, arguments: Arguments, early: SecretsOnError, keeper: Scope | None = None) -> Blueprint:
+    def _spec(self, arguments: Arguments, early: SecretsOnError, keeper: Scope | None = None) -> WorkspaceSpec:
         """`keeper` is the scope that will own the workspace, if that is not the one which asks for it."""
         host = self._host
         # First, since it may set a fixture up, which must then outlive this scope's workspaces.
         defaults = host.defaults()
         early.given += [defaults.vars, defaults.env]
-        blueprint = arguments.checked(host.session, self._engine, host.folders(), defaults, host.scope().label)
-        name = arguments.name or self._unused_name(blueprint.stem)
-        return replace(blueprint, name=name, seat=(keeper or host.scope()).seat())
+        spec = arguments.checked(host.session, self._engine, host.folders(), defaults, host.scope().label)
+        name = arguments.name or self._unused_name(spec.stem)
+        return replace(spec, name=name, seat=(keeper or host.scope()).seat())
 
     def _unused_name(self, name: str) -> str:
         """So that errors and reports can tell two copies of one stack apart."""
@@ -355,8 +354,8 @@ class Harness:
         numbered = (f"{name}-{number}" for number in itertools.count(2))
         return next(free for free in itertools.chain([name], numbered) if free not in taken)
 
-    def _own(self, scope: Scope, runner: Runner, blueprint: Blueprint) -> Workspace:
-        workspace = Workspace(runner, blueprint, list(self._host.folders()))
+    def _own(self, scope: Scope, runner: Runner, spec: WorkspaceSpec) -> Workspace:
+        workspace = Workspace(runner, spec, list(self._host.folders()))
         scope.own(runner)
         self._host.made.add(runner)
         runner.variables.take_defaults()

@@ -100,10 +100,10 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         from pytest_tfharness.cli.new import new
 
         return new(arguments.name, arguments.engine, settings, home)
-    from pytest_tfharness.cli import leftovers
+    from pytest_tfharness.cli import workspaces
 
     if arguments.command == "list":
-        return leftovers.show(home, as_json=arguments.json)
+        return workspaces.show(home, as_json=arguments.json)
     if arguments.command == "exec":
-        return leftovers.execute(home, settings, arguments.id, words, arguments.ignore_environment)
-    return leftovers.sweep(home, settings, arguments)
+        return workspaces.execute(home, settings, arguments.id, words, arguments.ignore_environment)
+    return workspaces.sweep(home, settings, arguments)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from pytest_tfharness.cli.project import option
+from pytest_tfharness.cli.project_options import option
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment

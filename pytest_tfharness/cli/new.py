@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 from textwrap import indent
 
-from pytest_tfharness.cli.project import option
+from pytest_tfharness.cli.project_options import option
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.mirror import packages

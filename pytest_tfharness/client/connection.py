@@ -23,7 +23,7 @@ from pytest_tfharness.model import errors, secrets
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.codec import Link
-from pytest_tfharness.protocol.messages import Answer, Request, Start, StopCommand
+from pytest_tfharness.protocol.requests import Answer, Request, Start, StopCommand
 
 T = TypeVar("T")
 

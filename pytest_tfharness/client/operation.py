@@ -41,7 +41,7 @@ class SentCommand:
         self.pending = pending
         self._session = session
         self._stdout = output.stdout
-        self._sieve = output.follow()
+        self._provisioner_output = output.follow()
         self._secrets = secrets
         self._take_in = take_in
         self._events: list[Event] = []
@@ -58,7 +58,7 @@ class SentCommand:
             if self._finished:
                 return list(self._finished.result.events)
             if self._stdout.exists():
-                whole_lines, self._bytes_read = self._sieve.lines_since(self._bytes_read)
+                whole_lines, self._bytes_read = self._provisioner_output.lines_since(self._bytes_read)
                 self._events += parse_events(whole_lines)
             return list(self._events)
 

@@ -23,8 +23,8 @@ from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
-from pytest_tfharness.protocol.messages import ListActivity, StopAll
 from pytest_tfharness.protocol.replies import Activity
+from pytest_tfharness.protocol.requests import ListActivity, StopAll
 
 if TYPE_CHECKING:
     from pytest_tfharness.coverage.tally import Tally

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration, Declaration
 from pytest_tfharness.config.syntax import Block, plain
-from pytest_tfharness.config.variables import automatic_tfvars, parse_literal, read_tfvars
+from pytest_tfharness.config.variable_values import automatic_tfvars, parse_literal, read_tfvars
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.secrets import Secrets

@@ -17,10 +17,10 @@ import msgspec
 
 from pytest_tfharness.config.syntax import Block
 from pytest_tfharness.coverage.modules import Finding
+from pytest_tfharness.coverage.observations import Values
 from pytest_tfharness.coverage.parts import Item, Verdict, for_the_provider, generated_type
-from pytest_tfharness.coverage.sightings import Values
-from pytest_tfharness.relay.mock.values import is_dynamic, is_unknown
 from pytest_tfharness.relay.records import Sample
+from pytest_tfharness.relay.typed_values import is_dynamic, is_unknown
 
 # A verdict for each dynamic block, by its id. One that is absent was missed.
 _Verdicts = dict[int, Verdict]

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from pytest_tfharness.coverage.dynamic import SentBlocks
 from pytest_tfharness.coverage.modules import Finding, ModuleTree, call_of
+from pytest_tfharness.coverage.observations import Observation, module_of
 from pytest_tfharness.coverage.parts import Item, Verdict
-from pytest_tfharness.coverage.sightings import Sighting, module_of
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,19 @@ class InstanceJudge:
     """`overridden` maps each module that a test file replaces to whether it replaces every instance."""
 
     def __init__(
-        self, tree: ModuleTree, sighting: Sighting, sent: SentBlocks, overridden: Mapping[str, bool] = {}
+        self, tree: ModuleTree, observation: Observation, sent: SentBlocks, overridden: Mapping[str, bool] = {}
     ) -> None:
         self._tree = tree
-        self._sighting = sighting
+        self._observation = observation
         self._sent = sent
         self._overridden = overridden
-        self._instances = sighting.by_block()
-        inhabited = {*map(module_of, self._instances), *(name for name, had in sighting.modules.items() if had)}
+        self._instances = observation.by_block()
+        inhabited = {*map(module_of, self._instances), *(name for name, had in observation.modules.items() if had)}
         steps = [module.split(".") for module in inhabited]
         self._inhabited = {".".join(path[:end]) for path in steps for end in range(2, len(path) + 1, 2)}
 
     def findings(self, root: Path, key: str = "") -> Iterator[Finding]:
-        return self._in_module(_Called(root, "", key, Verdict.COVERED, self._sighting.whole))
+        return self._in_module(_Called(root, "", key, Verdict.COVERED, self._observation.whole))
 
     def _in_module(self, module: _Called) -> Iterator[Finding]:
         for item in self._tree.items(module.folder).values():
@@ -62,8 +62,8 @@ class InstanceJudge:
             yield item, item.parts[0], Verdict.COVERED
             yield from self._sent.findings(item, instances)
             return
-        verdict = Verdict.UNSHOWN if address in self._sighting.doubtful else Verdict.MISSED
-        if item.kind in self._sighting.hidden:
+        verdict = Verdict.UNSHOWN if address in self._observation.doubtful else Verdict.MISSED
+        if item.kind in self._observation.hidden:
             verdict = _by_the_language(item, module)
         yield item, item.parts[0], verdict
         yield from ((item, part, min(verdict, Verdict.UNSHOWN)) for part in item.of_kind("dynamic"))
@@ -71,12 +71,12 @@ class InstanceJudge:
     def _of_output(self, item: Item, module: _Called) -> Verdict:
         if module.prefix or module.whole:
             return _by_the_language(item, module)
-        return Verdict.COVERED if item.block.labels[0] in self._sighting.outputs else Verdict.MISSED
+        return Verdict.COVERED if item.block.labels[0] in self._observation.outputs else Verdict.MISSED
 
     def _of_call(self, item: Item, module: _Called) -> Iterator[Finding]:
         address, child = module.prefix + item.address, self._child(item, module)
         verdict = Verdict.COVERED if address in self._inhabited else _by_the_language(item, module)
-        known_absent = self._sighting.modules.get(address) is False and address not in self._overridden
+        known_absent = self._observation.modules.get(address) is False and address not in self._overridden
         if verdict == Verdict.UNSHOWN and (known_absent or (child and self._would_show(child))):
             verdict = Verdict.MISSED
         yield item, item.parts[0], verdict
@@ -97,8 +97,8 @@ class InstanceJudge:
         for item in self._tree.items(module.folder).values():
             if item.kind in ("resource", "data", "module") and _has_instances(item):
                 if item.kind != "module":
-                    sighting = self._sighting
-                    if item.kind not in sighting.hidden and module.prefix + item.address not in sighting.doubtful:
+                    observation = self._observation
+                    if item.kind not in observation.hidden and module.prefix + item.address not in observation.doubtful:
                         return True
                 elif (child := self._child(item, module)) and self._would_show(child):
                     return True

@@ -11,9 +11,9 @@ from pathlib import Path
 from pytest_tfharness.coverage.dynamic import SentBlocks
 from pytest_tfharness.coverage.instances import InstanceJudge
 from pytest_tfharness.coverage.modules import Finding, ModuleTree
+from pytest_tfharness.coverage.observations import Observation
 from pytest_tfharness.coverage.rules import failed_rules
 from pytest_tfharness.coverage.runs import RunBlock, RunJudge, read_run_blocks
-from pytest_tfharness.coverage.sightings import Sighting
 from pytest_tfharness.coverage.tally import Tally
 from pytest_tfharness.debug import log
 from pytest_tfharness.engine.command import CommandSpec
@@ -99,33 +99,33 @@ class Measurement:
         # An apply that has begun to change things had a plan that succeeded. A saved plan has been counted already.
         planned = result.ok or (began_changing(result.events) and not spec.saved_plan)
         if spec.name in ("plan", "apply", "test") and planned and not spec.refresh_only:
-            if sighting := self._sighting(ending):
-                yield from InstanceJudge(self.tree, sighting, SentBlocks(outcome.samples)).findings(self.tree.root)
+            if observation := self._observation(ending):
+                yield from InstanceJudge(self.tree, observation, SentBlocks(outcome.samples)).findings(self.tree.root)
             else:
                 self.tally.note(f"A `{spec.name}` ran without -json, so what it planned is not counted.")
 
-    def _sighting(self, ending: _Ending) -> Sighting | None:
+    def _observation(self, ending: _Ending) -> Observation | None:
         spec, result, state = ending.spec, ending.result, ending.state
         # Terragrunt can also give the engine a target through its environment.
-        sighting = Sighting(whole=spec.whole and not any(found.summary in _TARGETED for found in result.warnings))
-        sighting.add_events(result.events)
-        complete = result.ok and sighting.whole
+        observation = Observation(whole=spec.whole and not any(found.summary in _TARGETED for found in result.warnings))
+        observation.add_events(result.events)
+        complete = result.ok and observation.whole
         if ending.shown and (plan := values.json_document(ending.shown.stdout, "format_version")):
-            sighting.add_plan(values.loads(plan))
-            return sighting
+            observation.add_plan(values.loads(plan))
+            return observation
         if state is not None:
-            sighting.add_state(state, complete=complete)
+            observation.add_state(state, complete=complete)
             # An engine that was stopped may have left the results of an earlier apply.
             if ending.outcome.orderly and not result.interrupted:
-                sighting.add_state_checks(state)
+                observation.add_state_checks(state)
             if complete:
-                return sighting
+                return observation
         # Without a refresh, the events do not mention what stays as it is.
         if spec.value("refresh") is not None and not spec.is_on("refresh"):
             if state is None:
-                sighting.hidden.add("resource")
-            sighting.doubtful.update(map(without_keys, state or ()))
-        return sighting if result.events else None
+                observation.hidden.add("resource")
+            observation.doubtful.update(map(without_keys, state or ()))
+        return observation if result.events else None
 
     def _origin(self, file: Path) -> Path:
         tree = self.staged.tree

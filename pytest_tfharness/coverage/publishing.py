@@ -21,7 +21,8 @@ from pytest_tfharness.coverage.parts import Verdict
 from pytest_tfharness.coverage.report import Row, by_file, printable
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError, UsageError
-from pytest_tfharness.model.secrets import MASK, Secrets
+from pytest_tfharness.model.redaction import MASK
+from pytest_tfharness.model.secrets import Secrets
 
 _MADE_SENSITIVE = re.compile(r'\bsensitive\(\s*"((?:[^"\\\n]|\\.)*)"\s*\)')
 

@@ -14,15 +14,15 @@ from pytest_tfharness.config.syntax import Block, Expression
 from pytest_tfharness.coverage.dynamic import SentBlocks
 from pytest_tfharness.coverage.instances import InstanceJudge
 from pytest_tfharness.coverage.modules import Finding, ModuleTree
+from pytest_tfharness.coverage.observations import Observation, Values
 from pytest_tfharness.coverage.parts import Verdict
 from pytest_tfharness.coverage.rules import failed_rules, rules_of, with_message
-from pytest_tfharness.coverage.sightings import Sighting, Values
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model import diagnostics
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.events import Event
-from pytest_tfharness.model.runs import run_id, verdict
+from pytest_tfharness.model.run_results import run_id, verdict
 from pytest_tfharness.relay.records import Sample
 
 _GIVE_VALUES = ("mock_provider", "override_resource", "override_data")
@@ -125,15 +125,15 @@ class RunJudge:
         stopped = any(not address.startswith("check.") for address in run.expected)
         planned = status in ("pass", "fail") and (run.applies or not stopped) and run.option("mode") != "refresh-only"
         if planned and shown is not None:
-            sighting = _sighting(run, shown, stopped=stopped)
+            observation = _observation(run, shown, stopped=stopped)
         elif status == "error" and run.applies and any(found.address for found in said):
             # An object failed, perhaps while it was being applied, and the engine shows nothing of the plan.
-            sighting = Sighting(whole=False)
-            sighting.hidden.update(("resource", "data"))
+            observation = Observation(whole=False)
+            observation.hidden.update(("resource", "data"))
         else:
             return
         sent = SentBlocks(self.samples, run.invented() if self.relayed else None)
-        judge = InstanceJudge(self.tree, sighting, sent, run.overridden())
+        judge = InstanceJudge(self.tree, observation, sent, run.overridden())
         yield from judge.findings(root, f"{run.key}." if run.block.children("module") else "")
 
     def _failed_checks(self, root: Path, shown: Values) -> Iterator[Finding]:
@@ -154,15 +154,15 @@ class RunJudge:
                 yield item, rule, min(found, best)
 
 
-def _sighting(run: RunBlock, shown: Values, *, stopped: bool) -> Sighting:
-    sighting = Sighting(whole=not run.option("target").strip("[] \n"))
+def _observation(run: RunBlock, shown: Values, *, stopped: bool) -> Observation:
+    observation = Observation(whole=not run.option("target").strip("[] \n"))
     if not run.applies:
-        sighting.add_plan(shown)
+        observation.add_plan(shown)
         # The plan that `test` prints leaves out the data that was read while making it.
-        sighting.hidden.add("data")
-    elif sighting.whole or "state_key" not in run.block.attributes:
-        sighting.add_shown_state(shown)
+        observation.hidden.add("data")
+    elif observation.whole or "state_key" not in run.block.attributes:
+        observation.add_shown_state(shown)
     # A state has only what the apply got to, and may still have what another module put there.
-    if run.applies and (stopped or (not sighting.whole and "state_key" in run.block.attributes)):
-        sighting.hidden.update(("resource", "data"))
-    return sighting
+    if run.applies and (stopped or (not observation.whole and "state_key" in run.block.attributes)):
+        observation.hidden.update(("resource", "data"))
+    return observation

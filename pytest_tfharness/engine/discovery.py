@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
-from pytest_tfharness.engine.home import Home, file_identity, private_folder, write_atomically
+from pytest_tfharness.engine.home import Home, file_identity, is_engine_binary, private_folder, write_atomically
 from pytest_tfharness.model.engine import Engine, Version, command_name, is_tofu
 from pytest_tfharness.model.errors import UsageError, nearest
 
@@ -112,13 +112,6 @@ def _probe(path: Path, home: Home) -> Engine:
         answer = f"{'OpenTofu' if is_tofu(engine) else 'Terraform'} v{engine.version}"
         write_atomically(private_folder(note.parent) / key, answer.encode())
     return engine
-
-
-def is_engine_binary(path: Path) -> bool:
-    """As against a shim or a wrapper."""
-    real = path.resolve()
-    named = real.name.startswith(("terraform", "tofu", "opentofu")) and "-provider-" not in real.name
-    return named and real.is_file() and real.stat().st_size > 30_000_000
 
 
 def ask_version(path: Path, folder: Path) -> Engine:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import shutil
 import stat
 import tempfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError
 
 
@@ -105,3 +108,26 @@ def file_identity(path: Path) -> list[str | int]:
     """Changes whenever the file does, without reading it: a provider can be over a gigabyte."""
     status = path.stat()
     return [os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+
+
+@contextlib.contextmanager
+def locked(path: Path, check_wanted: Callable[[], None]) -> Iterator[None]:
+    """Lock a part of the cache, which other runs share. `check_wanted` raises to end the wait."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    while not lock.is_locked:
+        check_wanted()
+        with swallowed(Timeout):
+            lock.acquire(timeout=0.2, poll_interval=0.01)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_engine_binary(path: Path) -> bool:
+    """As against a shim or a wrapper."""
+    real = path.resolve()
+    named = real.name.startswith(("terraform", "tofu", "opentofu")) and "-provider-" not in real.name
+    return named and real.is_file() and real.stat().st_size > 30_000_000

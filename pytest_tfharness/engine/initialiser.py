@@ -14,10 +14,9 @@ from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.config.companions import read_companions
 from pytest_tfharness.config.configuration import Configuration, read_configuration
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import mirror as mirrors
-from pytest_tfharness.engine.home import Home, remove_tree
-from pytest_tfharness.engine.locks import locked
-from pytest_tfharness.engine.manifests import Manifest
+from pytest_tfharness.engine.home import Home, locked, private_folder, remove_tree, write_atomically
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
 from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.engine.stored import CacheFormat
@@ -28,6 +27,7 @@ _DAY = 24 * 3600.0
 # In the engine's data folder: what was last initialised there, and with which providers.
 _STAMP = CacheFormat(1, dict[str, Any])
 _STAMP_FILE = "tfharness.json"
+_MANIFEST = "modules/modules.json"
 
 
 class InitFailed(Exception):
@@ -228,3 +228,32 @@ def _skipping(providers: frozenset[str]) -> dict[str, str]:
     socket = {"Network": "unix", "String": os.devnull}
     entry = {"Protocol": "grpc", "ProtocolVersion": 5, "Pid": os.getpid(), "Test": True, "Addr": socket}
     return {"TF_REATTACH_PROVIDERS": json.dumps(dict.fromkeys(sorted(providers), entry)) if providers else ""}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """For a stack whose modules are all local, `init` only lists where they are, so that list is kept for next time.
+
+    `kept` is a file in the cache, named for the engine and the module calls.
+    """
+
+    kept: Path
+    root: Path
+    data: Path
+
+    def save(self) -> None:
+        self._copy(self.data / _MANIFEST, self.kept)
+
+    def restore(self) -> bool:
+        return self._copy(self.kept, self.data / _MANIFEST)
+
+    def _copy(self, source: Path, target: Path) -> bool:
+        with swallowed(OSError, ValueError, LookupError, TypeError):
+            content = source.read_bytes()
+            folders = [module["Dir"] for module in json.loads(content)["Modules"]]
+            # An absolute path would lead into another workspace, and `init` explains a missing folder best.
+            if all(not os.path.isabs(folder) and (self.root / folder).is_dir() for folder in folders):
+                private_folder(target.parent)
+                write_atomically(target, content)
+                return True
+        return False

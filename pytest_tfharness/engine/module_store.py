@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import private_folder, remove_tree
-from pytest_tfharness.engine.locks import locked
+from pytest_tfharness.engine.home import locked, private_folder, remove_tree
 from pytest_tfharness.engine.pins import may_hold_credential
 from pytest_tfharness.engine.stored import CacheFormat
 from pytest_tfharness.model.values import digest

@@ -15,7 +15,7 @@ import psutil
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.confinement import Confinement, popen
-from pytest_tfharness.engine.discovery import is_engine_binary
+from pytest_tfharness.engine.home import is_engine_binary
 
 _STDIN = "/dev/stdin"
 # A start time is derived from the boot time, which moves a little when the clock is set.
@@ -142,7 +142,7 @@ def stop_orphan(identity: Mapping[str, Any], grace: float, *, interrupt: bool) -
     _await_exit(members, 5)
 
 
-def strays(session: int, folders: Sequence[Path]) -> Iterator[tuple[dict[str, Any], bool]]:
+def unrecorded_processes(session: int, folders: Sequence[Path]) -> Iterator[tuple[dict[str, Any], bool]]:
     """Each process group that a dead supervisor started in `folders`, and whether its leader is an engine."""
     for process in psutil.process_iter():
         with swallowed(psutil.Error, OSError):

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.discovery import ask_version, is_engine_binary, require_recent
+from pytest_tfharness.engine.discovery import ask_version, require_recent
 from pytest_tfharness.engine.environment import engine_environment
-from pytest_tfharness.engine.home import Home, private_folder
+from pytest_tfharness.engine.home import Home, is_engine_binary, private_folder
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 

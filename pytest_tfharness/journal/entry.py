@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.engine.stored import Damaged, Format
-from pytest_tfharness.journal.ledger import Drop, Intent, Ledger, Recipe
-from pytest_tfharness.journal.migration import from_format_1, from_format_2
+from pytest_tfharness.journal.causes import LossCause
+from pytest_tfharness.journal.ledger import DestroyInputs, Drop, Intent, Ledger
+from pytest_tfharness.journal.migration import from_format_1, from_format_2, from_format_3
 from pytest_tfharness.journal.ownership import Owner
 from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.engine import load_engine
 
-FORMAT = 3
+FORMAT = 4
 # Beside the entry, for a real backend: its settings, and its type if the stack's is replaced.
 SETTINGS_FILE = "backend.tfbackend.json"
 TYPE_FILE = "backend.type"
@@ -29,16 +30,17 @@ class Loss:
 
     command: str
     workspace: str
-    recipe: Recipe
+    inputs: DestroyInputs
     # Why each address, or other name, is thought to be lost.
-    unrecorded: dict[str, str] = field(default_factory=dict)
+    unrecorded: dict[str, LossCause] = field(default_factory=dict)
     # The numbers of the receipts whose objects are in a state, or have been deleted.
     closed: list[int] = field(default_factory=list)
     # Names that the user has said to stop reporting. "*" stands for all.
     forgiven: list[str] = field(default_factory=list)
-    of_test: bool = False
+    # True if the command had a state of its own in memory, so that no ledger ever knew its objects.
+    own_state: bool = False
 
-    def reported(self) -> dict[str, str]:
+    def reported(self) -> dict[str, LossCause]:
         if "*" in self.forgiven:
             return {}
         return {name: why for name, why in self.unrecorded.items() if name not in self.forgiven}
@@ -111,8 +113,8 @@ class Entry:
     needs: list[str] = field(default_factory=list)
     # The stacks whose outputs it seems to have been given by hand.
     fed_by: list[str] = field(default_factory=list)
-    # Its place in the order of applies, as a time. Those applied together have the same value. See `feeding.py`.
-    batch: float | None = None
+    # Its place in the order of applies, as a time. Those applied together have the same value. See `order.py`.
+    applied_at: float | None = None
     # Rises with each new copy, for `use_source` or a run that reuses it. See `generations.py`.
     generation: int = 0
     # The snapshot that teardown has brought the copy back to.
@@ -133,16 +135,16 @@ class Entry:
         """The one that was last used for this named workspace."""
         return next((ledger for ledger in reversed(self.ledgers) if ledger.workspace == workspace), None)
 
-    def recipes(self) -> list[Recipe]:
+    def all_inputs(self) -> list[DestroyInputs]:
         """All that a teardown might follow."""
         intents = [intent for ledger in self.ledgers for intent in ledger.intents.values()]
         drops = [drop for ledger in self.ledgers for drop in ledger.dropped]
         drops += [intent.drop for intent in intents if intent.drop]
         holders: list[Ledger | Intent | Loss | Drop] = [*drops, *self.losses, *intents, *self.ledgers]
-        return [holder.recipe for holder in holders if holder.recipe]
+        return [holder.inputs for holder in holders if holder.inputs]
 
-    def latest_recipe(self) -> Recipe:
-        return [Recipe(self.generation, self.root), *self.recipes()][-1]
+    def latest_inputs(self) -> DestroyInputs:
+        return [DestroyInputs(self.generation, self.root), *self.all_inputs()][-1]
 
     def upstream(self) -> set[str]:
         """The workspaces that must stay for as long as this one is left."""
@@ -176,7 +178,7 @@ class Entry:
             ledger.forgiven += [a for a in reported if not addresses or a in addresses]
 
 
-ENTRY = Format(FORMAT, Entry, {1: from_format_1, 2: from_format_2})
+ENTRY = Format(FORMAT, Entry, {1: from_format_1, 2: from_format_2, 3: from_format_3})
 
 
 def dump_entry(entry: Entry) -> str:

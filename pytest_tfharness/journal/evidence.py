@@ -51,9 +51,9 @@ class Evidence:
     deleted: set[str] = field(default_factory=set)
     moves: dict[str, str] = field(default_factory=dict)
     imports: dict[str, str] = field(default_factory=dict)
-    # The state was given to us whole, so nothing new in it is ours, except at the addresses in `vouched`.
+    # The state was given to us whole, so nothing new in it is ours, except at the addresses in `known_ours`.
     supplied: bool = False
-    vouched: set[str] = field(default_factory=set)
+    known_ours: set[str] = field(default_factory=set)
     # The address and id of each object that we created earlier, and that no state recorded.
     lost: set[tuple[str, str]] = field(default_factory=set)
     # Patterns for what leaves the state and stays in the world: at the test's wish, and by `destroy = false`.

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.stored import Format, NewerFormat
-from pytest_tfharness.journal import receipt_file, whereabouts
+from pytest_tfharness.journal import receipt_file, settings_history
 from pytest_tfharness.journal.claims import CLAIM
 from pytest_tfharness.journal.entry import ENTRY
 from pytest_tfharness.model import values
@@ -77,7 +77,7 @@ def newer_file(run: Path, workspace: str) -> NewerFormat | None:
         "passed-on/*.json": PASSED_ON.read_if_whole,
         "returns.json": RETURNS.read_if_whole,
         "claims/[!.]*": CLAIM.read_if_whole,
-        whereabouts.WHEREABOUTS_FILE: whereabouts.read_records,
+        settings_history.HISTORY_FILE: settings_history.read_records,
         "commands/*.receipts": receipt_file.require_known_format,
         f"tree*/{authors.LISTING_FILE}": authors.LISTING.read_if_whole,
         f"tree*/{authors.PLACED_FILE}": authors.PLACED.read_if_whole,

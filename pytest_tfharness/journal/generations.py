@@ -39,9 +39,9 @@ def undo_swap(folder: Path, entry: Entry) -> None:
     tree, aside = folder / "tree", folder / f"tree-{entry.generation}"
     if not aside.exists():
         return
-    for recipe in entry.recipes():
+    for inputs in entry.all_inputs():
         # The swap was one of teardown's, back to an earlier copy.
-        if tree.exists() and not (earlier := folder / f"tree-{recipe.generation}").exists():
+        if tree.exists() and not (earlier := folder / f"tree-{inputs.generation}").exists():
             tree.rename(earlier)
     remove_tree(tree)
     aside.rename(tree)
@@ -50,9 +50,9 @@ def undo_swap(folder: Path, entry: Entry) -> None:
 def prune(folder: Path, entry: Entry) -> None:
     """Delete what earlier runs left in the folder, and no teardown will need."""
     needed = {f"kept-files-{entry.generation}"}
-    for recipe in entry.recipes():
-        needed |= {f"tree-{recipe.generation}", f"kept-files-{recipe.generation}", *recipe.var_files}
-        needed |= {name for name in (recipe.snapshot, recipe.outputs, *recipe.remote_states.values()) if name}
+    for inputs in entry.all_inputs():
+        needed |= {f"tree-{inputs.generation}", f"kept-files-{inputs.generation}", *inputs.var_files}
+        needed |= {name for name in (inputs.snapshot, inputs.outputs, *inputs.remote_states.values()) if name}
     intents = [(number, intent) for ledger in entry.ledgers for number, intent in ledger.intents.items()]
     commands = {loss.command for loss in entry.losses} | {n for number, i in intents for n in (number, i.plan)}
     unwanted = [path for path in folder.iterdir() if _DISPOSABLE.fullmatch(path.name)]

@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
+from pytest_tfharness.journal.causes import LossCause, LossReason
 from pytest_tfharness.journal.evidence import Evidence, among
 from pytest_tfharness.journal.ownership import Attribution, Owner, Tracked
 from pytest_tfharness.model.addresses import without_keys
@@ -16,7 +17,7 @@ from pytest_tfharness.model.state import State
 
 
 @dataclass
-class Recipe:
+class DestroyInputs:
     """How to destroy what a command made: its configuration and variables. Paths are from the entry's folder."""
 
     generation: int = 0
@@ -24,8 +25,8 @@ class Recipe:
     snapshot: str | None = None
     var_files: list[str] = field(default_factory=list)
     fingerprint: dict[str, str] = field(default_factory=dict)
-    # Whether its command provisioned. Until one has, any command's recipe is better than none.
-    firm: bool = False
+    # Whether its command provisioned. Until one has, any command's inputs are better than none.
+    has_applied: bool = False
     # The `-test-directory` of a `test`, whose helper modules can need more providers.
     tests: str | None = None
     # For a Terragrunt unit: the file that has its dependencies' outputs.
@@ -33,17 +34,17 @@ class Recipe:
     # The state file for each key of `remote_states=`.
     remote_states: dict[str, str] = field(default_factory=dict)
 
-    def same_as(self, other: Recipe) -> bool:
-        return replace(self, firm=other.firm) == other
+    def same_as(self, other: DestroyInputs) -> bool:
+        return replace(self, has_applied=other.has_applied) == other
 
 
 @dataclass
 class Drop:
     """What we created and one command of the test took out of the state. Teardown puts it back to destroy it."""
 
-    # The file that has the state as it was before that command, and the recipe for that state.
+    # The file that has the state as it was before that command, and the inputs that made that state.
     state: str
-    recipe: Recipe
+    inputs: DestroyInputs
     # The resources, without keys, that had a destroy-time provisioner then.
     provisioned: list[str] = field(default_factory=list)
     objects: list[Tracked] = field(default_factory=list)
@@ -56,11 +57,11 @@ class Intent:
     """A command that could change the state, written before it starts and removed when it is accounted for."""
 
     command: str
-    recipe: Recipe | None
+    inputs: DestroyInputs | None
     started: float
     # These become the fields of its `Evidence`.
     imports: dict[str, str] = field(default_factory=dict)
-    vouched: list[str] = field(default_factory=list)
+    known_ours: list[str] = field(default_factory=list)
     abandoned: list[str] = field(default_factory=list)
     # How much its output shows of what it creates: "events", only its "plan", or "nothing".
     shows: str = "events"
@@ -81,13 +82,13 @@ class Ledger:
     serial: int = 0
     # A state that the engine failed to store before this time has been overtaken by one that it did store.
     overtaken: float = 0
-    recipe: Recipe | None = None
+    inputs: DestroyInputs | None = None
     # By the command's number.
     intents: dict[str, Intent] = field(default_factory=dict)
     # What the state held when we last looked.
     objects: list[Tracked] = field(default_factory=list)
     # What may exist without being in the state, by address, and why we think so.
-    unaccounted: dict[str, str] = field(default_factory=dict)
+    unaccounted: dict[str, LossCause] = field(default_factory=dict)
     # The objects of ours that the last teardown's providers were not shown to reach, by address, and why not.
     unreached: dict[str, str] = field(default_factory=dict)
     # The addresses that the user has said to stop reporting: doubtful, unreached, or with a failing provisioner.
@@ -152,7 +153,9 @@ class Ledger:
         """
         other_line = self.lineage not in ("", state.lineage)
         lost = self.objects if other_line and not private else self.lost_from(state)
-        self.unaccounted.update({was.address: f"{was} vanished from the state" for was in lost if was.owner == "ours"})
+        self.unaccounted |= {
+            was.address: LossCause(LossReason.VANISHED, str(was)) for was in lost if was.owner == "ours"
+        }
         evidence = Evidence(imports=imports if private else {})
         if not private and other_line:
             self.objects = []
@@ -177,7 +180,7 @@ class Ledger:
             address = evidence.moves.get(was.address, was.address)
             forgotten = address not in evidence.deleted
             if forgotten and among(evidence.abandoned, address):
-                self.unaccounted[address] = f"{was} has `destroy = false`, so the engine only forgot it"
+                self.unaccounted[address] = LossCause(LossReason.FORGOTTEN, str(was))
             elif (forgotten and among(evidence.released, address)) or (drop and was.address in drop.kept):
                 (drop.objects if drop else self.released).append(was)
             elif evidence.witnessed and evidence.shows_provisioners:
@@ -206,9 +209,8 @@ class Ledger:
             return
         passed = None if was.deposed else self.provisioner_ran.get(address)
         if not passed:
-            what = "the engine skipped its destroy-time provisioner"
-            what = "its destroy-time provisioner failed" if passed is False else what
-            self.unaccounted.setdefault(address, f"{was} is gone, but {what}, which may have left something")
+            reason = LossReason.PROVISIONER_FAILED if passed is False else LossReason.PROVISIONER_SKIPPED
+            self.unaccounted.setdefault(address, LossCause(reason, str(was)))
 
     def _note_write(self, state: State) -> None:
         """A command's own refused write comes after those that it got stored. Of several, the order is unknown."""
@@ -217,7 +219,7 @@ class Ledger:
             self.overtaken = starts[0] if len(starts) == 1 else time.time()
 
     def _note_moves(self, moved_from: dict[str, str], state: State, evidence: Evidence) -> None:
-        """A command that works on an object leaves a recipe that knows it by its present address."""
+        """A command that works on an object leaves a configuration that knows it by its present address."""
         latest = {new: [old, *self.moved_from.get(old, [])] for new, old in moved_from.items()}
         self.moved_from = {
             address: earlier

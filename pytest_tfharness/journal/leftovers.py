@@ -46,9 +46,9 @@ def unaccounted(entry: Entry) -> dict[str, str]:
 def _reasons(entry: Entry) -> Iterator[tuple[str, str]]:
     """An address can come more than once, since it may have had several objects."""
     for loss in entry.losses:
-        yield from loss.reported().items()
+        yield from ((address, str(cause)) for address, cause in loss.reported().items())
     for ledger in entry.ledgers:
-        yield from ledger.unaccounted.items()
+        yield from ((address, str(cause)) for address, cause in ledger.unaccounted.items())
         yield from _unreached(ledger).items()
         for address in ledger.addresses("doubtful"):
             if address not in ledger.forgiven:
@@ -119,8 +119,10 @@ def cannot_reuse(home: Home, entry: Entry, why: str) -> UsageError:
 
 
 def variables_needed(*entries: Entry) -> list[str]:
-    recipes = [recipe for entry in entries for recipe in entry.recipes()]
-    names = sorted({name for recipe in recipes for name in required_variables(recipe.fingerprint)} - {"TF_WORKSPACE"})
+    all_inputs = [inputs for entry in entries for inputs in entry.all_inputs()]
+    names = sorted(
+        {name for inputs in all_inputs for name in required_variables(inputs.fingerprint)} - {"TF_WORKSPACE"}
+    )
     return [f"with these variables set as the test had them: {', '.join(names)}"] if names else []
 
 

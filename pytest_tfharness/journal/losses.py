@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.journal.causes import LossCause, LossReason
 from pytest_tfharness.journal.evidence import reported_id, time_of
 from pytest_tfharness.journal.provider_values import attributes, digest
 from pytest_tfharness.journal.receipts import Receipt
@@ -19,7 +20,7 @@ from pytest_tfharness.model.state import State, stored_objects
 _SLACK = 0.001
 
 
-def why_unrecorded(last: Event, events: Sequence[Event], held_ids: Collection[str]) -> str | None:
+def why_unrecorded(last: Event, events: Sequence[Event], held_ids: Collection[str]) -> LossCause | None:
     """Why a creation, whose last event is `last`, may have left something that the state lacks.
 
     `held_ids` are those of the objects that the state has gained at its address.
@@ -28,15 +29,15 @@ def why_unrecorded(last: Event, events: Sequence[Event], held_ids: Collection[st
         created = reported_id(last)
         if held_ids and created in (None, *held_ids):
             return None
-        return "it was created" + (f" with id {created}" if created else "") + ", and the state did not record it"
+        return LossCause(LossReason.CREATED_NOT_SAVED, created or "")
     if held_ids:
         return None
     if last.type != "apply_errored":
-        return "its creation started, and the command ended before the provider reported on it"
+        return LossCause(LossReason.COMMAND_ENDED)
     errors = [event["diagnostic"] for event in events if event.type == "diagnostic"]
     own = [error for error in errors if error.get("address") == last.address] or errors
     if any(NO_ANSWER.search(error.get("summary", "")) for error in own):
-        return "its creation started, and the provider died before it reported on it"
+        return LossCause(LossReason.PROVIDER_DIED)
     return None
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.journal.causes import LossReason
 from pytest_tfharness.journal.evidence import Evidence, among, read_events, reported_id
 from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.journal.output import CommandOutput
@@ -14,6 +15,12 @@ from pytest_tfharness.journal.ownership import Owner, Tracked, observe
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.choices import BACKENDS
 from pytest_tfharness.model.state import State
+
+_SENTENCES = {
+    "its creation started, and the provider died": LossReason.PROVIDER_DIED,
+    "its creation started": LossReason.COMMAND_ENDED,
+    "it ended without removing all that it created": LossReason.NO_RECEIPTS,
+}
 
 
 def from_format_1(old: Mapping[str, Any]) -> dict[str, Any]:
@@ -36,6 +43,48 @@ def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
     real = [address for address in old.get("providers", ()) if address not in old.get("mocked", ())]
     choices = [{"origin": "run", "mock": old["mock"], "real": [*real, BACKENDS]}] if old.get("mock") else []
     return {**old, "choices": choices, "version": 3}
+
+
+def from_format_3(old: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 3 had other names for some fields, and stored a sentence for each loss."""
+    ledgers = [
+        {
+            **_with_inputs(ledger),
+            "intents": {number: _intent(intent) for number, intent in ledger.get("intents", {}).items()},
+            "dropped": list(map(_with_inputs, ledger.get("dropped", ()))),
+            "unaccounted": _causes(ledger.get("unaccounted", {})),
+        }
+        for ledger in old.get("ledgers", ())
+    ]
+    losses = [
+        {
+            **_with_inputs(loss),
+            "unrecorded": _causes(loss.get("unrecorded", {})),
+            "own_state": loss.get("of_test", False),
+        }
+        for loss in old.get("losses", ())
+    ]
+    return {**old, "applied_at": old.get("batch"), "ledgers": ledgers, "losses": losses, "version": 4}
+
+
+def _intent(old: Mapping[str, Any]) -> dict[str, Any]:
+    drop = old.get("drop")
+    return {**_with_inputs(old), "known_ours": old.get("vouched", []), "drop": drop and _with_inputs(drop)}
+
+
+def _with_inputs(holder: Mapping[str, Any]) -> dict[str, Any]:
+    inputs = holder.get("recipe")
+    return {**holder, "inputs": inputs and {**inputs, "has_applied": inputs.get("firm", False)}}
+
+
+def _causes(sentences: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    """Only the reasons that teardown goes by are told apart. Any other sentence is shown as it was."""
+    causes = {}
+    for name, sentence in sentences.items():
+        text = sentence.removesuffix(", so its destroy-time provisioner could not be run")
+        reason = next((found for start, found in _SENTENCES.items() if text.startswith(start)), LossReason.IN_WORDS)
+        causes[name] = {"reason": reason, "detail": text, "provisioner_not_run": text != sentence}
+    return causes
 
 
 def _ledger(name: str, old: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import functools
 from pathlib import Path
 
 from pytest_tfharness.engine.command import CommandSpec
-from pytest_tfharness.journal.chatter import Excerpt, Sieve
+from pytest_tfharness.journal.provisioner_output import Excerpt, ProvisionerOutput
 from pytest_tfharness.model.events import Event, parse_events
 
 # The bytes of provisioners' output that a `Result` holds: half from the start, and half from the end.
@@ -33,11 +33,11 @@ class CommandOutput:
 
     def text(self, stream: Path) -> str:
         """Without what provisioners printed."""
-        return self._sifted(stream, tail=0).content.decode("utf-8", "replace")
+        return self._filtered(stream, tail=0).content.decode("utf-8", "replace")
 
     def events(self) -> list[Event]:
         """Without what provisioners printed."""
-        return parse_events(self._sifted(self.stdout, tail=0).content)
+        return parse_events(self._filtered(self.stdout, tail=0).content)
 
     def for_result(self, spec: CommandSpec) -> tuple[Excerpt, bytes]:
         """Stdout and stderr, for the test. What runs no provisioner prints data, which is never cut."""
@@ -47,24 +47,24 @@ class CommandOutput:
 
     def for_report(self) -> tuple[Excerpt, bytes]:
         """Stdout and stderr of a teardown's command, which no test reads: only the log of `--tfh-report` does."""
-        return self._sifted(self.stdout, tail=_REPORTED), self.read(self.stderr)
+        return self._filtered(self.stdout, tail=_REPORTED), self.read(self.stderr)
 
-    def follow(self) -> Sieve:
-        return Sieve(self.stdout, allowance=HELD // 2)
+    def follow(self) -> ProvisionerOutput:
+        return ProvisionerOutput(self.stdout, allowance=HELD // 2)
 
-    def _sifted(self, stream: Path, tail: int) -> Excerpt:
+    def _filtered(self, stream: Path, tail: int) -> Excerpt:
         if not (size := _size(stream)):
             return Excerpt(b"")
         try:
-            return (_shared_sieve(stream) if size > _WORTH_REMEMBERING else Sieve(stream)).excerpt(tail)
+            return (_shared_filter(stream) if size > _WORTH_REMEMBERING else ProvisionerOutput(stream)).excerpt(tail)
         except FileNotFoundError:
             return Excerpt(b"")
 
 
 @functools.lru_cache(maxsize=64)
-def _shared_sieve(stream: Path) -> Sieve:
-    """Progress, the accounts and teardown each ask for the same output. A command's file only ever grows."""
-    return Sieve(stream)
+def _shared_filter(stream: Path) -> ProvisionerOutput:
+    """Progress, the journal and teardown each ask for the same output. A command's file only ever grows."""
+    return ProvisionerOutput(stream)
 
 
 def _size(stream: Path) -> int:

@@ -173,7 +173,7 @@ class Attribution:
     def _newcomer(self, found: Tracked) -> Owner:
         evidence = self._evidence
         returned = any(was.is_same(found) and was.provider in ("", found.provider) for was in self._returning)
-        if returned or found.address in evidence.vouched or (found.address, found.id) in evidence.lost:
+        if returned or found.address in evidence.known_ours or (found.address, found.id) in evidence.lost:
             return "ours"
         if evidence.supplied:
             return "imported"

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_tfharness.journal import losses
+from pytest_tfharness.journal.causes import LossCause, LossReason
 from pytest_tfharness.journal.entry import Entry, Loss
 from pytest_tfharness.journal.evidence import (
     Evidence,
@@ -59,8 +60,8 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
     holdings = _Holdings(before, ledger.objects, evidence.moves, saved=saved)
     for command in commands:
         others = [other for other in commands if other is not command]
-        recipe = command.intent.recipe or entry.latest_recipe()
-        loss = Loss(command.output.number, ledger.workspace, recipe, _unrecorded(command, others, holdings))
+        inputs = command.intent.inputs or entry.latest_inputs()
+        loss = Loss(command.output.number, ledger.workspace, inputs, _unrecorded(command, others, holdings))
         if not loss.unrecorded and evidence.witnessed and _succeeded_alone(commands):
             # The events prove that the state holds everything.
             command.output.receipts.unlink(missing_ok=True)
@@ -87,7 +88,7 @@ def _evidence_of(commands: Sequence[_Command]) -> Evidence:
         intent = command.intent
         evidence.take_in(command.events)
         evidence.imports.update(intent.imports)
-        evidence.vouched.update(intent.vouched)
+        evidence.known_ours.update(intent.known_ours)
         evidence.abandoned.update(intent.abandoned)
         evidence.supplied |= intent.command == "state push"
         if intent.command in DROPPING:
@@ -176,10 +177,10 @@ class _Holdings:
         return self._claims[address, id] <= sum(id in (None, held) for held in self.ids_for(address, last))
 
 
-def _unrecorded(command: _Command, others: Sequence[_Command], holdings: _Holdings) -> dict[str, str]:
+def _unrecorded(command: _Command, others: Sequence[_Command], holdings: _Holdings) -> dict[str, LossCause]:
     """Each address where the command may have created something that the state lacks, with the reason."""
     last_met = _last_met(others)
-    cause = ", since another command overwrote that state" if others and command.intent.ending == "ok" else ""
+    overwritten = bool(others) and command.intent.ending == "ok"
     # Two objects can have one id, and only receipts can tell them apart.
     receipted = read_receipts(command.output.receipts).types if others else ()
     unrecorded = {}
@@ -189,9 +190,9 @@ def _unrecorded(command: _Command, others: Sequence[_Command], holdings: _Holdin
         if met and met.was_after(last, has_namesake=holdings.had_namesake(address, last)):
             continue
         if why := losses.why_unrecorded(last, command.events, holdings.ids_for(address, last)):
-            unrecorded[address] = why + cause
+            unrecorded[address] = replace(why, overwritten=overwritten)
         elif resource_type(address) not in receipted and not holdings.claim(address, last):
-            unrecorded[address] = "two commands created it at once, and the state has only one object"
+            unrecorded[address] = LossCause(LossReason.CREATED_TWICE)
     return unrecorded
 
 

@@ -11,7 +11,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.diagnostics import Diagnostic, render
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.events import Event
-from pytest_tfharness.model.runs import RunResult
+from pytest_tfharness.model.run_results import RunResult
 from pytest_tfharness.model.secrets import Secrets
 
 

@@ -12,8 +12,8 @@ from typing import Any
 from pytest_tfharness.model.addresses import attribute_path, with_keys_changed
 from pytest_tfharness.model.changes import Change, differences, sensitive_marks
 from pytest_tfharness.model.ignoring import Ignore
-from pytest_tfharness.model.redaction import DISTINCTIVE
-from pytest_tfharness.model.secrets import MASK, Secrets
+from pytest_tfharness.model.redaction import DISTINCTIVE, MASK
+from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.values import UNKNOWN, Steps, marked_paths
 
 

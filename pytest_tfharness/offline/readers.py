@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.reach import programs_in
+from pytest_tfharness.config.programs import programs_in
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import PROGRAMS
 from pytest_tfharness.offline.decision import decide, is_local

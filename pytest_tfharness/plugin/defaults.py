@@ -17,7 +17,7 @@ import pytest
 
 from pytest_tfharness.model.choices import Choice, mock_names
 from pytest_tfharness.plugin.default_mocks import NAME, choice_in, choices_at, definitions, overrides
-from pytest_tfharness.workspace.defaults import Defaults
+from pytest_tfharness.workspace.spec import Defaults
 
 
 class DefaultsLookup:

@@ -11,12 +11,12 @@ from pathlib import Path
 from pytest_tfharness.journal.findings import Described
 from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay.interceptors.protection_lifter import unprotected_if_created
 from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import AttachedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.protections import unprotected_if_created
-from pytest_tfharness.relay.reading import aim_of, read_again
+from pytest_tfharness.relay.reading import read_again, settings_of
 from pytest_tfharness.relay.records import Configurations, Target
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
@@ -118,27 +118,27 @@ class Deletion:
         self, instance: ProviderInstance, configure: bytes, receipts: list[Receipt], beside: list[Receipt]
     ) -> dict[int, str]:
         """Why each object must stay, if the provider's settings are not shown to be those that made it."""
-        whereabouts = self._configurations.whereabouts
-        if not whereabouts or not (aim := aim_of(whereabouts, self._target.address, configure, self._env)):
+        history = self._configurations.history
+        if not history or not (settings := settings_of(history, self._target.address, configure, self._env)):
             return {}
         doubted: dict[int, Described] = {}
 
         async def look_for(receipt: Receipt) -> None:
             known = Described.from_wire(receipt.provider, receipt.type, receipt.value)
-            if not whereabouts.is_remote(receipt.provider, receipt.type) or not whereabouts.doubts(known, aim):
+            if not history.is_remote(receipt.provider, receipt.type) or not history.doubts(known, settings):
                 return
             doubted[receipt.number] = known
-            if not whereabouts.findings.has(aim.key, known) or whereabouts.findings.obstacle(aim.key, known):
+            if not history.findings.has(settings.key, known) or history.findings.obstacle(settings.key, known):
                 async with self._calls:
                     found = await read_again(instance, receipt.type, _as_reported(receipt))
                 described = Described.from_wire(receipt.provider, receipt.type, found.value) if found else None
-                whereabouts.take_in(known, described, aim)
+                history.take_in(known, described, settings)
 
         await asyncio.gather(*map(look_for, receipts))
         own = dict(doubted)
         if own:
             await asyncio.gather(*(look_for(receipt) for receipt in beside if receipt.number not in own))
-        obstacles = {number: whereabouts.findings.obstacle(aim.key, known) for number, known in own.items()}
+        obstacles = {number: history.findings.obstacle(settings.key, known) for number, known in own.items()}
         return {number: str(obstacle) for number, obstacle in obstacles.items() if obstacle}
 
     async def _delete(self, instance: ProviderInstance, receipt: Receipt) -> None:

@@ -8,12 +8,11 @@ from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.provider_values import attributes
-from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
-from pytest_tfharness.relay.mock import values
-from pytest_tfharness.relay.mock.shapes import Schema
 from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import ProviderInstance
+from pytest_tfharness.relay.shapes import Schema
 from pytest_tfharness.resource_types.attributes import Attributes, is_unset, text_at
 from pytest_tfharness.resource_types.table import Listing, Overwrite
 
@@ -65,7 +64,9 @@ class Looker:
         if encoded is None:
             raise LookFailed(f"this version of the provider has no data source {name}")
         members = Schema.parse(encoded, instance.protocol).shape.members
-        config = values.encode({member: arguments.get(member, shape.blank()) for member, shape in members.items()})
+        config = typed_values.encode(
+            {member: arguments.get(member, shape.blank()) for member, shape in members.items()}
+        )
         request = messages.make_request(methods.READ_DATA, type_name=name, config=config)
         return attributes(messages.unwrap((await _ask(instance, methods.READ_DATA, request)).state))
 
@@ -79,8 +80,8 @@ async def _import(instance: ProviderInstance, kind: str, id: str) -> WireObject:
 
 
 def _as_if_created(planned: bytes, id: str) -> WireObject:
-    decoded: Mapping[str, Any] = values.decode(messages.TYPES.new("Value", msgpack=planned))
-    return WireObject(values.encode({**decoded, "id": id} if "id" in decoded else decoded)["msgpack"])
+    decoded: Mapping[str, Any] = typed_values.decode(messages.TYPES.new("Value", msgpack=planned))
+    return WireObject(typed_values.encode({**decoded, "id": id} if "id" in decoded else decoded)["msgpack"])
 
 
 async def _ask(instance: ProviderInstance, method: str, request: bytes) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.wire.protobuf import MessageTypes
-from pytest_tfharness.relay.wire.replies import OK, UNKNOWN, RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import OK, UNKNOWN, RpcReply
 
 ERROR, WARNING = 1, 2
 _NULLS = (b"\xc0", b"null")

@@ -7,19 +7,21 @@ from dataclasses import replace
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.provider_values import attributes
-from pytest_tfharness.journal.whereabouts import Aim, Whereabouts
+from pytest_tfharness.journal.settings_history import ProviderSettings, SettingsHistory
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.objects import WireObject, has_unknowns
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.wire.http2 import StreamBroken
 
 
-def aim_of(whereabouts: Whereabouts, provider: str, configure: bytes, env: Mapping[str, str]) -> Aim | None:
+def settings_of(
+    history: SettingsHistory, provider: str, configure: bytes, env: Mapping[str, str]
+) -> ProviderSettings | None:
     """From a ConfigureProvider request. While part of the block is unknown, the provider is aimed nowhere."""
     block = messages.unwrap(messages.read_request(methods.CONFIGURE, configure).config)
     if not has_unknowns(block):
         with swallowed(ValueError):
-            return whereabouts.aim(provider, attributes(block) if block else {}, env)
+            return history.settings_of(provider, attributes(block) if block else {}, env)
     return None
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.engine.confinement import Confinement
     from pytest_tfharness.journal.findings import Finding
     from pytest_tfharness.journal.receipts import Receipt
-    from pytest_tfharness.journal.whereabouts import Whereabouts
+    from pytest_tfharness.journal.settings_history import SettingsHistory
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Death:
-    """A provider process that ended unasked. If `injected`, the call that sprang the trap comes first."""
+    """A provider process that ended unasked. If `injected`, the call that sprang the fault comes first."""
 
     provider: str
     stderr: str
@@ -81,7 +81,7 @@ class Death:
 
 
 @dataclass(frozen=True)
-class Stray:
+class Unreached:
     """An object that its provider is not shown to reach. `is_reused` says that an earlier run aimed that elsewhere."""
 
     what: str
@@ -115,8 +115,8 @@ class Configurations:
 
     def __init__(self, salt: str) -> None:
         self.salt = salt
-        # None if the user has vouched for changed settings.
-        self.whereabouts: Whereabouts | None = None
+        # None if the user has said that changed settings lead to the same place.
+        self.history: SettingsHistory | None = None
         self._requests: dict[tuple[str, str], bytes] = {}
 
     def keep(self, provider: str, digest: str, request: bytes) -> None:

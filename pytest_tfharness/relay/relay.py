@@ -8,18 +8,19 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pytest_tfharness.journal.receipts import Receipt, ReceiptWriter
+from pytest_tfharness.journal.receipt_file import ReceiptWriter
+from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.relay.command import ServedCommand, ServiceOptions
+from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.relay.deletion import Deletion
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Stray, Target
+from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target, Unreached
 from pytest_tfharness.relay.routing import Validations
 from pytest_tfharness.relay.schemas import SchemaCache
+from pytest_tfharness.relay.served_command import ServedCommand, ServiceOptions
 from pytest_tfharness.relay.tasks import TaskSet
-from pytest_tfharness.relay.traps import Traps
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.mock.binaries import RealProviders
@@ -54,7 +55,7 @@ class Relay:
         cwd: Path,
         env: Mapping[str, str],
         words: frozenset[str] | None,
-        traps: Traps,
+        faults: ArmedFaults,
         schema_only: bool = False,
         prepare_next: bool = False,
         receipts: ReceiptWriter | None = None,
@@ -63,7 +64,7 @@ class Relay:
         world: MockWorld | None = None,
         of_test: bool = False,
         secrets: set[str] | None = None,
-        tolerates: Callable[[Stray], bool] = lambda _: False,
+        tolerates: Callable[[Unreached], bool] = lambda _: False,
         sampling: Sampling | None = None,
         guards: Sequence[Interceptor] = (),
     ) -> Service:
@@ -83,7 +84,7 @@ class Relay:
             cwd=cwd,
             env=dict(env),
             words=words,
-            traps=traps,
+            faults=faults,
             schema_only=schema_only,
             prepare_next=prepare_next,
             receipts=receipts,

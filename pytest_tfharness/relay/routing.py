@@ -15,7 +15,7 @@ from pytest_tfharness.relay.processes.instances import LaunchedInstance, Provide
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.wire import rpc
-from pytest_tfharness.relay.wire.replies import UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024

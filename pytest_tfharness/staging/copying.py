@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from pytest_tfharness.debug import log, swallowed
+from pytest_tfharness.staging.copy_records import EMPTY, Record, Records, Stamps
 from pytest_tfharness.staging.listing import UNTRUSTED, Folder, Listing, stamp
-from pytest_tfharness.staging.records import EMPTY, Record, Records, Stamps
 
 _FICLONE = 0x40049409
 _FEW = 1000

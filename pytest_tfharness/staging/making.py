@@ -13,14 +13,14 @@ from pytest_tfharness.engine.home import Home, remove_tree
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging import added, git, spares
 from pytest_tfharness.staging.checkout import Checkout
-from pytest_tfharness.staging.discovery import Stack, discover, no_configuration
+from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.exclusions import Exclusions, read_patterns
 from pytest_tfharness.staging.listing import UNTRUSTED, Listing
 from pytest_tfharness.staging.module_sources import ModuleSources
 from pytest_tfharness.staging.places import INLINE, WORK_TREE, Places, ancestors, within
-from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
+from pytest_tfharness.staging.stack_files import Stack, discover, no_configuration
 from pytest_tfharness.staging.staged import Staged, look
 from pytest_tfharness.staging.units import reach_of_unit
 

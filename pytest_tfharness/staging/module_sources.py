@@ -18,8 +18,8 @@ from pytest_tfharness.config.syntax import Block, Span, edited, quote
 from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError, suggest
-from pytest_tfharness.staging.discovery import Stack
 from pytest_tfharness.staging.places import Places
+from pytest_tfharness.staging.stack_files import Stack
 
 _IMPLIED = re.compile(r"^(?:git::|registry\.(?:terraform\.io|opentofu\.org)/)|\.git(?=/|$)")
 

@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.places import WORK_TREE, ancestors, within
-from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.project import is_common, is_virtual_environment, repository_of, surroundings
 from pytest_tfharness.staging.staged import Staged
 

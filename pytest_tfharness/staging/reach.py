@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pytest_tfharness.config.files import as_file_name, small_text
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.syntax import Block
-from pytest_tfharness.staging.discovery import Stack
-from pytest_tfharness.staging.expressions import Value, values_in
+from pytest_tfharness.staging.path_expressions import Value, values_in
+from pytest_tfharness.staging.stack_files import Stack
 
 # These touch a file only where an argument names it.
 _PLAIN_PROVIDERS = {

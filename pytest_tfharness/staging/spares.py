@@ -20,9 +20,9 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging import copying
+from pytest_tfharness.staging.copy_records import EMPTY, Record, Records, clear, refresh
 from pytest_tfharness.staging.listing import Listing, Size, pack
 from pytest_tfharness.staging.places import within
-from pytest_tfharness.staging.records import EMPTY, Record, Records, clear, refresh
 
 RECORDS_FILE = ".tfharness-copy"
 _FORMAT = 1

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.places import INLINE, Places, within
-from pytest_tfharness.staging.plan import CopyPlan
 
 Look = tuple[int, ...]
 

@@ -14,10 +14,10 @@ from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.staging import spares
 from pytest_tfharness.staging.authors import list_widened
-from pytest_tfharness.staging.discovery import discover
+from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.places import INLINE, ancestors, within
-from pytest_tfharness.staging.plan import CopyPlan
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
+from pytest_tfharness.staging.stack_files import discover
 from pytest_tfharness.staging.staged import Staged, look
 
 

@@ -15,7 +15,7 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.supervisor.background import noting
-from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.run_context import RunContext
 
 _TICK = 0.1
 # An engine that is waiting for a call which the test holds may never get as far as asking it to stop.

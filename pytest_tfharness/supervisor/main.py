@@ -12,9 +12,9 @@ import time
 from pytest_tfharness import debug
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.protocol.codec import Link
-from pytest_tfharness.protocol.messages import Start
+from pytest_tfharness.protocol.requests import Start
 from pytest_tfharness.supervisor import background
-from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.server import Server
 
 

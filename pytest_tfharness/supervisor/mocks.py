@@ -12,9 +12,9 @@ from pytest_tfharness.model.state import State
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.decision import ByProvider, decide
 from pytest_tfharness.offline.refusals import Conflicts, cannot_mock, require_matches
-from pytest_tfharness.protocol.messages import DeclareRule
+from pytest_tfharness.protocol.requests import DeclareRule
 from pytest_tfharness.relay.records import Target
-from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.run_context import RunContext
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.mock.world import MockWorld

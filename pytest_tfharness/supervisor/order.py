@@ -1,13 +1,20 @@
-"""The order in which workspaces are torn down."""
+"""Which workspaces must outlast which others, and so the order in which a teardown or a sweep destroys them."""
 
 from __future__ import annotations
 
 import graphlib
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+import json
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model.redaction import DISTINCTIVE
+from pytest_tfharness.model.state import output_values
+from pytest_tfharness.model.values import texts_in
+from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
 
 def batches(entries: Collection[Entry]) -> list[dict[str, list[str]]]:
@@ -16,7 +23,7 @@ def batches(entries: Collection[Entry]) -> list[dict[str, list[str]]]:
     A test may pass values between stacks by hand, so only stacks that were applied together, as a graph, are known to
     be safe to destroy together. Each batch maps such stacks' ids to those among them that must go earlier.
     """
-    applied = {entry.id: (entry.batch or entry.created, entry.created) for entry in entries}
+    applied = {entry.id: (entry.applied_at or entry.created, entry.created) for entry in entries}
     waiting, found = _dependents(entries, applied), []
     while waiting:
         when = max(applied[key][0] for key, dependents in waiting.items() if not dependents)
@@ -63,3 +70,52 @@ def visits(left: Collection[tuple[RunFolder, Entry]]) -> Iterator[tuple[RunFolde
         first = min((run for run, _ in free), key=lambda run: run in waiting)
         yield first, (ids := [entry.id for run, entry in free if run == first])
         pending = [(run, entry) for run, entry in pending if entry.id not in ids]
+
+
+def note_order(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
+    """Record, before a command, which of `upstream` must outlast this workspace."""
+    _take_turn(workspace, command, upstream)
+    _note_feeders(workspace, command, upstream)
+
+
+def _take_turn(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
+    """An apply moves a stack to the end of the order. `CommandJournal` gives it its first place.
+
+    A reused stack moves only to get behind one of `upstream` that this run has applied, and that a sweep would destroy
+    before it: a run may stop before it has reached the stacks that must move with it.
+    """
+    entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
+    if not command.spec.creates:
+        return
+    workspace.turn = turn = command.batch or time.time()
+    if entry.applied_at and not entry.reuse:
+        entry.applied_at = turn
+        return
+    for other in upstream if entry.applied_at else ():
+        if other.entry.lender or (other.turn and other.turn < turn):
+            earlier = shelf.entry(other.entry.lender) if other.entry.lender else other.entry
+            if (
+                isinstance(earlier, Entry)
+                and earlier.applied_at
+                and entry.applied_at
+                and entry.applied_at <= earlier.applied_at
+            ):
+                entry.applied_at = turn
+
+
+def _note_feeders(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
+    """Notice that a test has passed one stack's output to another by hand, with no reference to say so.
+
+    The match can be chance, so it only orders teardowns and holds one back. It never causes one.
+    """
+    entry, context = workspace.entry, command.context
+    applied = entry.applied_at or command.batch or time.time()
+    earlier = [other for other in upstream if other.entry.lender or (other.entry.applied_at or applied) < applied]
+    if not earlier or not command.spec.creates:
+        return
+    given = json.dumps([context.env.get(name) for name in command.chosen])
+    given += "".join((workspace.folder / name).read_text("utf-8", "replace") for name in context.var_files)
+    for other in earlier:
+        outputs = output_values(other.reader.as_last_read())
+        if any(len(text) >= DISTINCTIVE and json.dumps(text)[1:-1] in given for text in texts_in(outputs)):
+            entry.fed_by = sorted({*entry.fed_by, other.entry.lender or other.entry.id})

@@ -18,7 +18,7 @@ def guards(job: Job, spec: CommandSpec, workspace: Creator) -> list[Interceptor]
     """A test's own commands meet each protection as a user's would."""
     if not job.teardown and spec.name != "test":
         return []
-    from pytest_tfharness.relay.protections import AbandonmentMarker, ProtectionLifter
+    from pytest_tfharness.relay.interceptors.protection_lifter import AbandonmentMarker, ProtectionLifter
 
     created: dict[str, list[Attributes]] = {}
 

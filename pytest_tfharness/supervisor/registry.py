@@ -26,19 +26,19 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
-from pytest_tfharness.relay.traps import Traps
+from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.order import batches
-from pytest_tfharness.supervisor.revival import restore
-from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.reopening import restore
+from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.shelving import stays_up
+from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
-from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.mock.world import MockWorld
-    from pytest_tfharness.supervisor.state_server import HttpBackend
+    from pytest_tfharness.supervisor.state.http_backend import HttpBackend
 
 
 class Registry:
@@ -83,7 +83,7 @@ class Registry:
             self._not_added[entry.id] = TeardownReport(entry.id, entry.name, "failed", secrets.mask(message))
             self.left.append(entry)
             return
-        workspace.accounts.save()
+        workspace.journal.save()
         # Made now, it needs no sync of its own: the first durable save of the entry beside it does that.
         private_folder(workspace.folder / "commands")
 
@@ -95,10 +95,10 @@ class Registry:
             restore(self.run, entry)
             workspace = SupervisedWorkspace(entry, self.run, None, env, Mocks(entry, self._new_world(entry)))
             workspace.mocks.hang_up()
-            workspace.accounts.revive()
+            workspace.journal.reopen()
             Teardown(workspace, report).settle()
             self.run.discard_spares(workspace.folder / entry.root)
-            workspace.accounts.save()
+            workspace.journal.save()
             generations.prune(workspace.folder, entry)
         return report.notes
 
@@ -111,10 +111,10 @@ class Registry:
         return MockWorld(entry.name, Returns(self.run.journal.folder_of(entry) / "returns.json"))
 
     def serve(self, server: str) -> HttpBackend:
-        from pytest_tfharness.supervisor.state_server import HttpBackend
+        from pytest_tfharness.supervisor.state.http_backend import HttpBackend
 
         if server not in self.servers:
-            self.servers[server] = HttpBackend(self.run.journal.server_folder(server), Traps())
+            self.servers[server] = HttpBackend(self.run.journal.server_folder(server), ArmedFaults())
         return self.servers[server]
 
     def stop_servers(self, servers: Iterable[str] = ()) -> None:
@@ -192,8 +192,8 @@ class Registry:
     ) -> None:
         jobs = [job for workspace in doomed.values() for job in workspace.stop_work()]
         for workspace in doomed.values():
-            for traps in workspace.traps:
-                traps.disarm()
+            for faults in workspace.faults:
+                faults.disarm()
         for job in jobs:
             job.done.wait()
         found = (entry for run in peers if doomed and run != self.run.journal for _, entry in run.entries())
@@ -219,9 +219,9 @@ class Registry:
         # What depends on this workspace cannot be destroyed later unless this one is still there.
         dependents = [other for other in (*self.left, *elsewhere) if entry.id in other.upstream()]
         blockers = [other.name for other in dependents if other.problem or may_hold_resources(other)]
-        for traps in workspace.traps:
-            traps.clear()
-        if entry.reuse and not workspace.accounts.revived:
+        for faults in workspace.faults:
+            faults.clear()
+        if entry.reuse and not workspace.journal.reopened:
             if stays_up(workspace, report, {other.entry.id: other.entry for other in self.all()}):
                 entry.keep, report.fate = True, "kept"
                 return
@@ -259,7 +259,7 @@ class Registry:
             with self._reporting(entry, report):
                 entry.problem = report.message if report.fate == "failed" else None
                 with swallowed(OSError):
-                    workspace.accounts.save()
+                    workspace.journal.save()
                 report.state = workspace.reader.latest
                 if entry.reuse:
                     Shelf(RunFolder(workspace.folder.parent)).release(entry.id, run.journal)

@@ -17,18 +17,18 @@ from pytest_tfharness.journal.generations import next_generation
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import in_progress
-from pytest_tfharness.protocol import messages as requests
+from pytest_tfharness.protocol import requests
 from pytest_tfharness.protocol.codec import Link
-from pytest_tfharness.protocol.messages import Answer, Request
 from pytest_tfharness.protocol.replies import Activity, Outcome, ServerStatus, StateRequest, StoredState
-from pytest_tfharness.relay.traps import Trap, Traps
+from pytest_tfharness.protocol.requests import Answer, Request
+from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
 from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.debuggee import Debuggee
-from pytest_tfharness.supervisor.feeding import note_order
 from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.order import note_order
 from pytest_tfharness.supervisor.registry import Registry
-from pytest_tfharness.supervisor.run import RunContext
-from pytest_tfharness.supervisor.sharing import SharedStacks
+from pytest_tfharness.supervisor.run_context import RunContext
+from pytest_tfharness.supervisor.shared_stacks import SharedStacks
 from pytest_tfharness.supervisor.shelving import around_command
 
 
@@ -44,7 +44,7 @@ class Server:
         self._shared = SharedStacks(self._registry, group)
         # By the number of the request.
         self._jobs: dict[int, Job] = {}
-        self._traps: dict[str, tuple[Traps, Trap]] = {}
+        self._faults: dict[str, tuple[ArmedFaults, ArmedFault]] = {}
         self._debuggees: dict[str, Debuggee] = {}
 
     def serve(self) -> None:
@@ -117,7 +117,7 @@ class Server:
                 return request.answer(registry[request.workspace].relaying.calls())
             case requests.FindRouting():
                 workspace = registry[request.workspace]
-                return request.answer(workspace.relaying.routing(request.provider, workspace.accounts.env))
+                return request.answer(workspace.relaying.routing(request.provider, workspace.journal.env))
             case requests.ListApproximated():
                 return request.answer(registry[request.workspace].mocks.approximated().get(request.provider, {}))
             case requests.AwaitQuestion():
@@ -127,7 +127,7 @@ class Server:
                 self._shared.add(request.workspace, request.key)
                 return request.answer(copy.deepcopy(registry[request.workspace].entry))
             case requests.AwaitFault():
-                sprung = self._traps[request.name][1].sprung
+                sprung = self._faults[request.name][1].sprung
                 concurrent.futures.wait([sprung], request.timeout)
                 return request.answer(sprung.result() if sprung.done() else None)
             case requests.InspectServer():
@@ -158,18 +158,18 @@ class Server:
                 workspace.swap_copy(request.incoming, generation, request.root, request.env)
             case requests.ForgetUnrecorded():
                 registry[request.workspace].entry.forget_unrecorded(request.addresses)
-                registry[request.workspace].accounts.save()
+                registry[request.workspace].journal.save()
             case requests.DeclareRule():
                 registry[request.workspace].mocks.declare(self._run, request)
             case requests.ArmFault():
                 server = registry.servers.get(request.owner)
-                traps = server.traps if server else registry[request.owner].relaying.traps
-                trap = Trap(request.effect, request.labels, request.nth, request.message, request.status)
-                self._traps[request.name] = (traps, trap)
-                traps.arm(trap)
+                faults = server.faults if server else registry[request.owner].relaying.faults
+                fault = ArmedFault(request.effect, request.labels, request.nth, request.message, request.status)
+                self._faults[request.name] = (faults, fault)
+                faults.arm(fault)
             case requests.ReleaseFault():
-                traps, trap = self._traps[request.name]
-                traps.release(trap)
+                faults, fault = self._faults[request.name]
+                faults.release(fault)
             case requests.StopService(name=name) if name in self._debuggees:
                 self._debuggees.pop(name).stop()
             case requests.StopService(name=name):
@@ -196,7 +196,7 @@ class Server:
     def _read_state(self, job: Job, request: requests.ReadState) -> StoredState | None:
         workspace = self._registry[request.workspace]
         with workspace.working(job):
-            stored = workspace.reader.stored(job, workspace.accounts.reading_context(request.context))
+            stored = workspace.reader.stored(job, workspace.journal.reading_context(request.context))
         return None if stored.version == request.version else stored
 
     def _activity(self) -> list[Activity]:

@@ -14,12 +14,12 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.addresses import without_keys
-from pytest_tfharness.protocol.messages import RunCommand
 from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.protocol.requests import RunCommand
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.provisioned import inputs_now
+from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
-from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
 
 
 @contextlib.contextmanager
@@ -100,7 +100,7 @@ def _note_updates(workspace: SupervisedWorkspace, reuse: Reuse, command: RunComm
 def stays_up(workspace: SupervisedWorkspace, report: TeardownReport, in_use: Mapping[str, Entry]) -> bool:
     """If not, it is to be torn down as any other is. `in_use` has this run's open workspaces, by id."""
     entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
-    if not entry.batch and not entry.losses:
+    if not entry.applied_at and not entry.losses:
         return False  # No command has ever changed it.
     (teardown := Teardown(workspace, report)).settle()
     if not _waiting_on(workspace):

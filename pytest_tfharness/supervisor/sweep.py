@@ -18,7 +18,7 @@ from pytest_tfharness.journal import passed_on, path_record
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.fingerprint import differences, is_from_0_1, is_of_cloud
 from pytest_tfharness.journal.group import Group
-from pytest_tfharness.journal.ledger import Recipe
+from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.leftovers import explain_failure
 from pytest_tfharness.journal.runs import RunFolder, hold
 from pytest_tfharness.journal.shelf import Shelf
@@ -29,11 +29,10 @@ from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.offline.readers import readers_in
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.background import explain
-from pytest_tfharness.supervisor.orphans import stop_orphans
 from pytest_tfharness.supervisor.registry import Registry
-from pytest_tfharness.supervisor.revival import restore
-from pytest_tfharness.supervisor.run import RunContext
-from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
+from pytest_tfharness.supervisor.reopening import restore, stop_orphans
+from pytest_tfharness.supervisor.run_context import RunContext
+from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
 _MAY_RUN_PROGRAMS = re.compile(r"provisioner|external|local_command|module")
 
@@ -54,13 +53,13 @@ class Sweep:
 
         Named workspaces can have been applied in different environments. Each is then destroyed by a sweep in its own.
         """
-        objections = [self._objection_to(entry, recipe) for recipe in entry.recipes()]
+        objections = [self._objection_to(entry, inputs) for inputs in entry.all_inputs()]
         return objections[-1] if objections and all(objections) else None
 
-    def _objection_to(self, entry: Entry, recipe: Recipe) -> str | None:
+    def _objection_to(self, entry: Entry, inputs: DestroyInputs) -> str | None:
         env = path_record.as_commands_had_it(Path(entry.folder), self._env)
-        found = [change for change in differences(recipe.fingerprint, env, entry.id) if change.redirects]
-        if is_from_0_1(recipe.fingerprint) and self._reaches_no_cloud(entry, recipe):
+        found = [change for change in differences(inputs.fingerprint, env, entry.id) if change.redirects]
+        if is_from_0_1(inputs.fingerprint) and self._reaches_no_cloud(entry, inputs):
             found = [change for change in found if not is_of_cloud(change.name)]
         if not found or self.ignore_environment:
             return None
@@ -70,10 +69,10 @@ class Sweep:
             " or pass --ignore-environment."
         )
 
-    def _reaches_no_cloud(self, entry: Entry, recipe: Recipe) -> bool:
+    def _reaches_no_cloud(self, entry: Entry, inputs: DestroyInputs) -> bool:
         """Release 0.1 recorded the variables of every cloud, and did not record whether a stack runs programs."""
         text = "module"
-        for snapshot in self.home.runs.glob(f"*/{entry.id}/{recipe.snapshot}"):
+        for snapshot in self.home.runs.glob(f"*/{entry.id}/{inputs.snapshot}"):
             text = snapshot.read_text("utf-8", "replace")
         runs_programs = bool(_MAY_RUN_PROGRAMS.search(text))
         return bool(entry.providers) and not readers_in(replace(entry, runs_programs=runs_programs))
@@ -106,7 +105,7 @@ class Sweep:
             run.remove_if_empty()
             os.close(lock)
 
-    def revive(self, registry: Registry, entry: Entry) -> SupervisedWorkspace:
+    def reopen(self, registry: Registry, entry: Entry) -> SupervisedWorkspace:
         """`entry` must be one that `claim` has given."""
         if objection := self.objection(entry):
             raise UsageError(objection)
@@ -116,14 +115,14 @@ class Sweep:
         for need in registry.left:
             if need.id in entry.needs and need.server:
                 registry.serve(need.server)
-        chosen = {name for recipe in entry.recipes() for name in recipe.fingerprint if name in os.environ}
+        chosen = {name for inputs in entry.all_inputs() for name in inputs.fingerprint if name in os.environ}
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
         if self.real and self.real not in entry.choices:
             entry.choices.append(self.real)
         workspace = registry.add(entry, path_record.as_commands_had_it(Path(entry.folder), env))
         registry.left = [other for other in registry.left if other is not entry]
-        workspace.accounts.revive()
-        workspace.accounts.objection = lambda recipe: self._objection_to(entry, recipe)
+        workspace.journal.reopen()
+        workspace.journal.objection = lambda inputs: self._objection_to(entry, inputs)
         workspace.mocks.hang_up()
         return workspace
 
@@ -154,7 +153,7 @@ class Sweep:
                     reports.append(TeardownReport(workspace, name, "refused", str(refusal)))
                     continue
                 try:
-                    self.revive(registry, entry)
+                    self.reopen(registry, entry)
                 except HarnessError as error:
                     reports.append(TeardownReport(entry.id, entry.name, "refused", str(error)))
                     continue

@@ -17,7 +17,7 @@ from msgspec import structs
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.sensitive import learn_secrets
-from pytest_tfharness.config.variables import given_by_flags
+from pytest_tfharness.config.variable_values import given_by_flags
 from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
@@ -31,11 +31,11 @@ from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.offline.decision import decide
-from pytest_tfharness.protocol.messages import Context, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
-from pytest_tfharness.supervisor.init import Init
+from pytest_tfharness.protocol.requests import Context, RunCommand
+from pytest_tfharness.supervisor.commands.init import Init
+from pytest_tfharness.supervisor.commands.launcher import Launcher
 from pytest_tfharness.supervisor.job import Job, Stopped
-from pytest_tfharness.supervisor.launcher import Launcher
 from pytest_tfharness.terragrunt.invocation import PREPARE_ONLY, EngineCall, Invocation, Setting, works_for
 from pytest_tfharness.terragrunt.offline import Offline
 from pytest_tfharness.terragrunt.program import SETTINGS, find_terragrunt

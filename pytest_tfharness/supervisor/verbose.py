@@ -26,7 +26,7 @@ from pytest_tfharness.model.changes import parse_change
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.events import Event
 from pytest_tfharness.model.plan_inputs import read_prior
-from pytest_tfharness.model.runs import run_id, verdict
+from pytest_tfharness.model.run_results import run_id, verdict
 from pytest_tfharness.model.secrets import Secrets
 
 _POLL_SECONDS = 0.005

@@ -13,7 +13,7 @@ from typing import Any
 
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.files import is_state
-from pytest_tfharness.config.remote_states import require_known
+from pytest_tfharness.config.remote_state_blocks import require_known
 from pytest_tfharness.config.writing import redirect
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
@@ -31,7 +31,7 @@ from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import empty_state, new_lineage
 from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.offline.refusals import Conflicts, require_matches
-from pytest_tfharness.protocol.messages import Register, SwapSource
+from pytest_tfharness.protocol.requests import Register, SwapSource
 from pytest_tfharness.staging import (
     Checkout,
     Staged,
@@ -42,15 +42,15 @@ from pytest_tfharness.staging import (
     stage,
 )
 from pytest_tfharness.staging.authors import list_swapped
-from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import StateServer, server_id
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.remote_states import RemoteStates
 from pytest_tfharness.workspace.returns import Rules
 from pytest_tfharness.workspace.reuse import Spot, spot_for
 from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.sources import places_of
+from pytest_tfharness.workspace.spec import WorkspaceSpec
 from pytest_tfharness.workspace.state_handle import StateHandle
-from pytest_tfharness.workspace.var_files import places_of
 from pytest_tfharness.workspace.variables import Variables
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
@@ -70,23 +70,23 @@ def new_folder(session: Session) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def folder_for(session: Session, blueprint: Blueprint) -> Iterator[tuple[Path, Spot | None]]:
+def folder_for(session: Session, spec: WorkspaceSpec) -> Iterator[tuple[Path, Spot | None]]:
     """A new one, or under `--tfh-reuse` the workspace's own, with its spot on the shelf. Either way it has no copy."""
-    seat = blueprint.seat
-    if seat and (why := _why_not_reusable(blueprint)):
-        session.note_once(f'stack "{blueprint.name}" is not kept for reuse, since {why}.')
+    seat = spec.seat
+    if seat and (why := _why_not_reusable(spec)):
+        session.note_once(f'stack "{spec.name}" is not kept for reuse, since {why}.')
     elif seat:
-        with _explaining_failure(seat.shelf.journal.folder), spot_for(session, blueprint, seat) as spot:
+        with _explaining_failure(seat.shelf.journal.folder), spot_for(session, spec, seat) as spot:
             yield spot.folder, spot
         return
     with new_folder(session) as folder:
         yield folder, None
 
 
-def _why_not_reusable(blueprint: Blueprint) -> str | None:
-    if isinstance(blueprint.backend, StateServer):
+def _why_not_reusable(spec: WorkspaceSpec) -> str | None:
+    if isinstance(spec.backend, StateServer):
         return "its state server ends with the run"
-    if any(is_state(part) for name in blueprint.files for part in Path(name).parts):
+    if any(is_state(part) for name in spec.files for part in Path(name).parts):
         return "files= gives it a state"
     return None
 
@@ -99,36 +99,34 @@ def _explaining_failure(place: Path) -> Iterator[None]:
         raise HarnessError(f"cannot make a workspace in {place}: {error}") from None
 
 
-def create(session: Session, blueprint: Blueprint) -> Runner:
-    with folder_for(session, blueprint) as (folder, spot):
-        source: Path | Checkout | None = blueprint.source
-        if blueprint.git_ref is not None:
-            source = check_out(blueprint.candidates, blueprint.git_ref, folder / "checkout")
-        given = given_texts(
-            blueprint.vars, places_of(blueprint.var_files), engine_environment(os.environ, blueprint.env)
-        )
-        staged = _stage(session, blueprint, source, folder / "tree", blueprint.files, given)
-        copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env, blueprint.folders)
-        runner = enrol(session, blueprint, folder, copy, spot)
+def create(session: Session, spec: WorkspaceSpec) -> Runner:
+    with folder_for(session, spec) as (folder, spot):
+        source: Path | Checkout | None = spec.source
+        if spec.git_ref is not None:
+            source = check_out(spec.candidates, spec.git_ref, folder / "checkout")
+        given = given_texts(spec.vars, places_of(spec.var_files), engine_environment(os.environ, spec.env))
+        staged = _stage(session, spec, source, folder / "tree", spec.files, given)
+        copy = WorkingCopy(staged, spec.engine, spec.env, spec.shim_env, spec.folders)
+        runner = enrol(session, spec, folder, copy, spot)
     point_at_needs(runner)
-    if blueprint.source and (staged.root / "terragrunt.hcl").exists():
-        session.note_once(f"{blueprint.source} ran without its terragrunt.hcl. To run with it, use tf.terragrunt().")
+    if spec.source and (staged.root / "terragrunt.hcl").exists():
+        session.note_once(f"{spec.source} ran without its terragrunt.hcl. To run with it, use tf.terragrunt().")
     return runner
 
 
 def enrol(
-    session: Session, blueprint: Blueprint, folder: Path, copy: WorkingCopy, spot: Spot | None, unit: Unit | None = None
+    session: Session, spec: WorkspaceSpec, folder: Path, copy: WorkingCopy, spot: Spot | None, unit: Unit | None = None
 ) -> Runner:
     """Give a new copy its state, and hand it to the supervisor."""
-    copy.stage_paths(blueprint.vars)
-    entry = replace(_new_entry(session, blueprint, folder, copy.staged), unit=unit)
-    files, earlier = _choose_backend(entry, blueprint.backend, copy), spot and spot.earlier
+    copy.stage_paths(spec.vars)
+    entry = replace(_new_entry(session, spec, folder, copy.staged), unit=unit)
+    files, earlier = _choose_backend(entry, spec.backend, copy), spot and spot.earlier
     if earlier and (earlier.backend != entry.backend or any(_read(folder / n) != files.get(n) for n in _BACKEND_FILES)):
         raise cannot_reuse(session.group.home, earlier, "its backend= has changed.")
     for name, content in files.items():
         write_atomically(folder / name, content)
-    _check_mocks(session, entry, copy, blueprint)
-    runner = _register(session, spot.settle_in(session, entry, copy) if spot else entry, copy, blueprint)
+    _check_mocks(session, entry, copy, spec)
+    runner = _register(session, spot.settle_in(session, entry, copy) if spot else entry, copy, spec)
     if earlier:
         runner.state.numbers = itertools.count(next_command_number(folder))
         if runner.state.home:
@@ -144,7 +142,7 @@ def _read(path: Path) -> bytes | None:
 
 def _stage(
     session: Session,
-    blueprint: Blueprint,
+    spec: WorkspaceSpec,
     source: Path | Checkout | None,
     tree: Path,
     files: Mapping[str, Any],
@@ -152,55 +150,55 @@ def _stage(
     *,
     first: bool = True,
 ) -> Staged:
-    exclude, data = list(blueprint.exclude), os.path.normpath(blueprint.env.get("TF_DATA_DIR") or ".")
+    exclude, data = list(spec.exclude), os.path.normpath(spec.env.get("TF_DATA_DIR") or ".")
     if data != "." and not os.path.isabs(data):
         # As `.terraform` does, the user's own would point at their real backend.
         exclude.append(data if data.startswith("../") else f"/{data}")
     return stage(
         source,
         tree,
-        tofu=is_tofu(blueprint.engine),
+        tofu=is_tofu(spec.engine),
         files=files,
         given=given,
         exclude=exclude,
-        folder=blueprint.folder,
-        module_sources=blueprint.module_sources,
+        folder=spec.folder,
+        module_sources=spec.module_sources,
         home=session.group.home,
         first=first,
     )
 
 
-def _new_entry(session: Session, blueprint: Blueprint, folder: Path, staged: Staged) -> Entry:
+def _new_entry(session: Session, spec: WorkspaceSpec, folder: Path, staged: Staged) -> Entry:
     return Entry(
         id=folder.name,
-        name=blueprint.name,
-        test=blueprint.owner,
-        source=str(blueprint.source or "inline"),
+        name=spec.name,
+        test=spec.owner,
+        source=str(spec.source or "inline"),
         folder=str(folder),
-        engine=dump_engine(blueprint.engine),
+        engine=dump_engine(spec.engine),
         root=str(staged.root.relative_to(folder)),
         top=str(staged.top) if staged.top else None,
         mirror=str(session.settings.mirror) if session.settings.mirror else None,
-        dev_overrides=dict(blueprint.dev_overrides),
-        choices=list(blueprint.choices),
-        given_env=list(blueprint.env),
-        remote_states=list(blueprint.remote_states),
-        destroy_imported=blueprint.destroy_imported,
+        dev_overrides=dict(spec.dev_overrides),
+        choices=list(spec.choices),
+        given_env=list(spec.env),
+        remote_states=list(spec.remote_states),
+        destroy_imported=spec.destroy_imported,
         keep=session.settings.keep == "always",
     )
 
 
-def _check_mocks(session: Session, entry: Entry, copy: WorkingCopy, blueprint: Blueprint) -> None:
+def _check_mocks(session: Session, entry: Entry, copy: WorkingCopy, spec: WorkspaceSpec) -> None:
     """So that the error comes from the line at fault. The supervisor checks again, with the remote modules too."""
     if not entry.choices and not entry.remote_states:
         return
     configuration = copy.configuration()
-    if blueprint.checks_names and not configuration.has_remote_modules:
+    if spec.checks_names and not configuration.has_remote_modules:
         require_matches(entry.choices, configuration.providers, configuration.types, entry.name)
         require_known(configuration, entry.remote_states, entry.name)
     conflicts = Conflicts(
         native=not session.settings.relay,
-        container=bool(blueprint.engine.image),
+        container=bool(spec.engine.image),
         real_backend=entry.backend == "remote",
         runs_engine=configuration.runs_engine,
         supplied=entry.dev_overrides,
@@ -211,12 +209,12 @@ def _check_mocks(session: Session, entry: Entry, copy: WorkingCopy, blueprint: B
 
 
 def _register(
-    session: Session, entry: Entry, copy: WorkingCopy, blueprint: Blueprint, copy_of: str | None = None
+    session: Session, entry: Entry, copy: WorkingCopy, spec: WorkspaceSpec, copy_of: str | None = None
 ) -> Runner:
     client, known = session.client, Secrets(secrets.ALL)
     # Not waited for: the supervisor may still be starting, and it takes requests in order.
-    client.send(Register(entry, copy.environment(), copy_of, blueprint.checks_names))
-    known.learn_passed_on(json.dumps([blueprint.env, blueprint.backend], default=repr))
+    client.send(Register(entry, copy.environment(), copy_of, spec.checks_names))
+    known.learn_passed_on(json.dumps([spec.env, spec.backend], default=repr))
     # A reused state can hold a secret that the stack which gave it has since replaced.
     known.learn(passed_on.recorded(Path(entry.folder)))
     state = StateHandle(
@@ -227,14 +225,14 @@ def _register(
         secrets=known,
         probes=Probes(entry.name),
         rules=Rules(known),
-        remote_states=RemoteStates(entry.name, blueprint.remote_states),
+        remote_states=RemoteStates(entry.name, spec.remote_states),
         home=copy if entry.backend == "local" else None,
         server=entry.server,
         borrowed=entry.borrowed,
         choices=entry.choices,
     )
-    variables = Variables(copy, state, dict(blueprint.vars), blueprint.var_files, blueprint.default_vars)
-    return Runner(entry.name, copy, state, variables, blueprint.needs)
+    variables = Variables(copy, state, dict(spec.vars), spec.var_files, spec.default_vars)
+    return Runner(entry.name, copy, state, variables, spec.needs)
 
 
 def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> dict[str, bytes]:
@@ -295,21 +293,21 @@ def create_twin(original: Runner) -> Runner:
     return Runner(f"{original.name} (twin)", copy, state, original.variables.for_twin(copy), original.needs)
 
 
-def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runner:
+def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runner:
     """A copy with a state of its own, of which teardown destroys nothing."""
     session, named = original.state.session, original.copy.named_workspace
     with new_folder(session) as folder:
         copy = _duplicate(original.copy, folder / "tree")
         copy.env = {**copy.env, "TF_WORKSPACE": named}
-        entry = replace(_new_entry(session, blueprint, folder, copy.staged), scratch=True, keep=False)
+        entry = replace(_new_entry(session, spec, folder, copy.staged), scratch=True, keep=False)
         if original.unit:
             # Terragrunt still runs in the original, since a unit's working folder is named after the unit's path.
             theirs = original.unit.stored
             entry.unit = replace(theirs, folder=os.path.relpath(original.state.folder / theirs.folder, folder))
         vars = {**original.variables.values, **original.variables.last_applied()}
         files = original.variables.files
-        blueprint = replace(blueprint, vars=vars, default_vars={}, var_files=files, checks_names=False)
-        scratch = _register(session, entry, copy, blueprint, copy_of=original.state.id)
+        spec = replace(spec, vars=vars, default_vars={}, var_files=files, checks_names=False)
+        scratch = _register(session, entry, copy, spec, copy_of=original.state.id)
         scratch.unit = original.unit
         scratch.state.secrets.learn_from(original.state.secrets)
         path = local_state_path(copy.root, named)
@@ -327,7 +325,7 @@ def create_scratch(original: Runner, blueprint: Blueprint, state: bytes) -> Runn
         return scratch
 
 
-def borrow(session: Session, blueprint: Blueprint, owners: Entry) -> Runner:
+def borrow(session: Session, spec: WorkspaceSpec, owners: Entry) -> Runner:
     """A view of a shared stack that another process applied."""
     with new_folder(session) as folder:
         theirs = Path(owners.folder)
@@ -344,16 +342,16 @@ def borrow(session: Session, blueprint: Blueprint, owners: Entry) -> Runner:
             reuse=None,
             losses=[],
         )
-        copy = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env)
-        return _register(session, entry, copy, blueprint)
+        copy = WorkingCopy(staged, spec.engine, spec.env, spec.shim_env)
+        return _register(session, entry, copy, spec)
 
 
-def swap_source(runner: Runner, blueprint: Blueprint, source: Path | Checkout, files: Mapping[str, Any]) -> None:
+def swap_source(runner: Runner, spec: WorkspaceSpec, source: Path | Checkout, files: Mapping[str, Any]) -> None:
     """Replace the copy, at the same path where the layout allows. The old one stays for teardown."""
     state, copy, old = runner.state, runner.copy, runner.copy.staged
     incoming = state.folder / f"incoming-{next(state.numbers)}"
     given = given_texts(runner.variables.values, places_of(runner.variables.files), copy.environment())
-    new = _stage(state.session, blueprint, source, incoming, files, given, first=False)
+    new = _stage(state.session, spec, source, incoming, files, given, first=False)
     replace(copy, staged=new).configuration()
     carry_over(old, new)
     list_swapped(old, new)

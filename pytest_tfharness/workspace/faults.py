@@ -18,7 +18,8 @@ from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError, positive, suggest
 from pytest_tfharness.model.state import State, parse_state
-from pytest_tfharness.protocol.messages import (
+from pytest_tfharness.protocol.replies import Routing, ServerStatus, StateRequest
+from pytest_tfharness.protocol.requests import (
     ArmFault,
     AwaitFault,
     FindRouting,
@@ -27,10 +28,9 @@ from pytest_tfharness.protocol.messages import (
     ListCalls,
     ReleaseFault,
 )
-from pytest_tfharness.protocol.replies import Routing, ServerStatus, StateRequest
 from pytest_tfharness.relay import methods
+from pytest_tfharness.relay.armed_faults import Effect
 from pytest_tfharness.relay.records import Call
-from pytest_tfharness.relay.traps import Effect
 from pytest_tfharness.workspace.returns import Values, Where
 from pytest_tfharness.workspace.runner import Runner
 

@@ -18,7 +18,7 @@ from pytest_tfharness.model.engine import garbled
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.snapshot import CopyPaths
-from pytest_tfharness.protocol.messages import RunCommand
+from pytest_tfharness.protocol.requests import RunCommand
 from pytest_tfharness.stacks.references import Ref
 from pytest_tfharness.workspace.runner import Runner, Timeout
 from pytest_tfharness.workspace.variables import Vars

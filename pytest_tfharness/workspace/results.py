@@ -29,10 +29,10 @@ from pytest_tfharness.model.result import (
     ending,
     explanation,
 )
-from pytest_tfharness.model.runs import is_interrupt, read_runs
+from pytest_tfharness.model.run_results import is_interrupt, read_runs
 from pytest_tfharness.model.values import json_document
-from pytest_tfharness.protocol.messages import InspectServer
 from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.protocol.requests import InspectServer
 from pytest_tfharness.workspace.state_handle import StateHandle
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 

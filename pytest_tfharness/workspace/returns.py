@@ -13,7 +13,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.values import Attributes, plain
-from pytest_tfharness.protocol.messages import AwaitQuestion, DeclareRule
+from pytest_tfharness.protocol.requests import AwaitQuestion, DeclareRule
 from pytest_tfharness.relay.records import Question, Ruling
 
 Known = Mapping[str, Any]

@@ -24,21 +24,21 @@ from pytest_tfharness.journal import fingerprint, generations, path_record
 from pytest_tfharness.journal.entry import Entry, Reuse
 from pytest_tfharness.journal.leftovers import cannot_reuse
 from pytest_tfharness.journal.runs import HOLDERS_FILE, RunFolder
+from pytest_tfharness.journal.settings_history import HISTORY_FILE
 from pytest_tfharness.journal.shelf import Shelf
-from pytest_tfharness.journal.whereabouts import WHEREABOUTS_FILE
 from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.offline.readers import readers_in
-from pytest_tfharness.protocol.messages import Resume
+from pytest_tfharness.protocol.requests import Resume
 from pytest_tfharness.staging import authors, carry_over_from_disk
 from pytest_tfharness.staging.provisioner_files import TEXT, provisioner_inputs
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
-    from pytest_tfharness.workspace.blueprint import Blueprint
+    from pytest_tfharness.workspace.spec import WorkspaceSpec
 
 
 @dataclass
@@ -106,9 +106,9 @@ def _with_all_inputs(reuse: Reuse, earlier: Entry, folder: Path, copy: WorkingCo
 
     If that cannot be read, the provisioners count as edited.
     """
-    recipe, now = earlier.latest_recipe(), {}
-    tree = folder / f"tree-{recipe.generation}"
-    root = tree / Path(recipe.root).relative_to("tree")
+    inputs, now = earlier.latest_inputs(), {}
+    tree = folder / f"tree-{inputs.generation}"
+    root = tree / Path(inputs.root).relative_to("tree")
     with swallowed(UsageError):
         configuration = read_for_engine(copy.engine, root, copy.environment())
         now = provisioner_inputs(configuration, tree, authors.listed(tree, root).files, ())
@@ -139,15 +139,15 @@ def _continuing(earlier: Entry, new: Entry) -> Entry:
 
 
 @contextlib.contextmanager
-def spot_for(session: Session, blueprint: Blueprint, seat: Seat) -> Iterator[Spot]:
+def spot_for(session: Session, spec: WorkspaceSpec, seat: Seat) -> Iterator[Spot]:
     """If the block fails, an earlier workspace is left as it was."""
     shelf, taker = seat.shelf, session.client.run
-    folder = shelf.journal.folder / seat.next_id(blueprint.stem, blueprint.engine)
-    _claim(session, shelf, folder.name, blueprint.name)
+    folder = shelf.journal.folder / seat.next_id(spec.stem, spec.engine)
+    _claim(session, shelf, folder.name, spec.name)
     try:
-        if earlier := _entry_in(shelf.journal, folder, blueprint.name):
-            _require_unchanged(session, earlier, blueprint, seat)
-            earlier = _resume(session, earlier, blueprint)
+        if earlier := _entry_in(shelf.journal, folder, spec.name):
+            _require_unchanged(session, earlier, spec, seat)
+            earlier = _resume(session, earlier, spec)
             if why := earlier.obstacle_to_reuse():
                 raise cannot_reuse(session.group.home, earlier, f"{why}.")
             generations.set_aside(folder, earlier)
@@ -164,7 +164,7 @@ def spot_for(session: Session, blueprint: Blueprint, seat: Seat) -> Iterator[Spo
             shelf.release(folder.name, taker)
         raise
     if earlier:
-        seat.taken_up.append(blueprint.name)
+        seat.taken_up.append(spec.name)
 
 
 def _claim(session: Session, shelf: Shelf, workspace: str, name: str) -> None:
@@ -209,15 +209,15 @@ def _treatment(entry: Entry, choices: Sequence[Choice]) -> dict[str, str]:
     return found
 
 
-def _require_unchanged(session: Session, earlier: Entry, blueprint: Blueprint, seat: Seat) -> None:
+def _require_unchanged(session: Session, earlier: Entry, spec: WorkspaceSpec, seat: Seat) -> None:
     assert earlier.reuse
-    then, now = (_treatment(earlier, choices) for choices in (earlier.choices, blueprint.choices))
+    then, now = (_treatment(earlier, choices) for choices in (earlier.choices, spec.choices))
     if switched := sorted(name for name in then if then[name] != now[name]):
         change = f"{switched[0]} was {then[switched[0]]} then, and is {now[switched[0]]} now"
         raise cannot_reuse(session.group.home, earlier, f"its mocking has changed. {change}.")
-    env = _environment(earlier, blueprint)
+    env = _environment(earlier, spec)
     if seat.ignore_environment:
-        (seat.shelf.journal.folder_of(earlier) / WHEREABOUTS_FILE).unlink(missing_ok=True)
+        (seat.shelf.journal.folder_of(earlier) / HISTORY_FILE).unlink(missing_ok=True)
     elif found := _changed_settings(earlier, earlier.reuse, env):
         raise cannot_reuse(
             session.group.home,
@@ -233,13 +233,13 @@ def _changed_settings(earlier: Entry, reuse: Reuse, env: dict[str, str]) -> list
     return [str(change) for change in found if (change.redirects or change.is_credential) and not change.is_input]
 
 
-def _environment(earlier: Entry, blueprint: Blueprint) -> dict[str, str]:
-    env = engine_environment({**os.environ, **blueprint.shim_env}, blueprint.env)
+def _environment(earlier: Entry, spec: WorkspaceSpec) -> dict[str, str]:
+    env = engine_environment({**os.environ, **spec.shim_env}, spec.env)
     return path_record.as_commands_had_it(Path(earlier.folder), env)
 
 
-def _resume(session: Session, earlier: Entry, blueprint: Blueprint) -> Entry:
-    env = _environment(earlier, blueprint)
+def _resume(session: Session, earlier: Entry, spec: WorkspaceSpec) -> Entry:
+    env = _environment(earlier, spec)
     pending = session.client.send(Resume(earlier, env))
     session.wait(pending.answer, lambda: None)
     entry, notes = pending.result()

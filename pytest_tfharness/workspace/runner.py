@@ -27,8 +27,8 @@ from pytest_tfharness.model.outputs import Applied, Outputs
 from pytest_tfharness.model.result import CommandTimeout, Result
 from pytest_tfharness.model.state import State, managed
 from pytest_tfharness.offline.decision import Decision, decide
-from pytest_tfharness.protocol.messages import Context, ListSecrets, RunCommand
 from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.protocol.requests import Context, ListSecrets, RunCommand
 from pytest_tfharness.stacks.references import Ref, producers
 from pytest_tfharness.staging import given_texts, widen
 from pytest_tfharness.workspace.results import error_for, read_result

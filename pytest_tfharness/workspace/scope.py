@@ -14,8 +14,8 @@ from pytest_tfharness.journal.leftovers import sweep_command
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import CleanupFailed, HarnessError
 from pytest_tfharness.model.state import managed
-from pytest_tfharness.protocol.messages import ListSpared, StopService, TearDown
 from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.protocol.requests import ListSpared, StopService, TearDown
 from pytest_tfharness.workspace.results import read_result
 from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Runner

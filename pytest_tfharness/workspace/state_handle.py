@@ -17,8 +17,8 @@ from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import State, output_values, parse_state
-from pytest_tfharness.protocol.messages import Context, ReadState
 from pytest_tfharness.protocol.replies import Fate, StoredState, TeardownReport
+from pytest_tfharness.protocol.requests import Context, ReadState
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.remote_states import RemoteStates
 from pytest_tfharness.workspace.returns import Rules

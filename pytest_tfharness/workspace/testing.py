@@ -15,8 +15,8 @@ from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.events import Event
 from pytest_tfharness.model.result import TerraformError
-from pytest_tfharness.model.runs import RunResult, is_interrupt, run_id, verdict
-from pytest_tfharness.protocol.messages import RunCommand
+from pytest_tfharness.model.run_results import RunResult, is_interrupt, run_id, verdict
+from pytest_tfharness.protocol.requests import RunCommand
 from pytest_tfharness.staging import widen
 from pytest_tfharness.workspace.results import diagnostics_in
 from pytest_tfharness.workspace.runner import Runner, Timeout

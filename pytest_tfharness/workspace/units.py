@@ -12,8 +12,8 @@ from typing import Any
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.files import is_state
 from pytest_tfharness.config.overrides import set_backend
-from pytest_tfharness.config.reach import remote_state_blocks
-from pytest_tfharness.config.remote_states import keys_for
+from pytest_tfharness.config.programs import remote_state_blocks
+from pytest_tfharness.config.remote_state_blocks import keys_for
 from pytest_tfharness.engine.confinement import why_impossible
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine
@@ -40,11 +40,11 @@ from pytest_tfharness.terragrunt.reading import (
     is_unit,
 )
 from pytest_tfharness.workspace import creation
-from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.dependencies import UnitDependencies
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.scope import Scope
 from pytest_tfharness.workspace.sources import PathLike, as_path, look_up
+from pytest_tfharness.workspace.spec import WorkspaceSpec
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 
@@ -81,33 +81,33 @@ class UnitMaker:
     scope: Scope
     # Gives a name that no other workspace has, and makes the scope own a new workspace.
     unused_name: Callable[[str], str]
-    own: Callable[[Runner, Blueprint], object]
+    own: Callable[[Runner, WorkspaceSpec], object]
 
-    def make(self, blueprint: Blueprint) -> Runner:
-        assert blueprint.source
-        runner = self._make(replace(blueprint, checks_names=False), blueprint.source, ())
+    def make(self, spec: WorkspaceSpec) -> Runner:
+        assert spec.source
+        runner = self._make(replace(spec, checks_names=False), spec.source, ())
         configurations = [each.copy.configuration() for each in dependency_graph([runner])]
         if not any(found.has_remote_modules for found in configurations):
             required = {address: names for found in configurations for address, names in found.providers.items()}
             types = {a: set().union(*(found.types.get(a, ()) for found in configurations)) for a in required}
-            require_matches(blueprint.choices, required, types, runner.name)
+            require_matches(spec.choices, required, types, runner.name)
         return runner
 
-    def _make(self, blueprint: Blueprint, source: Path, dependents: tuple[Path, ...]) -> Runner:
+    def _make(self, spec: WorkspaceSpec, source: Path, dependents: tuple[Path, ...]) -> Runner:
         # A unit's name can change with the others that are open, and its path cannot.
-        place = creation.folder_for(self.session, replace(blueprint, stem=str(source)))
-        with _offline(blueprint) as offline, place as (folder, spot):
+        place = creation.folder_for(self.session, replace(spec, stem=str(source)))
+        with _offline(spec) as offline, place as (folder, spot):
             home, stack = self.session.group.home, _stack_of(source)
-            staged = stage_unit(stack or source, folder / "tree", tofu=is_tofu(blueprint.engine), home=home)
+            staged = stage_unit(stack or source, folder / "tree", tofu=is_tofu(spec.engine), home=home)
             try:
-                reader = self._reader(blueprint, staged, source, folder, offline, generated=stack is not None)
+                reader = self._reader(spec, staged, source, folder, offline, generated=stack is not None)
                 source, unit = _origin(staged, reader.setting.unit), reader.setting.unit
                 rendered = reader.render()
-                blocks = self._dependencies(blueprint, reader, rendered, staged, (*dependents, source))
-                copy = _working_copy(blueprint, staged, reader, rendered)
+                blocks = self._dependencies(spec, reader, rendered, staged, (*dependents, source))
+                copy = _working_copy(spec, staged, reader, rendered)
             except TerragruntFailed as error:
                 said = secrets.mask(staged.in_users_terms(str(error))).replace("\n", "\n  ")
-                raise UsageError(f'Terragrunt cannot read unit "{blueprint.name}" ({source}):\n  {said}') from None
+                raise UsageError(f'Terragrunt cannot read unit "{spec.name}" ({source}):\n  {said}') from None
             needs = list(dict.fromkeys(runner for _, runner in blocks))
             stored = Unit(
                 os.path.relpath(unit, folder.resolve()),
@@ -115,20 +115,20 @@ class UnitMaker:
                 bool(rendered.get("prevent_destroy")),
             )
             # Its dependencies get those of the remote states that they read.
-            states = _remote_states_in(copy, blueprint.remote_states) if dependents else blueprint.remote_states
+            states = _remote_states_in(copy, spec.remote_states) if dependents else spec.remote_states
             upstream = [found for found in states.values() if isinstance(found, Runner)]
-            settled = replace(blueprint, source=source, needs=[*needs, *upstream], remote_states=states)
+            settled = replace(spec, source=source, needs=[*needs, *upstream], remote_states=states)
             runner = creation.enrol(self.session, settled, folder, copy, spot, stored)
         runner.unit = UnitDependencies(runner.name, source, stored, blocks)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])
         runner.state.secrets.learn_named(rendered.get("inputs"))
-        self.own(runner, blueprint)
+        self.own(runner, spec)
         return runner
 
     def _reader(
         self,
-        blueprint: Blueprint,
+        spec: WorkspaceSpec,
         staged: Staged,
         source: Path,
         folder: Path,
@@ -136,15 +136,15 @@ class UnitMaker:
         *,
         generated: bool,
     ) -> UnitReader:
-        env = WorkingCopy(staged, blueprint.engine, blueprint.env, blueprint.shim_env, blueprint.folders).environment()
+        env = WorkingCopy(staged, spec.engine, spec.env, spec.shim_env, spec.folders).environment()
         secrets.ALL.learn_named(env)
         try:
             program, _ = find_terragrunt(self.session.group.home, env)
         except UsageError as error:
-            raise UsageError(f'unit "{blueprint.name}" cannot be run: {error}') from None
+            raise UsageError(f'unit "{spec.name}" cannot be run: {error}') from None
         top = staged.root.resolve()
         reader = UnitReader(
-            Setting(program, top, env, blueprint.engine, outputs=lambda _: {}, offline=offline), folder.resolve()
+            Setting(program, top, env, spec.engine, outputs=lambda _: {}, offline=offline), folder.resolve()
         )
         if generated:
             # What was generated earlier may be out of date.
@@ -162,52 +162,50 @@ class UnitMaker:
 
     def _dependencies(
         self,
-        blueprint: Blueprint,
+        spec: WorkspaceSpec,
         reader: UnitReader,
         rendered: Mapping[str, Any],
         staged: Staged,
         chain: tuple[Path, ...],
     ) -> list[tuple[Dependency, Runner]]:
         declared = dependencies_in(rendered, reader.setting.unit)
-        blocks = [(block, self._dependency(blueprint, block, staged, chain)) for block in declared]
+        blocks = [(block, self._dependency(spec, block, staged, chain)) for block in declared]
         # A file that the unit reads with `read_terragrunt_config` can have dependencies too.
         known = {each.unit.source for each in dependency_graph(runner for _, runner in blocks) if each.unit}
         for folder in sorted(reader.consulted):
             if _origin(staged, folder) not in known:
                 block = Dependency(None, folder, reads_outputs=True)
-                blocks.append((block, self._dependency(blueprint, block, staged, chain)))
+                blocks.append((block, self._dependency(spec, block, staged, chain)))
         return blocks
 
-    def _dependency(self, blueprint: Blueprint, block: Dependency, staged: Staged, chain: tuple[Path, ...]) -> Runner:
+    def _dependency(self, spec: WorkspaceSpec, block: Dependency, staged: Staged, chain: tuple[Path, ...]) -> Runner:
         """The latest workspace that this test or fixture has for that unit, or else a new one."""
         source = _origin(staged, block.folder)
         if not block.folder.is_relative_to(staged.tree.resolve()):
             raise UsageError(
-                f'unit "{blueprint.name}" depends on {source} by an absolute path, which leads out of its copy.'
+                f'unit "{spec.name}" depends on {source} by an absolute path, which leads out of its copy.'
                 "\n  Make the path relative, or start it with get_repo_root()."
             )
         if not is_unit(block.folder):
-            raise UsageError(f'unit "{blueprint.name}" depends on {source}, which has no terragrunt.hcl.')
+            raise UsageError(f'unit "{spec.name}" depends on {source}, which has no terragrunt.hcl.')
         if source in chain:
             cycle = " -> ".join(f'"{unit.name}"' for unit in (*chain[chain.index(source) :], source))
             raise UsageError(f"the units depend on each other in a cycle: {cycle}.")
         for runner in reversed(self.scope.runners):
-            alike = runner.copy.engine == blueprint.engine and in_effect(runner.state.choices) == in_effect(
-                blueprint.choices
-            )
-            alike &= blueprint.env.items() <= runner.copy.env.items()
+            alike = runner.copy.engine == spec.engine and in_effect(runner.state.choices) == in_effect(spec.choices)
+            alike &= spec.env.items() <= runner.copy.env.items()
             if runner.unit and runner.unit.source == source and alike and not runner.state.fate:
                 return runner
-        return self._make(replace(blueprint, name=self.unused_name(source.name), vars={}), source, chain)
+        return self._make(replace(spec, name=self.unused_name(source.name), vars={}), source, chain)
 
 
 @contextlib.contextmanager
-def _offline(blueprint: Blueprint) -> Iterator[Offline | None]:
+def _offline(spec: WorkspaceSpec) -> Iterator[Offline | None]:
     with contextlib.closing(SocketFolder()) as private:
-        offline = Offline.of(blueprint.choices, Cutoff(list(blueprint.env), private.new_path))
+        offline = Offline.of(spec.choices, Cutoff(list(spec.env), private.new_path))
         if offline and offline.cutoff and (why := why_impossible()):
             what = f"runs Terragrunt, and programs cannot be cut off from the network: {why}"
-            raise refused_offline(blueprint.name, offline.decision, what, ALLOW_PROGRAMS)
+            raise refused_offline(spec.name, offline.decision, what, ALLOW_PROGRAMS)
         yield offline
 
 
@@ -221,11 +219,11 @@ def _origin(staged: Staged, path: Path) -> Path:
     return staged.origin(staged.tree / path.relative_to(tree)) if path.is_relative_to(tree) else path
 
 
-def _working_copy(blueprint: Blueprint, staged: Staged, reader: UnitReader, rendered: Mapping[str, Any]) -> WorkingCopy:
+def _working_copy(spec: WorkspaceSpec, staged: Staged, reader: UnitReader, rendered: Mapping[str, Any]) -> WorkingCopy:
     unit, tree = reader.setting.unit, staged.tree.resolve()
     if not (unit / (rendered.get("download_dir") or ".")).resolve().is_relative_to(tree):
         raise UsageError(
-            f'the download_dir of unit "{blueprint.name}" is outside its copy: {rendered["download_dir"]}.'
+            f'the download_dir of unit "{spec.name}" is outside its copy: {rendered["download_dir"]}.'
             "\n  The state would be kept there. Leave it out, or start it with get_repo_root()."
         )
     root = staged.tree / reader.fetch(rendered).relative_to(tree)
@@ -239,10 +237,8 @@ def _working_copy(blueprint: Blueprint, staged: Staged, reader: UnitReader, rend
         (block.get("env_vars") or {}).get("TF_WORKSPACE") for block in (terraform.get("extra_arguments") or {}).values()
     ]
     named = next(filter(None, chosen), None)
-    env = {"TF_WORKSPACE": named, **blueprint.env} if named else blueprint.env
-    copy = WorkingCopy(
-        replace(staged, root=root, plan=None), blueprint.engine, env, blueprint.shim_env, blueprint.folders
-    )
+    env = {"TF_WORKSPACE": named, **spec.env} if named else spec.env
+    copy = WorkingCopy(replace(staged, root=root, plan=None), spec.engine, env, spec.shim_env, spec.folders)
     module = Path(os.path.normpath(unit / (terraform.get("source") or ".")))
 
     def find_origin(file: Path) -> Path:

@@ -14,7 +14,7 @@ from typing import Any
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.sensitive import learn_secrets, learn_test_secrets
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
-from pytest_tfharness.config.variables import automatic_tfvars, given_by_flags, read_tfvars
+from pytest_tfharness.config.variable_values import automatic_tfvars, given_by_flags, read_tfvars
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
@@ -22,8 +22,8 @@ from pytest_tfharness.journal import passed_on
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest, suggest
 from pytest_tfharness.stacks.references import Ref, references, resolve
+from pytest_tfharness.workspace.sources import VarFile
 from pytest_tfharness.workspace.state_handle import StateHandle
-from pytest_tfharness.workspace.var_files import VarFile
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 Vars = Mapping[str, Any] | None

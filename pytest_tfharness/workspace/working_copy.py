@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.engine.statefile import selected_workspace
+from pytest_tfharness.journal import path_record
 from pytest_tfharness.model import values
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.stacks.references import Ref
-from pytest_tfharness.staging import Staged
-from pytest_tfharness.workspace.given_paths import GivenPaths
+from pytest_tfharness.staging import Staged, bring_in, locate, project_of
+from pytest_tfharness.staging.copy_plan import CopyPlan
 
 T = TypeVar("T")
 
@@ -80,3 +82,50 @@ class WorkingCopy:
         if self.staged.top is None and path.is_relative_to(self.staged.tree):
             return Path(os.path.relpath(path, self.root))
         return Path(self.aliases.get(path) or self.staged.origin(path))
+
+
+class _Copy(Protocol):
+    staged: Staged
+    folders: Sequence[Path]
+
+
+class GivenPaths:
+    """Leads a `Path` that a test gives, and that points into the project, to the same place in the copy."""
+
+    def __init__(self, copy: _Copy) -> None:
+        self._copy = copy
+        self._lock = threading.Lock()
+        # What holds for the version of the stack that was staged by `_plan`.
+        self._plan: CopyPlan | None = None
+        self._project: set[str] = set()
+        self._led: dict[tuple[str, bool], str | None] = {}
+
+    def copy_of(self, given: os.PathLike[str], variable: str) -> str | None:
+        """None if it is to stay as it is. `variable` names the environment variable that it is for, if any."""
+        text = os.fsdecode(given)
+        if not os.path.isabs(text) or "\0" in text:
+            return None
+        key = path_record.key_of(text, variable)
+        with self._lock:
+            staged = self._copy.staged
+            if not (plan := staged.first_plan):
+                return path_record.recorded(staged.tree.parent).get(key)
+            if plan is not self._plan:
+                # After `use_source`, a path into the earlier version must not start to lead to the user's file.
+                self._project |= project_of(staged, plan, self._copy.folders)
+                self._plan, self._led = plan, {}
+            # A test may make the file between two commands.
+            seen = (key, os.path.lexists(text))
+            if seen not in self._led:
+                self._led[seen] = self._stage(text, key, plan)
+            return self._led[seen]
+
+    def _stage(self, text: str, key: str, plan: CopyPlan) -> str | None:
+        staged = self._copy.staged
+        if not (path := locate(Path(text), self._project, plan)):
+            return None
+        copy = f"{staged.tree}{staged.names.place(path)}"
+        if staged.tree.exists():
+            self._copy.staged = bring_in(staged, plan, path)
+            path_record.record(staged.tree.parent, key, copy)
+        return copy

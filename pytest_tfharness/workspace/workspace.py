@@ -33,17 +33,17 @@ from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.model.plan import Plan, checked
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import Resource, State, managed
-from pytest_tfharness.protocol.messages import ForgetUnrecorded, RunCommand
+from pytest_tfharness.protocol.requests import ForgetUnrecorded, RunCommand
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
 from pytest_tfharness.staging import Checkout, check_out
 from pytest_tfharness.workspace import assertions, creation, importing, sources
 from pytest_tfharness.workspace.assertions import ExpectedFailure
-from pytest_tfharness.workspace.blueprint import Blueprint
 from pytest_tfharness.workspace.faults import Provider
 from pytest_tfharness.workspace.planning import MACHINE_READABLE, Planner
 from pytest_tfharness.workspace.probes import Probe
 from pytest_tfharness.workspace.runner import Runner, Timeout
 from pytest_tfharness.workspace.scope import is_failure, tear_down
+from pytest_tfharness.workspace.spec import WorkspaceSpec
 from pytest_tfharness.workspace.testing import prepare_test
 from pytest_tfharness.workspace.variables import Vars, as_mapping
 
@@ -57,16 +57,14 @@ class Workspace:
     `vars=` on a command is laid over `Workspace.vars`. With `check=False` a failed command is returned.
     """
 
-    def __init__(self, runner: Runner, blueprint: Blueprint, folders: Sequence[Path], *, twin: bool = False) -> None:
+    def __init__(self, runner: Runner, spec: WorkspaceSpec, folders: Sequence[Path], *, twin: bool = False) -> None:
         self.name = runner.name
         self._runner = runner
         self._planner = Planner(runner)
-        self._blueprint = blueprint
+        self._spec = spec
         self._folders = folders
         # The `files=` that the copy has now. An inline stack's own configuration is there to be swapped.
-        self._added = [
-            name for name in blueprint.files if blueprint.source or not is_configuration(os.path.basename(name))
-        ]
+        self._added = [name for name in spec.files if spec.source or not is_configuration(os.path.basename(name))]
         self._is_twin = twin
         self._failures_before = runner.state.session.failures
         runner.workspace = self
@@ -267,7 +265,7 @@ class Workspace:
         self._runner.require_writable("a twin")
         self._require_plain("twin()")
         self._runner.state.require_open()
-        twin = Workspace(creation.create_twin(self._runner), self._blueprint, self._folders, twin=True)
+        twin = Workspace(creation.create_twin(self._runner), self._spec, self._folders, twin=True)
         # Done now, so that a race is between the commands and not between their inits.
         twin.init()
         return twin
@@ -289,7 +287,7 @@ class Workspace:
             candidates = [folder / sources.as_path(source, "source") for folder in self._folders]
             found = check_out(candidates, git_ref, state.folder / f"checkout-{next(state.numbers)}")
         added = as_mapping(files, "files")
-        creation.swap_source(self._runner, self._blueprint, found, added)
+        creation.swap_source(self._runner, self._spec, found, added)
         earlier, self._added = self._added, list(added)
         dropped = [str(name) for name in earlier if name not in added and not is_state(os.path.basename(name))]
         if dropped and files != {}:
@@ -354,8 +352,8 @@ class Workspace:
         self._require_applied("assert_importable")
 
         def scratch_with(state: bytes) -> Runner:
-            runner = creation.create_scratch(self._runner, self._blueprint, state)
-            Workspace(runner, self._blueprint, self._folders)
+            runner = creation.create_scratch(self._runner, self._spec, state)
+            Workspace(runner, self._spec, self._folders)
             return runner
 
         importing.assert_importable(self.state, address, id, strings(ignore, "ignore"), scratch_with)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.syntax import quote
-from pytest_tfharness.config.variables import automatic_tfvars, parse_literal, read_tfvars
+from pytest_tfharness.config.variable_values import automatic_tfvars, parse_literal, read_tfvars
 from pytest_tfharness.model.errors import UsageError
 from tests.config.folders import apply, write
 

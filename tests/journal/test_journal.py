@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.stored import Damaged, NewerFormat, Unreadable
+from pytest_tfharness.journal.causes import LossCause, LossReason
 from pytest_tfharness.journal.entry import FORMAT, Entry, dump_entry, load_entry
 from pytest_tfharness.journal.fingerprint import differences
 from pytest_tfharness.journal.leftovers import explain_failure, may_exist, remaining, unaccounted
@@ -19,6 +20,15 @@ from pytest_tfharness.journal.runs import RunFolder, hold
 SAMPLE = (Path(__file__).parent / "samples/format-1.json").read_text()
 FORMAT_2 = (Path(__file__).parent / "samples/format-2.json").read_text()
 FORMAT_3 = (Path(__file__).parent / "samples/format-3.json").read_text()
+NEWEST = (Path(__file__).parent / "samples/format-4.json").read_text()
+# Where format 4 keeps what earlier ones had under another name.
+RENAMED = {
+    "batch": ("applied_at",),
+    "firm": ("has_applied",),
+    "of_test": ("own_state",),
+    "recipe": ("inputs",),
+    "vouched": ("known_ours",),
+}
 
 
 def places(value, path=()):
@@ -33,30 +43,68 @@ def test_a_format_1_entry_loads_whole():
     new, (ledger,) = json.loads(dump_entry(entry)), entry.ledgers
 
     moved = {"recipe", "intents", "ledgers", "version"}
-    assert {name: new[name] for name in old.keys() - moved} == {name: old[name] for name in old.keys() - moved}
+    assert renamed({name: old[name] for name in old.keys() - moved}).items() <= leaves(new).items()
     assert (ledger.workspace, ledger.lineage, ledger.serial) == ("default", old["ledgers"]["default"]["lineage"], 2)
     assert [f"{found.address}: {found}" for found in ledger.objects] == [
         f"{address}: {known}" for address, known in old["ledgers"]["default"]["expected"].items()
     ]
-    assert vars(ledger.recipe) == vars(ledger.intents["0002"].recipe) == old["recipe"] | {"remote_states": {}}
+    assert ledger.inputs == ledger.intents["0002"].inputs
+    assert renamed(old["recipe"]).items() <= leaves(vars(ledger.inputs)).items()
     assert remaining(entry) == ["local_file.first"]
 
 
 def test_a_format_2_entry_loads_whole():
-    stored, loaded = json.loads(FORMAT_2), json.loads(dump_entry(load_entry(FORMAT_2)))
+    stored, loaded = json.loads(FORMAT_2), as_loaded(FORMAT_2)
     # Nothing reads these fields any more, and an entry that has them must still load.
     del stored["losses"][0]["namesakes"], stored["reuse"]["changed"], stored["reuse"]["since"], stored["reuse"]["busy"]
 
     assert [choice["mock"] for choice in loaded["choices"]] == [stored.pop("mock")]
-    assert leaves(stored | {"version": FORMAT}).items() <= leaves(loaded).items()
+    assert renamed(stored | {"version": FORMAT}).items() <= leaves(loaded).items()
 
 
 def leaves(stored):
     return {path: value for path, value in places(stored) if not isinstance(value, dict | list)}
 
 
-def test_a_format_3_entry_loads_unchanged():
-    assert json.loads(dump_entry(load_entry(FORMAT_3))) == json.loads(FORMAT_3)
+def renamed(stored):
+    """The leaves of an older entry, each at its path in the newest format."""
+    found = {path: value for path, value in leaves(stored).items() if value is not None}
+    return {sum((RENAMED.get(key, (key,)) for key in path), ()): value for path, value in found.items()}
+
+
+def as_loaded(text):
+    """With each cause of a loss in words, as older entries have it."""
+    return json.loads(
+        json.dumps(load_entry(text), default=lambda it: str(it) if isinstance(it, LossCause) else vars(it))
+    )
+
+
+def test_a_format_3_entry_loads_whole():
+    assert renamed(json.loads(FORMAT_3) | {"version": FORMAT}).items() <= leaves(as_loaded(FORMAT_3)).items()
+
+
+def test_an_entry_in_the_newest_format_loads_unchanged():
+    assert json.loads(dump_entry(load_entry(NEWEST))) == json.loads(NEWEST)
+
+
+@pytest.mark.parametrize(
+    "cause",
+    [
+        LossCause(reason, "id-1", "it said {no}", provisioner_not_run=not_run)
+        for reason in LossReason
+        for not_run in (False, True)
+    ],
+    ids=lambda cause: f"{cause.reason}-{cause.provisioner_not_run}",
+)
+def test_a_stored_sentence_keeps_its_words_and_the_facts_that_teardown_goes_by(cause):
+    stored = json.loads(FORMAT_3)
+    stored["losses"][0]["unrecorded"] = {"x.a": str(cause)}
+
+    loaded = load_entry(json.dumps(stored)).losses[0].unrecorded["x.a"]
+
+    assert str(loaded) == str(cause)
+    assert (loaded.create_ended, loaded.provisioner_not_run) == (cause.create_ended, cause.provisioner_not_run)
+    assert (loaded.reason is LossReason.NO_RECEIPTS) == (cause.reason is LossReason.NO_RECEIPTS)
 
 
 def stored_fields(kind):
@@ -80,9 +128,9 @@ def fields_in(stored, loaded):
             yield from fields_in(stored[key], loaded[key])
 
 
-def test_the_format_3_sample_has_every_stored_field():
+def test_the_newest_sample_has_every_stored_field():
     """One that it lacks could be renamed or retyped, and no test would see that stored entries had lost it."""
-    assert set(stored_fields(Entry)) - set(fields_in(json.loads(FORMAT_3), load_entry(FORMAT_3))) == set()
+    assert set(stored_fields(Entry)) - set(fields_in(json.loads(NEWEST), load_entry(NEWEST))) == set()
 
 
 def test_a_format_2_entry_needs_only_the_fields_that_it_began_with():
@@ -97,7 +145,7 @@ def test_a_format_2_entry_needs_only_the_fields_that_it_began_with():
 def test_a_format_1_fingerprint_still_matches_its_environment():
     entry = load_entry(SAMPLE)
     env = {"AWS_ENDPOINT_URL": "http://127.0.0.1:9", "AWS_SECRET_ACCESS_KEY": "any"}
-    found = differences(entry.latest_recipe().fingerprint, env, entry.id)
+    found = differences(entry.latest_inputs().fingerprint, env, entry.id)
 
     assert [(str(change), change.redirects) for change in found] == [("AWS_SECRET_ACCESS_KEY was not recorded", False)]
 
@@ -166,8 +214,8 @@ def test_forgetting_a_doubtful_object_ends_its_report_and_does_not_make_it_ours(
 
 def test_a_failure_names_each_object_that_an_address_has_had():
     entry, address = load_entry(FORMAT_2), "random_pet.it[1]"
-    entry.losses[0].unrecorded[address] = "it was lost"
-    entry.ledgers[1].unaccounted[address] = "its provisioner was skipped"
+    entry.losses[0].unrecorded[address] = LossCause(LossReason.IN_WORDS, detail="it was lost")
+    entry.ledgers[1].unaccounted[address] = LossCause(LossReason.IN_WORDS, detail="its provisioner was skipped")
 
     lines = explain_failure(Home.locate(), entry, "").splitlines()
 

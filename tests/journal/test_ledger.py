@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from pytest_tfharness.journal.causes import LossCause, LossReason
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.evidence import Evidence
 from pytest_tfharness.journal.ledger import Intent, Ledger
@@ -194,14 +195,15 @@ def test_an_object_that_goes_without_its_destroy_time_provisioner_is_named(ledge
     for events in commands[:-1]:
         ledger.settle(state(1, a=MINE, b=THEIRS), command(*events), private=private)
     ledger.settle(state(2, b=THEIRS), command(*commands[-1]), private=private)
-    assert reported in ledger.unaccounted["x.a"] if reported else not ledger.unaccounted
+    assert reported in str(ledger.unaccounted["x.a"]) if reported else not ledger.unaccounted
 
 
 def test_an_object_that_its_lifecycle_forgets_is_named(ledger, private):
     ledger.settle(
         state(2, b=THEIRS), command(event("planned_change", "a", "forget"), abandoned={"x.a"}), private=private
     )
-    assert ledger.unaccounted == {"x.a": "x mine has `destroy = false`, so the engine only forgot it"}
+    assert ledger.unaccounted == {"x.a": LossCause(LossReason.FORGOTTEN, "x mine")}
+    assert str(ledger.unaccounted["x.a"]) == "x mine has `destroy = false`, so the engine only forgot it"
 
 
 def test_a_forgotten_predecessor_is_named_although_its_address_is_taken_again(ledger, private):
@@ -309,7 +311,7 @@ def test_an_object_that_is_brought_back_makes_up_for_one_loss_with_its_id(books)
     for _ in range(2):
         books.lost_after(state(1, a=MINE, b=THEIRS), [created("c", "same")], ending=None)
     after = state(2, a=MINE, b=THEIRS, c={"id": "same"})
-    assert books.lost_after(after, [], name="state push", vouched=["x.c"]) == ["x.c"]
+    assert books.lost_after(after, [], name="state push", known_ours=["x.c"]) == ["x.c"]
 
 
 @pytest.mark.parametrize("last", [event("apply_start", "c"), created("c", "mine")], ids=["begun", "complete"])

@@ -7,15 +7,8 @@ import pytest
 from msgspec.msgpack import encode
 
 from pytest_tfharness.journal.provider_values import attributes
-from pytest_tfharness.journal.receipts import (
-    BeginRecord,
-    ChangeRecord,
-    Receipt,
-    Receipts,
-    ReceiptWriter,
-    ReplanRecord,
-    read_receipts,
-)
+from pytest_tfharness.journal.receipt_file import BeginRecord, ChangeRecord, ReceiptWriter, ReplanRecord
+from pytest_tfharness.journal.receipts import Receipt, Receipts, read_receipts
 
 # Files like this one outlive the release that wrote them. Never regenerate it: add a sample for a new format.
 FORMAT_1 = base64.b64decode("""

@@ -9,7 +9,7 @@ import pytest
 
 from pytest_tfharness.engine import confinement
 from pytest_tfharness.engine.confinement import Confinement, Traffic
-from pytest_tfharness.offline.credentials import credentials_in, imitate_home
+from pytest_tfharness.offline.cutoff import credentials_in, imitate_home
 
 ATTEMPT = """
 import socket, sys

@@ -11,12 +11,13 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from pytest_tfharness.journal.receipts import ReceiptWriter, read_receipts
+from pytest_tfharness.journal.receipt_file import ReceiptWriter
+from pytest_tfharness.journal.receipts import read_receipts
+from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
 from pytest_tfharness.relay.crash import explain_crash
 from pytest_tfharness.relay.reattach import read_announcement
 from pytest_tfharness.relay.records import Configurations, Target
 from pytest_tfharness.relay.relay import Relay
-from pytest_tfharness.relay.traps import Trap, Traps
 from tests import tools
 
 PATIENCE = 60
@@ -108,7 +109,7 @@ class Stack:
         self.host = "registry.opentofu.org" if engine.name == "tofu" else "registry.terraform.io"
         self.targets = [Target(self.address(name), binary_of(name), None, once) for name in names]
         self.env = tools.plain_environment()
-        self.traps = Traps()
+        self.faults = ArmedFaults()
         self.words = frozenset()
         self.wrapper = []
         self.configurations = Configurations(SALT)
@@ -125,12 +126,12 @@ class Stack:
             self.words |= frozenset(re.findall(r"\w+", hcl))
 
     def arm(self, effect, *labels, **more):
-        self.traps.arm(trap := Trap(effect, frozenset(labels), **more))
-        return trap
+        self.faults.arm(fault := ArmedFault(effect, frozenset(labels), **more))
+        return fault
 
     def start(self, *args, **options):
         service = self.relay.serve(
-            self.targets, cwd=self.path, env=self.env, words=self.words, traps=self.traps, **options
+            self.targets, cwd=self.path, env=self.env, words=self.words, faults=self.faults, **options
         )
         assert service.declined == {}
         env = {**self.env, "TF_REATTACH_PROVIDERS": json.dumps(service.reattach)}

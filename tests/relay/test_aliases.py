@@ -69,7 +69,7 @@ def test_a_process_that_planned_with_unknown_values_ends_when_the_apply_begins(m
     running = stack.start_apply()
     assert second.sprung.result(PATIENCE)
     eventually(lambda: len(relay.launched) > len(relay.running) == 1)
-    stack.traps.release(second)
+    stack.faults.release(second)
     assert (running.wait().code, len(stack.state["resources"])) == (0, 3)
 
 

@@ -23,9 +23,9 @@ def all_gone(receipts):
 
 def test_what_a_killed_engine_made_is_deleted(make_stack, relay, engine_path):
     stack = make_stack(FILES, "local", engine=engine_path)
-    trap = stack.arm("hold", "call:create", nth=20)
+    fault = stack.arm("hold", "call:create", nth=20)
     running = stack.start_recorded()
-    assert trap.sprung.result(PATIENCE)
+    assert fault.sprung.result(PATIENCE)
     running.process.kill()
     running.wait()
     running.service.drained.result(PATIENCE)

@@ -33,7 +33,7 @@ def test_the_processes_of_finished_runs_are_ended_and_the_next_is_launched_ahead
     running = stack.start("test", "-no-color")
     assert last.sprung.result(PATIENCE)
     eventually(lambda: (len(relay.launched), len(relay.running)) == (len(runs) + 1, 2))
-    stack.traps.release(last)
+    stack.faults.release(last)
     outcome = running.wait()
     assert (outcome.code, outcome.deaths) == (0, [])
     assert "6 passed" in outcome.stdout

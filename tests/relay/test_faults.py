@@ -19,21 +19,21 @@ def creating(running):
 
 def test_a_held_call_waits_for_its_release(make_stack):
     stack = make_stack(PET, "random")
-    trap = stack.arm("hold", f"provider:{stack.address('random')}", "call:create", "type:random_pet")
+    fault = stack.arm("hold", f"provider:{stack.address('random')}", "call:create", "type:random_pet")
     running = stack.start_apply()
-    assert trap.sprung.result(PATIENCE)
+    assert fault.sprung.result(PATIENCE)
     assert creating(running)
     assert running.process.poll() is None
-    stack.traps.release(trap)
+    stack.faults.release(fault)
     assert running.wait().code == 0
 
 
 def test_an_interrupt_releases_a_held_call_and_the_result_is_recorded(make_stack, engine_path):
     hcl = PET + 'resource "time_sleep" "a" { create_duration = "50ms" }'
     stack = make_stack(hcl, "random", "time", engine=engine_path)
-    traps = [stack.arm("hold", "call:create", f"type:{name}") for name in ("random_pet", "time_sleep")]
+    faults = [stack.arm("hold", "call:create", f"type:{name}") for name in ("random_pet", "time_sleep")]
     running = stack.start_apply()
-    assert all(trap.sprung.result(PATIENCE) for trap in traps)
+    assert all(fault.sprung.result(PATIENCE) for fault in faults)
     running.process.send_signal(signal.SIGINT)
     assert running.wait().deaths == []
     assert addresses(stack) == {"random_pet.a", "time_sleep.a"}
@@ -41,9 +41,9 @@ def test_an_interrupt_releases_a_held_call_and_the_result_is_recorded(make_stack
 
 def test_an_interrupt_stops_a_released_call_that_would_go_on(make_stack):
     stack = make_stack(SLEEP, "time")
-    trap = stack.arm("hold", "call:create")
+    fault = stack.arm("hold", "call:create")
     running = stack.start_apply()
-    assert trap.sprung.result(PATIENCE)
+    assert fault.sprung.result(PATIENCE)
     running.process.send_signal(signal.SIGINT)
     assert running.wait().code == 1
 
@@ -148,10 +148,10 @@ def test_when_the_engine_is_killed_close_ends_the_working_provider_and_its_child
 
 def test_a_held_call_is_never_sent_once_its_engine_is_dead(make_stack):
     stack = make_stack('resource "local_file" "a" {\n filename = "made"\n content = "x"\n}', "local")
-    trap = stack.arm("hold", "call:create")
+    fault = stack.arm("hold", "call:create")
     running = stack.start_apply()
-    assert trap.sprung.result(PATIENCE)
+    assert fault.sprung.result(PATIENCE)
     running.process.kill()
     running.wait()
-    assert trap.released.done()
+    assert fault.released.done()
     assert not (stack.path / "made").exists()

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from pytest_tfharness.journal.provider_values import attributes, digest
-from pytest_tfharness.journal.receipts import ChangeRecord, ReceiptWriter
+from pytest_tfharness.journal.receipt_file import ChangeRecord, ReceiptWriter
 from pytest_tfharness.model.values import loads
 from pytest_tfharness.relay.records import Configurations
 from tests.relay.rig import PATIENCE, PET, SALT, eventually
@@ -152,7 +152,7 @@ def test_objects_are_followed_through_the_runs_of_a_test(make_stack, engine_path
     assert last.sprung.result(PATIENCE)
     eventually(lambda: [attributes(each.value).get("create_duration") for each in stack.receipts.surviving] == ["3ms"])
     assert stack.receipts.surviving[0].earlier == ()
-    stack.traps.release(last)
+    stack.faults.release(last)
     assert running.wait().code == 0
     assert (stack.receipts.surviving, stack.receipts.begun) == ([], {"time_sleep": 1, "tls_private_key": 3})
 
@@ -167,9 +167,9 @@ def test_a_create_that_fails_with_no_object_is_answered(make_stack):
 @pytest.mark.parametrize("effect", ["fail", "crash", "hold"])
 def test_a_create_that_a_trap_keeps_from_the_provider_has_not_begun(make_stack, effect):
     stack = make_stack(FILE, "local")
-    trap = stack.arm(effect, "call:create", message="refused")
+    fault = stack.arm(effect, "call:create", message="refused")
     running = stack.start_recorded()
-    assert trap.sprung.result(PATIENCE)
+    assert fault.sprung.result(PATIENCE)
     if effect == "hold":
         running.process.kill()
     assert running.wait().code != 0

@@ -216,7 +216,7 @@ def test_a_nested_engine_gets_the_whole_schema_and_its_own_process_and_springs_n
     inner = stack.path / "inner"
     inner.mkdir()
     (inner / "main.tf").write_text(reporter("inner") + 'resource "random_uuid" "a" {}')
-    trap = stack.arm("fail", "type:random_uuid")
+    fault = stack.arm("fail", "type:random_uuid")
     calls = stack.apply().calls
 
     seen = json.loads((inner / "terraform.tfstate").read_text())["outputs"]["inner"]["value"]
@@ -224,7 +224,7 @@ def test_a_nested_engine_gets_the_whole_schema_and_its_own_process_and_springs_n
     assert (seen["cwd"], env["MARK"]) == (str(inner.resolve()), "inner")
     assert "TF_REATTACH_PROVIDERS" not in env
     assert seen["provider"] != stack.outputs["outer"]["provider"]
-    assert not trap.sprung.done()
+    assert not fault.sprung.done()
     assert "random_uuid" not in {call.resource_type for call in calls}
 
 

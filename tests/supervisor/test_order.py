@@ -7,7 +7,7 @@ from pytest_tfharness.supervisor.order import batches
 
 
 def stack(name, applied, needs="", fed_by=""):
-    return Entry(name, name, "", "", "", {}, "", created=0, batch=applied, needs=list(needs), fed_by=list(fed_by))
+    return Entry(name, name, "", "", "", {}, "", created=0, applied_at=applied, needs=list(needs), fed_by=list(fed_by))
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from pytest_tfharness.journal.claims import FileClaims
 from pytest_tfharness.journal.entry import load_entry
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.settings import Settings
-from pytest_tfharness.supervisor.overwrites import Overwrites
-from pytest_tfharness.supervisor.run import RunContext
+from pytest_tfharness.supervisor.commands.create_checks import Overwrites
+from pytest_tfharness.supervisor.run_context import RunContext
 from tests.journal.test_journal import SAMPLE
 
 

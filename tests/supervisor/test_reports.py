@@ -16,8 +16,8 @@ from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.supervisor import background, registry, sweep
 from pytest_tfharness.supervisor.registry import Registry
-from pytest_tfharness.supervisor.run import RunContext
-from pytest_tfharness.supervisor.sharing import SharedStacks
+from pytest_tfharness.supervisor.run_context import RunContext
+from pytest_tfharness.supervisor.shared_stacks import SharedStacks
 from tests.reuse.loop import Loop
 
 SETTINGS = Settings(mirror=None, relay=True, keep="never", grace=1, cleanup_timeout=60, debug=None)
@@ -62,7 +62,7 @@ def test_an_error_fails_its_stack_and_holds_back_what_that_needs(run, monkeypatc
     elif step == "spares":
         monkeypatch.setattr(run.run, "discard_spares", lambda root: root.parent.name == "app" and broken())
     else:
-        monkeypatch.setattr(*((app.mocks, "hang_up") if step == "mocks" else (app.traps[0], "clear")), broken)
+        monkeypatch.setattr(*((app.mocks, "hang_up") if step == "mocks" else (app.faults[0], "clear")), broken)
 
     reports = run.tear_down(["net", "other"], keep=keep)
 

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from pytest_tfharness.model.errors import StateUnreadable
-from pytest_tfharness.relay.traps import Trap, Traps
-from pytest_tfharness.supervisor.state_server import HttpBackend
+from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
+from pytest_tfharness.supervisor.state.http_backend import HttpBackend
 from tests import tools
 
 STACK = """
@@ -24,16 +24,16 @@ APPLY = ("apply", "-auto-approve", "-no-color")
 
 
 @pytest.fixture
-def traps():
-    return Traps()
+def faults():
+    return ArmedFaults()
 
 
 @pytest.fixture
-def serve(tmp_path, traps):
+def serve(tmp_path, faults):
     servers = []
 
     def start():
-        servers.append(HttpBackend(tmp_path / "server", traps))
+        servers.append(HttpBackend(tmp_path / "server", faults))
         return servers[-1]
 
     yield start
@@ -77,10 +77,10 @@ def engine(engine_path, server, tmp_path):
     return engine
 
 
-def arm(traps, effect, method, **details):
-    trap = Trap(effect, frozenset({f"method:{method}"}), **details)
-    traps.arm(trap)
-    return trap
+def arm(faults, effect, method, **details):
+    fault = ArmedFault(effect, frozenset({f"method:{method}"}), **details)
+    faults.arm(fault)
+    return fault
 
 
 def port_of(server):
@@ -114,11 +114,11 @@ def test_apply_stores_a_snapshot_under_its_lock_and_pull_returns_it(engine, serv
     assert server.lock() is None
 
 
-def test_a_second_apply_is_told_who_holds_the_lock(engine, server, traps):
-    trap = arm(traps, "hold", "POST")
+def test_a_second_apply_is_told_who_holds_the_lock(engine, server, faults):
+    fault = arm(faults, "hold", "POST")
     first = engine.start(*APPLY)
     try:
-        assert trap.sprung.result(60)
+        assert fault.sprung.result(60)
         assert server.history()[-1]["status"] is None
         refusal = engine.run(*APPLY, expect=1)
         assert "Error acquiring the state lock" in refusal
@@ -126,17 +126,17 @@ def test_a_second_apply_is_told_who_holds_the_lock(engine, server, traps):
         assert server.lock()["Operation"] == "OperationTypeApply"
         assert server.latest() is None
     finally:
-        traps.release(trap)
+        faults.release(fault)
         first.communicate()
     assert first.returncode == 0
     assert server.latest()
 
 
-def test_a_killed_apply_leaves_a_lock_that_survives_a_restart_until_forced(engine, server, serve, traps):
-    trap = arm(traps, "hold", "POST")
+def test_a_killed_apply_leaves_a_lock_that_survives_a_restart_until_forced(engine, server, serve, faults):
+    fault = arm(faults, "hold", "POST")
     apply = engine.start(*APPLY)
     try:
-        assert trap.sprung.result(60)
+        assert fault.sprung.result(60)
     finally:
         apply.kill()
         apply.communicate()
@@ -149,17 +149,17 @@ def test_a_killed_apply_leaves_a_lock_that_survives_a_restart_until_forced(engin
     assert engine.run("state", "list").strip() == "terraform_data.it"
 
 
-def test_a_failed_request_fails_the_command_without_a_retry(engine, server, traps):
+def test_a_failed_request_fails_the_command_without_a_retry(engine, server, faults):
     before = len(server.history())
-    arm(traps, "fail", "LOCK", status=503)
+    arm(faults, "fail", "LOCK", status=503)
     engine.run(*APPLY, expect=1)
     assert [(e["method"], e["status"]) for e in server.history()[before:]][-1] == ("LOCK", 503)
 
 
-def test_wrong_credentials_spring_no_trap_and_change_nothing(server, traps):
-    trap = arm(traps, "fail", "POST")
+def test_wrong_credentials_spring_no_trap_and_change_nothing(server, faults):
+    fault = arm(faults, "fail", "POST")
     assert send(server, "POST", b"{}", password="wrong")[0] == 401
-    assert not trap.sprung.done()
+    assert not fault.sprung.done()
     assert server.latest() is None
 
 
@@ -207,21 +207,21 @@ def test_a_deleted_state_stays_deleted_and_its_snapshots_are_kept(server, serve)
     assert snapshot.read_bytes() == b'{"serial": 1}'
 
 
-def test_a_held_read_sees_what_was_written_meanwhile(server, traps):
-    trap = arm(traps, "hold", "GET")
+def test_a_held_read_sees_what_was_written_meanwhile(server, faults):
+    fault = arm(faults, "hold", "GET")
     with ThreadPoolExecutor() as pool:
         read = pool.submit(send, server, "GET")
-        assert trap.sprung.result(60)
+        assert fault.sprung.result(60)
         send(server, "POST", b'{"serial": 1}')
-        traps.release(trap)
+        faults.release(fault)
         assert read.result() == (200, b'{"serial": 1}')
 
 
-def test_closing_answers_held_requests_and_ignores_idle_clients(server, traps):
-    trap = arm(traps, "hold", "POST")
+def test_closing_answers_held_requests_and_ignores_idle_clients(server, faults):
+    fault = arm(faults, "hold", "POST")
     with ThreadPoolExecutor() as pool, socket.create_connection(("127.0.0.1", port_of(server))):
         write = pool.submit(send, server, "POST", b"{}")
-        assert trap.sprung.result(60)
+        assert fault.sprung.result(60)
         server.close()
         assert server.latest()
         assert write.result()[0] == 200

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_tfharness.journal import output
-from pytest_tfharness.journal.chatter import Sieve
+from pytest_tfharness.journal.provisioner_output import ProvisionerOutput
 
 CHATTY = """
 resource "terraform_data" "loud" {
@@ -69,7 +69,7 @@ def test_data_is_never_cut_even_if_it_reads_like_chatter(tf):
 def test_a_line_is_judged_only_once_it_has_ended_however_long_it_is(tmp_path):
     path, chatter = tmp_path / "out", b"a.b (local-exec): "
     path.write_bytes(chatter + b"first\n" + chatter + b"x" * 200_000)
-    sieve = Sieve(path)
+    sieve = ProvisionerOutput(path)
     lines, offset = sieve.lines_since(0)
     assert lines == chatter + b"first\n"
     with path.open("ab") as file:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Protocol
 
 from pytest_tfharness.relay.exchange import ProviderCall
-from pytest_tfharness.relay.wire.replies import RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 
 Proceed = Callable[[ProviderCall], Awaitable[RpcReply]]
 

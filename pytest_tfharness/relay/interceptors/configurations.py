@@ -6,7 +6,7 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.records import Configurations
-from pytest_tfharness.relay.wire.replies import RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 
 
 class ConfigurationKeeper:

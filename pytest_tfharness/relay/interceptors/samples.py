@@ -7,7 +7,7 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.records import Sample, Sampling
-from pytest_tfharness.relay.wire.replies import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
 
 # For each method: how its types are named in a sample, and the field of its reply that has the object.
 _OBJECTS = {methods.PLAN: ("", "planned"), methods.APPLY: ("", "state"), methods.READ_DATA: ("data.", "state")}

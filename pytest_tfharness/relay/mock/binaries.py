@@ -12,16 +12,15 @@ from typing import Any, NamedTuple
 
 from pytest_tfharness.engine.confinement import Confinement, why_impossible
 from pytest_tfharness.engine.home import private_folder, write_atomically
-from pytest_tfharness.relay import messages, methods
-from pytest_tfharness.relay.mock import values
+from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.mock.clouds import Cloud, cloud_of
-from pytest_tfharness.relay.mock.shapes import Schema
 from pytest_tfharness.relay.processes.instances import LaunchedInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.shapes import Schema
 from pytest_tfharness.relay.traces import parse_trace
 from pytest_tfharness.relay.wire.http2 import StreamBroken
-from pytest_tfharness.relay.wire.replies import RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 
 _PROCESSES_KEPT = 4
 _REPLIES_KEPT = 4096
@@ -129,7 +128,7 @@ class RealProvider:
 
     async def ask(self, method: str, request: bytes, setup: Setup = Setup()) -> RpcReply:  # noqa: B008
         """Raises CannotAnswer if the provider calls out, panics or hangs."""
-        key = values.digest(method, request, setup.configure)
+        key = typed_values.digest(method, request, setup.configure)
         outcome = None if setup.cwd else self._remembered.get(key)
         if outcome is None:
             try:
@@ -245,7 +244,7 @@ class RealProviders:
             provider.close(cwd)
 
     def _stand_ins(self, cloud: Cloud) -> Path:
-        folder = private_folder(self._programs / values.digest(cloud.programs).hex())
+        folder = private_folder(self._programs / typed_values.digest(cloud.programs).hex())
         for name, script in cloud.programs.items():
             if not os.access(folder / name, os.X_OK):
                 write_atomically(folder / name, script.encode())
@@ -255,6 +254,6 @@ class RealProviders:
 
 def folder_needed(config: Any, cwd: Path) -> Path | None:
     """`cwd` if the configuration names a file or a folder by a path from there, which the provider may read."""
-    texts = (leaf for leaf in values.leaves(config) if isinstance(leaf, str) and len(leaf) < 256)
+    texts = (leaf for leaf in typed_values.leaves(config) if isinstance(leaf, str) and len(leaf) < 256)
     relative = (text for text in texts if re.fullmatch(r"[^/\0\n][^\0\n]*", text))
     return cwd if any(os.path.exists(cwd / text) for text in relative) else None

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay import messages
-from pytest_tfharness.relay.mock import values
+from pytest_tfharness.relay import messages, typed_values
 from pytest_tfharness.relay.mock.binaries import CannotAnswer, RealProvider
 
 _VALIDATE = "ValidateResourceConfig"
@@ -30,8 +29,10 @@ async def allowed_instead(real: RealProvider, name: str, invented: Mapping[str, 
             if key in settable and members[key].kind == "string" and isinstance(text, str)
         }
         if texts:
-            config = {key: values.UNKNOWN if key in settable else member.blank() for key, member in members.items()}
-            request = messages.make_request(_VALIDATE, type_name=name, config=values.encode(config | texts))
+            config = {
+                key: typed_values.UNKNOWN if key in settable else member.blank() for key, member in members.items()
+            }
+            request = messages.make_request(_VALIDATE, type_name=name, config=typed_values.encode(config | texts))
             errors = messages.errors_of(messages.read_reply(_VALIDATE, await real.ask(_VALIDATE, request)))
             said = {step.attribute: f"{e.summary} {e.detail}" for e in errors for step in e.attribute.steps[:1]}
             return {key: choice for key in texts if (choice := first_choice(said.get(key, "")))}

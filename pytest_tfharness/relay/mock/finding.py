@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_tfharness.model.values import Steps
-from pytest_tfharness.relay.mock import values
+from pytest_tfharness.relay import typed_values
 from pytest_tfharness.relay.mock.binaries import RealProvider
 from pytest_tfharness.relay.mock.world import MockObject, MockWorld
 
@@ -34,7 +34,7 @@ class Finder:
         That lookup got invented values, which were then applied. It must go on getting them, or the next plan would
         undo that apply. A call does not say which block it is for, so that goes for all with the same arguments.
         """
-        lookup = values.digest(name, config, self.settings)
+        lookup = typed_values.digest(name, config, self.settings)
         own, upstream = await self._objects(name)
         missed = lookup in self.world.in_vain[name] or any(lookup in found.mark.missed_by for found in own)
         if found := await self._match(name, config, upstream if missed else [*own, *upstream]):
@@ -95,4 +95,4 @@ def described_by(objects: Iterable[MockObject], wanted: Mapping[str, Any]) -> Mo
 def _texts(value: Any, at: Steps = ()) -> dict[Steps, str]:
     if isinstance(value, str):
         return {at: value}
-    return {path: text for step, part in values.parts(value) for path, text in _texts(part, (*at, step)).items()}
+    return {path: text for step, part in typed_values.parts(value) for path, text in _texts(part, (*at, step)).items()}

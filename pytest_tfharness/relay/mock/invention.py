@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.model.values import Steps
-from pytest_tfharness.relay.mock import values
+from pytest_tfharness.relay import typed_values
 from pytest_tfharness.relay.mock.clouds import Cloud
 from pytest_tfharness.relay.mock.clouds.table import Form, singular
-from pytest_tfharness.relay.mock.shapes import Shape
+from pytest_tfharness.relay.shapes import Shape
 
 # Stacks spread things over the zones or subnets that a data source lists.
 _LISTED_BY_DATA = 3
@@ -51,11 +51,13 @@ class Invention:
         return "." not in self.name
 
     def _fill(self, shape: Shape, value: Any, at: Steps, siblings: Any) -> Any:
-        if values.is_unknown(value):
+        if typed_values.is_unknown(value):
             return self._invent(shape, at, siblings, optional=shape.settable and self._is_resource)
-        if not values.count_unknowns(value):
+        if not typed_values.count_unknowns(value):
             return value
-        return values.reshaped(shape, value, lambda step, inner, part: self._fill(inner, part, (*at, step), value))
+        return typed_values.reshaped(
+            shape, value, lambda step, inner, part: self._fill(inner, part, (*at, step), value)
+        )
 
     def _invent(self, shape: Shape, at: Steps, siblings: Any, *, optional: bool) -> Any:
         """What is `optional` could have been configured. The cloud's usual answer for that is "none"."""
@@ -155,13 +157,13 @@ def after_update(attribute: str, before: Any) -> Any:
 
 def awaited(shape: Shape, value: Any) -> Iterator[str]:
     """The names of the attributes, at any depth, that are still to be invented."""
-    if values.is_unknown(value):
+    if typed_values.is_unknown(value):
         for name, member in (shape.element or shape).members.items():
             yield name
             yield from awaited(member, value)
-    elif shape.kind != "dynamic" and not values.is_dynamic(value):
-        for step, part in values.parts(value):
-            if values.is_unknown(part) and shape.kind == "object":
+    elif shape.kind != "dynamic" and not typed_values.is_dynamic(value):
+        for step, part in typed_values.parts(value):
+            if typed_values.is_unknown(part) and shape.kind == "object":
                 yield step
             yield from awaited(shape.part(step), part)
 

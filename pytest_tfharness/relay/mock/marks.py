@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from pytest_tfharness.engine.stored import require_known
-from pytest_tfharness.relay.mock import values
-from pytest_tfharness.relay.mock.shapes import Shape
+from pytest_tfharness.relay import typed_values
+from pytest_tfharness.relay.shapes import Shape
 
 _FORMAT = 1
 _PREFIX = b"tfharness mock %d:" % _FORMAT
@@ -53,5 +53,5 @@ class Mark(msgspec.Struct, omit_defaults=True):
 
 def digests(shape: Shape, config: dict[str, Any]) -> dict[str, bytes]:
     """Write-only values stay out, since even a digest of one must not reach the state."""
-    stored = values.without_write_only(shape, config)
-    return {name: values.digest(value) for name, value in stored.items() if value != shape.members[name].blank()}
+    stored = typed_values.without_write_only(shape, config)
+    return {name: typed_values.digest(value) for name, value in stored.items() if value != shape.members[name].blank()}

@@ -10,7 +10,7 @@ from pytest_tfharness.relay.mock.route import MockRoute, with_mocked_versions
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.routing import LaunchingRoute, Validations
-from pytest_tfharness.relay.wire.replies import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
 
 
 class PartlyMockedRoute(LaunchingRoute):

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay import messages, methods
-from pytest_tfharness.relay.mock import values
+from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.mock.binaries import CallsOut, CannotAnswer
 from pytest_tfharness.relay.mock.marks import Mark
-from pytest_tfharness.relay.mock.shapes import Shape
-from pytest_tfharness.relay.wire.replies import OK, RpcReply
+from pytest_tfharness.relay.shapes import Shape
+from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
 
 Object = dict[str, Any]
 # How often a plan is tried again without invented values that the provider refuses.
@@ -57,14 +56,14 @@ class EarlierPlans:
     _plans: dict[bytes, dict[bytes, _KeptPlan]] = field(default_factory=dict)
 
     def keep(self, name: str, proposal: Proposal, planned: Planned) -> None:
-        alike = self._plans.setdefault(values.digest(name, proposal.prior), {})
-        alike[values.digest(proposal.config)] = _KeptPlan(
-            values.count_unknowns(proposal.config), proposal.config, planned
+        alike = self._plans.setdefault(typed_values.digest(name, proposal.prior), {})
+        alike[typed_values.digest(proposal.config)] = _KeptPlan(
+            typed_values.count_unknowns(proposal.config), proposal.config, planned
         )
 
     def find(self, name: str, proposal: Proposal) -> Planned | None:
-        alike = self._plans.get(values.digest(name, proposal.prior), {})
-        if same := alike.get(values.digest(proposal.config)):
+        alike = self._plans.get(typed_values.digest(name, proposal.prior), {})
+        if same := alike.get(typed_values.digest(proposal.config)):
             return same.planned
         fitting = [kept for kept in alike.values() if kept.unknowns and _may_become(kept.config, proposal.config)]
         return min(fitting, key=lambda kept: kept.unknowns).planned if fitting else None
@@ -124,7 +123,7 @@ class ResourcePlanner:
         except CallsOut:
             # It is usually to check one value, and a provider cannot check a value that is not known yet.
             for name in [name for name, value in proposal.config.items() if isinstance(value, str)]:
-                hidden = {name: values.UNKNOWN}
+                hidden = {name: typed_values.UNKNOWN}
                 without = Proposal(proposal.prior, proposal.proposed | hidden, proposal.config | hidden)
                 with swallowed(CannotAnswer):
                     planned = await self._as_given(without, private, settings)
@@ -148,16 +147,16 @@ class ResourcePlanner:
         return "\n".join(error.summary for error in messages.errors_of(planned))
 
     def _create(self, config: Object) -> Proposal:
-        return Proposal(None, values.without_write_only(self.shape, config), config)
+        return Proposal(None, typed_values.without_write_only(self.shape, config), config)
 
     async def _as_given(self, proposal: Proposal, private: bytes, settings: bytes) -> Planned:
         for _ in range(_RETRIES):
             request = messages.make_request(
                 methods.PLAN,
                 type_name=self.name,
-                state=values.encode(proposal.prior),
-                proposed=values.encode(proposal.proposed),
-                config=values.encode(proposal.config),
+                state=typed_values.encode(proposal.prior),
+                proposed=typed_values.encode(proposal.proposed),
+                config=typed_values.encode(proposal.config),
                 private=private,
             )
             reply = await self.ask(request, settings)
@@ -165,7 +164,7 @@ class ResourcePlanner:
                 raise CannotAnswer(f"the provider fails to plan it: {reply.detail}")
             answer = messages.read_reply(methods.PLAN, reply)
             if not (errors := messages.errors_of(answer)):
-                return Planned(values.decode(answer.planned), answer.replace, answer.private, answer.diagnostics)
+                return Planned(typed_values.decode(answer.planned), answer.replace, answer.private, answer.diagnostics)
             if (mended := _without_invented(proposal, errors)) == proposal:
                 break
             proposal = mended
@@ -201,40 +200,48 @@ class ResourcePlanner:
         created = await self._plan(self._create(config), None, set(), b"")
         if created.value is None:
             return created
-        kept = {name: prior[name] for name, value in created.value.items() if values.is_unknown(value)}
+        kept = {name: prior[name] for name, value in created.value.items() if typed_values.is_unknown(value)}
         value = created.value | {name: old for name, old in kept.items() if old is not None and config[name] is None}
         why = created.approximation or "an import of what no mock has made is planned as an update to its configuration"
         return replace(created, value=value, replace=(), approximation=why)
 
     def _from_schema(self, proposal: Proposal, changed: set[str]) -> Object:
-        value = values.awaiting_computed(self.shape, values.without_write_only(self.shape, proposal.proposed))
+        value = typed_values.awaiting_computed(
+            self.shape, typed_values.without_write_only(self.shape, proposal.proposed)
+        )
         return {**proposal.prior, **{name: value[name] for name in changed}} if proposal.prior else dict(value)
 
 
 def _subtract(prior: Any, planned: Any, baseline: Any) -> Any:
     if planned == baseline:
         return prior
-    if values.correspond(planned, baseline) and values.correspond(planned, prior) and not values.is_dynamic(planned):
-        return values.rebuilt(planned, lambda step, part: _subtract(prior[step], part, baseline[step]))
+    if (
+        typed_values.correspond(planned, baseline)
+        and typed_values.correspond(planned, prior)
+        and not typed_values.is_dynamic(planned)
+    ):
+        return typed_values.rebuilt(planned, lambda step, part: _subtract(prior[step], part, baseline[step]))
     return planned
 
 
 def _may_become(earlier: Any, later: Any) -> bool:
-    if values.is_unknown(earlier) or earlier == later:
+    if typed_values.is_unknown(earlier) or earlier == later:
         return True
     if isinstance(earlier, list) and isinstance(later, list):
         # It may be a set, whose order changes as its elements become known.
         return all(any(_may_become(old, new) for old in earlier) for new in later)
-    return values.correspond(earlier, later) and all(_may_become(part, later[at]) for at, part in values.parts(earlier))
+    return typed_values.correspond(earlier, later) and all(
+        _may_become(part, later[at]) for at, part in typed_values.parts(earlier)
+    )
 
 
 def _completed(shape: Shape, earlier: Any, fresh: Any) -> Any:
     """An earlier plan, with what has become known since."""
-    if not values.count_unknowns(earlier):
+    if not typed_values.count_unknowns(earlier):
         return earlier
-    if shape.kind in ("set", "dynamic") or not values.correspond(earlier, fresh):
+    if shape.kind in ("set", "dynamic") or not typed_values.correspond(earlier, fresh):
         return earlier if fresh is None else fresh
-    return values.reshaped(shape, earlier, lambda step, inner, part: _completed(inner, part, fresh[step]))
+    return typed_values.reshaped(shape, earlier, lambda step, inner, part: _completed(inner, part, fresh[step]))
 
 
 def _without_invented(proposal: Proposal, errors: Sequence[Any]) -> Proposal:
@@ -253,12 +260,12 @@ def _steps(path: Any) -> list[str | int]:
 
 def _at(value: Any, steps: Sequence[str | int]) -> Any:
     for step in steps:
-        if not values.is_unknown(value):
-            value = dict(values.parts(value[1] if values.is_dynamic(value) else value)).get(step)
+        if not typed_values.is_unknown(value):
+            value = dict(typed_values.parts(value[1] if typed_values.is_dynamic(value) else value)).get(step)
     return value
 
 
 def _nulled(value: Any, steps: Sequence[str | int]) -> Any:
     if not steps:
         return None
-    return values.rebuilt(value, lambda step, part: _nulled(part, steps[1:]) if step == steps[0] else part)
+    return typed_values.rebuilt(value, lambda step, part: _nulled(part, steps[1:]) if step == steps[0] else part)

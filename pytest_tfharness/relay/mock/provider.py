@@ -12,8 +12,7 @@ import msgspec
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.relay import messages, methods
-from pytest_tfharness.relay.mock import values
+from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.mock.binaries import CallsOut, CannotAnswer, RealProvider, Setup, folder_needed
 from pytest_tfharness.relay.mock.choices import allowed_instead
 from pytest_tfharness.relay.mock.finding import Finder, ReadTooEarly
@@ -22,9 +21,9 @@ from pytest_tfharness.relay.mock.marks import Mark, digests
 from pytest_tfharness.relay.mock.planning import Proposal, ResourcePlanner
 from pytest_tfharness.relay.mock.returns import check_rule, overlay
 from pytest_tfharness.relay.mock.settings import configure_request
-from pytest_tfharness.relay.mock.shapes import Shape
 from pytest_tfharness.relay.mock.world import MockObject, MockWorld
-from pytest_tfharness.relay.wire.replies import RpcReply
+from pytest_tfharness.relay.shapes import Shape
+from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 
 
 @dataclass
@@ -45,9 +44,9 @@ class MockProvider:
 
     async def plan(self, request: Any) -> RpcReply:
         name = request.type_name
-        prior, proposed, config = map(values.decode, (request.state, request.proposed, request.config))
+        prior, proposed, config = map(typed_values.decode, (request.state, request.proposed, request.config))
         if proposed is None:
-            return messages.make_reply(methods.PLAN, planned=values.encode(None), private=request.private)
+            return messages.make_reply(methods.PLAN, planned=typed_values.encode(None), private=request.private)
 
         async def ask(message: bytes, settings: bytes) -> RpcReply:
             setup = await self.setup(config, msgspec.msgpack.decode(settings))
@@ -62,14 +61,14 @@ class MockProvider:
         if planned.approximation:
             self._approximate(name, planned.approximation)
         mark, value = mark or Mark(), planned.value
-        if mark.unseen and not values.count_unknowns(config):
+        if mark.unseen and not typed_values.count_unknowns(config):
             # What is imported exists already, so a stack may count on knowing its attributes.
             value, _ = await self._with_returns(name, shape, value, config)
             value = await self._invent(name, shape, value, mark.seed)
         mark.private, mark.approximate = planned.private, mark.approximate or planned.from_schema
         return messages.make_reply(
             methods.PLAN,
-            planned=values.encode(value),
+            planned=typed_values.encode(value),
             replace=planned.replace,
             private=mark.write(),
             diagnostics=planned.diagnostics,
@@ -79,26 +78,26 @@ class MockProvider:
 
     async def apply(self, request: Any) -> RpcReply:
         name, mark = request.type_name, Mark.read(request.private) or Mark()
-        prior, planned, config = map(values.decode, (request.state, request.planned, request.config))
+        prior, planned, config = map(typed_values.decode, (request.state, request.planned, request.config))
         if planned is None:
             self.world.forget(name, mark)
-            return messages.make_reply(methods.APPLY, state=values.encode(None))
+            return messages.make_reply(methods.APPLY, state=typed_values.encode(None))
         shape = (await self.real.schema(name)).shape
         mark.configured, mark.settings, mark.version = digests(shape, config), self._packed_settings, self.version
         mark.seed, mark.unseen = mark.seed or self.world.new_seed(name, mark.settings, mark.configured), False
         mark.missed_by = sorted({*mark.missed_by, *self.world.in_vain[name]})
         value, _ = await self._with_returns(name, shape, planned, config, settled=prior is not None)
         if prior is not None:
-            awaiting = [key for key, part in value.items() if values.is_unknown(part) and prior[key] is not None]
+            awaiting = [key for key, part in value.items() if typed_values.is_unknown(part) and prior[key] is not None]
             value |= {key: after_update(key, prior[key]) for key in awaiting}
         value = await self._invent(name, shape, value, mark.seed)
         self.world.note(name, MockObject(value, mark))
-        return messages.make_reply(methods.APPLY, state=values.encode(value), private=mark.write())
+        return messages.make_reply(methods.APPLY, state=typed_values.encode(value), private=mark.write())
 
     async def read(self, request: Any) -> RpcReply:
         """Nothing changes behind a mock's back."""
         if mark := Mark.read(request.private):
-            self.world.note(request.type_name, MockObject(values.decode(request.state), mark))
+            self.world.note(request.type_name, MockObject(typed_values.decode(request.state), mark))
         return messages.make_reply(
             methods.READ, state=request.state, private=request.private, identity=request.identity
         )
@@ -106,7 +105,9 @@ class MockProvider:
     async def import_(self, request: Any) -> RpcReply:
         name = request.type_name
         shape = (await self.real.schema(name)).shape
-        identity = {key: part for key, part in (values.decode(request.identity.data) or {}).items() if part is not None}
+        identity = {
+            key: part for key, part in (typed_values.decode(request.identity.data) or {}).items() if part is not None
+        }
         given = {"id": request.id} if request.id else identity
         found = await self._finder.for_import(name, given)
         if found is None and request.id:
@@ -114,20 +115,20 @@ class MockProvider:
             found = await self._finder.for_import(name, given)
         if found is None:
             texts = {key: text for key, text in given.items() if key in shape.members and isinstance(text, str)}
-            known = values.from_plain(shape, texts, Shape.blank)
-            value, _ = await self._with_returns(name, shape, values.awaiting_computed(shape, known), known)
+            known = typed_values.from_plain(shape, texts, Shape.blank)
+            value, _ = await self._with_returns(name, shape, typed_values.awaiting_computed(shape, known), known)
             # The configuration will say what the rest is, and its values go into those that are invented then.
-            value = values.rebuilt(value, lambda _, part: None if values.count_unknowns(part) else part)
-            found = MockObject(value, Mark(seed=values.digest(name, given), unseen=True))
-        imported = {"type_name": name, "state": values.encode(found.value), "private": found.mark.write()}
+            value = typed_values.rebuilt(value, lambda _, part: None if typed_values.count_unknowns(part) else part)
+            found = MockObject(value, Mark(seed=typed_values.digest(name, given), unseen=True))
+        imported = {"type_name": name, "state": typed_values.encode(found.value), "private": found.mark.write()}
         if identity:
             imported["identity"] = request.identity
         return messages.make_reply(methods.IMPORT, objects=[imported])
 
     async def read_data(self, request: Any) -> RpcReply:
-        name, config = f"data.{request.type_name}", values.decode(request.config)
+        name, config = f"data.{request.type_name}", typed_values.decode(request.config)
         shape = (await self.real.schema(name)).shape
-        value, given = await self._with_returns(name, shape, values.awaiting_computed(shape, config), config)
+        value, given = await self._with_returns(name, shape, typed_values.awaiting_computed(shape, config), config)
         diagnostics = []
         if self.real.cloud.is_pure(request.type_name, config):
             try:
@@ -135,7 +136,7 @@ class MockProvider:
                 answer = messages.read_reply(methods.READ_DATA, reply)
                 if messages.error_in(methods.READ_DATA, reply):
                     return reply
-                found, diagnostics = values.decode(answer.state), answer.diagnostics
+                found, diagnostics = typed_values.decode(answer.state), answer.diagnostics
                 value |= {key: part for key, part in found.items() if key not in given}
             except CannotAnswer as refusal:
                 self._approximate(name, str(refusal))
@@ -145,17 +146,17 @@ class MockProvider:
                     value |= await self._shared_with(request.type_name, made, shape, value)
             except ReadTooEarly as denial:
                 self._approximate(name, str(denial))
-        whole = await self._invent(name, shape, value, values.digest(name, config, self.settings))
-        invented = {key: whole[key] for key, part in value.items() if values.is_unknown(part)}
+        whole = await self._invent(name, shape, value, typed_values.digest(name, config, self.settings))
+        invented = {key: whole[key] for key, part in value.items() if typed_values.is_unknown(part)}
         value = whole | await allowed_instead(self.real, request.type_name, invented)
-        return messages.make_reply(methods.READ_DATA, state=values.encode(value), diagnostics=diagnostics)
+        return messages.make_reply(methods.READ_DATA, state=typed_values.encode(value), diagnostics=diagnostics)
 
     async def open(self, request: Any) -> RpcReply:
-        name, config = f"ephemeral.{request.type_name}", values.decode(request.config)
+        name, config = f"ephemeral.{request.type_name}", typed_values.decode(request.config)
         shape = (await self.real.schema(name)).shape
-        value, _ = await self._with_returns(name, shape, values.awaiting_computed(shape, config), config)
-        value = await self._invent(name, shape, value, values.digest(name, config, self.settings))
-        return messages.make_reply(methods.OPEN, state=values.encode(value))
+        value, _ = await self._with_returns(name, shape, typed_values.awaiting_computed(shape, config), config)
+        value = await self._invent(name, shape, value, typed_values.digest(name, config, self.settings))
+        return messages.make_reply(methods.OPEN, state=typed_values.encode(value))
 
     @property
     def _packed_settings(self) -> bytes:
@@ -200,18 +201,20 @@ class MockProvider:
             if error := messages.error_in(methods.IMPORT, reply):
                 raise UsageError(error)
             if imported := messages.read_reply(methods.IMPORT, reply).objects:
-                texts = {key: text for key, text in values.decode(imported[0].state).items() if isinstance(text, str)}
+                texts = {
+                    key: text for key, text in typed_values.decode(imported[0].state).items() if isinstance(text, str)
+                }
                 return {key: text for key, text in texts.items() if key != "id" and text and text in id}
         return {}
 
     async def _shared_with(self, name: str, made: MockObject, shape: Shape, value: dict[str, Any]) -> dict[str, Any]:
         """The attributes of a resource that the data source of the same name has too, and is waiting for."""
         members, shared = (await self.real.schema(name)).shape.members, {}
-        for key in members.keys() & {key for key, part in value.items() if values.is_unknown(part)}:
+        for key in members.keys() & {key for key, part in value.items() if typed_values.is_unknown(part)}:
             with swallowed(UsageError):
-                held = plain_values.plain(values.to_plain(members[key], made.value[key]))
+                held = plain_values.plain(typed_values.to_plain(members[key], made.value[key]))
                 if held is not None:
-                    shared[key] = values.from_plain(shape.members[key], held, lambda _: values.UNKNOWN)
+                    shared[key] = typed_values.from_plain(shape.members[key], held, lambda _: typed_values.UNKNOWN)
         return shared
 
     async def _invent(self, name: str, shape: Shape, value: dict[str, Any], seed: bytes) -> dict[str, Any]:

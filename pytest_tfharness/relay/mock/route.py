@@ -9,20 +9,19 @@ from typing import Any
 from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.state import MOCKED_VERSIONS
-from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.messages import TYPES
-from pytest_tfharness.relay.mock import values
 from pytest_tfharness.relay.mock.binaries import CannotAnswer, RealProvider, Setup, folder_needed
 from pytest_tfharness.relay.mock.marks import Mark
 from pytest_tfharness.relay.mock.provider import MockProvider
 from pytest_tfharness.relay.mock.settings import kept_settings
-from pytest_tfharness.relay.mock.shapes import NESTINGS
 from pytest_tfharness.relay.mock.world import MockWorld
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.records import Target
 from pytest_tfharness.relay.routing import Route
-from pytest_tfharness.relay.wire.replies import OK, UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.shapes import NESTINGS
+from pytest_tfharness.relay.wire.rpc_reply import OK, UNIMPLEMENTED, RpcReply
 
 _MOCKED = {
     methods.PLAN: MockProvider.plan,
@@ -117,9 +116,9 @@ class MockRoute(Route):
             return await self._real.ask(method, call.request)
         request = messages.read_request(method, call.request)
         if call.action == "validate":
-            return await self._validate(call, Setup(cwd=folder_needed(values.decode(request.config), self._cwd)))
+            return await self._validate(call, Setup(cwd=folder_needed(typed_values.decode(request.config), self._cwd)))
         if method == methods.CONFIGURE:
-            return await self._configure(call.link, values.decode(request.config))
+            return await self._configure(call.link, typed_values.decode(request.config))
         if method == methods.INVOKE:
             return messages.make_reply(method, completed={})
         provider = self._providers.get(call.link) or self._provider({})
@@ -156,8 +155,8 @@ class MockRoute(Route):
         request.version %= MOCKED_VERSIONS
         if request.version != schema.version or not request.stored.json:
             return await self._real.ask(methods.UPGRADE, request.SerializeToString(), await provider.setup())
-        value = values.from_stored(schema.shape, plain_values.loads(request.stored.json))
-        return messages.make_reply(methods.UPGRADE, state=values.encode(value))
+        value = typed_values.from_stored(schema.shape, plain_values.loads(request.stored.json))
+        return messages.make_reply(methods.UPGRADE, state=typed_values.encode(value))
 
     async def _move(self, provider: MockProvider, request: Any) -> RpcReply:
         mark = Mark.read(request.private) or Mark()

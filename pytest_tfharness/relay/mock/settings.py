@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_tfharness.relay import messages, methods
-from pytest_tfharness.relay.mock import values
+from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.mock.binaries import RealProvider
 from pytest_tfharness.relay.mock.clouds import Cloud
-from pytest_tfharness.relay.mock.shapes import Shape
+from pytest_tfharness.relay.shapes import Shape
 
 # Providers put it in their user agent, and a few compare it with 0.12.
 _ENGINE_VERSION = "1.11.0"
@@ -31,6 +30,6 @@ async def configure_request(real: RealProvider, settings: Mapping[str, Any]) -> 
         return b""
     shape = (await real.schema("")).shape
     dummies = {name: value for name, value in real.cloud.dummies.items() if name in shape.members}
-    block = values.from_plain(shape, dummies, Shape.blank)
+    block = typed_values.from_plain(shape, dummies, Shape.blank)
     block |= {name: value for name, value in settings.items() if name in shape.members and name not in dummies}
-    return messages.make_request(methods.CONFIGURE, engine_version=_ENGINE_VERSION, config=values.encode(block))
+    return messages.make_request(methods.CONFIGURE, engine_version=_ENGINE_VERSION, config=typed_values.encode(block))

@@ -21,7 +21,7 @@ from pytest_tfharness.relay.records import Death
 from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
-from pytest_tfharness.relay.wire.replies import RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 
 # go-plugin's own limits.
 _START_SECONDS = 60

@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay.wire.headers import Headers
 from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
-from pytest_tfharness.relay.wire.replies import FORWARDED, OK, UNKNOWN, RpcReply
+from pytest_tfharness.relay.wire.rpc_reply import FORWARDED, OK, UNKNOWN, RpcReply
 
 _CONTENT_TYPE = (b"content-type", b"application/grpc")
 _REPLY_HEADERS = ((b":status", b"200"), _CONTENT_TYPE)

@@ -9,16 +9,20 @@ from typing import Any
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.journal.causes import LossCause, LossReason
+from pytest_tfharness.journal.created import provider_of
 from pytest_tfharness.journal.evidence import among
 from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.journal.ownership import observe
 from pytest_tfharness.model import values
 from pytest_tfharness.model.addresses import is_data, without_keys, without_last_key
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.model.state import edited_state, stored_objects
+from pytest_tfharness.model.state import State, edited_state, stored_objects
 from pytest_tfharness.protocol.replies import Outcome
-from pytest_tfharness.supervisor.teardown.errands import Errands
-from pytest_tfharness.supervisor.teardown.unprotecting import lift_in_state
+from pytest_tfharness.resource_types import facts_of
+from pytest_tfharness.resource_types.attributes import in_force, without
+from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
 
 _MACHINE_READABLE = ("-input=false", "-json")
 # Each attempt's pause and flags. Without a refresh, a data source or a read that now fails is no obstacle.
@@ -26,25 +30,25 @@ _ATTEMPTS: list[tuple[float, list[str]]] = [(0, []), (0.5, []), (1.5, ["-refresh
 
 
 class Destroyer:
-    def __init__(self, errands: Errands, ledger: Ledger, configuration: Configuration) -> None:
-        self._errands = errands
+    def __init__(self, commands: TeardownCommands, ledger: Ledger, configuration: Configuration) -> None:
+        self._commands = commands
         self._ledger = ledger
         self._provisioned = configuration.destroy_provisioners
 
     def empty(self) -> None:
         """Raises HarnessError, with the reason, if something of ours is left."""
-        # The engine finds a destroy-time provisioner by the object's address in the recipe's configuration.
+        # The engine finds a destroy-time provisioner by the object's address in the configuration that made it.
         for address, home in self._ledger.moves_back(self._provisioned).items():
-            self._errands.must("state", "mv", "-no-color", address, home)
+            self._commands.must("state", "mv", "-no-color", address, home)
         self._take_out_deposed()
         while self._ledger.set_aside:
             self._destroy(set(self._ledger.set_aside.values()))
             self._bring_back_deposed()
         self._destroy(None)
         imported = self._ledger.addresses("imported")
-        if imported and not self._errands.workspace.store.readable:
+        if imported and not self._commands.workspace.store.readable:
             # A real backend outlives the workspace, and the next test would find it occupied.
-            self._errands.must("state", "rm", "-no-color", *imported)
+            self._commands.must("state", "rm", "-no-color", *imported)
 
     def remove(self, addresses: Collection[str], *, refresh: bool = True) -> None:
         """Destroy just these, and what depends on them."""
@@ -55,14 +59,14 @@ class Destroyer:
 
         So one that is imported is forgotten now, and one with provisioners waits for its address to be free.
         """
-        ledger, folder = self._ledger, self._errands.workspace.folder
+        ledger, folder = self._ledger, self._commands.workspace.folder
         spared = set(ledger.addresses("foreign", "doubtful"))
         deposed = [found for found in ledger.objects if found.deposed and found.address not in spared]
         imported = {found.deposed for found in deposed if found.owner == "imported"}
         waiting = {f.deposed for f in deposed if f.owner == "ours" and among(self._provisioned, f.address)}
         if not imported and not waiting:
             return
-        state = self._errands.state()
+        state = self._commands.state()
         leaving = [found for found in stored_objects(state) if found.instance.get("deposed") in imported | waiting]
         for address, block, instance in leaving:
             if instance["deposed"] in waiting:
@@ -70,16 +74,16 @@ class Destroyer:
                 current = {key: value for key, value in instance.items() if key not in ("deposed", "status")}
                 write_atomically(folder / name, values.dumps({**block, "instances": [current]}).encode(), durable=True)
                 ledger.set_aside[name] = address
-        self._errands.push(edited_state(state, without=[found.instance for found in leaving]))
+        self._commands.push(edited_state(state, without=[found.instance for found in leaving]))
 
     def _bring_back_deposed(self) -> None:
         """One for each address, as its current object."""
-        ledger, state = self._ledger, self._errands.state()
+        ledger, state = self._ledger, self._commands.state()
         names = {address: name for name, address in ledger.set_aside.items() if address not in state}
         if not names:
             raise HarnessError("a deposed object's address is taken by an object that is not ours.")
-        blocks = [values.loads((self._errands.workspace.folder / name).read_bytes()) for name in names.values()]
-        self._errands.push(edited_state(state, adding=blocks), vouched=list(names))
+        blocks = [values.loads((self._commands.workspace.folder / name).read_bytes()) for name in names.values()]
+        self._commands.push(edited_state(state, adding=blocks), known_ours=list(names))
         ledger.set_aside = {name: address for name, address in ledger.set_aside.items() if name not in names.values()}
 
     def _left(self, only: Collection[str] | None) -> list[str]:
@@ -87,15 +91,15 @@ class Destroyer:
 
     def _destroy(self, only: Collection[str] | None, always: Sequence[str] = ()) -> None:
         """Destroy all that is ours, or `only` those addresses and what depends on them."""
-        errands = self._errands
+        commands = self._commands
         if not self._left(only):
             return
         # The engine skips a tainted resource's destroy-time provisioner, and that may be all that removes it.
         ours = [found for found in self._ledger.objects if found.owner == "ours" and not found.deposed]
         untainted = [found.address for found in ours if found.tainted and among(self._provisioned, found.address)]
         for address in untainted:
-            errands.run("untaint", "-no-color", address)
-        lift_in_state(errands, self._ledger)
+            commands.run("untaint", "-no-color", address)
+        lift_in_state(commands, self._ledger)
         crashes: list[dict[str, Any]] = []
         failures: dict[str, str] = {}
         outcomes: list[Outcome] = []
@@ -106,11 +110,11 @@ class Destroyer:
                     self._give_up_provisioner(address, failures.get(address))
             outcomes.append(outcome := self._attempt(only, [*flags, *always]))
             failures |= {
-                e.address: e.detail for e in errands.errors(outcome) if e.address and "provisioner" in e.summary
+                e.address: e.detail for e in commands.errors(outcome) if e.address and "provisioner" in e.summary
             }
             if outcome.crash:
                 crashes.append(outcome.crash)
-            if not self._left(only) or errands.job.interrupted:
+            if not self._left(only) or commands.job.interrupted:
                 break
         if outcome.crash:
             # A crash takes the provider's other calls with it. One at a time, only the culprit suffers.
@@ -120,39 +124,38 @@ class Destroyer:
                     self._attempt([address], ["-refresh=false"])
         if self._left(only) or self._ledger.intents:
             causes = [crash["description"] for crash in crashes[:1]]
-            raise HarnessError("\n\n".join(causes if outcome.crash else [*causes, errands.why(outcome)]))
+            raise HarnessError("\n\n".join(causes if outcome.crash else [*causes, commands.why(outcome)]))
         if crashes:
-            errands.note(f"a provider crashed during teardown, which then finished. {crashes[0]['description']}")
+            commands.note(f"a provider crashed during teardown, which then finished. {crashes[0]['description']}")
         elif attempt:
-            first = errands.why(outcomes[0]).splitlines()[0]
-            errands.note(f"destroy took {attempt + 1} attempts. The first ended with: {first}")
+            first = commands.why(outcomes[0]).splitlines()[0]
+            commands.note(f"destroy took {attempt + 1} attempts. The first ended with: {first}")
 
     def _give_up_provisioner(self, address: str, failure: str | None) -> None:
         """That of a half-made object may never succeed, and must not keep all the rest from being destroyed."""
         if failure is None:
             return
-        self._errands.run("taint", "-no-color", address)
+        self._commands.run("taint", "-no-color", address)
         said = " ".join(failure.split())
         if address in self._ledger.forgiven:
-            self._errands.note(f"{address} was destroyed without its destroy-time provisioner, which failed: {said}")
+            self._commands.note(f"{address} was destroyed without its destroy-time provisioner, which failed: {said}")
         else:
-            why = f"it was only half made, and its destroy-time provisioner failed: {said}"
-            self._ledger.unaccounted[address] = why
+            self._ledger.unaccounted[address] = LossCause(LossReason.HALF_MADE, detail=said)
 
     def _attempt(self, only: Collection[str] | None, flags: Sequence[str]) -> Outcome:
         """What is spared stays in the state for as long as it can, since a provider block may read it."""
-        errands, ledger = self._errands, self._ledger
-        if errands.workspace.store.readable and not ledger.addresses("imported", "foreign", "doubtful"):
-            return errands.run("destroy", "-auto-approve", *_MACHINE_READABLE, *flags, *self._targets(only))
-        file = str(errands.workspace.folder / "teardown.tfharness-plan")
+        commands, ledger = self._commands, self._ledger
+        if commands.workspace.store.readable and not ledger.addresses("imported", "foreign", "doubtful"):
+            return commands.run("destroy", "-auto-approve", *_MACHINE_READABLE, *flags, *self._targets(only))
+        file = str(commands.workspace.folder / "teardown.tfharness-plan")
         plan = CommandSpec.parse(["plan", "-destroy", f"-out={file}", *_MACHINE_READABLE, *flags, *self._targets(only)])
-        if not (outcome := errands.run(*plan.words)).ok:
+        if not (outcome := commands.run(*plan.words)).ok:
             return outcome
         # A destroy takes along whatever depends on its targets.
         if not (threatened := self._threatened(outcome)):
-            return errands.run("apply", *_MACHINE_READABLE, file, plan=plan)
+            return commands.run("apply", *_MACHINE_READABLE, file, plan=plan)
         depends_on = {
-            found.address: set(found.instance.get("dependencies", ())) for found in stored_objects(errands.state())
+            found.address: set(found.instance.get("dependencies", ())) for found in stored_objects(commands.state())
         }
         blocks, left = set(map(without_keys, threatened)), self._left(only)
         readers = [address for address in self._left(None) if depends_on.get(address, set()) & blocks]
@@ -161,7 +164,7 @@ class Destroyer:
             outcome = self._attempt(readers, flags)
             return self._attempt(only, flags) if self._left(only) and not self._left(readers) else outcome
         if threatened <= set(ledger.addresses("imported")):
-            errands.must("state", "rm", "-no-color", *sorted(threatened))
+            commands.must("state", "rm", "-no-color", *sorted(threatened))
             return self._attempt(only, flags)
         needed = set().union(*(depends_on.get(address, ()) for address in threatened))
         if (free := [address for address in left if without_keys(address) not in needed]) and len(free) < len(left):
@@ -173,7 +176,9 @@ class Destroyer:
     def _threatened(self, plan: Outcome) -> set[str]:
         safe = set(self._ledger.addresses("ours")) - set(self._ledger.addresses("imported", "foreign", "doubtful"))
         changes = [
-            e for e in CommandOutput(self._errands.workspace.folder, plan.number).events() if e.type == "planned_change"
+            e
+            for e in CommandOutput(self._commands.workspace.folder, plan.number).events()
+            if e.type == "planned_change"
         ]
         deleted = {
             (event["change"].get("previous_resource") or {}).get("addr") or str(event.address)
@@ -191,3 +196,31 @@ class Destroyer:
         partial = set(map(without_keys, others))
         targets = (address if without_keys(address) in partial else without_last_key(address) for address in left)
         return [f"-target={target}" for target in dict.fromkeys(targets)]
+
+
+def lift_in_state(commands: TeardownCommands, ledger: Ledger) -> None:
+    """Lift the protections that a native provider reads from the state, where the relay cannot do it.
+
+    What the cloud enforces stays, and then fails the destroy by name.
+    """
+    if not any(facts_of(provider_of(found)).protections.get(found.type) for found in ledger.created()):
+        return
+    destroy = CommandSpec.parse(["destroy"])
+    native = commands.workspace.relaying.natives(commands.providers(), destroy, commands.context.env)
+    if native and (edit := unprotected_state(commands.state(), ledger, native)):
+        commands.push(*edit)
+
+
+def unprotected_state(state: State, ledger: Ledger, providers: Collection[str]) -> tuple[bytes, list[str]] | None:
+    """A later state without the protections that these providers would read from it, and the addresses that changed."""
+    ours = {(found.address, found.deposed) for found in ledger.created()}
+    addresses, old, new = [], [], []
+    for seen, (address, block, instance) in zip(observe(state), stored_objects(state), strict=True):
+        if provider_of(seen) in providers and (address, seen.deposed) in ours:
+            possible = facts_of(provider_of(seen)).protections.get(seen.type, ())
+            attributes = instance.get("attributes") or {}
+            if protections := [each for each in in_force(possible, attributes) if not each.in_cloud]:
+                addresses.append(address)
+                old.append(instance)
+                new.append({**block, "instances": [{**instance, "attributes": without(protections, attributes)}]})
+    return (edited_state(state, without=old, adding=new), addresses) if addresses else None

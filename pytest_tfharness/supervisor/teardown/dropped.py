@@ -9,29 +9,29 @@ from pytest_tfharness.journal.ledger import Drop, Ledger
 from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.state import edited_state, parse_state, stored_objects
-from pytest_tfharness.supervisor.teardown.errands import Errands
+from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
 
 
-def put_back_with_the_rest(errands: Errands, ledger: Ledger) -> None:
+def put_back_with_the_rest(commands: TeardownCommands, ledger: Ledger) -> None:
     """One destroy finds the right order. It serves each object that needs nothing of its own configuration."""
     providers = {found.provider for found in ledger.objects if found.owner == "ours"}
     for drop in list(ledger.dropped):
         plain = [was for was in drop.objects if was.provider in providers and not among(drop.provisioned, was.address)]
-        _put_back(errands, ledger, drop, drop.objects if drop.recipe.same_as(errands.recipe) else plain)
+        _put_back(commands, ledger, drop, drop.objects if drop.inputs.same_as(commands.inputs) else plain)
 
 
-def put_back_alone(errands: Errands, ledger: Ledger, drop: Drop) -> None:
+def put_back_alone(commands: TeardownCommands, ledger: Ledger, drop: Drop) -> None:
     """For a state that holds nothing of ours any more. Raises HarnessError if it can take none of these."""
     wanted = {was.address for was in drop.objects}
     if imported := sorted(wanted & set(ledger.addresses("imported"))):
-        errands.must("state", "rm", "-no-color", *imported)
-    if not _put_back(errands, ledger, drop, drop.objects):
+        commands.must("state", "rm", "-no-color", *imported)
+    if not _put_back(commands, ledger, drop, drop.objects):
         raise HarnessError(f"the test dropped {min(wanted)} from the state, and another object now has its address.")
 
 
-def _put_back(errands: Errands, ledger: Ledger, drop: Drop, objects: Sequence[Tracked]) -> bool:
+def _put_back(commands: TeardownCommands, ledger: Ledger, drop: Drop, objects: Sequence[Tracked]) -> bool:
     """Says whether any object went back. Each becomes the current one at its address, if that is free."""
-    file = errands.workspace.folder / drop.state
+    file = commands.workspace.folder / drop.state
     taken = {found.address for found in ledger.objects}
     returning = {was.address: was for was in objects if was.address not in taken}
     if not returning:
@@ -42,5 +42,5 @@ def _put_back(errands: Errands, ledger: Ledger, drop: Drop, objects: Sequence[Tr
         if address in returning and returning[address].deposed == instance.get("deposed", "")
     ]
     before = sum(len(each.objects) for each in ledger.dropped)
-    errands.push(edited_state(errands.state(), adding=blocks), vouched=list(returning))
+    commands.push(edited_state(commands.state(), adding=blocks), known_ours=list(returning))
     return sum(len(each.objects) for each in ledger.dropped) < before

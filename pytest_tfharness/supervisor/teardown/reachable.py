@@ -11,10 +11,10 @@ from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.state import State, stored_objects
+from pytest_tfharness.supervisor.commands.settings_checks import Survey, holds_remote_objects
 from pytest_tfharness.supervisor.job import Stopped
-from pytest_tfharness.supervisor.reach import Survey, holds_remote_objects
 from pytest_tfharness.supervisor.teardown.destroyer import Destroyer
-from pytest_tfharness.supervisor.teardown.errands import Errands
+from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
 
 _UNCHECKED = (
     "Nothing with a destroy-time provisioner was destroyed, since the provisioner might act on another account."
@@ -22,56 +22,58 @@ _UNCHECKED = (
 )
 
 
-def empty_within_reach(errands: Errands, ledger: Ledger, destroyer: Destroyer) -> None:
+def empty_within_reach(commands: TeardownCommands, ledger: Ledger, destroyer: Destroyer) -> None:
     """Raises HarnessError, with the reason, if something of ours is left."""
-    workspace, changes = errands.workspace, errands.workspace.whereabouts.presumed
+    workspace, changes = commands.workspace, commands.workspace.history.presumed
     if not holds_remote_objects(workspace, ledger):
         destroyer.empty()
         return
     survey, unreached, is_blind = Survey(workspace, ledger, changes), {}, False
     # Only the relay knows of the files that a provider's block names, and those may have changed since the run.
-    if changes or workspace.accounts.revived:
-        _make(survey, errands)
-        unreached = _without_forgiven(errands, ledger, survey.unreached(errands.state()))
-        is_blind = bool(changes) and not survey.is_complete and not survey.reaches_any(errands.state())
-    patterns = errands.enter().destroy_provisioners if unreached or is_blind else ()
+    if changes or workspace.journal.reopened:
+        _make(survey, commands)
+        unreached = _without_forgiven(commands, ledger, survey.unreached(commands.state()))
+        is_blind = bool(changes) and not survey.is_complete and not survey.reaches_any(commands.state())
+    patterns = commands.enter().destroy_provisioners if unreached or is_blind else ()
     provisioned = [address for address in ledger.addresses("ours") if among(patterns, address)]
     try:
         if not unreached and not provisioned:
             destroyer.empty()
             return
         # A refresh would have the engine forget what a native provider does not find.
-        destroyer.remove(_free_of(errands.state(), ledger, [*unreached, *provisioned]), refresh=False)
+        destroyer.remove(_free_of(commands.state(), ledger, [*unreached, *provisioned]), refresh=False)
         if provisioned:
             doubts = [finding.changed for finding in unreached.values()] or [", ".join(map(str, changes))]
             raise HarnessError(_UNCHECKED.format(changes=doubts[0]))
     finally:
         # A state that cannot be read must not hide why the destroy failed.
         with swallowed(HarnessError):
-            left = survey.unreached(errands.state()) if ledger.addresses("ours") else {}
+            left = survey.unreached(commands.state()) if ledger.addresses("ours") else {}
             ledger.unreached = {address: str(finding) for address, finding in left.items()}
 
 
-def look_at_state(errands: Errands, ledger: Ledger) -> None:
+def look_at_state(commands: TeardownCommands, ledger: Ledger) -> None:
     """Before a delete from a receipt. What the providers find of the state can show that they are aimed elsewhere."""
-    if (changes := errands.workspace.whereabouts.presumed) and holds_remote_objects(errands.workspace, ledger):
-        _make(Survey(errands.workspace, ledger, changes), errands)
+    if (changes := commands.workspace.history.presumed) and holds_remote_objects(commands.workspace, ledger):
+        _make(Survey(commands.workspace, ledger, changes), commands)
 
 
-def _make(survey: Survey, errands: Errands) -> None:
+def _make(survey: Survey, commands: TeardownCommands) -> None:
     try:
-        survey.make(errands.job, errands.context, errands.providers(), ["-destroy"])
+        survey.make(commands.job, commands.context, commands.providers(), ["-destroy"])
     except Stopped:
         raise HarnessError("teardown was stopped.") from None
 
 
-def _without_forgiven(errands: Errands, ledger: Ledger, unreached: Mapping[str, Finding]) -> dict[str, Finding]:
+def _without_forgiven(
+    commands: TeardownCommands, ledger: Ledger, unreached: Mapping[str, Finding]
+) -> dict[str, Finding]:
     """Takes out of the state what an earlier teardown has named, and the user has since said to be gone."""
     if forgiven := [address for address in unreached if address in ledger.forgiven]:
-        errands.must("state", "rm", "-no-color", *forgiven)
+        commands.must("state", "rm", "-no-color", *forgiven)
         ledger.released = [was for was in ledger.released if was.address not in forgiven]
         for address in forgiven:
-            errands.note(f"{address} is no longer reported, although it may still exist: {unreached[address]}")
+            commands.note(f"{address} is no longer reported, although it may still exist: {unreached[address]}")
     # The user's word on an object that has now been found must not hold for a later sweep.
     ledger.forgiven = [address for address in ledger.forgiven if address not in ledger.unreached]
     return {address: finding for address, finding in unreached.items() if address not in forgiven}

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pytest_tfharness.journal import losses
+from pytest_tfharness.journal.causes import LossCause, LossReason
 from pytest_tfharness.journal.entry import Loss
 from pytest_tfharness.journal.evidence import among, read_events
 from pytest_tfharness.journal.output import CommandOutput
@@ -15,7 +17,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import parts_of, resource_type
 from pytest_tfharness.model.state import State, edited_state
 from pytest_tfharness.relay.records import Target
-from pytest_tfharness.supervisor.teardown.errands import Errands
+from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
 
 _NO_CONFIGURATION = "the provider configuration that made it cannot be worked out again"
 
@@ -23,12 +25,12 @@ _NO_CONFIGURATION = "the provider configuration that made it cannot be worked ou
 class Recovery:
     """A provider's own delete needs no address. The engine is used only for what a provider cannot do alone."""
 
-    def __init__(self, errands: Errands, loss: Loss) -> None:
-        self._errands = errands
+    def __init__(self, commands: TeardownCommands, loss: Loss) -> None:
+        self._commands = commands
         self._loss = loss
-        self._output = CommandOutput(errands.workspace.folder, loss.command)
+        self._output = CommandOutput(commands.workspace.folder, loss.command)
         self._receipts = read_receipts(self._output.receipts)
-        self._configurations = errands.workspace.relaying.configurations
+        self._configurations = commands.workspace.relaying.configurations
         # Why each receipt that is still open could not be closed, by its number.
         self._failures: dict[int, str] = {}
         # The addresses that `put_back` has returned to the state.
@@ -61,26 +63,26 @@ class Recovery:
         returning = {addresses[r.number]: r for r in lost if r not in homeless and r.started < first}
         if returning:
             blocks = [_as_block(address, receipt) for address, receipt in returning.items()]
-            self._errands.push(edited_state(state, adding=blocks), vouched=list(returning))
+            self._commands.push(edited_state(state, adding=blocks), known_ours=list(returning))
             self.returned += returning
             self._loss.closed += [receipt.number for receipt in returning.values()]
             self._loss.unrecorded = {a: why for a, why in self._loss.unrecorded.items() if a not in returning}
 
     def delete(self) -> None:
         """Last created first. A provider's refusal stops it, since a later try may need what came before."""
-        errands, workspace = self._errands, self._errands.workspace
+        commands, workspace = self._commands, self._commands.workspace
         # What a mock made exists nowhere, and the real provider could take it for something that does.
         self._loss.closed += [r.number for r in self.open if workspace.entry.is_mocked(r.provider, r.type)]
         if not self.open:
             return
-        errands.enter()
+        commands.enter()
         if not all(map(self._configurations.knows, self.open)):
             # The supervisor that saw them is gone. A plan has the engine send them again.
-            if self._loss.of_test:
-                errands.plan_test_files()
+            if self._loss.own_state:
+                commands.plan_test_files()
             else:
-                errands.run("plan", "-input=false", "-json", "-refresh=false", "-lock=false")
-        providers = errands.providers()
+                commands.run("plan", "-input=false", "-json", "-refresh=false", "-lock=false")
+        providers = commands.providers()
         targets = {p.address: Target(p.address, binary=p.binary) for p in providers.selection.packages if p.binary}
         targets.update({address: Target(address, attach=entry) for address, entry in providers.attached.items()})
         self._failures = {}
@@ -92,12 +94,12 @@ class Recovery:
             possible = [receipt for receipt in wave if receipt.number not in self._failures]
             for provider in dict.fromkeys(receipt.provider for receipt in possible):
                 self._delete([receipt for receipt in possible if receipt.provider == provider], targets[provider])
-            workspace.accounts.save()
+            workspace.journal.save()
             if any(receipt.number in self._failures for receipt in possible) and not self._loss.forgiven:
                 return
 
     def _delete(self, receipts: Sequence[Receipt], target: Target) -> None:
-        workspace, context, job = self._errands.workspace, self._errands.context, self._errands.job
+        workspace, context, job = self._commands.workspace, self._commands.context, self._commands.job
         answers = workspace.run.relay().delete(
             receipts,
             workspace.isolation.for_provider(target, context.env),
@@ -114,37 +116,36 @@ class Recovery:
     def conclude(self, provisioned: Collection[str]) -> bool:
         """Leave in the loss only what may still exist, each with its reason. Says whether that is nothing."""
         loss, receipts = self._loss, self._receipts
-        left: dict[str, str] = {}
+        left: dict[str, LossCause] = {}
         addresses = losses.addresses_of(self.open, read_events(self._output), loss.unrecorded)
         for receipt in self.open:
             id = losses.values_of(receipt).get("id") or f"number {receipt.number}"
             why = self._failures.get(receipt.number, "teardown stopped before it came to this one")
             name = addresses.get(receipt.number, f"{receipt.type} ({id})")
-            left[name] = f"{receipt.type} {id} is in no state, and was not deleted: {why}"
+            left[name] = LossCause(LossReason.NOT_DELETED, f"{receipt.type} {id}", why)
             if {"*", name} & set(loss.forgiven):
-                self._errands.note(f"{name} is no longer reported, although it may still exist. {left[name]}")
-        for address, why in loss.unrecorded.items():
-            if address not in left and (reason := self._still_unaccounted(address, why, provisioned)):
-                left[address] = reason
+                self._commands.note(f"{name} is no longer reported, although it may still exist. {left[name]}")
+        for address, cause in loss.unrecorded.items():
+            if address not in left and (still := self._still_unaccounted(address, cause, provisioned)):
+                left[address] = still
         for kind in receipts.unanswered.keys() - set(map(resource_type, [*left, *loss.forgiven])):
-            left[kind] = "the creation of one started, and the provider never reported on it"
+            left[kind] = LossCause(LossReason.NEVER_REPORTED)
         if receipts.damage:
-            left["receipts"] = f"they are damaged, so more may be left ({receipts.damage})"
+            left["receipts"] = LossCause(LossReason.DAMAGED_RECEIPTS, detail=receipts.damage)
         loss.unrecorded = left
         return not loss.reported()
 
-    def _still_unaccounted(self, address: str, why: str, provisioned: Collection[str]) -> str | None:
+    def _still_unaccounted(self, address: str, cause: LossCause, provisioned: Collection[str]) -> LossCause | None:
         kind, receipts = resource_type(address), self._receipts
-        if address == "test":
-            return why
-        if address == "receipts" or "(" in address.partition("[")[0] or not kind:
+        if cause.reason is LossReason.NO_RECEIPTS:
+            return cause
+        if "(" in address.partition("[")[0] or not kind:
             return None  # An earlier teardown gave this name to something that `conclude` looks at afresh.
-        completed = not why.startswith("its creation started")
-        if among(provisioned, address) and (completed or kind not in receipts.types):
-            return why if "provisioner" in why else f"{why}, so its destroy-time provisioner could not be run"
+        if among(provisioned, address) and (cause.create_ended or kind not in receipts.types):
+            return replace(cause, provisioner_not_run=True)
         if kind == "terraform_data":
             return None  # It is nothing but its entry in the state.
-        return why if kind not in receipts.types or (receipts.unanswered[kind] and not completed) else None
+        return cause if kind not in receipts.types or (receipts.unanswered[kind] and not cause.create_ended) else None
 
 
 def _as_block(address: str, receipt: Receipt) -> Mapping[str, Any]:

@@ -14,7 +14,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal import losses
 from pytest_tfharness.journal.entry import Loss
-from pytest_tfharness.journal.ledger import Ledger, Recipe
+from pytest_tfharness.journal.ledger import DestroyInputs, Ledger
 from pytest_tfharness.journal.leftovers import cannot_reuse, may_hold_resources, remaining, unaccounted
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.ownership import Tracked
@@ -23,15 +23,15 @@ from pytest_tfharness.model.addresses import is_data, without_keys
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
 from pytest_tfharness.model.events import parse_events
 from pytest_tfharness.model.state import State, count, managed, parse_state, stored_objects
-from pytest_tfharness.protocol.messages import Context
 from pytest_tfharness.protocol.replies import TeardownReport
+from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown import dropped
 from pytest_tfharness.supervisor.teardown.destroyer import Destroyer
-from pytest_tfharness.supervisor.teardown.errands import Errands
 from pytest_tfharness.supervisor.teardown.reachable import empty_within_reach, look_at_state
 from pytest_tfharness.supervisor.teardown.recovery import Recovery
-from pytest_tfharness.supervisor.workspace import SupervisedWorkspace
+from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
 
 if TYPE_CHECKING:
     from pytest_tfharness.supervisor.units import SupervisedUnit
@@ -47,7 +47,7 @@ class Teardown:
         self._report = report
         self._causes: list[str] = []
         # Read now, since teardown undoes edits to the copy and blanks its `import` blocks.
-        self._imports = workspace.accounts.imports_in(self._errands("default", None).context)
+        self._imports = workspace.journal.imports_in(self._commands("default", None).context)
 
     def run(self) -> str | None:
         """Returns None if nothing is left. Otherwise it returns why, which is "" if the entry says it all."""
@@ -84,9 +84,9 @@ class Teardown:
         """Note whose each object is now, so that a sweep can tell it from what the user then does by hand."""
         with self._workspace.working(self._job):
             for ledger in self._ledgers() if self._workspace.store.private else ():
-                errands = self._errands(ledger.workspace, ledger.recipe)
+                commands = self._commands(ledger.workspace, ledger.inputs)
                 with swallowed(HarnessError, OSError):
-                    self._workspace.accounts.take_stock(ledger, errands.state(), self._imports)
+                    self._workspace.journal.take_stock(ledger, commands.state(), self._imports)
 
     def settle(self) -> None:
         """For a workspace that stays up: delete only what no state holds, which the next run would trip on."""
@@ -99,44 +99,44 @@ class Teardown:
             self._take_inputs()
             self._delete_lost(self._ledgers())
         if self._causes:
-            self._errands("default", None).note(f"cleaning up after a killed command failed: {self._causes[0]}")
+            self._commands("default", None).note(f"cleaning up after a killed command failed: {self._causes[0]}")
 
     def remove(self, wanted: Callable[[Tracked], bool]) -> None:
-        """Destroy some objects with the recipe that made them, and then come back to the current copy."""
+        """Destroy some objects with the inputs that made them, and then come back to the current copy."""
         entry, workspace = self._entry, self._workspace
-        current = self._errands("default", Recipe(entry.generation, entry.root))
+        current = self._commands("default", DestroyInputs(entry.generation, entry.root))
         try:
             with workspace.working(self._job):
                 self._take_inputs()
                 for ledger in self._ledgers():
                     if addresses := [found.address for found in ledger.objects if wanted(found)]:
-                        errands = self._errands(ledger.workspace, ledger.recipe)
-                        _require_no_dependents(errands.state(), addresses)
-                        Destroyer(errands, ledger, errands.enter()).remove(addresses)
-                        errands.note(f"destroyed first, to run a destroy-time provisioner: {', '.join(addresses)}")
+                        commands = self._commands(ledger.workspace, ledger.inputs)
+                        _require_no_dependents(commands.state(), addresses)
+                        Destroyer(commands, ledger, commands.enter()).remove(addresses)
+                        commands.note(f"destroyed first, to run a destroy-time provisioner: {', '.join(addresses)}")
         except HarnessError as error:
             why = f"what an earlier run made with a destroy-time provisioner cannot be destroyed first.\n\n{error}\n"
             raise cannot_reuse(workspace.run.home, entry, why) from None
         finally:
-            workspace.accounts.from_terragrunt, entry.restored = {}, None
+            workspace.journal.from_terragrunt, entry.restored = {}, None
             current.return_to_copy()
 
     def _take_inputs(self) -> None:
         """Those of a Terragrunt unit, without running its hooks."""
         if unit := self._workspace.unit:
-            self._workspace.accounts.from_terragrunt = unit.with_inputs(self._job, self._unit_context()).env
+            self._workspace.journal.from_terragrunt = unit.with_inputs(self._job, self._unit_context()).env
 
     def _delete_lost(self, ledgers: list[Ledger]) -> None:
         ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
         for ledger in ready if self._entry.killed and not self._workspace.store.private else ():
             # This needs the lock, and so breaks one that a killed command of ours still holds.
-            self._errands(ledger.workspace, ledger.recipe).run("plan", "-input=false", "-json", "-refresh=false")
+            self._commands(ledger.workspace, ledger.inputs).run("plan", "-input=false", "-json", "-refresh=false")
         for loss in self._entry.losses[::-1]:
             recovery = self._recover(loss, ready)
             # Their provisioners may not have finished, so the next apply must not take them for whole.
             for ledger in [ledger for ledger in ready if recovery.returned and ledger.workspace == loss.workspace]:
-                errands = self._errands(ledger.workspace, ledger.recipe)
-                Destroyer(errands, ledger, errands.enter()).remove(recovery.returned)
+                commands = self._commands(ledger.workspace, ledger.inputs)
+                Destroyer(commands, ledger, commands.enter()).remove(recovery.returned)
             self._conclude(loss, recovery)
         if not self._causes:
             self._entry.killed.clear()
@@ -144,7 +144,7 @@ class Teardown:
     def _may_hold_resources(self, ledger: Ledger) -> bool:
         """The ledger does not know yet of what was made by hand."""
         with swallowed(HarnessError, OSError):
-            return may_hold_resources(self._entry) or bool(managed(self._errands(ledger.workspace, None).state()))
+            return may_hold_resources(self._entry) or bool(managed(self._commands(ledger.workspace, None).state()))
         return True
 
     def _destroy(self, ledgers: list[Ledger]) -> None:
@@ -158,12 +158,12 @@ class Teardown:
             self._conclude(loss, recoveries.get(id(loss)))
 
     def _destroy_unit(self, unit: SupervisedUnit, ledgers: list[Ledger]) -> None:
-        accounts = self._workspace.accounts
+        journal = self._workspace.journal
 
         def destroy(env: Mapping[str, str] | None) -> bool:
             # Without Terragrunt a sweep has neither inputs nor credentials, and might destroy in another account.
-            if env is not None or not accounts.revived:
-                accounts.from_terragrunt = env or {}
+            if env is not None or not journal.reopened:
+                journal.from_terragrunt = env or {}
                 self._destroy(ledgers)
             return not self._causes
 
@@ -175,10 +175,10 @@ class Teardown:
 
     def _unit_context(self) -> Context:
         """Terragrunt must run in the copy that made the objects, and a later run may have brought another."""
-        workspace, recipe = self._workspace, self._entry.latest_recipe()
-        self._errands("default", recipe).return_to_copy()
-        env = workspace.accounts.env_before_terragrunt(recipe)
-        return Context(workspace.folder / self._entry.root, env, outputs=recipe.outputs)
+        workspace, inputs = self._workspace, self._entry.latest_inputs()
+        self._commands("default", inputs).return_to_copy()
+        env = workspace.journal.env_before_terragrunt(inputs)
+        return Context(workspace.folder / self._entry.root, env, outputs=inputs.outputs)
 
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:
@@ -187,8 +187,10 @@ class Teardown:
         except (HarnessError, OSError) as error:
             self._causes.append(str(error))
 
-    def _errands(self, named: str, recipe: Recipe | None) -> Errands:
-        return Errands(self._workspace, self._job, named, recipe or self._entry.latest_recipe(), self._report.notes)
+    def _commands(self, named: str, inputs: DestroyInputs | None) -> TeardownCommands:
+        return TeardownCommands(
+            self._workspace, self._job, named, inputs or self._entry.latest_inputs(), self._report.notes
+        )
 
     def _ledgers(self) -> list[Ledger]:
         """Last used first, with one for each named workspace that was made without us."""
@@ -200,77 +202,77 @@ class Teardown:
 
     def _take_stock(self, ledger: Ledger) -> bool:
         """Says whether the ledger now agrees with its state."""
-        workspace, errands = self._workspace, self._errands(ledger.workspace, ledger.recipe)
+        workspace, commands = self._workspace, self._commands(ledger.workspace, ledger.inputs)
         unsaved = self._unsaved_states(ledger)
         held = ledger.addresses("ours", "imported", "doubtful")
         concerns_us = held or ledger.intents or ledger.set_aside or ledger.dropped or unsaved
-        if not workspace.store.readable and not concerns_us and not (ledger.recipe and ledger.recipe.firm):
+        if not workspace.store.readable and not concerns_us and not (ledger.inputs and ledger.inputs.has_applied):
             return False
         with self._noting_failure():
             if concerns_us or not workspace.store.private:
-                self._imports.update(errands.enter().imports)
-            state = self._whole_state(ledger, errands)
-            workspace.accounts.take_stock(ledger, state, self._imports)
+                self._imports.update(commands.enter().imports)
+            state = self._whole_state(ledger, commands)
+            workspace.journal.take_stock(ledger, state, self._imports)
             for path in unsaved:
-                self._rescue(path, ledger, errands)
+                self._rescue(path, ledger, commands)
             if self._entry.destroy_imported:
                 ledger.reassign("imported", "ours")
             return True
         return False
 
-    def _whole_state(self, ledger: Ledger, errands: Errands) -> State:
+    def _whole_state(self, ledger: Ledger, commands: TeardownCommands) -> State:
         """Put the last good state back if the file has lost resources since. Nothing is overwritten unkept."""
         last_good = self._workspace.store.last_good(ledger.workspace)
         if not last_good or not last_good.copy.exists():
-            return errands.state()
+            return commands.state()
         with swallowed(StateUnreadable):
-            state = errands.state()
+            state = commands.state()
             if not ledger.lost_from(state) or not managed(state).keys() <= {was.address for was in ledger.objects}:
                 return state
         if last_good.path.exists():
             shutil.copyfile(last_good.path, self._workspace.folder / f"damaged-{time.time_ns()}.tfstate")
         last_good.path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(last_good.path, last_good.copy.read_bytes())
-        errands.note("the state file was damaged, so teardown used the last good copy")
-        return errands.state()
+        commands.note("the state file was damaged, so teardown used the last good copy")
+        return commands.state()
 
     def _unsaved_states(self, ledger: Ledger) -> list[Path]:
         """When a backend refuses a write, the engine leaves the state in a file. A twin's copy may hold one too."""
         if self._workspace.store.private:
             return []
-        place = Path((ledger.recipe or self._entry.latest_recipe()).root).relative_to("tree") / "errored.tfstate"
+        place = Path((ledger.inputs or self._entry.latest_inputs()).root).relative_to("tree") / "errored.tfstate"
         return [copy / place for copy in self._workspace.folder.glob("*/") if (copy / place).exists()]
 
-    def _rescue(self, path: Path, ledger: Ledger, errands: Errands) -> None:
+    def _rescue(self, path: Path, ledger: Ledger, commands: TeardownCommands) -> None:
         """Store the unsaved state if it has all that the backend has, and all that it adds is known to be lost."""
         if not path.exists():
-            path = errands.context.root / path.name  # Its copy has become the current one.
+            path = commands.context.root / path.name  # Its copy has become the current one.
         own = [loss for loss in self._entry.losses if loss.workspace == ledger.workspace]
         if not own or not path.exists() or path.stat().st_mtime < ledger.overtaken:
             return
-        if not (content := self._workspace.reader.in_clear(self._job, errands.context, path)):
+        if not (content := self._workspace.reader.in_clear(self._job, commands.context, path)):
             return
-        unsaved, held = parse_state(content, str(path)), managed(errands.state()).keys()
+        unsaved, held = parse_state(content, str(path)), managed(commands.state()).keys()
         added = managed(unsaved).keys() - held
         if not held < managed(unsaved).keys() or ledger.lineage not in ("", unsaved.lineage):
             return
         lost = added & {address for loss in own for address in loss.unrecorded}
-        errands.push(content, vouched=sorted(lost), force=True)
+        commands.push(content, known_ours=sorted(lost), force=True)
         path.rename(path.with_suffix(".pushed"))
         for loss in own:
-            loss.closed += [r.number for r in losses.held_by(unsaved, Recovery(errands, loss).open, lost)]
+            loss.closed += [r.number for r in losses.held_by(unsaved, Recovery(commands, loss).open, lost)]
 
     def _recover(self, loss: Loss, ready: list[Ledger]) -> Recovery:
-        errands = self._errands(loss.workspace, loss.recipe)
-        recovery = Recovery(errands, loss)
+        commands = self._commands(loss.workspace, loss.inputs)
+        recovery = Recovery(commands, loss)
         ledger = next((ledger for ledger in ready if ledger.workspace == loss.workspace), None)
         with self._noting_failure():
-            if recovery.open and ledger and not loss.of_test:
-                holder = self._errands(ledger.workspace, ledger.recipe)
+            if recovery.open and ledger and not loss.own_state:
+                holder = self._commands(ledger.workspace, ledger.inputs)
                 provisioned = holder.enter().destroy_provisioners
                 recovery.close_updates(state := holder.state(), ledger.addresses("ours"))
                 # With another configuration or other variables, an address could lead to another account.
-                if holder.recipe.same_as(loss.recipe):
+                if holder.inputs.same_as(loss.inputs):
                     recovery.put_back(state, provisioned)
                 if recovery.open:
                     look_at_state(holder, ledger)
@@ -281,34 +283,34 @@ class Teardown:
         real_backend = not self._workspace.store.readable
         held = ledger.addresses("ours") or (real_backend and ledger.addresses("imported"))
         if held or ledger.set_aside or ledger.dropped:
-            errands = self._errands(ledger.workspace, ledger.recipe)
-            destroyer = Destroyer(errands, ledger, errands.enter())
-            dropped.put_back_with_the_rest(errands, ledger)
-            empty_within_reach(errands, ledger, destroyer)
+            commands = self._commands(ledger.workspace, ledger.inputs)
+            destroyer = Destroyer(commands, ledger, commands.enter())
+            dropped.put_back_with_the_rest(commands, ledger)
+            empty_within_reach(commands, ledger, destroyer)
         while ledger.dropped:
             drop = ledger.dropped[-1]
-            ledger.recipe = drop.recipe
-            errands = self._errands(ledger.workspace, drop.recipe)
-            destroyer = Destroyer(errands, ledger, errands.enter())
-            dropped.put_back_alone(errands, ledger, drop)
-            empty_within_reach(errands, ledger, destroyer)
+            ledger.inputs = drop.inputs
+            commands = self._commands(ledger.workspace, drop.inputs)
+            destroyer = Destroyer(commands, ledger, commands.enter())
+            dropped.put_back_alone(commands, ledger, drop)
+            empty_within_reach(commands, ledger, destroyer)
 
     def _conclude(self, loss: Loss, earlier: Recovery | None) -> None:
-        errands = self._errands(loss.workspace, loss.recipe)
-        recovery = earlier or Recovery(errands, loss)
+        commands = self._commands(loss.workspace, loss.inputs)
+        recovery = earlier or Recovery(commands, loss)
         with self._noting_failure():
             # An object in the state may have stood in the way the first time.
             recovery.delete()
-            provisioned = errands.enter().destroy_provisioners if loss.unrecorded else ()
+            provisioned = commands.enter().destroy_provisioners if loss.unrecorded else ()
             if recovery.conclude(provisioned):
                 self._entry.losses.remove(loss)
 
     def note_what_was_left(self, ledger: Ledger) -> None:
-        errands = self._errands(ledger.workspace, ledger.recipe)
+        commands = self._commands(ledger.workspace, ledger.inputs)
         for was in ledger.released:
-            errands.note(f"{was.address} ({was}) was removed from the state by hand, so it was not destroyed")
+            commands.note(f"{was.address} ({was}) was removed from the state by hand, so it was not destroyed")
         if foreign := ledger.addresses("foreign"):
-            errands.note(f"its backend holds {count(len(foreign), 'resource')} of another party, such as {foreign[0]}")
+            commands.note(f"its backend holds {count(len(foreign), 'resource')} of another party, such as {foreign[0]}")
 
 
 def _require_no_dependents(state: State, addresses: Collection[str]) -> None:

@@ -11,8 +11,8 @@ import pytest
 from pytest_tfharness.relay.mock.choices import first_choice
 from pytest_tfharness.relay.mock.clouds import cloud_of
 from pytest_tfharness.relay.mock.invention import Invention, awaited
-from pytest_tfharness.relay.mock.shapes import Shape
-from pytest_tfharness.relay.mock.values import UNKNOWN
+from pytest_tfharness.relay.shapes import Shape
+from pytest_tfharness.relay.typed_values import UNKNOWN
 
 TEXT = Shape("string", computed=True)
 TEXTS = Shape("list", element=Shape("string"), computed=True)

@@ -1,0 +1,55 @@
+"""Override blocks that make a `terraform_remote_state` read the state files which stand for `remote_states=`."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.programs import REMOTE_STATE, RemoteStateBlock, remote_state_blocks
+from pytest_tfharness.config.syntax import quote
+from pytest_tfharness.model.addresses import parts_of, without_last_key
+from pytest_tfharness.model.errors import UsageError, suggest
+
+
+def keys_for(found: RemoteStateBlock, keys: Collection[str]) -> list[str]:
+    """Those that mean the block or one of its instances. An address comes after a name, so that it wins."""
+    spellings = (found.block.labels[1], found.address.replace(f"data.{REMOTE_STATE}", REMOTE_STATE), found.address)
+    return [key for spelling in spellings for key in keys if without_last_key(key) == spelling]
+
+
+def require_known(configuration: Configuration, keys: Collection[str], stack: str) -> None:
+    blocks = remote_state_blocks(configuration)
+    if unknown := sorted(set(keys).difference(*(keys_for(found, keys) for found in blocks))):
+        known = {found.address if "." in unknown[0] else found.block.labels[1] for found in blocks}
+        raise UsageError(
+            f'remote_states= names "{unknown[0]}", and stack "{stack}" has no such {REMOTE_STATE}.'
+            + suggest(unknown[0], known)
+        )
+
+
+def redirections(configuration: Configuration, files: Mapping[str, Path]) -> dict[Path, list[str]]:
+    """The blocks, by the folder of their module. `files` has a state file for each key."""
+    texts: defaultdict[Path, dict[str, str | None]] = defaultdict(dict)
+    for found in remote_state_blocks(configuration):
+        chosen = {parts_of(f"type.{key}")[2]: files[key] for key in keys_for(found, files)}
+        text = _redirection(found, chosen) if chosen else None
+        if texts[configuration.folder_of(found.module)].setdefault(found.block.labels[1], text) != text:
+            raise UsageError(
+                f"remote_states= must give {found.address} the same state as in each other call of its module."
+                f'\n  Use its name, "{found.block.labels[1]}", which stands for all of them.'
+            )
+    return {folder: [text for text in by_name.values() if text] for folder, by_name in texts.items()}
+
+
+def _redirection(found: RemoteStateBlock, files: Mapping[str | int | None, Path]) -> str:
+    """`files` has one for each instance's key, and under None one for any other instance."""
+    rest = quote(str(files[None])) if None in files else ""
+    by_key = ", ".join(f"{quote(str(key))} = {quote(str(file))}" for key, file in files.items() if key is not None)
+    index = "count.index" if "count" in found.block.attributes else "each.key"
+    path = rest
+    if by_key:
+        path = f"lookup({{ {by_key} }}, {index}, {rest})" if rest else f"{{ {by_key} }}[{index}]"
+    header = f'data "{REMOTE_STATE}" {quote(found.block.labels[1])}'
+    return f'{header} {{\n  backend = "local"\n  workspace = "default"\n  config = {{ path = {path} }}\n}}\n'

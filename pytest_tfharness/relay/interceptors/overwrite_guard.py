@@ -1,0 +1,170 @@
+"""Refuses a create that would overwrite or adopt what this run did not make."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.journal.ours import Ours
+from pytest_tfharness.journal.provider_values import attributes
+from pytest_tfharness.relay import messages, methods, typed_values
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.interceptors import Proceed
+from pytest_tfharness.relay.look import Looker, LookFailed
+from pytest_tfharness.relay.objects import has_unknowns
+from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.resource_types import facts_of, refusals
+from pytest_tfharness.resource_types.attributes import (
+    Attributes,
+    fields_of,
+    filled,
+    is_unknown_at,
+    naming_fields,
+    text_at,
+)
+from pytest_tfharness.resource_types.refusals import Refusal
+from pytest_tfharness.resource_types.table import Overwrite
+
+# A provider block, a type and an import id.
+Begun = tuple[bytes, str, str]
+
+
+class NotKnownYet(Exception):
+    """Only the apply will show which object a plan means."""
+
+
+@dataclass
+class PlannedObject:
+    """One that is about to be created. `value` is as the provider planned it, and `config` as the block has it."""
+
+    call: ProviderCall
+    row: Overwrite
+    value: bytes
+    config: Attributes
+    looker: Looker
+
+    def __post_init__(self) -> None:
+        self.kind = self.call.type_name
+        self.facts = facts_of(self.call.link.provider)
+        self.attributes = attributes(self.value)
+
+    async def field(self, path: str) -> str:
+        if (value := text_at(self.attributes, path)) or path not in self.facts.lookups or self._is_unknown(path):
+            return value
+        return await self.looker.look_up(self.call, self.facts.lookups[path])
+
+    async def named(self) -> tuple[str, dict[str, str]]:
+        """Its import id, and the attributes which that is made of. The id is empty if the cloud is to choose a name."""
+        for form in self.row.ids:
+            paths = fields_of(form)
+            if all(text_at(self.attributes, p) or p in self.facts.lookups or self._is_unknown(p) for p in paths):
+                if any(map(self._is_unknown, (*paths, *self.facts.id_suffixes))):
+                    raise NotKnownYet
+                fields = {path: await self.field(path) for path in paths}
+                if all(fields.values()):
+                    suffixes = [suffix for name, suffix in self.facts.id_suffixes.items() if self.config.get(name)]
+                    id = filled(form, fields) + "".join(suffix.format_map(self.config) for suffix in suffixes)
+                    return id, {path: fields[path] for path in naming_fields(form) if text_at(self.attributes, path)}
+        return "", {}
+
+    async def is_within(self, scopes: Mapping[str, str]) -> bool:
+        """Where a provider is set up not to learn its account, the name alone has to do."""
+        for name, value in scopes.items():
+            with swallowed(LookFailed):
+                if await self.field(name) not in ("", value):
+                    return False
+        return True
+
+    def _is_unknown(self, path: str) -> bool:
+        """Only in a plan. Unlike the planned value, the block tells that from a name which the cloud is to choose."""
+        return is_unknown_at(self.config, path, typed_values.is_unknown)
+
+
+class OverwriteGuard:
+    """`begun` has the workspace's creates that passed the look and have no reply, so that no receipt shows them."""
+
+    def __init__(self, ours: Ours, root: Path, is_mocked: Callable[[str, str], bool], begun: set[Begun]) -> None:
+        self._ours = ours
+        self._root = root
+        self._is_mocked = is_mocked
+        self._begun = begun
+        self._lookers: dict[EngineLink, Looker] = {}
+
+    async def intercept(self, call: ProviderCall, proceed: Proceed) -> RpcReply:
+        if not (call.action == "create" or call.method == methods.READ_DATA) or not (row := self.row_of(call)):
+            return await proceed(call)
+        request = messages.read_request(call.method, call.request)
+        if row.file:
+            refusal = await self._check_file(call, row, request.config)
+            return messages.failure(call.method, refusal.summary, refusal.detail) if refusal else await proceed(call)
+        checked = await self.check(self.planned(call, row, request.planned, request.config))
+        if isinstance(checked, Refusal):
+            return messages.failure(call.method, checked.summary, checked.detail)
+        if call.link.stopped.is_set():
+            # The provider had its Stop during the look, and would not cancel a create that begins after that.
+            return messages.failure(call.method, "Not created, as the command was interrupted")
+        self._begun.update(checked)
+        reply = await proceed(call)
+        if reply.status == OK:
+            self._begun.difference_update(checked)
+        return reply
+
+    def row_of(self, call: ProviderCall) -> Overwrite | None:
+        if self._is_mocked(call.link.provider, call.type_name):
+            return None
+        return facts_of(call.link.provider).overwrites.get(call.type_name)
+
+    def planned(self, call: ProviderCall, row: Overwrite, planned: object, config: object) -> PlannedObject:
+        looker = self._lookers.setdefault(call.link, Looker(call.link))
+        return PlannedObject(call, row, messages.unwrap(planned), typed_values.decode(config), looker)
+
+    async def _check_file(self, call: ProviderCall, row: Overwrite, config: object) -> Refusal | None:
+        name = text_at(attributes(messages.unwrap(config)), row.file)
+        theirs = await asyncio.to_thread(self._ours.claim_file, call.type_name, self._root, name) if name else None
+        return refusals.file_exists(call.type_name, theirs) if theirs else None
+
+    async def check(self, planned: PlannedObject) -> Refusal | list[Begun]:
+        """Another workspace's object can be between two of its records, or be deleted, just as we ask whose it is."""
+        checked = await self._check_once(planned)
+        if not isinstance(checked, Refusal):
+            return checked
+        self._ours.forget_parents()
+        return await self._check_once(planned)
+
+    async def _check_once(self, planned: PlannedObject) -> Refusal | list[Begun]:
+        row, kind, id = planned.row, planned.kind, ""
+        configure = planned.call.link.configure
+        block = messages.configuration(configure.request) if configure else b""
+        if has_unknowns(messages.TYPES.parse("Value", block).msgpack):
+            return refusals.not_known_yet(kind)
+        try:
+            if await self._has_parent_of_ours(planned):
+                return []
+            if not row.ids:
+                return refusals.always_exists(kind, {path: await planned.field(path) for path in row.parents})
+            id, named_by = await planned.named()
+            found = await planned.looker.find(planned.call, row, id, planned.value) if id else None
+        except NotKnownYet:
+            return refusals.not_known_yet(kind)
+        except LookFailed as failure:
+            return refusals.cannot_tell(kind, id, f"The provider was asked, and said: {failure}")
+        begun = (block, kind, id)
+        if (
+            found is None
+            or begun in self._begun
+            or await asyncio.to_thread(self._ours.has_object, kind, named_by, found)
+        ):
+            return [begun]
+        return refusals.exists(kind, id)
+
+    async def _has_parent_of_ours(self, planned: PlannedObject) -> bool:
+        for attribute, paths in planned.row.parents.items():
+            if value := await planned.field(attribute):
+                for scopes in await asyncio.to_thread(self._ours.parents, planned.facts, paths, value):
+                    # A whole path says itself where the parent is.
+                    if value.startswith("projects/") or await planned.is_within(scopes):
+                        return True
+        return False

@@ -1,0 +1,101 @@
+"""Keeps a workspace's objects from a provider that may now be aimed elsewhere.
+
+Under settings that are not shown to be the same, the engine may change an object, or hear that it is gone, only once
+the provider has found that very one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from pytest_tfharness.journal.findings import Described, Finding, Found
+from pytest_tfharness.journal.settings_history import ProviderSettings, SettingsHistory
+from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.interceptors import Proceed
+from pytest_tfharness.relay.objects import WireObject
+from pytest_tfharness.relay.reading import read_again, settings_of
+from pytest_tfharness.relay.records import Unreached
+from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+
+_RISK = "The provider may now be aimed at another account or region, where the engine would lose track of what it made."
+_ON_REUSE = (
+    "In a test, put the settings back, or start afresh with `tfharness sweep`. If you know that the provider can still"
+    " reach the resource, give pytest --tfh-ignore-environment once."
+)
+_OTHERWISE = (
+    "In a test, destroy the stack before you change them, or use a second workspace. If teardown says this, destroy it"
+    " with the old values, as in `tfharness exec ID -- destroy -var NAME=VALUE`."
+)
+
+
+class SettingsGuard:
+    def __init__(
+        self, history: SettingsHistory, env: Mapping[str, str], tolerates: Callable[[Unreached], bool]
+    ) -> None:
+        self._tolerates = tolerates
+        self._history = history
+        self._env = env
+        self._settings: dict[EngineLink, ProviderSettings | None] = {}
+
+    async def intercept(self, call: ProviderCall, proceed: Proceed) -> RpcReply:
+        history, provider = self._history, call.link.provider
+        if call.method == methods.CONFIGURE:
+            self._settings[call.link] = settings_of(history, provider, call.request, self._env)
+        settings, kind = self._settings.get(call.link), call.resource_type or ""
+        is_guarded = call.method in (methods.READ, methods.PLAN, methods.APPLY)
+        if not settings or not is_guarded or not history.is_remote(provider, kind):
+            return await proceed(call)
+        state = messages.unwrap(messages.read_request(call.method, call.request).state)
+        prior = Described.from_wire(provider, kind, state)
+        if prior.values and (refusal := await self._refusal_before(call, prior, settings)):
+            return refusal
+        reply = await proceed(call)
+        if reply.status != OK or call.method == methods.PLAN:
+            return reply
+        found = Described.from_wire(provider, kind, WireObject.in_reply(call.method, reply).value)
+        failed = messages.error_in(call.method, reply)
+        if call.method == methods.READ:
+            obstacle = history.take_in(prior, None if failed else found, settings)
+            # The object that casts doubt on one that is alike is refused itself.
+            stops = obstacle and not failed and obstacle.found != Found.ALIKE
+            if obstacle and stops and not self._tolerates(Unreached(str(prior), obstacle)):
+                return self._refusal("find", call, prior, obstacle)
+        elif found.values:
+            history.note(found, settings)
+        elif not failed:
+            history.note_deleted(prior)
+        return reply
+
+    async def _refusal_before(
+        self, call: ProviderCall, prior: Described, settings: ProviderSettings
+    ) -> RpcReply | None:
+        history, findings = self._history, self._history.findings
+        if history.is_from_earlier_run(prior):
+            unread = Finding(Found.UNREAD, [found for found in history.differences(prior, settings) if found.redirects])
+            if unread.differences and not self._tolerates(Unreached(str(prior), unread, is_reused=True)):
+                return self._refusal("reuse", call, prior, unread)
+        if call.method == methods.READ or not (doubts := history.doubts(prior, settings)):
+            return None
+        if call.method == methods.PLAN:
+            unread = Finding(Found.UNREAD, doubts)
+            is_reached = findings.has(settings.key, prior) and not findings.obstacle(settings.key, prior)
+            if is_reached or self._tolerates(Unreached(str(prior), unread)):
+                return None
+            return self._refusal("change", call, prior, unread)
+        # The engine may have skipped the refresh, or have made it with other settings.
+        if not findings.has(settings.key, prior):
+            known = WireObject.in_request(call.method, call.request)
+            found = call.link.instance and await read_again(call.link.instance, prior.type, known)
+            described = Described.from_wire(prior.provider, prior.type, found.value) if found else None
+            history.take_in(prior, described, settings)
+        obstacle = findings.obstacle(settings.key, prior)
+        return self._refusal("change", call, prior, obstacle) if obstacle else None
+
+    def _refusal(self, verb: str, call: ProviderCall, prior: Described, finding: Finding) -> RpcReply:
+        is_reused = self._history.is_from_earlier_run(prior)
+        verb, advice = ("reuse", _ON_REUSE) if is_reused else (verb, _OTHERWISE)
+        summary = f"Cannot {verb} this {prior.type}: its provider's settings have changed since it was made"
+        names = ", ".join(difference.name for difference in finding.differences)
+        result = "" if finding.found == Found.UNREAD else f" With them, its provider {finding.found.value}."
+        return messages.failure(call.method, summary, f"These differ: {names}.{result}\n\n{_RISK} {advice}")

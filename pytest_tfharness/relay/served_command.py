@@ -1,0 +1,334 @@
+"""The relay's side of one engine command. Everything here runs on the relay's event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_tfharness.journal.receipt_file import ReceiptWriter
+from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay.armed_faults import ArmedFaults
+from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.interceptors import Interceptor, Proceed, chain
+from pytest_tfharness.relay.interceptors.configurations import ConfigurationKeeper
+from pytest_tfharness.relay.interceptors.receipt_taker import ReceiptTaker
+from pytest_tfharness.relay.interceptors.samples import SampleTaker
+from pytest_tfharness.relay.interceptors.secret_finder import SecretFinder
+from pytest_tfharness.relay.interceptors.settings_guard import SettingsGuard
+from pytest_tfharness.relay.interceptors.standard import (
+    CallRecorder,
+    ChangeDrainer,
+    ConfigurationRefuser,
+    FaultInjector,
+    StopRepeater,
+)
+from pytest_tfharness.relay.listener import EnginePids, ProviderSocket, surroundings
+from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
+from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.records import Configurations, Death, Sampling, Target, Unreached
+from pytest_tfharness.relay.routing import LaunchingRoute, Route, Validations
+from pytest_tfharness.relay.tasks import TaskSet
+from pytest_tfharness.relay.wire import rpc
+from pytest_tfharness.relay.wire.headers import Headers
+from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
+from pytest_tfharness.relay.wire.rpc_reply import FORWARDED, INTERNAL, UNAVAILABLE, RpcReply
+from pytest_tfharness.relay.wire.sockets import peer_pid
+
+if TYPE_CHECKING:
+    from pytest_tfharness.relay.mock.binaries import RealProviders
+    from pytest_tfharness.relay.mock.route import MockRoute
+    from pytest_tfharness.relay.mock.world import MockWorld
+
+
+@dataclass(frozen=True)
+class ServiceOptions:
+    cwd: Path
+    env: Mapping[str, str]
+    words: frozenset[str] | None
+    faults: ArmedFaults
+    schema_only: bool
+    prepare_next: bool
+    receipts: ReceiptWriter | None
+    configurations: Configurations | None
+    grace: float
+    world: MockWorld | None
+    of_test: bool
+    secrets: set[str] | None
+    tolerates: Callable[[Unreached], bool]
+    sampling: Sampling | None
+    guards: Sequence[Interceptor]
+
+
+class ServedCommand:
+    def __init__(
+        self,
+        pool: ProcessPool,
+        validations: Validations,
+        behind_mocks: Callable[[], RealProviders],
+        options: ServiceOptions,
+    ) -> None:
+        self.reattach: dict[str, dict[str, Any]] = {}
+        self.declined: dict[str, str] = {}
+        self.recorder = CallRecorder()
+        self.engines = EnginePids()
+        self.drained: Future[None] = Future()
+        # A running future cannot be cancelled by a waiter that gives up.
+        self.drained.set_running_or_notify_cancel()
+        self._pool = pool
+        self._validations = validations
+        self._behind_mocks = behind_mocks
+        self._options = options
+        self._routes: dict[str, Route] = {}
+        # For engines that the command's own has started, by provider and pid.
+        self._nested: dict[tuple[str, int], Route] = {}
+        self._borrowed: set[str] = set()
+        self._refusals: dict[str, str] = {}
+        self._sockets: list[ProviderSocket] = []
+        self._starved = False
+        self._links: dict[EngineLink, Http2Connection] = {}
+        self._tasks = TaskSet()
+        self._decoy: subprocess.Popen[bytes] | None = None
+        self._drainer = ChangeDrainer(options.grace)
+        self._receipts = ReceiptTaker(options.receipts) if options.receipts else None
+        interceptors: list[Interceptor] = [ConfigurationRefuser(self._refusals), self.recorder]
+        if options.sampling:
+            interceptors.append(SampleTaker(options.sampling))
+        if options.configurations:
+            interceptors.append(ConfigurationKeeper(options.configurations))
+            if history := options.configurations.history:
+                history = history.for_test_file() if options.of_test else history
+                interceptors.append(SettingsGuard(history, options.env, options.tolerates))
+        interceptors += [FaultInjector(options.faults), StopRepeater(self._links, self._tasks), self._drainer]
+        if options.secrets is not None:
+            interceptors.append(SecretFinder(options.secrets, lookups_only=not options.of_test))
+        interceptors += options.guards
+        if self._receipts:
+            interceptors.append(self._receipts)
+        self._chain = chain(interceptors, _send)
+
+    async def open(self, targets: Sequence[Target]) -> None:
+        await asyncio.gather(*map(self._open, targets))
+
+    async def close(self, prepare_next: bool, background: TaskSet) -> list[Death]:
+        """Changes that are in flight get their grace period in `background`."""
+        while self._sockets:
+            self._sockets.pop().close()
+        while self._links:
+            self._links.popitem()[1].close()
+        await self._tasks.cancel()
+        if self._decoy:
+            with self._decoy:
+                self._decoy.kill()
+        deaths = []
+        for route in self._routes.values():
+            deaths += [await each.death() for each in route.instances if each.used and each.dead and not each.starved]
+        if self._drainer.draining and self._options.grace > 0:
+            background.spawn(self._finish(prepare_next))
+        else:
+            await self._finish(prepare_next)
+        return deaths
+
+    async def _finish(self, prepare_next: bool) -> None:
+        try:
+            await self._drainer.draining.finish()
+            if self._receipts:
+                await self._receipts.close()
+            for route in self._nested.values():
+                await self._end(route, keep=False)
+            for address, route in self._routes.items():
+                await self._end(route, keep=prepare_next or address in self._borrowed)
+                if prepare_next and isinstance(route, LaunchingRoute):
+                    self._pool.prepare(route.launch)
+            self._routes, self._nested = {}, {}
+        finally:
+            self.drained.set_result(None)
+
+    async def _end(self, route: Route, *, keep: bool) -> None:
+        while route.instances:
+            instance = route.instances.pop()
+            if keep and isinstance(instance, LaunchedInstance) and not instance.used and not instance.dead:
+                self._pool.keep(instance)
+            elif instance.abandoned:
+                # It may still be creating something that no engine will record.
+                await instance.kill()
+            else:
+                self._pool.retire(instance)
+
+    async def _open(self, target: Target) -> None:
+        try:
+            protocol = await self._make_route(target)
+            self.reattach[target.address] = {
+                "Protocol": "grpc",
+                "ProtocolVersion": protocol,
+                "Pid": self._decoy_pid(),
+                "Test": True,
+                "Addr": {"Network": "unix", "String": str(self._listen(target))},
+            }
+        except OSError as error:
+            self.declined[target.address] = str(OutOfDescriptors() if is_shortage(error) else error)
+            if route := self._routes.pop(target.address, None):
+                await self._end(route, keep=False)
+
+    async def _make_route(self, target: Target) -> int:
+        """Returns the provider's protocol version."""
+        options = self._options
+        instance: ProviderInstance
+        if target.mock:
+            self._routes[target.address] = mock = await self._mock_route(target, needed=not options.schema_only)
+            return mock.protocol
+        self._refusals[target.address] = target.refusal
+        if target.attach is not None:
+            instance = AttachedInstance(target.address)
+            self._routes[target.address] = Route([instance])
+            await instance.attach(target.attach)
+        else:
+            launch = Launch.for_target(target, options.cwd, options.env)
+            route = self._routes[target.address] = await self._launching_route(target, launch)
+            route.configured_once = target.configured_once
+            # Beside a process for each of several configurations, a spare would only raise the peak of memory.
+            route.spare_due = options.prepare_next and target.configured_once
+            traits = self._pool.schemas.traits(launch)
+            if traits and options.schema_only:
+                return traits.protocol
+            if self._pool.has_spare(launch):
+                self._borrowed.add(target.address)
+            instance = route.unconfigured()
+            if traits:
+                return traits.protocol
+            await instance.up.wait()
+        if instance.problem:
+            raise OSError(instance.problem)
+        return instance.protocol
+
+    async def _launching_route(self, target: Target, launch: Launch) -> LaunchingRoute:
+        if not target.mocked_types:
+            return LaunchingRoute(self._pool, self._validations, launch, self._options.words)
+        mock = await self._mock_route(target, needed=False)
+        from pytest_tfharness.relay.mock.partial import PartlyMockedRoute
+
+        return PartlyMockedRoute(self._pool, self._validations, launch, self._options.words, mock, target.mocked_types)
+
+    async def _mock_route(self, target: Target, *, needed: bool) -> MockRoute:
+        """`needed` says that the real provider behind the mock is sure to be asked."""
+        options = self._options
+        assert options.world is not None
+        real = self._behind_mocks().of(target.address, target.binary, options.cwd)
+        await real.start(needed=needed)
+        from pytest_tfharness.relay.mock.route import MockRoute
+
+        return MockRoute(target, real, options.world, options.cwd, options.env, options.words)
+
+    def _decoy_pid(self) -> int:
+        """The engine cancels its calls when the entry's process ends, and kills it if a connection fails.
+
+        So it is given one that does nothing, and that ends when we do.
+        """
+        if self._decoy is None:
+            self._decoy = subprocess.Popen(
+                ["/bin/sh", "-c", "read _"],
+                cwd="/",
+                env={},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=0,
+            )
+        return self._decoy.pid
+
+    def _listen(self, target: Target) -> Path:
+        listener = ProviderSocket(self._pool.sockets.new_path(), partial(self._accept, target), self._make_room)
+        self._sockets.append(listener)
+        return listener.path
+
+    def _make_room(self) -> None:
+        """From now on new connections are only told of the shortage. An old one makes way, so that they can be."""
+        self._starved = True
+        if idle := [link for link, connection in self._links.items() if connection.idle and not connection.lost]:
+            self._links.pop(min(idle, key=lambda link: link.configure is not None)).close()
+
+    def _accept(self, target: Target, accepted: socket.socket) -> None:
+        if self._starved:
+            self._connect(accepted, EngineLink(target.address, self._routes[target.address]), _refuse)
+            return
+        pid = peer_pid(accepted)
+        ours = self.engines.is_engine(pid)
+        if (target.mock or target.exclusive) and not ours:
+            # A mock would leave made-up objects in that engine's own state, and a real provider has the network.
+            self._connect(accepted, EngineLink(target.address, self._routes[target.address]), _refuse_nested)
+            return
+        try:
+            route = self._routes[target.address] if ours or target.attach else self._nested_route(target, pid)
+        except OSError:
+            accepted.close()
+            return
+        # A nested engine's calls are not the command's, so they meet no interceptor.
+        self._connect(accepted, EngineLink(target.address, route), self._intercepted if ours else _send)
+
+    def _connect(self, accepted: socket.socket, link: EngineLink, proceed: Proceed) -> None:
+        connection = self._links[link] = Http2Connection(partial(self._receive, link, proceed))
+        self._tasks.spawn(asyncio.get_running_loop().connect_accepted_socket(lambda: connection, accepted))
+
+    def _nested_route(self, target: Target, pid: int) -> Route:
+        if (target.address, pid) not in self._nested:
+            in_use = {link.route for link, connection in self._links.items() if not connection.lost}
+            for key in [key for key, route in self._nested.items() if route not in in_use]:
+                for instance in self._nested.pop(key).instances:
+                    self._pool.retire(instance)
+            cwd, env = surroundings(pid, self._pool.sockets.path)
+            theirs = replace(target, binary=str(self._options.cwd / (target.binary or "")), env=env)
+            launch = Launch.for_target(theirs, cwd, env)
+            self._nested[target.address, pid] = LaunchingRoute(self._pool, self._validations, launch)
+        return self._nested[target.address, pid]
+
+    async def _intercepted(self, call: ProviderCall) -> RpcReply:
+        return await (self._chain(call) if call.method else _send(call))
+
+    def _receive(self, link: EngineLink, proceed: Proceed, stream: Http2Stream, headers: Headers) -> None:
+        task = self._tasks.spawn(_answer(link, proceed, rpc.IncomingRpc(stream, headers)))
+        stream.on_broken = task.cancel
+        task.add_done_callback(lambda _: stream.close())
+
+
+async def _answer(link: EngineLink, proceed: Proceed, incoming: rpc.IncomingRpc) -> None:
+    method = methods.method_at(incoming.path)
+    try:
+        if method in methods.KNOWN:
+            await incoming.read()
+        call = ProviderCall(link, method, incoming)
+        if incoming.path == methods.SHUTDOWN_PATH:
+            # The process may be serving other connections, or be the user's.
+            reply = RpcReply()
+        else:
+            reply = await proceed(call)
+    except OutOfDescriptors as shortage:
+        reply = messages.failure(method, str(shortage))
+    except StreamBroken:
+        reply = RpcReply(status=UNAVAILABLE, detail="error reading from server: EOF")
+    except Exception as error:
+        reply = RpcReply(status=INTERNAL, detail=f"the provider relay failed: {error!r}")
+    if reply is not FORWARDED:
+        incoming.answer(reply)
+
+
+async def _refuse(call: ProviderCall) -> RpcReply:
+    if call.method == methods.STOP:
+        return RpcReply()
+    raise OutOfDescriptors
+
+
+async def _refuse_nested(call: ProviderCall) -> RpcReply:
+    why = "it is mocked, or the workspace's programs are cut off from it"
+    return messages.failure(call.method, f"An engine that the stack runs cannot use {call.link.provider}: {why}.")
+
+
+async def _send(call: ProviderCall) -> RpcReply:
+    return await call.link.route.answer(call)

@@ -1,0 +1,1 @@
+"""What the supervisor does for one command: initialise, journal, guard, launch, and read the state."""

@@ -1,0 +1,186 @@
+"""What a command needs before it starts: an initialised folder, and a source for each provider."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_tfharness.config import remote_state_blocks
+from pytest_tfharness.config.cli_config import read_cli_config
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.overrides import set_substitutes
+from pytest_tfharness.config.variable_values import automatic_tfvars
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.engine.initialiser import Initialiser, read_for_engine
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.model.engine import full_address, is_tofu, registry
+from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.values import digest
+from pytest_tfharness.offline.decision import Decision
+from pytest_tfharness.offline.provisioners import skipped_provisioners
+from pytest_tfharness.offline.refusals import Conflicts
+from pytest_tfharness.protocol.requests import Context, RunCommand
+from pytest_tfharness.relay.reattach import parse_reattach, resolve_reattach
+from pytest_tfharness.supervisor.commands.launcher import Launcher
+from pytest_tfharness.supervisor.commands.relaying import Providers
+from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.state.stores import BackendFlags, StateStore
+
+
+@dataclass
+class Init:
+    entry: Entry
+    store: StateStore
+    launcher: Launcher
+    substitutes: Substitutes
+    # The providers that the state needed when it was last read.
+    in_state: frozenset[str] = frozenset()
+    # An upgrade may drop a provider, and that does not make the test's address for it a mistake.
+    _ever_required: frozenset[str] = frozenset()
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def ensure(
+        self, job: Job, context: Context, command: RunCommand | None = None, *, tests: str | None = None
+    ) -> Providers:
+        """Initialise the folder if need be, for `command` if there is one. Raises `InitFailed` and `UsageError`.
+
+        `tests` is a `-test-directory`, where the command has none.
+        """
+        tests = (command and command.spec.value("test-directory")) or tests
+        force = bool(command and command.init_only)
+        with job.holding(self._lock):
+            initialiser = self._initialiser(job, context, tests)
+            configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
+            if configuration.has_remote_modules and not self.entry.borrowed:
+                from pytest_tfharness.staging import copy_linked_modules
+
+                if copy_linked_modules(context.root, configuration.data, self.launcher.run.home):
+                    configuration = initialiser.read()
+            required = frozenset(configuration.providers) | self.in_state
+            self._ever_required |= required
+            local_names = {address: sorted(configuration.providers.get(address, ())) for address in required}
+            self.entry.providers = self.entry.providers | local_names
+            known = self.entry.types
+            self.entry.types = known | {
+                a: sorted(types.union(known.get(a, ()))) for a, types in configuration.types.items()
+            }
+            attached = self._attached(context.env, lenient=job.teardown)
+            overridden = self._overridden(context.env, required, lenient=job.teardown)
+            supplied, mocks = frozenset({*attached, *overridden}), self.launcher.relaying.mocks
+            # Every command that can reach a provider or a backend comes this way first.
+            conflicts = self._conflicts(configuration, supplied, lenient=job.teardown)
+            mocks.resolve(self.launcher.run, local_names, conflicts, teardown=job.teardown)
+            self.launcher.relaying.isolation.check(configuration, context, command)
+            if self.entry.borrowed:
+                selection = initialiser.installed()
+            else:
+                selection = initialiser.ensure(configuration, self.in_state, supplied, force=force)
+            mocks.bind(selection)
+            if command and command.spec.configures:
+                self.substitutes.write(configuration, mocks.decision, context, teardown=job.teardown)
+        return Providers(configuration, selection, attached, overridden)
+
+    def flags_for_own_init(self, job: Job, spec: CommandSpec, context: Context) -> list[str]:
+        """The test's own `run("init")` still keeps to the mirror, and away from the stack's backend."""
+        initialiser = self._initialiser(job, context, spec.value("test-directory"))
+        configuration = initialiser.read()
+        remove_tree(configuration.data / "providers")
+        flags = [*initialiser.backend_flags, *initialiser.plugin_flags(frozenset(configuration.providers))]
+        if spec.is_on("migrate-state") or spec.is_on("force-copy"):
+            return [flag for flag in flags if flag != "-reconfigure"]
+        return flags
+
+    def _initialiser(self, job: Job, context: Context, tests: str | None) -> Initialiser:
+        def run(args: list[str], extra: dict[str, str]) -> bool:
+            extended = replace(context, env={**context.env, **extra})
+            return self.launcher.launch(job, CommandSpec.parse(args), extended).ok
+
+        engine, root = self.launcher.engine, context.root
+        from_env = {name: value for name, value in context.env.items() if name.startswith("TF_VAR_")}
+        variables = digest([context.var_files, from_env, [path.read_bytes() for path in automatic_tfvars(root)]])
+        backend = BackendFlags()
+        if not self.entry.borrowed:
+            configuration = read_for_engine(engine, root, context.env)
+            self.launcher.relaying.isolation.check_backend(configuration, context.env)
+            backend = self.store.aim(configuration, variables)
+        return Initialiser(
+            engine=engine,
+            home=self.launcher.run.home,
+            root=root,
+            env=context.env,
+            mirror=Path(self.entry.mirror) if self.entry.mirror else None,
+            backend_flags=backend.flags,
+            backend_digest=backend.digest,
+            variables_digest=variables,
+            tests=tests,
+            run=run,
+            check_wanted=job.check_wanted,
+        )
+
+    def _conflicts(self, configuration: Configuration, supplied: frozenset[str], *, lenient: bool) -> Conflicts:
+        """A teardown or a sweep uses the relay for a mock, whatever it was told."""
+        return Conflicts(
+            native=not self.launcher.run.settings.relay and not lenient,
+            container=bool(self.launcher.engine.image),
+            real_backend=self.entry.backend == "remote" and not self.entry.borrowed,
+            runs_engine=configuration.runs_engine and not lenient,
+            supplied=supplied,
+        )
+
+    def _attached(self, env: Mapping[str, str], *, lenient: bool) -> dict[str, dict[str, object]]:
+        if not (text := env.get("TF_REATTACH_PROVIDERS")):
+            return {}
+        try:
+            if self.launcher.engine.image:
+                raise UsageError("an engine in a container cannot attach to a provider that runs outside it.")
+            return resolve_reattach(parse_reattach(text), self._ever_required, registry(self.launcher.engine))
+        except UsageError:
+            # The debugger may be gone by teardown, when any copy of the provider is better than a leak.
+            if lenient:
+                return {}
+            raise
+
+    def _overridden(self, env: Mapping[str, str], required: frozenset[str], *, lenient: bool) -> frozenset[str]:
+        if not lenient and (unknown := sorted(self.entry.dev_overrides.keys() - self._ever_required)):
+            raise UsageError(
+                f'dev_overrides names "{unknown[0]}", which stack "{self.entry.name}" does not require.'
+                + suggest(unknown[0], required)
+            )
+        engine = self.launcher.engine
+        named = [*read_cli_config(env, tofu=is_tofu(engine)).dev_overrides, *self.entry.dev_overrides]
+        return frozenset(full_address(source, registry(engine)) for source in named) & required
+
+
+@dataclass
+class Substitutes:
+    """Puts override blocks in the copy: for remote states, and for provisioners that are to be skipped."""
+
+    entry: Entry
+    folder: Path
+    # For the workspace's teardown to report.
+    notes: list[str]
+    _checked: bool = False
+
+    def write(self, configuration: Configuration, decision: Decision, context: Context, *, teardown: bool) -> None:
+        """Raises UsageError."""
+        if self.entry.borrowed:
+            return
+        # A later edit may drop a block, and that does not make its name a mistake.
+        if not self._checked and not teardown:
+            remote_state_blocks.require_known(configuration, context.remote_states, self.entry.name)
+            self._checked = True
+        files = {key: self.folder / name for key, name in context.remote_states.items()}
+        blocks = remote_state_blocks.redirections(configuration, files) if files else {}
+        for skipped in skipped_provisioners(configuration, decision):
+            blocks.setdefault(skipped.folder, []).append(skipped.override)
+            note = (
+                f'stack "{self.entry.name}": the {" and ".join(skipped.kinds)} provisioner of {skipped.resource} is'
+                " skipped, since an offline workspace has no machine for it to connect to"
+            )
+            if note not in self.notes:
+                self.notes.append(note)
+        for folder in configuration.folders:
+            set_substitutes(folder, blocks.get(folder, []), self.folder)

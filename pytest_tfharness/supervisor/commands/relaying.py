@@ -1,0 +1,232 @@
+"""The one policy for which providers go through the relay, and one workspace's use of it."""
+
+from __future__ import annotations
+
+import concurrent.futures
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.selections import Selection
+from pytest_tfharness.journal.receipt_file import ReceiptWriter
+from pytest_tfharness.model.engine import Engine
+from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.offline.refusals import cannot_mock
+from pytest_tfharness.protocol.replies import Routing
+from pytest_tfharness.protocol.requests import Context
+from pytest_tfharness.relay.armed_faults import ArmedFaults
+from pytest_tfharness.relay.interceptors import Interceptor
+from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target
+from pytest_tfharness.supervisor.commands.create_checks import Overwrites
+from pytest_tfharness.supervisor.commands.isolation import Isolation
+from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
+from pytest_tfharness.supervisor.job import Job
+from pytest_tfharness.supervisor.mocks import Mocks
+from pytest_tfharness.supervisor.run_context import RunContext
+
+if TYPE_CHECKING:
+    from pytest_tfharness.relay.relay import Service
+
+_RELAYED = {"apply", "destroy", "import", "plan", "refresh", "show", "test", "validate"}
+_WHOLE_SCHEMA = {"console", "graph", "providers schema", "query", "state show"}
+
+
+@dataclass(frozen=True)
+class Providers:
+    """Where a working directory's providers come from."""
+
+    configuration: Configuration
+    selection: Selection
+    attached: Mapping[str, Mapping[str, Any]]
+    overridden: Collection[str]
+
+
+@dataclass
+class Wiring:
+    """One command's providers. `native` says why each that the engine launches itself is not relayed."""
+
+    service: Service | None = None
+    # Whether the schemas are cut to the types that are known to be in use.
+    cut: bool = False
+    # Whether another command is likely to follow, so that a provider process should be started for it.
+    expects_more: bool = False
+    native: dict[str, str] = field(default_factory=dict)
+    reattach: dict[str, Mapping[str, Any]] = field(default_factory=dict)
+
+    @property
+    def sockets(self) -> list[str]:
+        """Where the engine finds the relay."""
+        return [entry["Addr"]["String"] for entry in self.service.reattach.values()] if self.service else []
+
+
+@dataclass
+class Relaying:
+    run: RunContext
+    engine: Engine
+    # Receipts name a provider's configuration by a digest with this salt.
+    salt: str
+    mocks: Mocks
+    isolation: Isolation
+    unreached_policy: UnreachedPolicy
+    faults: ArmedFaults = field(default_factory=ArmedFaults)
+    # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
+    words: frozenset[str] = frozenset()
+    # The providers that are relayed wherever that can be done, even against the test's wish.
+    insisted: Collection[str] = ()
+    _routings: dict[str, Routing] = field(default_factory=dict)
+    _services: list[Service] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.configurations = Configurations(self.salt)
+        # The sensitive values that providers have returned, which no plan or state may show.
+        self.secrets: set[str] = set()
+        self.overwrites = Overwrites(self.run, self.mocks.entry)
+
+    def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
+        return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
+
+    def aside(self, insisted: Collection[str]) -> Relaying:
+        """For a command of our own, whose calls meet no fault and are not shown to the test."""
+        other = replace(self, faults=ArmedFaults(), insisted=insisted, _routings={}, _services=[])
+        other.secrets, other.overwrites = self.secrets, self.overwrites
+        return other
+
+    def natives(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> dict[str, str]:
+        """Why no interceptor would see the calls to each of these providers."""
+        native = self._choose(providers, spec, env)[1]
+        return {address: why for address, why in native.items() if address not in providers.attached}
+
+    def open(
+        self,
+        providers: Providers,
+        spec: CommandSpec,
+        context: Context,
+        receipts: Path,
+        *,
+        teardown: bool,
+        sampling: Sampling | None = None,
+        guards: Sequence[Interceptor] = (),
+    ) -> Wiring:
+        if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
+            return Wiring()
+        tolerates = self.unreached_policy.tolerance(spec, teardown=teardown)
+        targets, native = self._choose(providers, spec, context.env)
+        wiring = Wiring(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
+        wiring.expects_more = not teardown and spec.name != "test" and not self.insisted
+        if targets:
+            self.words |= providers.configuration.words
+            wiring.service = self.run.relay().serve(
+                targets,
+                cwd=context.root,
+                env=context.env,
+                words=self.words if wiring.cut else None,
+                faults=self.faults,
+                prepare_next=wiring.expects_more,
+                schema_only=spec.name == "show",
+                receipts=ReceiptWriter(receipts, self.salt) if spec.creates else None,
+                configurations=self.configurations,
+                grace=self.run.settings.grace,
+                world=self.mocks.world,
+                of_test=spec.name == "test",
+                secrets=self.secrets,
+                tolerates=tolerates,
+                sampling=sampling,
+                guards=[*guards, *self.overwrites.guards(spec, context.root)],
+            )
+            self._services.append(wiring.service)
+            wiring.native.update(wiring.service.declined)
+            wiring.reattach.update(wiring.service.reattach)
+        try:
+            self._require_relayed(wiring, spec)
+            for address in wiring.native.keys() - wiring.reattach.keys() if spec.creates or not teardown else ():
+                self.overwrites.allow_native(address, providers.configuration, spec, wiring.native[address])
+        except UsageError:
+            self.close(wiring, teardown=teardown)
+            raise
+        # The providers of the other commands may run natively without the test's caring.
+        if (spec.applies or spec.name == "plan") and not teardown:
+            self._note_routings(providers, wiring)
+        return wiring
+
+    def close(self, wiring: Wiring, *, teardown: bool) -> list[Death]:
+        self.overwrites.drop_vanished_files()
+        return wiring.service.close(prepare_next=wiring.expects_more and not teardown) if wiring.service else []
+
+    def drain(self, job: Job) -> None:
+        """Wait for the calls that were in flight when an engine died. They have the grace period."""
+        waiting = [service.drained for service in self._services]
+        while concurrent.futures.wait(waiting, 0.1).not_done and not job.interrupted:
+            pass
+
+    def calls(self) -> list[Call]:
+        return [call for service in list(self._services) for call in service.calls()]
+
+    def routing(self, address: str, env: Mapping[str, str]) -> Routing:
+        """Before a plan or an apply, only the reasons that hold for every command are known."""
+        attaching = env.get("TF_REATTACH_PROVIDERS") and not self.engine.image
+        return self._routings.get(address) or Routing(None, None if attaching else self._why_never() or None)
+
+    def _require_relayed(self, wiring: Wiring, spec: CommandSpec) -> None:
+        relayed = wiring.service.reattach if wiring.service else {}
+        for address in wiring.native.keys() - relayed.keys():
+            if address in self.mocks.targets:
+                raise cannot_mock(address, self.mocks.entry.name, wiring.native[address])
+            if spec.configures and self.isolation.needs_relay(address):
+                raise self.isolation.cannot_relay(address, wiring.native[address])
+
+    def _note_routings(self, providers: Providers, wiring: Wiring) -> None:
+        relayed = wiring.service.reattach if wiring.service else {}
+        for address in {*wiring.native, *wiring.reattach}:
+            why = None if address in relayed else wiring.native[address]
+            self._routings[address] = Routing(address in providers.attached, why)
+            # Some reasons for running natively are known only now, after the test has armed its fault.
+            if why and self.faults.awaits(f"provider:{address}"):
+                self.close(wiring, teardown=False)
+                raise UsageError(f"the fault armed on {address} could never spring, as it runs natively: {why}.")
+
+    def _choose(
+        self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]
+    ) -> tuple[list[Target], dict[str, str]]:
+        # Calls to a provider that the user runs pass through untouched, which is how we know that it got any.
+        targets = [Target(address, attach=entry) for address, entry in providers.attached.items()]
+        native = dict.fromkeys(providers.overridden, "dev_overrides names it")
+        native.update(dict.fromkeys(providers.attached, "it is reattached, so its calls are only counted"))
+        never, not_now = self._why_never(), _why_not_now(providers.configuration, spec, env)
+        for package in providers.selection.packages:
+            if package.address in native:
+                continue
+            why = never or ("" if self.isolation.needs_relay(package.address) else not_now)
+            if why and not self.engine.image and spec.name not in _WHOLE_SCHEMA:
+                unwatched = self.overwrites.needing_relay(package.address, providers.configuration, spec)
+                why = "" if unwatched or package.address in self.insisted else why
+            if package.address in self.mocks.targets:
+                targets.append(self.mocks.targets[package.address])
+            elif why or not (binary := package.binary):
+                native[package.address] = why or "its package holds no executable"
+            else:
+                once = package.address in providers.configuration.configured_once and spec.name != "test"
+                targets.append(Target(package.address, binary=binary, configured_once=once))
+        return [self.isolation.for_provider(target, env) for target in targets], native
+
+    def _why_never(self) -> str:
+        if self.engine.image:
+            return "the engine runs in a container"
+        return "" if self.run.settings.relay else "--tfh-providers is native"
+
+
+def _needs_only_known_types(spec: CommandSpec) -> bool:
+    """Whether schemas that are cut to the configuration and the state can serve it."""
+    return spec.known and spec.name not in _WHOLE_SCHEMA and not spec.reads_other_files
+
+
+def _why_not_now(configuration: Configuration, spec: CommandSpec, env: Mapping[str, str]) -> str:
+    if spec.name in _WHOLE_SCHEMA:
+        return f"`{spec.name}` needs the whole schema"
+    if any(name.startswith("TF_LOG") for name in env):
+        return "TF_LOG is set, and the engine collects the logs only of providers that it launches"
+    if configuration.runs_engine:
+        return "the stack runs an engine itself, which would inherit the relay"
+    return ""

@@ -1,0 +1,228 @@
+"""The supervisor's side of a workspace: each command is prepared, journalled, run, and accounted for."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.environment import without_cli_args
+from pytest_tfharness.engine.home import write_atomically
+from pytest_tfharness.engine.initialiser import InitFailed
+from pytest_tfharness.journal import generations
+from pytest_tfharness.journal.entry import Entry, Unit
+from pytest_tfharness.journal.settings_history import HISTORY_FILE, SettingsHistory
+from pytest_tfharness.model.engine import is_tofu, load_engine
+from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
+from pytest_tfharness.model.state import empty_state
+from pytest_tfharness.offline.readers import is_remote
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.protocol.requests import Context, RunCommand
+from pytest_tfharness.supervisor import protections
+from pytest_tfharness.supervisor.commands.delete_checks import Deletes
+from pytest_tfharness.supervisor.commands.init import Init, Substitutes
+from pytest_tfharness.supervisor.commands.isolation import Isolation
+from pytest_tfharness.supervisor.commands.journalling import CommandJournal
+from pytest_tfharness.supervisor.commands.launcher import Launcher
+from pytest_tfharness.supervisor.commands.native_creates import check_native_creates
+from pytest_tfharness.supervisor.commands.plan_check import NotApplied, PlanCheck
+from pytest_tfharness.supervisor.commands.plan_showing import PlanShowing
+from pytest_tfharness.supervisor.commands.relaying import Relaying
+from pytest_tfharness.supervisor.commands.settings_checks import check_settings
+from pytest_tfharness.supervisor.commands.state_reader import StateReader
+from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
+from pytest_tfharness.supervisor.job import Job, Stopped
+from pytest_tfharness.supervisor.mocks import Mocks
+from pytest_tfharness.supervisor.run_context import RunContext
+from pytest_tfharness.supervisor.state.stores import open_store
+
+if TYPE_CHECKING:
+    from pytest_tfharness.supervisor.state.http_backend import HttpBackend
+    from pytest_tfharness.supervisor.units import SupervisedUnit
+
+
+class SupervisedWorkspace:
+    def __init__(
+        self, entry: Entry, run: RunContext, server: HttpBackend | None, env: Mapping[str, str], mocks: Mocks
+    ) -> None:
+        self.entry = entry
+        self.run = run
+        self.folder = run.journal.folder_of(entry)
+        self.engine = load_engine(entry.engine)
+        self.server = server
+        self.store = open_store(entry, self.folder, server)
+        self.mocks = mocks
+        # For its teardown to report.
+        self.notes: list[str] = []
+        self.isolation = Isolation(run, entry, mocks, container=bool(self.engine.image))
+        self.relaying = Relaying(run, self.engine, entry.id, mocks, self.isolation, UnreachedPolicy(entry.name))
+        file, reused = self.folder / HISTORY_FILE, entry.reuse is not None
+        self.history = SettingsHistory(file, entry.id, partial(is_remote, entry), reused=reused)
+        self.relaying.configurations.history = self.history
+        # The faults that the test has armed, on providers and on the state server.
+        self.faults = [self.relaying.faults, server.faults] if server else [self.relaying.faults]
+        self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
+        self.init = Init(entry, self.store, self.launcher, Substitutes(entry, self.folder, self.notes))
+        self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher)
+        self.journal = CommandJournal(entry, run.journal, self.store, self.reader, env)
+        self.deletes = Deletes(entry)
+        self.unit = self._supervise_unit(entry.unit) if entry.unit else None
+        self.jobs: set[Job] = set()
+        # For one that is reused: whether what the earlier run left is ready for this run's plans, and the lock on that.
+        self.is_continued = False
+        self.first_command = threading.Lock()
+        # When this run last applied it.
+        self.turn: float | None = None
+        self._closing = False
+        self._jobs_lock = threading.Lock()
+        self._seeded: set[str] = set()
+
+    @contextlib.contextmanager
+    def working(self, job: Job) -> Iterator[None]:
+        with self._jobs_lock:
+            if self._closing and not job.teardown:
+                raise UsageError(f'stack "{self.entry.name}" has been torn down.')
+            self.jobs.add(job)
+        try:
+            yield
+        finally:
+            self.jobs.discard(job)
+            job.done.set()
+
+    def stop_work(self) -> list[Job]:
+        """Refuse new commands, and interrupt those that run."""
+        with self._jobs_lock:
+            self._closing = True
+            jobs = [job for job in list(self.jobs) if not job.teardown]
+        for job in jobs:
+            job.interrupt()
+        return jobs
+
+    def run_command(self, job: Job, command: RunCommand, launched: Callable[[], None] = lambda: None) -> Outcome:
+        """Returns the outcome that counts: the command's own, or that of an `init` which failed before it."""
+        try:
+            if self.unit and not job.teardown and command.spec.name not in ("", "version"):
+                self.unit.run_command(job, command, lambda adapted: self._run(job, adapted, launched))
+            else:
+                self._run(job, command, launched)
+        except (InitFailed, NotApplied):
+            pass
+        except Stopped:
+            stopped = Outcome(command.number, list(command.spec.words), 1, job.started, time.time() - job.started)
+            job.outcomes.append(replace(stopped, interrupted=job.interrupted, killed=job.killed, overdue=job.overdue))
+        return job.outcomes[-1]
+
+    def hidden_secrets(self) -> list[str]:
+        return [*self.relaying.secrets, *(self.unit.secrets.spellings if self.unit else ())]
+
+    def _supervise_unit(self, unit: Unit) -> SupervisedUnit:
+        from pytest_tfharness.supervisor.units import SupervisedUnit
+
+        return SupervisedUnit(unit, self.launcher, self.init)
+
+    def _run(self, job: Job, command: RunCommand, launched: Callable[[], None]) -> None:
+        spec, context = command.spec, command.context
+        self._require_room(context)
+        if not spec.needs_init and not command.init_only:
+            flags = self.init.flags_for_own_init(job, spec, context) if spec.name == "init" else []
+            self.launcher.launch(job, spec, context, flags=flags, number=command.number, launched=launched)
+            return
+
+        # The state may need providers and types that the configuration no longer names.
+        if self.store.readable:
+            try:
+                self.mocks.remember(self.reader.state(job, context))
+            except StateUnreadable:
+                # The engine would take an empty file for no state, and create everything again.
+                if spec.changes_state or spec.name == "plan":
+                    raise
+        providers = self.init.ensure(job, context, command)
+        if not self.store.private and not self.entry.borrowed and not job.teardown:
+            self._seed_backend(job, context)
+        if not job.teardown:
+            check_settings(self, job, command, providers)
+
+        relayed = self.relaying.relays_all(providers, spec, context.env)
+        guards = [self.deletes.guard_of_test(providers.configuration, relayed=relayed)] if spec.name == "test" else []
+        check = PlanCheck(self.launcher, job, command, providers, launched)
+        showing = PlanShowing(self.launcher, job, command, providers)
+
+        def running() -> None:
+            launched()
+            showing.begin()
+
+        with contextlib.closing(showing):
+            with self.journal.journalled(job, command, providers.configuration, relayed=relayed) as record:
+                if command.init_only:
+                    return
+                # The test's own `destroy` asks for all that the state holds.
+                if record.ledger and (spec.name != "destroy" or job.teardown):
+                    guards.append(self.deletes.guard(record.ledger, record.state, check, relayed=relayed))
+                check_native_creates(check)
+                lifting = protections.guards(job, spec, self.relaying.overwrites.own_records())
+                last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
+                ready = self.launcher.prepare(
+                    job,
+                    spec,
+                    context,
+                    number=command.number,
+                    providers=providers,
+                    measured=command.measured,
+                    guards=[*guards, *lifting],
+                )
+                record.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
+            shown = showing.finish(outcome)
+        approximated = self.mocks.approximated()
+        job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded, approximated=approximated, shown=shown)
+
+    def swap_copy(self, incoming: Path, generation: int, root: Path, env: Mapping[str, str]) -> None:
+        """Make the folder `incoming` the workspace's copy, with its root module at `root` inside it."""
+        self.run.discard_spares(self.folder / self.entry.root)
+        generations.set_aside(self.folder, self.entry)
+        try:
+            incoming.rename(self.folder / "tree")
+            generations.move_into(self.folder, self.entry, generation, str("tree" / root), env)
+        except OSError:
+            generations.undo_swap(self.folder, self.entry)
+            raise
+        self.journal.save()
+
+    def _seed_backend(self, job: Job, context: Context) -> None:
+        """Interrupted before a backend has any snapshot, an old Terraform forgets the creates that then finish.
+
+        Done at the first command, since it would make a saved plan stale. If it fails, so will the apply's writes.
+        """
+        if is_tofu(self.engine) or self.engine.version >= "1.5" or context.named_workspace in self._seeded:
+            return
+        self._seeded.add(context.named_workspace)
+        if not self.reader.state(job, context).lineage:
+            write_atomically(seed := self.folder / "seed.tfstate", empty_state())
+            # Nobody else can be using our own server yet, and a test may count its locks.
+            words = ["state", "push", f"-lock={'false' if self.server else 'true'}", str(seed)]
+            with job.aside() as side, swallowed(Stopped):
+                self.launcher.launch(
+                    side, CommandSpec.parse(words), replace(context, env=without_cli_args(context.env))
+                )
+
+    def _require_room(self, context: Context) -> None:
+        """The engine empties the state file before it rewrites it, so a full disk would lose the state."""
+        state = self.store.file(context.named_workspace)
+        # The engine writes a state, a backup and its output, and we write a copy.
+        needed = 1_000_000 + 4 * (state.stat().st_size if state and state.exists() else 0)
+        if (free := shutil.disk_usage(self.folder).free) < needed:
+            raise HarnessError(
+                f"the disk that holds {self.folder.parent.parent} is full: {free // 1000} kB free,"
+                f" {needed // 1000} kB needed.\n  The command was not started. Make room, or move TFH_HOME."
+            )
+
+    def _release_held(self) -> None:
+        for faults in self.faults:
+            faults.release_held()
