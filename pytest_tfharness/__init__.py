@@ -12,11 +12,13 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pytest_tfharness.api.harness import Harness as Harness
+    from pytest_tfharness.api.provider import Provider as Provider
+    from pytest_tfharness.api.workspace import Workspace as Workspace
     from pytest_tfharness.client.operation import Operation as Operation
     from pytest_tfharness.client.operation import PlanOperation as PlanOperation
     from pytest_tfharness.concurrency.races import RaceOutcome as RaceOutcome
     from pytest_tfharness.concurrency.watch import Watch as Watch
-    from pytest_tfharness.harness import Harness as Harness
     from pytest_tfharness.model.changes import Change as Change
     from pytest_tfharness.model.checks import Check as Check
     from pytest_tfharness.model.diagnostics import Diagnostic as Diagnostic
@@ -45,9 +47,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.stacks.references import Ref as Ref
     from pytest_tfharness.workspace.assertions import ExpectedFailure as ExpectedFailure
     from pytest_tfharness.workspace.faults import Fault as Fault
-    from pytest_tfharness.workspace.faults import Provider as Provider
     from pytest_tfharness.workspace.faults import StateServer as StateServer
-    from pytest_tfharness.workspace.workspace import Workspace as Workspace
 
 __version__ = "0.2.0"
 
@@ -65,10 +65,12 @@ class _Unrewritten:
 sys.meta_path.insert(0, _Unrewritten())
 
 _MODULES = {
+    "api.harness": ["Harness"],
+    "api.provider": ["Provider"],
+    "api.workspace": ["Workspace"],
     "client.operation": ["Operation", "PlanOperation"],
     "concurrency.races": ["RaceOutcome"],
     "concurrency.watch": ["Watch"],
-    "harness": ["Harness"],
     "model.changes": ["Change"],
     "model.checks": ["Check"],
     "model.diagnostics": ["Diagnostic"],
@@ -78,15 +80,14 @@ _MODULES = {
     "model.outputs": ["Outputs"],
     "model.plan": ["Plan"],
     "model.result": ["CommandTimeout", "ProviderCrashed", "Result", "StateLocked", "TerraformError"],
-    "model.runs": ["RunResult"],
+    "model.run_results": ["RunResult"],
     "model.state": ["Resource", "State"],
     "model.values": ["UNKNOWN", "Unknown"],
     "protocol.replies": ["StateRequest"],
     "relay.records": ["Call"],
     "stacks.references": ["Ref"],
     "workspace.assertions": ["ExpectedFailure"],
-    "workspace.faults": ["Fault", "Provider", "StateServer"],
-    "workspace.workspace": ["Workspace"],
+    "workspace.faults": ["Fault", "StateServer"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

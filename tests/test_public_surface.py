@@ -12,8 +12,8 @@ import pytest
 
 import pytest_tfharness
 from pytest_tfharness import cli
-from pytest_tfharness.plugin import options
 from pytest_tfharness.stacks.references import NO_MOCK
+from pytest_tfharness.testrun import options
 
 RELEASED = Path(__file__).with_name("released_surface.txt").read_text().splitlines()
 REFERENCE = Path(__file__).parent.parent / "docs/reference.md"

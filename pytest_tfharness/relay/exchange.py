@@ -1,19 +1,17 @@
-"""An engine's connection to the relay, and one call on it."""
+"""An engine's connection to the relay, one call on it, and the route that answers the call."""
 
 from __future__ import annotations
 
 import asyncio
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.records import Call
+from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.rpc import IncomingRpc
-
-if TYPE_CHECKING:
-    from pytest_tfharness.relay.processes.instances import ProviderInstance
-    from pytest_tfharness.relay.routing import Route
+from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 
 
 @dataclass(eq=False)
@@ -60,3 +58,24 @@ class ProviderCall:
         provider = self.link.provider
         duration = time.monotonic() - self._clock if self.duration is None else self.duration
         return Call(provider, self.method, self.action, self.resource_type, self.started, duration, self.cached)
+
+
+class Route:
+    """Sends everything to the instance it was given: the way to a provider that the user started."""
+
+    def __init__(self, instances: list[ProviderInstance]) -> None:
+        self.instances = instances
+
+    def instance_for(self, call: ProviderCall) -> ProviderInstance:
+        call.link.instance = self.instances[0]
+        return call.link.instance
+
+    async def answer(self, call: ProviderCall) -> RpcReply:
+        async with self.instance_for(call).serving(call) as provider:
+            if methods.is_unary(call.method):
+                return await rpc.call(provider, call.incoming.path, call.request)
+            return await call.incoming.forward(provider)
+
+    async def describe(self, instance: ProviderInstance, name: str) -> RpcReply:
+        """A schema that has this type, which the engine's own may lack."""
+        return await instance.ask(methods.SCHEMA, b"")

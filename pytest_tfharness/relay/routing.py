@@ -9,12 +9,11 @@ from __future__ import annotations
 import hashlib
 
 from pytest_tfharness.relay import messages, methods
-from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
 from pytest_tfharness.relay.objects import has_unknowns
 from pytest_tfharness.relay.processes.instances import LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
 
 _VALIDATIONS_KEPT = 256
@@ -22,27 +21,6 @@ _LARGEST_VALIDATION = 64 * 1024
 
 # Replies to ValidateProviderConfig, least recently used first. They can hold secrets, so they stay in memory.
 Validations = dict[bytes, RpcReply]
-
-
-class Route:
-    """Sends everything to the instance it was given: the way to a provider that the user started."""
-
-    def __init__(self, instances: list[ProviderInstance]) -> None:
-        self.instances = instances
-
-    def instance_for(self, call: ProviderCall) -> ProviderInstance:
-        call.link.instance = self.instances[0]
-        return call.link.instance
-
-    async def answer(self, call: ProviderCall) -> RpcReply:
-        async with self.instance_for(call).serving(call) as provider:
-            if methods.is_unary(call.method):
-                return await rpc.call(provider, call.incoming.path, call.request)
-            return await call.incoming.forward(provider)
-
-    async def describe(self, instance: ProviderInstance, name: str) -> RpcReply:
-        """A schema that has this type, which the engine's own may lack."""
-        return await instance.ask(methods.SCHEMA, b"")
 
 
 class LaunchingRoute(Route):

@@ -16,7 +16,7 @@ from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
-from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
 from pytest_tfharness.relay.interceptors import Interceptor, Proceed, chain
 from pytest_tfharness.relay.interceptors.configurations import ConfigurationKeeper
 from pytest_tfharness.relay.interceptors.receipt_taker import ReceiptTaker
@@ -35,7 +35,7 @@ from pytest_tfharness.relay.processes.instances import AttachedInstance, Launche
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Configurations, Death, Sampling, Target, Unreached
-from pytest_tfharness.relay.routing import LaunchingRoute, Route, Validations
+from pytest_tfharness.relay.routing import LaunchingRoute, Validations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.headers import Headers

@@ -16,7 +16,6 @@ from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.supervisor.commands.relaying import Providers, Wiring
-from pytest_tfharness.supervisor.commands.settings_checks import require_reach
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
@@ -34,8 +33,7 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
         context = context.in_workspace(entry.ledgers[-1].workspace)
     ledger = entry.ledger_of(context.named_workspace)
     inputs = (ledger and ledger.inputs) or entry.latest_inputs()
-    if objection := workspace.journal.objection(inputs):
-        raise UsageError(objection)
+    workspace.require_usable(inputs)
     context = workspace.journal.reading_context(context)
     # Our server is up only for this command, so nobody else is using it.
     workspace.journal.private |= workspace.server is not None
@@ -54,7 +52,7 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
         workspace.relaying.configurations.history = None
     else:
         cure = "Use the settings that the test had. If these lead to the same place, pass --ignore-environment."
-        require_reach(workspace, job, command, providers, cure)
+        workspace.settings_checks.require_reach(job, command, providers, cure)
     workspace.journal.save()
     argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
     # The terminal gives the engine each Ctrl-C; we only wait for it.

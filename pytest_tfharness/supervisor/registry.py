@@ -33,7 +33,7 @@ from pytest_tfharness.supervisor.order import batches
 from pytest_tfharness.supervisor.reopening import restore
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.shelving import stays_up
-from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
+from pytest_tfharness.supervisor.supervised_workspace import Reopening, SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 
 if TYPE_CHECKING:
@@ -66,12 +66,18 @@ class Registry:
         return list(self._workspaces.values())
 
     def add(
-        self, entry: Entry, env: Mapping[str, str], copy_of: str | None = None, *, checks_names: bool = False
+        self,
+        entry: Entry,
+        env: Mapping[str, str],
+        copy_of: str | None = None,
+        *,
+        checks_names: bool = False,
+        reopening: Reopening | None = None,
     ) -> SupervisedWorkspace:
         """A workspace that is a `copy_of` another finds that one's mocked objects."""
         server = self.serve(entry.server) if entry.server else None
         mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), checks_names)
-        self._workspaces[entry.id] = SupervisedWorkspace(entry, self.run, server, env, mocks)
+        self._workspaces[entry.id] = SupervisedWorkspace(entry, self.run, server, env, mocks, reopening)
         return self._workspaces[entry.id]
 
     def register(self, entry: Entry, env: Mapping[str, str], copy_of: str | None, *, checks_names: bool) -> None:
@@ -93,9 +99,10 @@ class Registry:
         # As for a teardown, this process must not end meanwhile.
         with self._tearing_down:
             restore(self.run, entry)
-            workspace = SupervisedWorkspace(entry, self.run, None, env, Mocks(entry, self._new_world(entry)))
+            workspace = SupervisedWorkspace(
+                entry, self.run, None, env, Mocks(entry, self._new_world(entry)), Reopening()
+            )
             workspace.mocks.hang_up()
-            workspace.journal.reopen()
             Teardown(workspace, report).settle()
             self.run.discard_spares(workspace.folder / entry.root)
             workspace.journal.save()
@@ -221,7 +228,7 @@ class Registry:
         blockers = [other.name for other in dependents if other.problem or may_hold_resources(other)]
         for faults in workspace.faults:
             faults.clear()
-        if entry.reuse and not workspace.journal.reopened:
+        if entry.reuse and not workspace.reopening:
             if stays_up(workspace, report, {other.entry.id: other.entry for other in self.all()}):
                 entry.keep, report.fate = True, "kept"
                 return

@@ -7,7 +7,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.journal import generations
 from pytest_tfharness.journal.entry import Entry, Unit
+from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.settings_history import HISTORY_FILE, SettingsHistory
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
@@ -36,7 +37,7 @@ from pytest_tfharness.supervisor.commands.native_creates import check_native_cre
 from pytest_tfharness.supervisor.commands.plan_check import NotApplied, PlanCheck
 from pytest_tfharness.supervisor.commands.plan_showing import PlanShowing
 from pytest_tfharness.supervisor.commands.relaying import Relaying
-from pytest_tfharness.supervisor.commands.settings_checks import check_settings
+from pytest_tfharness.supervisor.commands.settings_checks import SettingsChecks
 from pytest_tfharness.supervisor.commands.state_reader import StateReader
 from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
 from pytest_tfharness.supervisor.job import Job, Stopped
@@ -49,10 +50,25 @@ if TYPE_CHECKING:
     from pytest_tfharness.supervisor.units import SupervisedUnit
 
 
+@dataclass(frozen=True)
+class Reopening:
+    """For a workspace that is loaded from disk. Its run is over, so the user may have worked in it by hand."""
+
+    # Says why those inputs must not be used in this process's environment, if they must not.
+    objection: Callable[[DestroyInputs], str | None] = lambda inputs: None
+
+
 class SupervisedWorkspace:
     def __init__(
-        self, entry: Entry, run: RunContext, server: HttpBackend | None, env: Mapping[str, str], mocks: Mocks
+        self,
+        entry: Entry,
+        run: RunContext,
+        server: HttpBackend | None,
+        env: Mapping[str, str],
+        mocks: Mocks,
+        reopening: Reopening | None = None,
     ) -> None:
+        self.reopening = reopening
         self.entry = entry
         self.run = run
         self.folder = run.journal.folder_of(entry)
@@ -72,7 +88,8 @@ class SupervisedWorkspace:
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
         self.init = Init(entry, self.store, self.launcher, Substitutes(entry, self.folder, self.notes))
         self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher)
-        self.journal = CommandJournal(entry, run.journal, self.store, self.reader, env)
+        self.journal = CommandJournal(entry, run.journal, self.store, self.reader, env, reopened=bool(reopening))
+        self.settings_checks = SettingsChecks(entry, self.history, self.launcher, self.reader, bool(reopening))
         self.deletes = Deletes(entry)
         self.unit = self._supervise_unit(entry.unit) if entry.unit else None
         self.jobs: set[Job] = set()
@@ -120,6 +137,10 @@ class SupervisedWorkspace:
             job.outcomes.append(replace(stopped, interrupted=job.interrupted, killed=job.killed, overdue=job.overdue))
         return job.outcomes[-1]
 
+    def require_usable(self, inputs: DestroyInputs) -> None:
+        if self.reopening and (objection := self.reopening.objection(inputs)):
+            raise UsageError(objection)
+
     def hidden_secrets(self) -> list[str]:
         return [*self.relaying.secrets, *(self.unit.secrets.spellings if self.unit else ())]
 
@@ -147,10 +168,9 @@ class SupervisedWorkspace:
         providers = self.init.ensure(job, context, command)
         if not self.store.private and not self.entry.borrowed and not job.teardown:
             self._seed_backend(job, context)
-        if not job.teardown:
-            check_settings(self, job, command, providers)
-
         relayed = self.relaying.relays_all(providers, spec, context.env)
+        if not job.teardown:
+            self.settings_checks.before_test_command(job, command, providers, relayed=relayed)
         guards = [self.deletes.guard_of_test(providers.configuration, relayed=relayed)] if spec.name == "test" else []
         check = PlanCheck(self.launcher, job, command, providers, launched)
         showing = PlanShowing(self.launcher, job, command, providers)

@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
@@ -32,7 +33,7 @@ from pytest_tfharness.supervisor.background import explain
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.reopening import restore, stop_orphans
 from pytest_tfharness.supervisor.run_context import RunContext
-from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
+from pytest_tfharness.supervisor.supervised_workspace import Reopening, SupervisedWorkspace
 
 _MAY_RUN_PROGRAMS = re.compile(r"provisioner|external|local_command|module")
 
@@ -119,10 +120,9 @@ class Sweep:
         env = engine_environment(os.environ, {name: os.environ[name] for name in chosen})
         if self.real and self.real not in entry.choices:
             entry.choices.append(self.real)
-        workspace = registry.add(entry, path_record.as_commands_had_it(Path(entry.folder), env))
+        env = path_record.as_commands_had_it(Path(entry.folder), env)
+        workspace = registry.add(entry, env, reopening=Reopening(partial(self._objection_to, entry)))
         registry.left = [other for other in registry.left if other is not entry]
-        workspace.journal.reopen()
-        workspace.journal.objection = lambda inputs: self._objection_to(entry, inputs)
         workspace.mocks.hang_up()
         return workspace
 

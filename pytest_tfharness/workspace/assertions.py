@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from pytest_tfharness.model.addresses import covers, without_keys
-from pytest_tfharness.model.changes import describe
+from pytest_tfharness.model.addresses import attribute_path, covers, without_keys
+from pytest_tfharness.model.changes import describe, differences, is_real
 from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.diagnostics import Diagnostic, render
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.expressions import Expressions
 from pytest_tfharness.model.ignoring import Ignore, not_ignored
 from pytest_tfharness.model.plan import Plan, drifted, pending
-from pytest_tfharness.model.result import TerraformError
+from pytest_tfharness.model.result import Result, TerraformError
 from pytest_tfharness.model.secrets import Secrets
-from pytest_tfharness.model.state import count
+from pytest_tfharness.model.state import Resource, count
+from pytest_tfharness.model.values import UNKNOWN
 
 
 def assert_nothing_pending(stack: str, plan: Plan, ignore: Ignore, known: Secrets) -> None:
@@ -94,3 +96,32 @@ def compiled(pattern: str, argument: str) -> re.Pattern[str]:
         return re.compile(pattern)
     except re.error as error:
         raise UsageError(f"{argument}= takes a regular expression, and {pattern!r} is not one: {error}.") from None
+
+
+def id_to_import(resource: Resource, given: str | None) -> str:
+    if given is None and not resource.get("id"):
+        raise UsageError(f"{resource.address} has no id attribute. Give assert_importable() the id to import.")
+    return str(resource["id"] if given is None else given)
+
+
+def assert_imported(address: str, import_id: str, imported: Result, known: Secrets) -> None:
+    if not imported.ok:
+        why = "\n\n".join(render(error, known) for error in imported.errors) or imported.stderr
+        raise AssertionError(known.mask(f"{address} cannot be imported with the id {json.dumps(import_id)}:\n\n{why}"))
+
+
+def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequence[str], known: Secrets) -> None:
+    def ignored(path: str) -> bool:
+        return any(path == name or path.startswith((f"{name}.", f"{name}[")) for name in ignore)
+
+    change = plan[address]
+    found = list(differences(change.before, change.after))
+    # What the provider will compute afresh follows from the other differences, if there are any.
+    causes = [difference for difference in found if difference[2] is not UNKNOWN] or found
+    differing = [attribute_path(at) for at, before, after in causes if is_real(before, after)]
+    differing += [attribute_path(tuple(path)) for path in change.replace_paths]
+    if change.action != "no-op" and not all(map(ignored, differing)):
+        raise AssertionError(
+            known.mask(f"imported with the id {json.dumps(import_id)}, {address} does not match its configuration:")
+            + describe([change], known, only_real=True)
+        )

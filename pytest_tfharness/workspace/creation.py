@@ -315,11 +315,7 @@ def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runne
         if copy.configuration().encrypted:
             # Only the engine can encrypt it.
             write_atomically(folder / "plain.tfstate", state)
-            pushed = scratch.run(
-                scratch.prepare(["state", "push", "-force", str(folder / "plain.tfstate")], None, None)
-            )
-            if pushed.error:
-                raise pushed.error
+            scratch.run(scratch.prepare(["state", "push", "-force", str(folder / "plain.tfstate")], None, None))
         else:
             write_atomically(path, state)
         return scratch

@@ -1,9 +1,8 @@
-"""Provider calls and state server requests: seeing them, holding them and failing them."""
+"""Faults that a test arms, and the state server on which it can arm them too."""
 
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Collection, Mapping
 from typing import Any, Self
@@ -11,30 +10,19 @@ from typing import Any, Self
 from pytest_tfharness.client.connection import Client
 from pytest_tfharness.client.operation import SentCommand
 from pytest_tfharness.concurrency.races import assert_rising
-from pytest_tfharness.config.module import read_module
-from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration, parse_duration
-from pytest_tfharness.model.engine import is_tofu
-from pytest_tfharness.model.errors import HarnessError, UsageError, positive, suggest
+from pytest_tfharness.model.errors import UsageError, positive, suggest
 from pytest_tfharness.model.state import State, parse_state
-from pytest_tfharness.protocol.replies import Routing, ServerStatus, StateRequest
+from pytest_tfharness.protocol.replies import ServerStatus, StateRequest
 from pytest_tfharness.protocol.requests import (
     ArmFault,
     AwaitFault,
-    FindRouting,
     InspectServer,
-    ListApproximated,
-    ListCalls,
     ReleaseFault,
 )
-from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.armed_faults import Effect
-from pytest_tfharness.relay.records import Call
-from pytest_tfharness.workspace.returns import Values, Where
-from pytest_tfharness.workspace.runner import Runner
 
-_ACTIONS = {"create", "update", "delete", *(method.action for method in methods.KNOWN.values() if method.action)}
 _POLL_SECONDS = 0.25
 _METHODS = ("GET", "POST", "DELETE", "LOCK", "UNLOCK")
 
@@ -83,131 +71,6 @@ class Fault:
     def __exit__(self, *_: object) -> None:
         if not self._client.gone:
             self.release()
-
-
-class Provider:
-    """One workspace's use of a provider. A `call` is an action such as "create", or an RPC's name."""
-
-    def __init__(self, address: str, runner: Runner) -> None:
-        self.address = address
-        self._runner = runner
-        self._client = runner.state.client
-        self._workspace = runner.state.id
-
-    @property
-    def calls(self) -> list[Call]:
-        """Every call made so far, in order."""
-        self._require_relay()
-        calls = self._client.ask(ListCalls(self._workspace))
-        return sorted((call for call in calls if call.provider == self.address), key=lambda call: call.started)
-
-    def hold(self, call: str, resource_type: str | None = None, *, nth: int = 1) -> Fault:
-        """Keep the nth such call from the provider until it is released, or its command is interrupted."""
-        return self._arm("hold", call, resource_type, nth)
-
-    def fail(
-        self, call: str, resource_type: str | None = None, *, message: str = "injected failure", nth: int = 1
-    ) -> Fault:
-        """Answer the nth such call with an error diagnostic, in place of the provider."""
-        return self._arm("fail", call, resource_type, nth, message=message)
-
-    def crash(self, call: str, resource_type: str | None = None, *, nth: int = 1) -> Fault:
-        """Kill the provider's process at the nth such call."""
-        return self._arm("crash", call, resource_type, nth)
-
-    def returns(self, type: str, values: Values, *, where: Where = None) -> None:
-        """Say what the mock computes for a resource type, or for one such as "data.aws_ami".
-
-        `values` is a mapping, or a function of the known attributes. `where` is a mapping that those must agree with,
-        or a predicate. The last rule that matches wins.
-        """
-        runner = self._runner
-        runner.require_writable("returns()")
-        decision = runner.decision()
-        if self.address not in decision.mocked and type not in list(decision.mocked_types.get(self.address, ())):
-            what = f"{type} of {self.address}" if self.address in decision.mocked_types else self.address
-            raise UsageError(
-                f'returns() needs a mock, and stack "{runner.name}" does not mock {what}.'
-                "\n  Pass mock= or --tfh-mock. A test that runs both ways can look at ws.mocked."
-            )
-        # The provider's schema is needed to check the rule.
-        runner.workspace.init()
-        runner.state.rules.add(self._client, self._workspace, self.address, type, values, where)
-
-    @property
-    def approximated(self) -> dict[str, str]:
-        """Maps each type that the mock has planned from the schema alone to the reason."""
-        found = self._client.ask(ListApproximated(self._workspace, self.address))
-        return {kind: self._runner.state.secrets.mask(why) for kind, why in found.items()}
-
-    def assert_attached(self) -> None:
-        """Assert that the provider you started has received a call, which is the only proof of attachment."""
-        if self._routing().attached is False:
-            raise AssertionError(
-                f"the engine ran its own copy of {self.address}: neither reattach= nor TF_REATTACH_PROVIDERS names it"
-            )
-        if not self.calls:
-            raise AssertionError(f"{self.address} has received no call yet: run a plan first")
-
-    def _routing(self) -> Routing:
-        return self._client.ask(FindRouting(self._workspace, self.address))
-
-    def _require_relay(self) -> None:
-        if why := self._routing().why_native:
-            raise UsageError(f"calls to {self.address} cannot be seen or faulted, as it runs natively: {why}.")
-
-    def _arm(self, effect: Effect, call: str, resource_type: str | None, nth: int, message: str = "") -> Fault:
-        call = _checked_call(call, resource_type)
-        if resource_type is not None:
-            self._check_type(resource_type)
-        self._require_relay()
-        labels = {f"provider:{self.address}", f"call:{call}"}
-        if resource_type:
-            labels.add(f"type:{resource_type}")
-        what = f"{call} call{f' for {resource_type}' if resource_type else ''} to {self.address}"
-        request = ArmFault(os.urandom(6).hex(), self._workspace, effect, frozenset(labels), nth, message)
-        return Fault(self._client, request, what, self._runner.state.commands)
-
-    def _check_type(self, resource_type: object) -> None:
-        types = self._types()
-        if not isinstance(resource_type, str) or resource_type not in types:
-            raise UsageError(
-                f'stack "{self._runner.name}" has no type "{resource_type}" from {self.address}'
-                f" in its configuration or its state.{suggest(str(resource_type), types)}"
-            )
-
-    def _types(self) -> set[str]:
-        """Local names are pooled across modules, so this can hold too many types but never too few."""
-        configuration = self._runner.copy.configuration()
-        names = configuration.providers.get(self.address, frozenset())
-        types = {
-            block.labels[0]
-            for folder in configuration.folders
-            for outer in read_module(folder, tofu=is_tofu(self._runner.copy.engine)).blocks
-            for block in (outer, *(outer.children("data") if outer.type == "check" else ()))
-            if block.type in ("resource", "data", "ephemeral", "action") and block.labels
-            if re.split(r"[.\[]", block.reference("provider"))[0] in names or block.labels[0].split("_")[0] in names
-        }
-        # With -generate-config-out, an import has no resource block.
-        types.update(word for target in configuration.imports for word in re.findall(r"(\w+)\.[\w-]+$", target))
-        with swallowed(HarnessError):
-            stored = self._runner.read_state().raw.get("resources") or ()
-            types.update(block["type"] for block in stored if f'"{self.address}"' in block.get("provider", ""))
-        return types
-
-    def __repr__(self) -> str:
-        return f"<Provider {self.address}>"
-
-
-def _checked_call(call: object, resource_type: object) -> str:
-    name = methods.in_protocol_6(str(call))
-    if name not in _ACTIONS and name not in methods.KNOWN:
-        choices = methods.KNOWN if name[:1].isupper() else _ACTIONS
-        raise UsageError(f'"{call}" is not a provider call.{suggest(name, choices)}')
-    meant = [method for rpc, method in methods.KNOWN.items() if name in (rpc, method.action)]
-    if resource_type is not None and meant and not any(method.type_name for method in meant):
-        raise UsageError(f'a "{call}" call is for no resource type, so leave "{resource_type}" out.')
-    return name
 
 
 class StateServer:

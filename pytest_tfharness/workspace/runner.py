@@ -6,7 +6,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -39,7 +39,6 @@ from pytest_tfharness.workspace.working_copy import WorkingCopy
 if TYPE_CHECKING:
     from pytest_tfharness.coverage.measuring import Meter
     from pytest_tfharness.workspace.dependencies import UnitDependencies
-    from pytest_tfharness.workspace.workspace import Workspace
 
 Timeout = float | str | None
 
@@ -53,13 +52,14 @@ class Runner:
     state: StateHandle
     variables: Variables
     needs: Sequence[Runner] = ()
-    # A shared stack is.
+    # True for a shared stack, which tests may only read.
     read_only: bool = False
     # The test's last command, and whether that got as far as changing anything.
     last_command: RunCommand | None = None
     last_touched: bool = False
     unit: UnitDependencies | None = None
-    workspace: Workspace = field(init=False)
+    # What the test holds in its place, if a test does.
+    handle: Handle | None = None
     # The command that made each saved plan, by its file.
     _plans: dict[Path, RunCommand] = field(default_factory=dict)
 
@@ -159,8 +159,10 @@ class Runner:
             measurement.begin()
         return sent
 
-    def run(self, command: RunCommand, retry: Sequence[re.Pattern[str]] = (), attempts: int = 1) -> Finished:
-        """A command whose errors all match a pattern in `retry` is run again."""
+    def run(
+        self, command: RunCommand, retry: Sequence[re.Pattern[str]] = (), attempts: int = 1, *, check: bool = True
+    ) -> Finished:
+        """A command whose errors all match a pattern in `retry` is run again. With `check`, a failure is raised."""
         for attempt in range(1, attempts + 1):
             finished = self.start(command).finish()
             result = finished.result
@@ -178,6 +180,9 @@ class Runner:
             finished.error.result = result
             if attempt > 1:
                 finished.error.add_note(f"That was attempt {attempt} of {attempts}.")
+            if check:
+                raise finished.error
+        self.check_aftermath()
         return replace(finished, result=result)
 
     def check_aftermath(self) -> None:
@@ -224,13 +229,14 @@ class Runner:
             return now
         # Without events there is no telling what a failed command did, unless it failed in `init`.
         failed_early = not touched and (bool(result.events) or result.command[0] != spec.name)
+        # A twin that won the lock may be at work, or may have finished meanwhile.
+        twin_has_applied = state.changing or not state.applied[named].incomplete
         if result.ok and spec.whole and spec.destroys:
             state.applied[named] = Applied()
         elif result.ok and spec.whole and now is not None:
             state.applied[named] = Applied.whole(now, before.outputs)
             state.ever_applied.add(named)
-        # Unless a twin, which won the lock, is at work or has finished meanwhile.
-        elif (failed_early or spec.refresh_only) and state.applied[named].incomplete and not state.changing:
+        elif (failed_early or spec.refresh_only) and not twin_has_applied:
             state.applied[named] = before.applied
         return now
 
@@ -306,6 +312,22 @@ class Runner:
 
     def _in_copy(self, file: str) -> Path:
         return Path(os.path.normpath(self.copy.root / file))
+
+
+class Handle:
+    """What a test holds for a runner, and passes back in arguments such as `needs=`."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        runner.handle = self
+
+
+def runners_of(given: object, where: str) -> list[Runner]:
+    """`given` is a workspace or several. `where` names the argument that it came in."""
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if others := [item for item in items if not isinstance(item, Handle)]:
+        raise UsageError(f"{where} takes workspaces, not {others[0]!r}.")
+    return [item._runner for item in items if isinstance(item, Handle)]  # noqa: SLF001
 
 
 @dataclass

@@ -23,6 +23,7 @@ from pytest_tfharness.protocol.requests import Share
 from pytest_tfharness.stacks.references import Ref, producers
 from pytest_tfharness.workspace.creation import borrow, create
 from pytest_tfharness.workspace.faults import StateServer
+from pytest_tfharness.workspace.planning import MACHINE_READABLE
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.spec import WorkspaceSpec
 
@@ -101,7 +102,7 @@ def _apply(claim: Claim, runner: Runner, defaults: str) -> None:
     entry = state.client.ask(Share(state.id, claim.key))
     claim.announce(state.client.run, state.id, test=entry.test, entry=dump_entry(entry), defaults=defaults)
     try:
-        runner.workspace.apply()
+        runner.run(runner.prepare(["apply", "-auto-approve", *MACHINE_READABLE], None, None))
     except BaseException as error:
         stopped = HarnessError(f'the apply of shared stack "{claim.name}" was broken off: {error!r}')
         claim.group.publish(claim.key, error if isinstance(error, HarnessError) else stopped)

@@ -18,7 +18,7 @@ from pytest_tfharness.model.errors import UsageError, strings, suggest
 from pytest_tfharness.relay.reattach import parse_reattach
 from pytest_tfharness.stacks.references import producers
 from pytest_tfharness.workspace.reuse import Seat
-from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.runner import Handle, Runner, runners_of
 from pytest_tfharness.workspace.sources import PathLike, VarFile, as_path, find_var_file, look_up
 from pytest_tfharness.workspace.variables import Vars, as_mapping
 
@@ -67,18 +67,18 @@ class WorkspaceSpec:
 class Arguments:
     """The arguments of `tf.workspace`, as a test gave them."""
 
-    name: str | None
-    source: PathLike | None
-    vars: Vars
-    env: Env
-    mock: Names
-    real: Names
-    remote_states: Mapping[str, Runner | Mapping[str, Any]]
+    name: str | None = None
+    source: PathLike | None = None
+    vars: Vars = None
+    env: Env = None
+    mock: Names = None
+    real: Names = None
+    remote_states: Mapping[str, object] | None = None
     hcl: str | None = None
     files: Files = None
     var_files: PathLike | Iterable[PathLike] = ()
     backend: object = None
-    needs: Sequence[Runner] = ()
+    needs: object = ()
     reattach: str | Mapping[str, Any] | None = None
     dev_overrides: Mapping[str, PathLike] | None = None
     destroy_imported: bool = False
@@ -91,6 +91,7 @@ class Arguments:
         self, session: Session, engine: Engine, folders: Sequence[Path], defaults: Defaults, owner: str
     ) -> WorkspaceSpec:
         """`folders` are where a relative path is looked for. The result has no seat yet, and its stem for a name."""
+        needs, remote_states = runners_of(self.needs, "needs="), _checked_remote_states(self.remote_states)
         if session.settings.mirror:
             check_mirror(session.settings.mirror)
         added = _checked_files(self.source, self.hcl, self.files)
@@ -107,8 +108,8 @@ class Arguments:
         engine, shim_env = engine_for(engine, [*stack, *folders][0], session.group.home)
         stem = self.name or (os.fsencode(found.name).decode("utf-8", "replace") if found else "stack")
         choices = [*defaults.choices, Choice.checked("workspace", self.mock, self.real)]
-        upstream = [found for found in self.remote_states.values() if isinstance(found, Runner)]
-        upstream += [found for found in producers(self.remote_states) if isinstance(found, Runner)]
+        upstream = [found for found in remote_states.values() if isinstance(found, Runner)]
+        upstream += [found for found in producers(remote_states) if isinstance(found, Runner)]
         return WorkspaceSpec(
             name=stem,
             stem=stem,
@@ -123,7 +124,7 @@ class Arguments:
             var_files=self._found_var_files(added, stack or candidates, folders),
             env=_checked_env({**defaults.env, **as_mapping(self.env, "env")}, self.reattach),
             backend=self.backend,
-            needs=list(dict.fromkeys([*self.needs, *upstream])),
+            needs=list(dict.fromkeys([*needs, *upstream])),
             dev_overrides=_checked_overrides(self.dev_overrides, engine),
             destroy_imported=self.destroy_imported,
             exclude=strings(self.exclude, "exclude"),
@@ -133,7 +134,7 @@ class Arguments:
             candidates=candidates,
             folders=folders,
             choices=list(filter(None, choices)),
-            remote_states=self.remote_states,
+            remote_states=remote_states,
         )
 
     def _found_var_files(
@@ -159,6 +160,18 @@ def _checked_env(env: Mapping[str, object], reattach: str | Mapping[str, Any] | 
     if reattach is not None:
         checked["TF_REATTACH_PROVIDERS"] = json.dumps(parse_reattach(reattach))
     return checked
+
+
+def _checked_remote_states(given: object) -> dict[str, Runner | Mapping[str, Any]]:
+    found: dict[str, Runner | Mapping[str, Any]] = {}
+    for key, source in as_mapping(given, "remote_states").items():
+        if not isinstance(key, str) or not isinstance(source, Handle | Mapping):
+            raise UsageError(
+                "remote_states= maps the name of a terraform_remote_state to a workspace or to a dict of outputs,"
+                f" not {key!r} to a {type(source).__name__}."
+            )
+        found[key] = runners_of(source, "")[0] if isinstance(source, Handle) else dict(source)
+    return found
 
 
 def _checked_overrides(overrides: object, engine: Engine) -> dict[str, str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -41,14 +41,24 @@ from pytest_tfharness.terragrunt.reading import (
 )
 from pytest_tfharness.workspace import creation
 from pytest_tfharness.workspace.dependencies import UnitDependencies
+from pytest_tfharness.workspace.factory import Factory
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.scope import Scope
 from pytest_tfharness.workspace.sources import PathLike, as_path, look_up
-from pytest_tfharness.workspace.spec import WorkspaceSpec
+from pytest_tfharness.workspace.spec import Arguments, WorkspaceSpec
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 
-def find_unit(given: PathLike, folders: Sequence[Path]) -> Path:
+def create_unit(factory: Factory, unit: PathLike, arguments: Arguments) -> Runner:
+    with factory.learning_secrets(arguments) as early:
+        source = _find_unit(unit, factory.host.folders())
+        nearest = next(filter(Path.is_dir, (source, *source.parents)))
+        name = factory.unused_name(source.name) if arguments.name is None else arguments.name
+        spec = factory.spec_for(replace(arguments, name=name, source=nearest), early)
+        return _UnitMaker(factory, factory.host.session, factory.host.scope()).make(replace(spec, source=source))
+
+
+def _find_unit(given: PathLike, folders: Sequence[Path]) -> Path:
     """One that a stack file generates need not exist yet."""
     for folder in folders:
         path = Path(os.path.realpath(folder / as_path(given, "terragrunt()")))
@@ -76,12 +86,10 @@ def _stack_of(unit: Path) -> Path | None:
 
 
 @dataclass
-class UnitMaker:
+class _UnitMaker:
+    factory: Factory
     session: Session
     scope: Scope
-    # Gives a name that no other workspace has, and makes the scope own a new workspace.
-    unused_name: Callable[[str], str]
-    own: Callable[[Runner, WorkspaceSpec], object]
 
     def make(self, spec: WorkspaceSpec) -> Runner:
         assert spec.source
@@ -123,8 +131,7 @@ class UnitMaker:
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])
         runner.state.secrets.learn_named(rendered.get("inputs"))
-        self.own(runner, spec)
-        return runner
+        return self.factory.own(self.scope, runner, spec)
 
     def _reader(
         self,
@@ -196,7 +203,7 @@ class UnitMaker:
             alike &= spec.env.items() <= runner.copy.env.items()
             if runner.unit and runner.unit.source == source and alike and not runner.state.fate:
                 return runner
-        return self._make(replace(spec, name=self.unused_name(source.name), vars={}), source, chain)
+        return self._make(replace(spec, name=self.factory.unused_name(source.name), vars={}), source, chain)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from pytest_tfharness.plugin.limits import deadline
+from pytest_tfharness.testrun.limits import deadline
 from tests.faults.scene import Scene
 from tests.project import passed, until
 

@@ -85,7 +85,7 @@ def test_a_run_that_never_uses_tf_starts_nothing_and_imports_little(one_project)
 
         def test_it(tf, request):
             assert not request.node.get_closest_marker("tfharness")
-            assert not {"psutil", "filelock", "tree_sitter", "pytest_tfharness.harness"} & sys.modules.keys()
+            assert not {"psutil", "filelock", "tree_sitter", "pytest_tfharness.api.harness"} & sys.modules.keys()
         """
     refuse = "import sys\nsys.addaudithook(lambda event, _: event == 'subprocess.Popen' and sys.exit(9))"
     one_project.write({"test_it.py": tests, "conftest.py": refuse})

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from pytest_tfharness.plugin.timeline import write_report
+from pytest_tfharness.testrun.timeline import write_report
 from tests.project import passed, until
 from tests.stack_texts import PET
 

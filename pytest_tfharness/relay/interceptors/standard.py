@@ -8,6 +8,7 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
+from pytest_tfharness.relay.processes.instances import PendingCall, ProviderInstance
 from pytest_tfharness.relay.records import Call
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
@@ -104,17 +105,18 @@ class StopRepeater:
         finally:
             # Only after the provider has had its Stop, which would cancel a call released before it.
             link.stopped.set()
-            for other in link.instance.in_flight if link.instance else ():
-                if other.method and other.started > call.started - _STOPPING_SECONDS:
-                    self._tasks.spawn(self._stop_again(other))
+            if instance := link.instance:
+                for other in instance.in_flight:
+                    if other.method and other.started > call.started - _STOPPING_SECONDS:
+                        self._tasks.spawn(self._stop_again(instance, other))
 
     def _mark_all_stopped(self) -> None:
         for link in self._links:
             link.stopped.set()
 
-    async def _stop_again(self, call: ProviderCall) -> None:
+    async def _stop_again(self, instance: ProviderInstance, call: PendingCall) -> None:
         await asyncio.sleep(_MISSED_SECONDS)
-        if (instance := call.link.instance) and call in instance.in_flight:
+        if call in instance.in_flight:
             await instance.stop()
 
 

@@ -10,7 +10,7 @@ from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.state import MOCKED_VERSIONS
 from pytest_tfharness.relay import messages, methods, typed_values
-from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
+from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
 from pytest_tfharness.relay.messages import TYPES
 from pytest_tfharness.relay.mock.binaries import CannotAnswer, RealProvider, Setup, folder_needed
 from pytest_tfharness.relay.mock.marks import Mark
@@ -19,7 +19,6 @@ from pytest_tfharness.relay.mock.settings import kept_settings
 from pytest_tfharness.relay.mock.world import MockWorld
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.records import Target
-from pytest_tfharness.relay.routing import Route
 from pytest_tfharness.relay.shapes import NESTINGS
 from pytest_tfharness.relay.wire.rpc_reply import OK, UNIMPLEMENTED, RpcReply
 

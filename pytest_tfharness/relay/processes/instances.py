@@ -9,15 +9,14 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
-from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.processes.child import Observers, ProviderProcess
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.records import Death
+from pytest_tfharness.relay.records import Call, Death
 from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
@@ -32,6 +31,13 @@ _SHUTDOWN_SECONDS = 2
 Rehearsal = tuple[bytes, bytes]
 
 
+class PendingCall(Protocol):
+    method: str
+    started: float
+
+    def record(self) -> Call: ...
+
+
 class ProviderInstance:
     """`problem` says why it never came up, once `up` is set. `starved` means that we had no descriptors for it."""
 
@@ -43,8 +49,8 @@ class ProviderInstance:
         self.used = False
         self.abandoned = False
         self.last_active = time.monotonic()
-        self.in_flight: list[ProviderCall] = []
-        self._cut_short: list[ProviderCall] = []
+        self.in_flight: list[PendingCall] = []
+        self._cut_short: list[PendingCall] = []
         self._injected = False
         self._connection = Http2Connection()
         self.up = asyncio.Event()
@@ -54,7 +60,7 @@ class ProviderInstance:
         return self._connection.lost
 
     @contextlib.asynccontextmanager
-    async def serving(self, call: ProviderCall) -> AsyncIterator[Http2Connection]:
+    async def serving(self, call: PendingCall) -> AsyncIterator[Http2Connection]:
         """The connection to send a call on. Raises StreamBroken if the provider is gone."""
         self.used = True
         self.in_flight.append(call)
@@ -90,7 +96,7 @@ class ProviderInstance:
         with swallowed(StreamBroken):
             await rpc.drain(self._connection, methods.path_of(methods.STOP, self.protocol))
 
-    async def crash(self, call: ProviderCall) -> None:
+    async def crash(self, call: PendingCall) -> None:
         self.used = True
         await self.up.wait()
         self._injected = True

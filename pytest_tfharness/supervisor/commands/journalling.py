@@ -6,7 +6,7 @@ import contextlib
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_tfharness.config.configuration import Configuration
@@ -53,7 +53,14 @@ class CommandReport:
 
 class CommandJournal:
     def __init__(
-        self, entry: Entry, journal: RunFolder, store: StateStore, reader: StateReader, env: Mapping[str, str]
+        self,
+        entry: Entry,
+        journal: RunFolder,
+        store: StateStore,
+        reader: StateReader,
+        env: Mapping[str, str],
+        *,
+        reopened: bool,
     ) -> None:
         self._entry = entry
         self._journal = journal
@@ -62,10 +69,7 @@ class CommandJournal:
         self._store = store
         # Whether nobody else can reach the state.
         self.private = store.private
-        # Whether it was loaded from disk. Its run is over then, so that the user may have worked in it by hand.
-        self.reopened = False
-        # Why a sweep must not use these inputs in the environment that it has.
-        self.objection: Callable[[DestroyInputs], str | None] = lambda inputs: None
+        self._reopened = reopened
         # The environment that the workspace began with, and that of each command. None is ever written to disk.
         self.env = env
         self._contexts: dict[int, tuple[DestroyInputs, Context]] = {}
@@ -79,14 +83,15 @@ class CommandJournal:
         self._needed: set[str] = set()
         self._turn = threading.Lock()
         self._saving = threading.Lock()
+        if reopened:
+            self._take_in_killed()
 
     def save(self, *, durable: bool = False) -> None:
         with self._saving:
             self._journal.save(self._entry, durable=durable)
 
-    def reopen(self) -> None:
+    def _take_in_killed(self) -> None:
         """Take in the commands that were running when its supervisor died."""
-        self.reopened = True
         for ledger in self._entry.ledgers:
             for number, intent in ledger.intents.items():
                 self.adopt_inputs(ledger, number)
@@ -156,8 +161,8 @@ class CommandJournal:
         if ledger.intents:
             settle(self._entry, ledger, state, self._folder, private=self.private)
         elif state is not self._accounted_for.get(id(ledger)):
-            by_hand = ledger.by_engine(state) or self.reopened
-            ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self.reopened)
+            by_hand = ledger.by_engine(state) or self._reopened
+            ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self._reopened)
         self._accounted_for = {id(ledger): state}
         if (reuse := self._entry.reuse) and reuse.provisioned:
             first = (found.address for found in stored_objects(state) if found.instance.get("create_before_destroy"))
@@ -251,7 +256,7 @@ class CommandJournal:
             ledger.intents[number].ending = "ok" if outcome and outcome.ok else "failed"
         record.unrecorded = list(creations(read_events(CommandOutput(self._folder, number))))
         self.adopt_inputs(ledger, number)
-        renewed = outcome and outcome.ok and command.spec.applies and command.spec.whole and not self.reopened
+        renewed = outcome and outcome.ok and command.spec.applies and command.spec.whole and not self._reopened
         if renewed and self._entry.ledgers == [ledger]:
             self._entry.needs = sorted(self._needed)
         alone = writers.keys() & ledger.intents.keys() == {number}

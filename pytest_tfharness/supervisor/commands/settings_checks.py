@@ -8,29 +8,30 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
+from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.findings import Described, Finding, Findings, judge
 from pytest_tfharness.journal.fingerprint import Difference, differences
 from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.journal.logins import Role
 from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.journal.settings_history import SettingsHistory
 from pytest_tfharness.model import values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.state import State, stored_objects
 from pytest_tfharness.offline.readers import is_remote
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
+from pytest_tfharness.supervisor.commands.launcher import Launcher
 from pytest_tfharness.supervisor.commands.relaying import Providers
+from pytest_tfharness.supervisor.commands.state_reader import StateReader
 from pytest_tfharness.supervisor.job import Job
-
-if TYPE_CHECKING:
-    from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
 # An object's address, and its key if it is deposed.
 Place = tuple[str, str]
@@ -38,62 +39,69 @@ Place = tuple[str, str]
 _NAMES_A_FILE = re.compile(r"profile|credentials|_paths?$|_files?$")
 
 
-def check_settings(workspace: SupervisedWorkspace, job: Job, command: RunCommand, providers: Providers) -> None:
-    """Before each command of a test."""
-    workspace.history.watched.update(command.chosen)
-    workspace.history.presumed = ()
-    if command.spec.provisions and not workspace.relaying.relays_all(providers, command.spec, command.context.env):
-        cure = "Destroy the stack before you change those settings, or use a second workspace."
-        require_reach(workspace, job, command, providers, cure)
+@dataclass
+class SettingsChecks:
+    """Keeps a command that the relay cannot guard from losing track of a workspace's objects."""
 
+    entry: Entry
+    history: SettingsHistory
+    launcher: Launcher
+    reader: StateReader
+    # True if the workspace was loaded from disk, so that the files which its providers read may have changed.
+    reopened: bool
 
-def require_reach(
-    workspace: SupervisedWorkspace, job: Job, command: RunCommand, providers: Providers, cure: str
-) -> None:
-    """Before a command that the relay cannot guard. Raises UsageError if it could lose track of an object of ours."""
-    context = command.context
-    ledger = workspace.entry.ledger_of(context.named_workspace)
-    if not command.spec.provisions or not ledger or not ledger.inputs or not holds_remote_objects(workspace, ledger):
-        return
-    changes = differences(ledger.inputs.fingerprint, context.before_terragrunt or context.env, workspace.entry.id)
-    if not (changes := [change for change in changes if change.is_credential or not change.is_input]):
-        return
-    given = [f"-{flag}={value}" for flag, value in command.spec.own_flags if flag in ("var", "var-file")]
-    survey = Survey(workspace, ledger, changes)
-    survey.make(job, context, providers, ["-refresh-only", *given])
-    if unreached := survey.unreached(workspace.reader.state(job, context)):
-        lines = "".join(f"\n  {address}: {finding}" for address, finding in unreached.items())
-        raise UsageError(
-            f'`{command.spec.name}` was not run, since stack "{workspace.entry.name}" could lose track of what it made:'
-            f"{lines}\n{cure}"
-        )
+    def before_test_command(self, job: Job, command: RunCommand, providers: Providers, *, relayed: bool) -> None:
+        self.history.watched.update(command.chosen)
+        self.history.presumed = ()
+        if not relayed:
+            cure = "Destroy the stack before you change those settings, or use a second workspace."
+            self.require_reach(job, command, providers, cure)
 
+    def require_reach(self, job: Job, command: RunCommand, providers: Providers, cure: str) -> None:
+        """Raises UsageError if the command could lose track of an object of ours."""
+        context = command.context
+        ledger = self.entry.ledger_of(context.named_workspace)
+        if not command.spec.provisions or not ledger or not ledger.inputs or not self.holds_remote_objects(ledger):
+            return
+        changes = differences(ledger.inputs.fingerprint, context.before_terragrunt or context.env, self.entry.id)
+        if not (changes := [change for change in changes if change.is_credential or not change.is_input]):
+            return
+        given = [f"-{flag}={value}" for flag, value in command.spec.own_flags if flag in ("var", "var-file")]
+        survey = Survey(self, ledger, changes)
+        survey.make(job, context, providers, ["-refresh-only", *given])
+        if unreached := survey.unreached(self.reader.state(job, context)):
+            lines = "".join(f"\n  {address}: {finding}" for address, finding in unreached.items())
+            raise UsageError(
+                f'`{command.spec.name}` was not run, since stack "{self.entry.name}" could lose track of what it made:'
+                f"{lines}\n{cure}"
+            )
 
-def holds_remote_objects(workspace: SupervisedWorkspace, ledger: Ledger) -> bool:
-    ours = (found for found in ledger.objects if found.owner == "ours")
-    return any(_is_remote(workspace, found.provider, found.type) for found in ours)
+    def holds_remote_objects(self, ledger: Ledger) -> bool:
+        return any(self.is_remote(found.provider, found.type) for found in ledger.objects if found.owner == "ours")
+
+    def is_remote(self, configuration: str, resource_type: str) -> bool:
+        return resource_type != "terraform_data" and is_remote(self.entry, _provider_in(configuration), resource_type)
 
 
 class Survey:
     """`changes` are those of the environment since the ledger's inputs were recorded."""
 
-    def __init__(self, workspace: SupervisedWorkspace, ledger: Ledger, changes: Sequence[Difference]) -> None:
-        self._workspace = workspace
+    def __init__(self, checks: SettingsChecks, ledger: Ledger, changes: Sequence[Difference]) -> None:
+        self._checks = checks
         self._ledger = ledger
         self._changes = changes
-        self._relayed = workspace.history.findings
+        self._relayed = checks.history.findings
         self._native = Findings()
         # Whether each object has been read.
         self.is_complete = False
 
     def make(self, job: Job, context: Context, providers: Providers, flags: Sequence[str]) -> None:
-        workspace, file = self._workspace, self._workspace.folder / "survey.tfharness-plan"
+        checks, file = self._checks, self._checks.launcher.folder / "survey.tfharness-plan"
         context = replace(context, env=without_cli_args(context.env))
         plan = CommandSpec.parse(["plan", *flags, f"-out={file}", "-lock=false", "-input=false", "-json"])
-        state = workspace.reader.state(job, context)
-        workspace.mocks.remember(state)
-        presumed, workspace.history.presumed = workspace.history.presumed, self._changes
-        workspace.relaying.unreached_policy.survey = plan
+        state = checks.reader.state(job, context)
+        presumed, checks.history.presumed = checks.history.presumed, self._changes
+        checks.launcher.relaying.unreached_policy.survey = plan
         try:
             outcome = self._run(job, plan, context, providers)
             self.is_complete = outcome.ok
@@ -103,7 +111,7 @@ class Survey:
             # Each engine has a provider under a host of its own.
             native = {address.partition("/")[2] for address in outcome.native.keys() - providers.attached.keys()}
             unseen = [found for found in self._objects(state) if found[2].provider.partition("/")[2] in native]
-            doubts = [*self._changes, *(_files_named(providers.configuration) if workspace.journal.reopened else ())]
+            doubts = [*self._changes, *(_files_named(providers.configuration) if checks.reopened else ())]
             if unseen and doubts:
                 show = CommandSpec.parse(["show", "-json", str(file)])
                 refreshed = self._refreshed(self._run(job, show, context, providers)) if outcome.ok else None
@@ -111,7 +119,7 @@ class Survey:
                     found = None if refreshed is None else replace(known, values=refreshed.get(place, {}))
                     self._native.add(settings, known, found, Finding(judge(known, found), doubts))
         finally:
-            workspace.history.presumed = presumed
+            checks.history.presumed = presumed
             file.unlink(missing_ok=True)
 
     def unreached(self, state: State) -> dict[str, Finding]:
@@ -133,7 +141,7 @@ class Survey:
         ours = {(found.address, found.deposed) for found in self._ledger.objects if found.owner == "ours"}
         for address, block, instance in stored_objects(state):
             place, settings = (address, instance.get("deposed", "")), block.get("provider", "")
-            if place in ours and _is_remote(self._workspace, settings, block["type"]):
+            if place in ours and self._checks.is_remote(settings, block["type"]):
                 yield (
                     place,
                     settings,
@@ -142,14 +150,14 @@ class Survey:
 
     def _run(self, job: Job, spec: CommandSpec, context: Context, providers: Providers) -> Outcome:
         """Its output has the state's secrets in clear, so it is no part of the job's report."""
-        launcher = self._workspace.launcher
+        launcher = self._checks.launcher
         outcome = launcher.finish(job, launcher.prepare(job, spec, context, providers=providers))
         job.outcomes.remove(outcome)
         return outcome
 
     def _refreshed(self, shown: Outcome) -> dict[Place, Any] | None:
         """The values of each object that the plan found, by where the state has it. None if they cannot be read."""
-        file = CommandOutput(self._workspace.folder, shown.number).stdout
+        file = CommandOutput(self._checks.launcher.folder, shown.number).stdout
         text = CommandOutput.read(file)
         file.unlink(missing_ok=True)
         with swallowed(ValueError):
@@ -179,7 +187,3 @@ def _provider_in(configuration: str) -> str:
     """A state names a provider's configuration as in `module.a.provider["HOST/OWNER/NAME"].alias`."""
     found = re.search(r'provider\["([^"]+)"\]', configuration)
     return found[1] if found else ""
-
-
-def _is_remote(workspace: SupervisedWorkspace, configuration: str, resource_type: str) -> bool:
-    return resource_type != "terraform_data" and is_remote(workspace.entry, _provider_in(configuration), resource_type)

@@ -11,7 +11,7 @@ from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.state import State, stored_objects
-from pytest_tfharness.supervisor.commands.settings_checks import Survey, holds_remote_objects
+from pytest_tfharness.supervisor.commands.settings_checks import Survey
 from pytest_tfharness.supervisor.job import Stopped
 from pytest_tfharness.supervisor.teardown.destroyer import Destroyer
 from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
@@ -25,12 +25,12 @@ _UNCHECKED = (
 def empty_within_reach(commands: TeardownCommands, ledger: Ledger, destroyer: Destroyer) -> None:
     """Raises HarnessError, with the reason, if something of ours is left."""
     workspace, changes = commands.workspace, commands.workspace.history.presumed
-    if not holds_remote_objects(workspace, ledger):
+    if not workspace.settings_checks.holds_remote_objects(ledger):
         destroyer.empty()
         return
-    survey, unreached, is_blind = Survey(workspace, ledger, changes), {}, False
+    survey, unreached, is_blind = Survey(workspace.settings_checks, ledger, changes), {}, False
     # Only the relay knows of the files that a provider's block names, and those may have changed since the run.
-    if changes or workspace.journal.reopened:
+    if changes or workspace.reopening:
         _make(survey, commands)
         unreached = _without_forgiven(commands, ledger, survey.unreached(commands.state()))
         is_blind = bool(changes) and not survey.is_complete and not survey.reaches_any(commands.state())
@@ -54,8 +54,9 @@ def empty_within_reach(commands: TeardownCommands, ledger: Ledger, destroyer: De
 
 def look_at_state(commands: TeardownCommands, ledger: Ledger) -> None:
     """Before a delete from a receipt. What the providers find of the state can show that they are aimed elsewhere."""
-    if (changes := commands.workspace.history.presumed) and holds_remote_objects(commands.workspace, ledger):
-        _make(Survey(commands.workspace, ledger, changes), commands)
+    checks = commands.workspace.settings_checks
+    if (changes := checks.history.presumed) and checks.holds_remote_objects(ledger):
+        _make(Survey(checks, ledger, changes), commands)
 
 
 def _make(survey: Survey, commands: TeardownCommands) -> None:

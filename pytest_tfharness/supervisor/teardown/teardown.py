@@ -162,7 +162,7 @@ class Teardown:
 
         def destroy(env: Mapping[str, str] | None) -> bool:
             # Without Terragrunt a sweep has neither inputs nor credentials, and might destroy in another account.
-            if env is not None or not journal.reopened:
+            if env is not None or not self._workspace.reopening:
                 journal.from_terragrunt = env or {}
                 self._destroy(ledgers)
             return not self._causes

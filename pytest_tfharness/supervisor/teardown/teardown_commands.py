@@ -21,7 +21,7 @@ from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics, secrets
 from pytest_tfharness.model.engine import is_tofu
-from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
@@ -51,8 +51,7 @@ class TeardownCommands:
     def enter(self) -> Configuration:
         """Go back to the configuration that made the objects: a later edit may not even parse."""
         workspace, entry, inputs = self.workspace, self.workspace.entry, self.inputs
-        if objection := workspace.journal.objection(inputs):
-            raise UsageError(objection)
+        workspace.require_usable(inputs)
         env = workspace.journal.env_before_terragrunt(inputs) if workspace.unit else workspace.journal.env_of(inputs)
         workspace.history.presumed = differences(inputs.fingerprint, env, entry.id)
         if not entry.borrowed:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from pytest_tfharness.plugin import options
+from pytest_tfharness.testrun import options
 
 
 class Summary:
@@ -72,7 +72,7 @@ class Summary:
         ):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         if self._folder and self.used:
-            from pytest_tfharness.plugin.timeline import write_report
+            from pytest_tfharness.testrun.timeline import write_report
 
             try:
                 self._notes.append(f"timeline: {write_report(Path(self._folder), list(self._tests.values()))}")

@@ -6,12 +6,13 @@ import contextlib
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from msgspec import structs
 
+from pytest_tfharness.api.provider import Provider
 from pytest_tfharness.client.operation import Finished, Operation, PlanOperation
 from pytest_tfharness.config.files import is_configuration, is_state
 from pytest_tfharness.debug import swallowed
@@ -32,16 +33,15 @@ from pytest_tfharness.model.ignoring import Ignore
 from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.model.plan import Plan, checked
 from pytest_tfharness.model.result import Result
-from pytest_tfharness.model.state import Resource, State, managed
+from pytest_tfharness.model.state import Resource, State, edited_state, managed, stored_instance
 from pytest_tfharness.protocol.requests import ForgetUnrecorded, RunCommand
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
 from pytest_tfharness.staging import Checkout, check_out
-from pytest_tfharness.workspace import assertions, creation, importing, sources
+from pytest_tfharness.workspace import assertions, creation, sources
 from pytest_tfharness.workspace.assertions import ExpectedFailure
-from pytest_tfharness.workspace.faults import Provider
 from pytest_tfharness.workspace.planning import MACHINE_READABLE, Planner
 from pytest_tfharness.workspace.probes import Probe
-from pytest_tfharness.workspace.runner import Runner, Timeout
+from pytest_tfharness.workspace.runner import Handle, Runner, Timeout
 from pytest_tfharness.workspace.scope import is_failure, tear_down
 from pytest_tfharness.workspace.spec import WorkspaceSpec
 from pytest_tfharness.workspace.testing import prepare_test
@@ -51,23 +51,21 @@ Strings = str | Iterable[str]
 Paths = sources.PathLike | Iterable[sources.PathLike]
 
 
-class Workspace:
+class Workspace(Handle):
     """Made by `tf.workspace()`. It lives as long as the test or fixture that made it, or its `with` block.
 
     `vars=` on a command is laid over `Workspace.vars`. With `check=False` a failed command is returned.
     """
 
-    def __init__(self, runner: Runner, spec: WorkspaceSpec, folders: Sequence[Path], *, twin: bool = False) -> None:
+    def __init__(self, runner: Runner, spec: WorkspaceSpec, *, twin: bool = False) -> None:
+        super().__init__(runner)
         self.name = runner.name
-        self._runner = runner
         self._planner = Planner(runner)
         self._spec = spec
-        self._folders = folders
         # The `files=` that the copy has now. An inline stack's own configuration is there to be swapped.
         self._added = [name for name in spec.files if spec.source or not is_configuration(os.path.basename(name))]
         self._is_twin = twin
         self._failures_before = runner.state.session.failures
-        runner.workspace = self
 
     @property
     def vars(self) -> dict[str, Any]:
@@ -103,7 +101,7 @@ class Workspace:
     def dependencies(self) -> Mapping[str, Workspace]:
         """For a Terragrunt unit: maps each `dependency` block's name to its workspace."""
         blocks = self._runner.unit.blocks if self._runner.unit else ()
-        return {block.name: runner.workspace for block, runner in blocks if block.name}
+        return {block.name: workspace_of(runner) for block, runner in blocks if block.name}
 
     def init(self, *, timeout: Timeout = None, check: bool = True, retry: Strings = (), attempts: int = 3) -> Result:
         """The other commands do this when it is needed."""
@@ -265,7 +263,7 @@ class Workspace:
         self._runner.require_writable("a twin")
         self._require_plain("twin()")
         self._runner.state.require_open()
-        twin = Workspace(creation.create_twin(self._runner), self._spec, self._folders, twin=True)
+        twin = Workspace(creation.create_twin(self._runner), self._spec, twin=True)
         # Done now, so that a race is between the commands and not between their inits.
         twin.init()
         return twin
@@ -282,9 +280,9 @@ class Workspace:
             raise UsageError(f"use_source() cannot be called {when}.")
         found: Path | Checkout
         if git_ref is None:
-            found = sources.look_up(source, self._folders, "stack")
+            found = sources.look_up(source, self._spec.folders, "stack")
         else:
-            candidates = [folder / sources.as_path(source, "source") for folder in self._folders]
+            candidates = [folder / sources.as_path(source, "source") for folder in self._spec.folders]
             found = check_out(candidates, git_ref, state.folder / f"checkout-{next(state.numbers)}")
         added = as_mapping(files, "files")
         creation.swap_source(self._runner, self._spec, found, added)
@@ -308,7 +306,7 @@ class Workspace:
             choices = found or {local for names in required.values() for local in names}
             problem = "more than one provider" if found else "no provider"
             raise UsageError(f'stack "{self.name}" uses {problem} "{name}".{suggest(name, choices)}')
-        return Provider(found[0], self._runner)
+        return Provider(found[0], self._runner, self.init)
 
     def forget_unrecorded(self, *addresses: str) -> None:
         """Tell teardown that these, whose creation the test cut short, left nothing behind. No address means all."""
@@ -350,13 +348,15 @@ class Workspace:
     def assert_importable(self, address: str, id: str | None = None, *, ignore: Strings = ()) -> None:
         """Import the resource into a scratch state, and assert that a plan would then leave it alone."""
         self._require_applied("assert_importable")
-
-        def scratch_with(state: bytes) -> Runner:
-            runner = creation.create_scratch(self._runner, self._spec, state)
-            Workspace(runner, self._spec, self._folders)
-            return runner
-
-        importing.assert_importable(self.state, address, id, strings(ignore, "ignore"), scratch_with)
+        state, ignored = self.state, strings(ignore, "ignore")
+        import_id = assertions.id_to_import(state[address], id)
+        without_it = edited_state(state, without=[stored_instance(state[address])])
+        runner = creation.create_scratch(self._runner, self._spec, without_it)
+        with Workspace(runner, self._spec) as scratch:
+            imported = scratch.run("import", "-input=false", address, import_id, check=False)
+            assertions.assert_imported(address, import_id, imported, runner.state.secrets)
+            plan = scratch.plan(targets=address)
+        assertions.assert_import_matches(address, import_id, plan, ignored, runner.state.secrets)
 
     def expect_failure(
         self, match: str | None = None, *, address: str | None = None
@@ -403,11 +403,7 @@ class Workspace:
 
     def _run(self, command: RunCommand, check: bool, retry: Strings = (), attempts: int = 1) -> Finished:
         patterns = [assertions.compiled(pattern, "retry") for pattern in strings(retry, "retry")]
-        finished = self._runner.run(command, patterns, positive(attempts, "attempts"))
-        if finished.error and check:
-            raise finished.error
-        self._runner.check_aftermath()
-        return finished
+        return self._runner.run(command, patterns, positive(attempts, "attempts"), check=check)
 
     def _start(self, command: RunCommand) -> Operation:
         return Operation(self._runner.start(command), self._runner.check_aftermath)
@@ -432,21 +428,6 @@ class Workspace:
                 yield from self._planner.replan(command).checks.values()
 
 
-def remote_states_of(given: object) -> dict[str, Runner | Mapping[str, Any]]:
-    found: dict[str, Runner | Mapping[str, Any]] = {}
-    for key, source in as_mapping(given, "remote_states").items():
-        if not isinstance(key, str) or not isinstance(source, Workspace | Mapping):
-            raise UsageError(
-                "remote_states= maps the name of a terraform_remote_state to a workspace or to a dict of outputs,"
-                f" not {key!r} to a {type(source).__name__}."
-            )
-        found[key] = runners_of(source, "")[0] if isinstance(source, Workspace) else dict(source)
-    return found
-
-
-def runners_of(given: Workspace | Iterable[Workspace], where: str) -> list[Runner]:
-    """`where` names the argument that `given` came in."""
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if others := [item for item in items if not isinstance(item, Workspace)]:
-        raise UsageError(f"{where} takes workspaces, not {others[0]!r}.")
-    return [item._runner for item in items if isinstance(item, Workspace)]  # noqa: SLF001
+def workspace_of(runner: Runner) -> Workspace:
+    assert isinstance(runner.handle, Workspace)
+    return runner.handle

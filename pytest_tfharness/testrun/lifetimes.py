@@ -12,8 +12,8 @@ import pytest
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.group import Membership
 from pytest_tfharness.model.errors import CleanupFailed
-from pytest_tfharness.plugin import options
-from pytest_tfharness.plugin.reuse import Owner, Seats
+from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun.reuse import Owner, Seats
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 
 # A worker that stops early cannot know that the others will, and they may be waiting for it.

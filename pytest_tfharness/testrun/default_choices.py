@@ -33,7 +33,7 @@ def definitions(name: str, node: pytest.Item | pytest.Collector) -> Sequence[pyt
 
 
 def overrides(node: pytest.Item | pytest.Collector) -> list[pytest.FixtureDef[Any]]:
-    return [found for found in definitions(NAME, node) if found.func.__module__ != __package__]
+    return [found for found in definitions(NAME, node) if found.func.__module__ != "pytest_tfharness.plugin"]
 
 
 def choices_at(node: pytest.Item | pytest.Collector, asking: pytest.FixtureRequest | None = None) -> list[Choice]:

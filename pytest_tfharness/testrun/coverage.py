@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tfharness.plugin import options, rootdir
+from pytest_tfharness.testrun import options, rootdir
 
 if TYPE_CHECKING:
     from pytest_tfharness.coverage.report import Row

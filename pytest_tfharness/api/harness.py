@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
+import dataclasses
 import os
 import string
 import time
 import warnings
-import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from pytest_tfharness.api.workspace import Workspace, workspace_of
 from pytest_tfharness.client.connection import Client
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.concurrency import polling, races
@@ -34,34 +32,17 @@ from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.requests import StartProvider
 from pytest_tfharness.stacks.graph import ByStack, dependency_graph, run_graph
 from pytest_tfharness.stacks.references import check_declared, references
-from pytest_tfharness.workspace import creation, sharing
-from pytest_tfharness.workspace.early_secrets import SecretsOnError
+from pytest_tfharness.workspace.factory import Factory, Host
 from pytest_tfharness.workspace.faults import StateServer
-from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.runner import Runner, runners_of
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 from pytest_tfharness.workspace.sources import PathLike, as_path
-from pytest_tfharness.workspace.spec import Arguments, Defaults, Env, Files, WorkspaceSpec
+from pytest_tfharness.workspace.spec import Arguments, Defaults, Env, Files
 from pytest_tfharness.workspace.variables import Vars
-from pytest_tfharness.workspace.workspace import Workspace, remote_states_of, runners_of
 
 T = TypeVar("T")
 Backend = str | Mapping[str, Any] | StateServer | None
 RemoteStates = Mapping[str, Workspace | Mapping[str, Any]] | None
-
-
-@dataclass
-class Host:
-    """What a harness asks of whoever runs it. The pytest plugin answers for the current test or fixture."""
-
-    session: Session
-    # Who owns what is made now, and where a relative source is looked for.
-    scope: Callable[[], Scope]
-    folders: Callable[[], Sequence[Path]]
-    # Who owns a shared stack.
-    whole_run: Callable[[], Scope]
-    defaults: Callable[[], Defaults]
-    shared: dict[str, Runner] = field(default_factory=dict)
-    made: weakref.WeakSet[Runner] = field(default_factory=weakref.WeakSet)
 
 
 class Harness:
@@ -127,31 +108,7 @@ class Harness:
         remote_states: RemoteStates = None,
     ) -> Workspace:
         """A throwaway copy of a stack. `hcl` is an inline `main.tf`; `files` adds or replaces files."""
-        with SecretsOnError(self._host.folders(), source, hcl, files, [vars, env, backend]) as early:
-            arguments = Arguments(
-                name=name,
-                source=source,
-                hcl=hcl,
-                files=files,
-                vars=vars,
-                var_files=var_files,
-                env=env,
-                backend=backend,
-                needs=runners_of(needs, "needs="),
-                reattach=reattach,
-                dev_overrides=dev_overrides,
-                destroy_imported=destroy_imported,
-                exclude=exclude,
-                git_ref=git_ref,
-                folder=folder,
-                module_sources=module_sources,
-                mock=mock,
-                real=real,
-                remote_states=remote_states_of(remote_states),
-            )
-            spec = self._spec(arguments, early)
-            runner = creation.create(self._host.session, spec)
-            return _warning_of_replaced(self._own(self._host.scope(), runner, spec), hcl)
+        return self._make(self._factory.create, locals())
 
     def shared(
         self,
@@ -177,32 +134,7 @@ class Harness:
         remote_states: RemoteStates = None,
     ) -> Workspace:
         """Applied once for the whole run, across xdist workers; read-only; destroyed last."""
-        with SecretsOnError(self._host.folders(), source, hcl, files, [vars, env, backend]) as early:
-            arguments = Arguments(
-                name=name,
-                source=source,
-                hcl=hcl,
-                files=files,
-                vars=vars,
-                var_files=var_files,
-                env=env,
-                backend=backend,
-                needs=runners_of(needs, "needs="),
-                reattach=reattach,
-                dev_overrides=dev_overrides,
-                destroy_imported=destroy_imported,
-                exclude=exclude,
-                git_ref=git_ref,
-                folder=folder,
-                module_sources=module_sources,
-                mock=mock,
-                real=real,
-                remote_states=remote_states_of(remote_states),
-            )
-            host, scope = self._host, self._host.whole_run()
-            spec = self._spec(arguments, early, scope)
-            runner = sharing.obtain(host.session, spec, host.shared, lambda new: self._own(scope, new, spec))
-            return _warning_of_replaced(runner.workspace, hcl)
+        return self._make(self._factory.share, locals())
 
     def terragrunt(
         self,
@@ -216,19 +148,10 @@ class Harness:
         name: str | None = None,
     ) -> Workspace:
         """A throwaway copy of a Terragrunt unit. Each of its dependencies gets one too, with all but its `vars`."""
-        from pytest_tfharness.workspace.units import UnitMaker, find_unit
+        from pytest_tfharness.workspace.units import create_unit
 
-        with SecretsOnError(self._host.folders(), unit, None, None, [vars, env]) as early:
-            host, source = self._host, find_unit(unit, self._host.folders())
-            nearest = next(filter(Path.is_dir, (source, *source.parents)))
-            name = self._unused_name(source.name) if name is None else name
-            states = remote_states_of(remote_states)
-            arguments = Arguments(
-                name=name, source=nearest, vars=vars, env=env, mock=mock, real=real, remote_states=states
-            )
-            spec = self._spec(arguments, early)
-            maker = UnitMaker(host.session, host.scope(), self._unused_name, partial(self._own, host.scope()))
-            return maker.make(replace(spec, source=source)).workspace
+        given = Arguments(name=name, source=unit, vars=vars, env=env, mock=mock, real=real, remote_states=remote_states)
+        return workspace_of(create_unit(self._factory, unit, given))
 
     def unique(self, prefix: str = "") -> str:
         """A short lower-case name that no other call, test, worker or run gets, such as "logs-mzxw6ytboi".
@@ -252,7 +175,7 @@ class Harness:
         def apply(runner: Runner) -> Result:
             runner.state.batch = batch
             try:
-                return runner.workspace.apply()
+                return workspace_of(runner).apply()
             finally:
                 runner.state.batch = None
 
@@ -260,7 +183,7 @@ class Harness:
 
     def plan_all(self, *workspaces: Workspace, jobs: int | None = None) -> Mapping[Workspace | str, Plan]:
         """Plan these and all they depend on. An output that is not applied yet needs a mock."""
-        return self._each(workspaces, lambda runner: runner.workspace.plan(), jobs, "planned")
+        return self._each(workspaces, lambda runner: workspace_of(runner).plan(), jobs, "planned")
 
     def race(self, *callables: Callable[[], object]) -> list[RaceOutcome]:
         """Start them together, each in a thread, and return an outcome for each, in order."""
@@ -327,6 +250,24 @@ class Harness:
     def __repr__(self) -> str:
         return f"<Harness on {self._engine.name} {self._engine.version}>"
 
+    @property
+    def _factory(self) -> Factory:
+        return Factory(self._host, self._engine, Workspace)
+
+    def _make(self, make: Callable[[Arguments], Runner], parameters: Mapping[str, Any]) -> Workspace:
+        """`parameters` are those of the calling method, which has one for each field of `Arguments`."""
+        arguments = Arguments(**{field.name: parameters[field.name] for field in dataclasses.fields(Arguments)})
+        runner = make(arguments)
+        main = runner.copy.origin(runner.copy.root / "main.tf")
+        if arguments.hcl is not None and main in runner.copy.staged.replaced:
+            warnings.warn(
+                f"hcl= takes the place of {main} in the copy."
+                ' To add to the stack, use files={"extra.tf": ...};'
+                ' to replace it without this warning, files={"main.tf": ...}.',
+                stacklevel=3,
+            )
+        return workspace_of(runner)
+
     def _require_standalone(self) -> None:
         if isinstance(self, HostedHarness):
             raise UsageError(
@@ -337,30 +278,6 @@ class Harness:
         service = (self._host.session.client, os.urandom(4).hex())
         self._host.scope().services.append(service)
         return service
-
-    def _spec(self, arguments: Arguments, early: SecretsOnError, keeper: Scope | None = None) -> WorkspaceSpec:
-        """`keeper` is the scope that will own the workspace, if that is not the one which asks for it."""
-        host = self._host
-        # First, since it may set a fixture up, which must then outlive this scope's workspaces.
-        defaults = host.defaults()
-        early.given += [defaults.vars, defaults.env]
-        spec = arguments.checked(host.session, self._engine, host.folders(), defaults, host.scope().label)
-        name = arguments.name or self._unused_name(spec.stem)
-        return replace(spec, name=name, seat=(keeper or host.scope()).seat())
-
-    def _unused_name(self, name: str) -> str:
-        """So that errors and reports can tell two copies of one stack apart."""
-        taken = {other.name for other in list(self._host.made) if not other.state.fate}
-        numbered = (f"{name}-{number}" for number in itertools.count(2))
-        return next(free for free in itertools.chain([name], numbered) if free not in taken)
-
-    def _own(self, scope: Scope, runner: Runner, spec: WorkspaceSpec) -> Workspace:
-        workspace = Workspace(runner, spec, list(self._host.folders()))
-        scope.own(runner)
-        self._host.made.add(runner)
-        runner.variables.take_defaults()
-        runner.variables.check()
-        return workspace
 
     def _each(
         self, roots: Iterable[Workspace], work: Callable[[Runner], T], jobs: int | None, done: str
@@ -375,20 +292,7 @@ class Harness:
         graph = {r: [need for need in needs if not need.read_only] for r, needs in graph.items() if not r.read_only}
         limit = DEFAULT_JOBS if jobs is None else positive(jobs, "jobs")
         results = run_graph(self._host.session, graph, work, limit, done)
-        return ByStack({runner.workspace: result for runner, result in results.items()})
-
-
-def _warning_of_replaced(workspace: Workspace, hcl: str | None) -> Workspace:
-    (runner,) = runners_of(workspace, "")
-    main = runner.copy.origin(workspace.path / "main.tf")
-    if hcl is not None and main in runner.copy.staged.replaced:
-        warnings.warn(
-            f"hcl= takes the place of {main} in the copy."
-            ' To add to the stack, use files={"extra.tf": ...};'
-            ' to replace it without this warning, files={"main.tf": ...}.',
-            stacklevel=3,
-        )
-    return workspace
+        return ByStack({workspace_of(runner): result for runner, result in results.items()})
 
 
 class HostedHarness(Harness):

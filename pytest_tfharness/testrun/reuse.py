@@ -18,8 +18,8 @@ from pytest_tfharness.journal.runs import hold
 from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
-from pytest_tfharness.plugin import options, rootdir
-from pytest_tfharness.plugin.defaults import requested_by
+from pytest_tfharness.testrun import options, rootdir
+from pytest_tfharness.testrun.defaults_lookup import requested_by
 from pytest_tfharness.workspace.reuse import Seat
 
 Owner = pytest.Item | pytest.FixtureRequest

@@ -9,7 +9,7 @@ from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError, suggest
-from pytest_tfharness.plugin import options
+from pytest_tfharness.testrun import options
 
 _NAMES = {"terraform": "terraform", "opentofu": "opentofu", "tofu": "opentofu"}
 # The engine of an item that is no Python test, and so has no `tf` parameter to name it.

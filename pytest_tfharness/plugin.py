@@ -12,22 +12,19 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_tfharness.model import enclosing
-from pytest_tfharness.plugin import options, rootdir
+from pytest_tfharness.testrun import RUNTIME, options, rootdir, runtime_of
+from pytest_tfharness.testrun.setup import setup_of
 
 if TYPE_CHECKING:
-    from pytest_tfharness.harness import Harness
+    from pytest_tfharness.api.harness import Harness
     from pytest_tfharness.model.choices import Choice
-    from pytest_tfharness.plugin.runtime import Runtime
 
 _SUPPORTED = sys.platform != "win32"
 _TEST_FILE = re.compile(r"\.(?:tf|tofu)test\.(?:hcl|json)(?:::|$)")
-_RUNTIME = pytest.StashKey["Runtime"]()
 _LEFTOVERS = pytest.StashKey[str]()
 _LOST_INI = pytest.StashKey[str]()
 # The test that is running, or else the file or folder that is being collected.
 _NODE = pytest.StashKey[pytest.Item | pytest.Collector]()
-# The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
-_SETTING_UP = pytest.StashKey[list[pytest.FixtureRequest]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -40,20 +37,19 @@ def pytest_configure(config: pytest.Config) -> None:
         'tfharness(terraform=">=1.5", opentofu=False, mock=False, reuse=False): the test uses tf.'
         " Arguments skip it on other engine versions or under a default mock, or opt it out of --tfh-reuse.",
     )
-    config.stash[_SETTING_UP] = []
     options.started(config)
     options.check(config)
     enclosing.runs.append(choices := partial(_choices_now, config))
     config.add_cleanup(lambda: enclosing.runs.remove(choices))
     config.stash[_LOST_INI] = rootdir.lost_ini(config)
     if _SUPPORTED and options.value(config, "cov"):
-        from pytest_tfharness.plugin.coverage import CoveragePlugin
+        from pytest_tfharness.testrun.coverage import CoveragePlugin
 
         config.pluginmanager.register(CoveragePlugin(config), "tfharness-coverage")
 
 
 def _choices_now(config: pytest.Config) -> list[Choice]:
-    from pytest_tfharness.plugin.default_mocks import choices_at
+    from pytest_tfharness.testrun.default_choices import choices_at
 
     node = config.stash.get(_NODE, None)
     return [*options.choices(config), *(choices_at(node) if node else ())]
@@ -73,10 +69,10 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if hasattr(config, "workerinput"):
         # A crashed worker's replacement shows itself at once, or shared stacks would not wait for it.
         if config.workerinput.get("tfharness", {}).get("join"):
-            _runtime(session)
+            runtime_of(session)
         return
     if _SUPPORTED:
-        from pytest_tfharness.plugin.leftovers import mention
+        from pytest_tfharness.testrun.earlier_runs import mention
 
         config.stash[_LEFTOVERS] = mention(rootdir.project(config) if options.is_on(config, "reuse") else None)
 
@@ -85,7 +81,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[object]) -> None:
     if not _SUPPORTED:
         return
-    from pytest_tfharness.plugin.controller import Controller
+    from pytest_tfharness.testrun.controller import Controller
 
     config.pluginmanager.register(Controller(config, len(specs)), "tfharness-controller")
 
@@ -96,7 +92,7 @@ def pytest_xdist_make_scheduler(config: pytest.Config, log: object) -> object:
     has_files = options.is_on(config, "tftest") or any(map(_TEST_FILE.search, config.args))
     if not has_files or config.getvalue("dist") not in ("load", "loadgroup", "worksteal"):
         return None
-    from pytest_tfharness.plugin.scheduling import FilesTogether
+    from pytest_tfharness.testrun.scheduling import FilesTogether
 
     return FilesTogether(config, log)
 
@@ -110,20 +106,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     from pytest_tfharness.model.errors import require_posix
 
     require_posix()
-    from pytest_tfharness.plugin.tftest import TftestFile
+    from pytest_tfharness.testrun.tftest import TftestFile
 
-    return TftestFile.from_parent(parent, path=file_path, runtime=lambda: _runtime(parent.session))
-
-
-def _runtime(session: pytest.Session) -> Runtime:
-    if _RUNTIME not in session.config.stash:
-        from pytest_tfharness.plugin.startup import open_session
-
-        opened = open_session(session.config)
-        from pytest_tfharness.plugin.runtime import Runtime
-
-        session.config.stash[_RUNTIME] = Runtime(session, opened, session.config.stash[_SETTING_UP])
-    return session.config.stash[_RUNTIME]
+    return TftestFile.from_parent(parent, path=file_path, runtime=lambda: runtime_of(parent.session))
 
 
 @pytest.fixture(scope="session")
@@ -132,7 +117,11 @@ def tf(request: pytest.FixtureRequest) -> Harness:
     from pytest_tfharness.model.errors import require_posix
 
     require_posix()
-    return _runtime(request.session).harness(request)
+    runtime = runtime_of(request.session)
+    engine = runtime.begin_test(request)
+    from pytest_tfharness.api.harness import HostedHarness
+
+    return HostedHarness(runtime.host, engine)
 
 
 @pytest.fixture(scope="session")
@@ -176,35 +165,36 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         and not session.config.option.collectonly
         and any(i.get_closest_marker("tfharness") for i in session.items)
     ):
-        _runtime(session)
+        runtime_of(session)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, object, object]:
     __tracebackhide__ = True
     stash = request.config.stash
-    stash[_SETTING_UP].append(request)
+    setting_up = setup_of(request.config).setting_up
+    setting_up.append(request)
     try:
-        if _RUNTIME in stash:
+        if RUNTIME in stash:
             # Now, so that its workspaces go after every finalizer that the fixture adds itself.
-            stash[_RUNTIME].lifetimes.of_fixture(request)
+            stash[RUNTIME].lifetimes.of_fixture(request)
         value = yield
-        if _RUNTIME in stash:
-            stash[_RUNTIME].lifetimes.fixture_ready(request)
+        if RUNTIME in stash:
+            stash[RUNTIME].lifetimes.fixture_ready(request)
         return value
     except KeyboardInterrupt as interruption:
-        if _RUNTIME in stash:
-            stash[_RUNTIME].lifetimes.abandon_fixture(request, interruption)
+        if RUNTIME in stash:
+            stash[RUNTIME].lifetimes.abandon_fixture(request, interruption)
         raise
     finally:
-        stash[_SETTING_UP].pop()
+        setting_up.pop()
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
     for warning in filter(None, (config.stash[_LOST_INI], config.stash.get(_LEFTOVERS, ""))):
         terminalreporter.write_line(warning, yellow=True)
     if _LEFTOVERS in config.stash and options.is_on(config, "reuse"):
-        from pytest_tfharness.plugin.leftovers import still_up
+        from pytest_tfharness.testrun.earlier_runs import still_up
 
         if lines := still_up(rootdir.project(config)):
             terminalreporter.section("tfharness: still up for reuse")

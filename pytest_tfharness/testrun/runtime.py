@@ -6,38 +6,39 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 
 import pytest
 
 from pytest_tfharness.client.session import Listener, Session, describe_activity
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.harness import Harness, Host, HostedHarness
 from pytest_tfharness.journal.leftovers import left_by
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.plugin import options
-from pytest_tfharness.plugin.comparisons import Comparisons
-from pytest_tfharness.plugin.console import Console
-from pytest_tfharness.plugin.defaults import DefaultsLookup
-from pytest_tfharness.plugin.engines import Engines
-from pytest_tfharness.plugin.lifetimes import Lifetimes
-from pytest_tfharness.plugin.limits import TestLimit, deadline
-from pytest_tfharness.plugin.masking import Masking, masked
-from pytest_tfharness.plugin.recording import Recording
-from pytest_tfharness.plugin.reuse import Seats
-from pytest_tfharness.plugin.signals import Signals
-from pytest_tfharness.plugin.startup import orders
-from pytest_tfharness.plugin.summary import Summary
+from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun.comparisons import Comparisons
+from pytest_tfharness.testrun.console import Console
+from pytest_tfharness.testrun.defaults_lookup import DefaultsLookup
+from pytest_tfharness.testrun.engines import Engines
+from pytest_tfharness.testrun.lifetimes import Lifetimes
+from pytest_tfharness.testrun.limits import TestLimit, deadline
+from pytest_tfharness.testrun.masking import Masking, masked
+from pytest_tfharness.testrun.recording import Recording
+from pytest_tfharness.testrun.reuse import Seats
+from pytest_tfharness.testrun.setup import setup_of
+from pytest_tfharness.testrun.signals import Signals
+from pytest_tfharness.testrun.startup import orders
+from pytest_tfharness.testrun.summary import Summary
+from pytest_tfharness.workspace.factory import Factory, Host
 
 
 class Runtime:
-    def __init__(self, run: pytest.Session, session: Session, setting_up: Sequence[pytest.FixtureRequest]) -> None:
+    def __init__(self, run: pytest.Session, session: Session) -> None:
         self._run = run
         self._config = config = run.config
         home, settings = session.group.home, session.settings
-        self._orders = orders(config)
+        self._orders, setting_up = orders(config), setup_of(config).setting_up
         self._console = Console(config)
         self.engines = Engines(config, home)
         self._recording = Recording(detailed=bool(options.value(config, "report")), heading=self._heading)
@@ -52,7 +53,7 @@ class Runtime:
         seats = Seats(config, session.group) if options.is_on(config, "reuse") else None
         self.lifetimes = lifetimes = Lifetimes(run, session, setting_up, membership, self._recording.failure, seats)
         self._defaults = DefaultsLookup(setting_up, options.choices(config))
-        self._host = Host(session, lifetimes.current, lifetimes.folders, lifetimes.whole_run, self._defaults.current)
+        self.host = Host(session, lifetimes.current, lifetimes.folders, lifetimes.whole_run, self._defaults.current)
         self._summary = None if self._orders else Summary(config)
         self._teardowns = 0
         self._over = threading.Event()
@@ -77,18 +78,19 @@ class Runtime:
             config.pluginmanager.register(part, f"tfharness-{type(part).__name__.lower()}")
         threading.Thread(target=self._keep_watch, name="tfharness watch", daemon=True).start()
 
-    def harness(self, request: pytest.FixtureRequest) -> Harness:
+    def begin_test(self, request: pytest.FixtureRequest) -> Engine:
+        """`request` is that of the `tf` fixture. Returns the engine that it is for."""
         self.lifetimes.adopt_running_test(request._pyfuncitem)  # noqa: SLF001
         self._defaults.adopt_running_test(request._pyfuncitem)  # noqa: SLF001
         engine = self.engines.get(getattr(request, "param", None))
         # In a worker it starts now, to be ready by the time the first stack is staged.
         _ = self._session.client
-        return HostedHarness(self._host, engine)
+        return engine
 
-    def harness_apart(self, engine: Engine, label: str) -> tuple[Harness, Callable[[], None]]:
+    def factory_apart(self, engine: Engine, label: str) -> tuple[Factory, Callable[[], None]]:
         """One whose workspaces are no test's or fixture's, and the function that tears them down."""
         scope, close = self.lifetimes.open(label)
-        return HostedHarness(replace(self._host, scope=lambda: scope), engine), close
+        return Factory(replace(self.host, scope=lambda: scope), engine), close
 
     def pytest_report_collectionfinish(self) -> list[str]:
         return [self.engines.header()] if self._config.get_verbosity() >= 0 and not self._orders else []

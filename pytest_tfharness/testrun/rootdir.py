@@ -14,7 +14,7 @@ from typing import Any
 
 import pytest
 
-from pytest_tfharness.plugin import options
+from pytest_tfharness.testrun import options
 
 
 def project(config: pytest.Config) -> Path:

@@ -16,7 +16,7 @@ from typing import Any
 import pytest
 
 from pytest_tfharness.model.choices import Choice, mock_names
-from pytest_tfharness.plugin.default_mocks import NAME, choice_in, choices_at, definitions, overrides
+from pytest_tfharness.testrun.default_choices import NAME, choice_in, choices_at, definitions, overrides
 from pytest_tfharness.workspace.spec import Defaults
 
 

@@ -11,7 +11,7 @@ from pytest_tfharness.model.errors import suggest
 from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.state import Resource, State
-from pytest_tfharness.plugin.masking import masked
+from pytest_tfharness.testrun.masking import masked
 
 _OURS = (State, Resource, Outputs, Plan)
 

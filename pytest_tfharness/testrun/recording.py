@@ -14,7 +14,7 @@ from pytest_tfharness.engine.command import subcommand
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.model.result import Result, ending, omission
-from pytest_tfharness.plugin.tracebacks import chain_of, hide_our_frames, without_traceback
+from pytest_tfharness.testrun.tracebacks import chain_of, hide_our_frames, without_traceback
 
 _NOISE = (
     "-json",

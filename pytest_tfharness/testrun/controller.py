@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_tfharness.engine.home import Home
-from pytest_tfharness.plugin import options
-from pytest_tfharness.plugin.signals import Signals
-from pytest_tfharness.plugin.summary import Summary
+from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun.signals import Signals
+from pytest_tfharness.testrun.summary import Summary
 
 if TYPE_CHECKING:
     from pytest_tfharness.journal.entry import Entry
@@ -65,7 +65,7 @@ class Controller:
     def pytest_xdist_node_collection_finished(self) -> None:
         terminal = self._config.pluginmanager.getplugin("terminalreporter")
         if terminal and not self._named_engines and self._in_use and self._config.get_verbosity() >= 0:
-            from pytest_tfharness.plugin.engines import Engines
+            from pytest_tfharness.testrun.engines import Engines
 
             self._named_engines = True
             terminal.write_line(f"\n{Engines(self._config, self._home).header()}")

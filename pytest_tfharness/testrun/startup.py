@@ -13,7 +13,7 @@ from pytest_tfharness.engine.home import Home
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.settings import Settings
-from pytest_tfharness.plugin import options
+from pytest_tfharness.testrun import options
 
 
 def orders(config: pytest.Config) -> dict[str, Any]:

@@ -18,16 +18,16 @@ from pytest_tfharness.engine.testcheck import errors_in
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError
-from pytest_tfharness.plugin import options
-from pytest_tfharness.plugin.engines import SPEC, Engines
-from pytest_tfharness.plugin.tracebacks import without_traceback
 from pytest_tfharness.staging.git import ignore_pattern
 from pytest_tfharness.staging.project import repository_of
+from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun.engines import SPEC, Engines
+from pytest_tfharness.testrun.tracebacks import without_traceback
+from pytest_tfharness.workspace.spec import Arguments
 from pytest_tfharness.workspace.testing import FileExecution, require_test_command
-from pytest_tfharness.workspace.workspace import runners_of
 
 if TYPE_CHECKING:
-    from pytest_tfharness.plugin.runtime import Runtime
+    from pytest_tfharness.testrun.runtime import Runtime
 
 
 class TftestFile(pytest.File):
@@ -167,9 +167,9 @@ class _Batch:
             for other in files.names_in(folder)
             if other.endswith(testfiles.SUFFIXES) and folder / other != path
         ]
-        harness, tear_down = self.runtime().harness_apart(engine, self._file.nodeid)
+        factory, tear_down = self.runtime().factory_apart(engine, self._file.nodeid)
         try:
-            (runner,) = runners_of(harness.workspace(module, files=added, exclude=others), "")
+            runner = factory.create(Arguments(source=module, files=added, exclude=others))
             return _Started(FileExecution(runner, name), last, tear_down, set())
         except BaseException:
             tear_down()

@@ -1,0 +1,20 @@
+"""What the plugin and the features have set up for a run, before any test has wanted `tf`."""
+
+from __future__ import annotations
+
+import pytest
+
+
+class Setup:
+    def __init__(self) -> None:
+        # The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
+        self.setting_up: list[pytest.FixtureRequest] = []
+
+
+_SETUP = pytest.StashKey[Setup]()
+
+
+def setup_of(config: pytest.Config) -> Setup:
+    if _SETUP not in config.stash:
+        config.stash[_SETUP] = Setup()
+    return config.stash[_SETUP]
