@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from pytest_tfharness.api.harness import Harness
     from pytest_tfharness.model.choices import Choice
 
+pytest_plugins = [
+    "pytest_tfharness.features.coverage.plugin",
+]
+
 _SUPPORTED = sys.platform != "win32"
 _TEST_FILE = re.compile(r"\.(?:tf|tofu)test\.(?:hcl|json)(?:::|$)")
 _LEFTOVERS = pytest.StashKey[str]()
@@ -42,10 +46,6 @@ def pytest_configure(config: pytest.Config) -> None:
     enclosing.runs.append(choices := partial(_choices_now, config))
     config.add_cleanup(lambda: enclosing.runs.remove(choices))
     config.stash[_LOST_INI] = rootdir.lost_ini(config)
-    if _SUPPORTED and options.value(config, "cov"):
-        from pytest_tfharness.testrun.coverage import CoveragePlugin
-
-        config.pluginmanager.register(CoveragePlugin(config), "tfharness-coverage")
 
 
 def _choices_now(config: pytest.Config) -> list[Choice]:

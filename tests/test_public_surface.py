@@ -13,7 +13,6 @@ import pytest
 import pytest_tfharness
 from pytest_tfharness import cli
 from pytest_tfharness.stacks.references import NO_MOCK
-from pytest_tfharness.testrun import options
 
 RELEASED = Path(__file__).with_name("released_surface.txt").read_text().splitlines()
 REFERENCE = Path(__file__).parent.parent / "docs/reference.md"
@@ -36,16 +35,14 @@ def members(kind):
             yield name + signature(value) if inspect.isfunction(value) else name
 
 
-def surface():
+def surface(config):
     exported = {name: getattr(pytest_tfharness, name) for name in pytest_tfharness.__all__}
     lines = {f"pytest_tfharness: {name}" for name in exported}
     lines.add(f"Harness: Harness{signature(pytest_tfharness.Harness.__init__)}")
     for kind in filter(inspect.isclass, exported.values()):
         lines.update(f"{kind.__name__}: {member}" for member in members(kind) if not member.startswith("_"))
-    lines.update(
-        f"Options: --tfh-{name.replace('_', '-')} {metavar}" for name, (metavar, _) in options._OPTIONS.items()
-    )
-    lines.update(f"Options: --tfh-{name.replace('_', '-')}" for name in options._SWITCHES)
+    for option in config._parser.getgroup("tfharness").options:
+        lines.add(f"Options: {option.names()[0]} {option.attrs().get('metavar') or ''}".strip())
     (commands,) = cli.parser()._subparsers._group_actions
     for name, parser in commands.choices.items():
         usage = " ".join(parser.format_usage().split()[3:]).replace("[-h]", "").strip()
@@ -81,8 +78,8 @@ def serves(now, released):
     )
 
 
-def test_all_that_was_released_still_works():
-    lines = surface()
+def test_all_that_was_released_still_works(pytestconfig):
+    lines = surface(pytestconfig)
     assert [released for released in RELEASED if not any(serves(now, released) for now in lines)] == []
 
 
@@ -119,7 +116,7 @@ def test_every_type_that_a_public_signature_gives_is_exported():
     assert pytest_tfharness.__version__ == importlib.metadata.version("pytest-tfharness")
 
 
-def test_the_reference_lists_exactly_the_public_surface():
+def test_the_reference_lists_exactly_the_public_surface(pytestconfig):
     listed, section = set(), None
     for line in REFERENCE.read_text().splitlines():
         if line.startswith("#"):
@@ -129,7 +126,7 @@ def test_the_reference_lists_exactly_the_public_surface():
             for entry in re.findall("`([^`]+)`", first_cell):
                 owner, _, member = entry.partition(".") if section == "Errors" else (section, "", entry)
                 listed.add(f"{owner}: {member}" if member else f"pytest_tfharness: {owner}")
-    assert sorted(listed) == surface()
+    assert sorted(listed) == surface(pytestconfig)
 
 
 def test_every_error_derives_from_harness_error():

@@ -27,6 +27,7 @@ from pytest_tfharness.supervisor.interactive import run_interactively
 from pytest_tfharness.supervisor.order import visits
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.sweep import Sweep
+from pytest_tfharness.wiring import supervisor_hooks
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,15 @@ def _require_none_stranded(home: Home, found: Sequence[_Found], selected: Sequen
 
 def sweep(home: Home, settings: Settings, arguments: argparse.Namespace) -> int:
     real = run_choice((), arguments.real or ())
-    sweeper = Sweep(home, settings, arguments.engine, arguments.ignore_environment, arguments.forget_unrecorded, real)
+    sweeper = Sweep(
+        home,
+        settings,
+        supervisor_hooks,
+        arguments.engine,
+        arguments.ignore_environment,
+        arguments.forget_unrecorded,
+        real,
+    )
     found, damaged = _read(home)
     selected = _select(found, damaged, arguments.ids)
     _require_none_stranded(home, found, selected)
@@ -201,7 +210,7 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
 
 def execute(home: Home, settings: Settings, workspace: str, args: list[str], ignore_environment: bool) -> int:
     """With the variables that teardown would use, and its state server up. The engine has the terminal."""
-    sweeper = Sweep(home, settings, ignore_environment=ignore_environment)
+    sweeper = Sweep(home, settings, supervisor_hooks, ignore_environment=ignore_environment)
     run = next(w.run for w in _select(*_read(home), [workspace]) if w.entry.id == workspace)
     with sweeper.take_over(run) as registry:
         if not registry or not (entry := sweeper.claim(registry, workspace)):

@@ -30,7 +30,7 @@ T = TypeVar("T")
 # At its default threshold, the collector takes a tenth of the time that the imports do.
 _BOOT = (
     "import gc, pickle, sys; gc.set_threshold(20_000); sys.path[:] = sys.argv[2:]\n"
-    "from pytest_tfharness.supervisor.main import main; main(pickle.loads(bytes.fromhex(sys.argv[1])))"
+    "from pytest_tfharness.wiring import run_supervisor; run_supervisor(pickle.loads(bytes.fromhex(sys.argv[1])))"
 )
 
 

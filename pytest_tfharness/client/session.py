@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from pytest_tfharness import debug
 from pytest_tfharness.client.connection import Client
@@ -25,9 +25,6 @@ from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import Activity
 from pytest_tfharness.protocol.requests import ListActivity, StopAll
-
-if TYPE_CHECKING:
-    from pytest_tfharness.coverage.tally import Tally
 
 T = TypeVar("T")
 
@@ -68,8 +65,6 @@ class Session:
     detached: bool = False
     # How many failures the host has seen. One during a workspace's life is what `--tfh-keep failed` keeps it for.
     failures: int = 0
-    # What the commands have covered, if that is being measured.
-    tally: Tally | None = None
     _client: Client | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _announced: bool = False

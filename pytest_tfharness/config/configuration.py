@@ -78,17 +78,6 @@ class Configuration:
     def folder_of(self, module: Module) -> Path:
         return next(folder for folder, other in zip(self.folders, self.modules, strict=True) if other is module)
 
-    def types_with_dynamic_blocks(self) -> frozenset[str]:
-        """Those of resources and of data sources."""
-        documents = (found for module in self.modules for found in module.documents if "dynamic" in found.words)
-        return frozenset(
-            block.labels[0]
-            for document in documents
-            for block in document.body.walk()
-            if block.type in ("resource", "data") and block.labels
-            if any(nested.type == "dynamic" for nested in block.walk())
-        )
-
     def test_declarations(self) -> list[Declaration]:
         """The variables that a test file can set: those of any module, and its own."""
         own = Module(tuple(block for block in self.companions.blocks("variable") if block.labels), ())

@@ -111,7 +111,12 @@ class CommandSpec:
     @property
     def creates(self) -> bool:
         """Whether it may. A command that we do not know is assumed to."""
-        return self.name == "test" or not self.known or (self.name == "apply" and not self.destroys)
+        return self.has_own_state or not self.known or (self.name == "apply" and not self.destroys)
+
+    @property
+    def has_own_state(self) -> bool:
+        """Whether it runs several plans and applies on a state in its memory, and leaves the workspace's alone."""
+        return self.name == "test"
 
     @property
     def quiet(self) -> bool:
@@ -134,12 +139,6 @@ class CommandSpec:
     @property
     def refresh_only(self) -> bool:
         return (self.planned_by or self).is_on("refresh-only")
-
-    @property
-    def exercises(self) -> bool:
-        """Whether it counts towards coverage. Of a saved plan that is not ours, we do not know the configuration."""
-        known = self.planned_by is not None or not self.saved_plan
-        return self.name in ("apply", "plan", "refresh", "test", "validate") and not self.destroys and known
 
     @property
     def whole(self) -> bool:

@@ -65,8 +65,8 @@ class SettingsHistory:
             self.watched.update(record.get("marks", ()))
         self._from_earlier_runs = set(self._known if reused else ())
 
-    def for_test_file(self) -> SettingsHistory:
-        """Its objects have a state of their own, which no later command sees."""
+    def apart(self) -> SettingsHistory:
+        """For a command with a state of its own, whose objects no later command sees."""
         return SettingsHistory(None, self._salt, self.is_remote, reused=False)
 
     def settings_of(self, provider: str, block: Mapping[str, Any], env: Mapping[str, str]) -> ProviderSettings:

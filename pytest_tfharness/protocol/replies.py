@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from pytest_tfharness.journal.provisioner_output import Excerpt
 from pytest_tfharness.model.diagnostics import Diagnostic
-from pytest_tfharness.relay.records import Sample
 
 Fate = Literal["destroyed", "kept", "failed", "refused"]
 
@@ -42,9 +41,9 @@ class Outcome:
     terragrunt_error: str | None = None
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.
     output: tuple[Excerpt, bytes] | None = None
-    # For coverage, and never stored: what providers were sent, and the events of a `test` that its output lacks.
-    samples: list[Sample] = field(default_factory=list, repr=False)
+    # For a detailed command, and never stored: the events that its output leaves out, and features' own records.
     withheld: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    details: list[object] = field(default_factory=list, repr=False)
 
     @property
     def ok(self) -> bool:

@@ -113,8 +113,8 @@ class RunCommand(Request[list[Outcome]], frozen=True):
     init_only: bool = False
     # For a plan: its file, if `show -json` is to read that afterwards.
     show: Path | None = None
-    # Whether its outcome is to have what coverage needs.
-    measured: bool = False
+    # True if features are to add all that they can see to its outcome.
+    detailed: bool = False
 
 
 class ReadState(Request[StoredState | None], frozen=True):

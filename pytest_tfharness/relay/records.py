@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,6 +33,22 @@ class Target:
     # For one that is cut off: how, and its environment in place of the command's.
     confinement: Confinement | None = None
     env: Mapping[str, str] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class ServiceOptions:
+    """How one command's engine runs, as far as its providers are concerned."""
+
+    cwd: Path
+    env: Mapping[str, str] = field(repr=False)
+    # Every type name in its configuration, state and plan. With None, the engine gets the whole schema.
+    words: frozenset[str] | None = None
+    # True for `show`: no process is launched unless a call turns out to need one.
+    schema_only: bool = False
+    # True if the next command's spares are to be launched while this one runs, and not when it ends.
+    prepare_next: bool = False
+    # If the engine dies, the changes in flight get the provider's Stop and this many seconds to reply.
+    grace: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -87,27 +104,6 @@ class Unreached:
     what: str
     finding: Finding
     is_reused: bool = False
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The configuration that a provider was sent for one object, and the object in its reply, as MessagePack.
-
-    `type` is such as "aws_vpc" or "data.aws_ami". It is `replanned` if the call was a plan for an object that exists.
-    """
-
-    type: str
-    config: bytes = field(repr=False)
-    result: bytes = field(repr=False)
-    replanned: bool
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """Asks the relay to add to `samples`, for resources and data sources of these types. They stay in memory."""
-
-    types: frozenset[str]
-    samples: set[Sample] = field(default_factory=set)
 
 
 class Configurations:

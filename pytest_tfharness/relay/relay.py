@@ -8,18 +8,16 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.relay.deletion import Deletion
-from pytest_tfharness.relay.interceptors import Interceptor
+from pytest_tfharness.relay.interceptors import Interceptors
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target, Unreached
+from pytest_tfharness.relay.records import Call, Configurations, Death, ServiceOptions, Target
 from pytest_tfharness.relay.routing import Validations
 from pytest_tfharness.relay.schemas import SchemaCache
-from pytest_tfharness.relay.served_command import ServedCommand, ServiceOptions
+from pytest_tfharness.relay.served_command import ServedCommand
 from pytest_tfharness.relay.tasks import TaskSet
 
 if TYPE_CHECKING:
@@ -51,53 +49,12 @@ class Relay:
     def serve(
         self,
         targets: Sequence[Target],
-        *,
-        cwd: Path,
-        env: Mapping[str, str],
-        words: frozenset[str] | None,
-        faults: ArmedFaults,
-        schema_only: bool = False,
-        prepare_next: bool = False,
-        receipts: ReceiptWriter | None = None,
-        configurations: Configurations | None = None,
-        grace: float = 0.0,
+        options: ServiceOptions,
+        interceptors: Interceptors,
         world: MockWorld | None = None,
-        of_test: bool = False,
-        secrets: set[str] | None = None,
-        tolerates: Callable[[Unreached], bool] = lambda _: False,
-        sampling: Sampling | None = None,
-        guards: Sequence[Interceptor] = (),
     ) -> Service:
-        """Serve one command. `words` must include every type name in its configuration, state and plan.
-
-        With `words=None`, the engine gets the whole schema.
-        With `schema_only`, as for `show`, no process is launched unless a call turns out to need one.
-        With `prepare_next`, the next command's spares are launched while this one runs, not when it ends.
-        `receipts` gets what the providers report of their objects, and `configurations` how they were configured.
-        If the engine dies, the changes in flight get the provider's Stop and `grace` seconds to reply.
-        `secrets` gets the sensitive values that lookups return, and for a command `of_test` those of every object.
-        `tolerates` says whether the engine may learn that changed settings no longer reach an object.
-        `world` is needed if any target is a mock.
-        `guards` see each call last, before it gets a receipt and reaches the provider.
-        """
-        options = ServiceOptions(
-            cwd=cwd,
-            env=dict(env),
-            words=words,
-            faults=faults,
-            schema_only=schema_only,
-            prepare_next=prepare_next,
-            receipts=receipts,
-            configurations=configurations,
-            grace=grace,
-            world=world,
-            of_test=of_test,
-            secrets=secrets,
-            tolerates=tolerates,
-            sampling=sampling,
-            guards=guards,
-        )
-        command = self._run(self._open(list(targets), options))
+        """Serve one command."""
+        command = self._run(self._open(list(targets), options, interceptors, world))
         if command is None:
             raise HarnessError("the provider relay is closed")
         return Service(command, lambda prepare_next: self._run(self._end(command, prepare_next)) or [])
@@ -173,8 +130,10 @@ class Relay:
     async def _tracked(self, work: Coroutine[Any, Any, T], awaited: bool) -> T:
         return await self._work.spawn(work, awaited=awaited)
 
-    async def _open(self, targets: Sequence[Target], options: ServiceOptions) -> ServedCommand:
-        command = ServedCommand(self._pool, self._validations, self._behind_mocks, options)
+    async def _open(
+        self, targets: Sequence[Target], options: ServiceOptions, interceptors: Interceptors, world: MockWorld | None
+    ) -> ServedCommand:
+        command = ServedCommand(self._pool, self._validations, self._behind_mocks, options, interceptors, world)
         self._commands.add(command)
         await command.open(targets)
         return command

@@ -5,36 +5,29 @@ from __future__ import annotations
 import asyncio
 import socket
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.relay import messages, methods
-from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
-from pytest_tfharness.relay.interceptors import Interceptor, Proceed, chain
-from pytest_tfharness.relay.interceptors.configurations import ConfigurationKeeper
+from pytest_tfharness.relay.interceptors import Interceptor, Interceptors, Proceed, chain
 from pytest_tfharness.relay.interceptors.receipt_taker import ReceiptTaker
-from pytest_tfharness.relay.interceptors.samples import SampleTaker
-from pytest_tfharness.relay.interceptors.secret_finder import SecretFinder
-from pytest_tfharness.relay.interceptors.settings_guard import SettingsGuard
 from pytest_tfharness.relay.interceptors.standard import (
     CallRecorder,
     ChangeDrainer,
     ConfigurationRefuser,
-    FaultInjector,
     StopRepeater,
 )
 from pytest_tfharness.relay.listener import EnginePids, ProviderSocket, surroundings
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.records import Configurations, Death, Sampling, Target, Unreached
+from pytest_tfharness.relay.records import Death, ServiceOptions, Target
 from pytest_tfharness.relay.routing import LaunchingRoute, Validations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire import rpc
@@ -49,25 +42,6 @@ if TYPE_CHECKING:
     from pytest_tfharness.relay.mock.world import MockWorld
 
 
-@dataclass(frozen=True)
-class ServiceOptions:
-    cwd: Path
-    env: Mapping[str, str]
-    words: frozenset[str] | None
-    faults: ArmedFaults
-    schema_only: bool
-    prepare_next: bool
-    receipts: ReceiptWriter | None
-    configurations: Configurations | None
-    grace: float
-    world: MockWorld | None
-    of_test: bool
-    secrets: set[str] | None
-    tolerates: Callable[[Unreached], bool]
-    sampling: Sampling | None
-    guards: Sequence[Interceptor]
-
-
 class ServedCommand:
     def __init__(
         self,
@@ -75,6 +49,8 @@ class ServedCommand:
         validations: Validations,
         behind_mocks: Callable[[], RealProviders],
         options: ServiceOptions,
+        interceptors: Interceptors,
+        world: MockWorld | None,
     ) -> None:
         self.reattach: dict[str, dict[str, Any]] = {}
         self.declined: dict[str, str] = {}
@@ -87,6 +63,7 @@ class ServedCommand:
         self._validations = validations
         self._behind_mocks = behind_mocks
         self._options = options
+        self._world = world
         self._routes: dict[str, Route] = {}
         # For engines that the command's own has started, by provider and pid.
         self._nested: dict[tuple[str, int], Route] = {}
@@ -98,22 +75,10 @@ class ServedCommand:
         self._tasks = TaskSet()
         self._decoy: subprocess.Popen[bytes] | None = None
         self._drainer = ChangeDrainer(options.grace)
-        self._receipts = ReceiptTaker(options.receipts) if options.receipts else None
-        interceptors: list[Interceptor] = [ConfigurationRefuser(self._refusals), self.recorder]
-        if options.sampling:
-            interceptors.append(SampleTaker(options.sampling))
-        if options.configurations:
-            interceptors.append(ConfigurationKeeper(options.configurations))
-            if history := options.configurations.history:
-                history = history.for_test_file() if options.of_test else history
-                interceptors.append(SettingsGuard(history, options.env, options.tolerates))
-        interceptors += [FaultInjector(options.faults), StopRepeater(self._links, self._tasks), self._drainer]
-        if options.secrets is not None:
-            interceptors.append(SecretFinder(options.secrets, lookups_only=not options.of_test))
-        interceptors += options.guards
-        if self._receipts:
-            interceptors.append(self._receipts)
-        self._chain = chain(interceptors, _send)
+        self._receipts = ReceiptTaker(interceptors.receipts) if interceptors.receipts else None
+        outer: list[Interceptor] = [ConfigurationRefuser(self._refusals), self.recorder, *interceptors.outer]
+        inner = [*interceptors.inner, self._receipts] if self._receipts else interceptors.inner
+        self._chain = chain([*outer, StopRepeater(self._links, self._tasks), self._drainer, *inner], _send)
 
     async def open(self, targets: Sequence[Target]) -> None:
         await asyncio.gather(*map(self._open, targets))
@@ -220,12 +185,12 @@ class ServedCommand:
     async def _mock_route(self, target: Target, *, needed: bool) -> MockRoute:
         """`needed` says that the real provider behind the mock is sure to be asked."""
         options = self._options
-        assert options.world is not None
+        assert self._world is not None
         real = self._behind_mocks().of(target.address, target.binary, options.cwd)
         await real.start(needed=needed)
         from pytest_tfharness.relay.mock.route import MockRoute
 
-        return MockRoute(target, real, options.world, options.cwd, options.env, options.words)
+        return MockRoute(target, real, self._world, options.cwd, options.env, options.words)
 
     def _decoy_pid(self) -> int:
         """The engine cancels its calls when the entry's process ends, and kills it if a connection fails.

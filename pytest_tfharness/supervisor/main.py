@@ -14,11 +14,13 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.protocol.codec import Link
 from pytest_tfharness.protocol.requests import Start
 from pytest_tfharness.supervisor import background
+from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.server import Server
+from pytest_tfharness.supervisor.supervised_workspace import HookMaker
 
 
-def main(start: Start) -> None:
+def main(start: Start, make_hooks: HookMaker) -> None:
     debug.write_to(start.settings.debug)
     background.catch_all()
     connection = socket.socket(fileno=start.socket)
@@ -46,7 +48,7 @@ def main(start: Start) -> None:
     run = RunContext(start.group.home, start.journal, start.settings, start.group.runs)
     with swallowed(OSError):
         run.journal.session.write_text(str(os.getsid(0)))
-    Server(Link(connection), run, start.group).serve()
+    Server(Link(connection), Registry(run, make_hooks), start.group).serve()
     if not start.group.workers:
         start.group.remove_if_idle()
     # Nothing is left to finalise, and pytest is waiting for us.
@@ -57,4 +59,6 @@ def _import_ahead(relay: bool) -> None:
     """In the order of need, so that the first command waits only for what it uses."""
     if relay:
         importlib.import_module("pytest_tfharness.relay.relay")
+        importlib.import_module("pytest_tfharness.relay.interceptors.settings_guard")
+        importlib.import_module("pytest_tfharness.relay.interceptors.secret_finder")
     importlib.import_module("pytest_tfharness.staging")

@@ -33,7 +33,7 @@ from pytest_tfharness.supervisor.order import batches
 from pytest_tfharness.supervisor.reopening import restore
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.shelving import stays_up
-from pytest_tfharness.supervisor.supervised_workspace import Reopening, SupervisedWorkspace
+from pytest_tfharness.supervisor.supervised_workspace import HookMaker, Reopening, SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 
 if TYPE_CHECKING:
@@ -42,8 +42,9 @@ if TYPE_CHECKING:
 
 
 class Registry:
-    def __init__(self, run: RunContext) -> None:
+    def __init__(self, run: RunContext, make_hooks: HookMaker) -> None:
         self.run = run
+        self.make_hooks = make_hooks
         self.servers: dict[str, HttpBackend] = {}
         # Workspaces that stay on disk: kept, failed, or passed over by a sweep.
         self.left: list[Entry] = []
@@ -77,7 +78,9 @@ class Registry:
         """A workspace that is a `copy_of` another finds that one's mocked objects."""
         server = self.serve(entry.server) if entry.server else None
         mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), checks_names)
-        self._workspaces[entry.id] = SupervisedWorkspace(entry, self.run, server, env, mocks, reopening)
+        self._workspaces[entry.id] = SupervisedWorkspace(
+            entry, self.run, server, env, mocks, self.make_hooks, reopening
+        )
         return self._workspaces[entry.id]
 
     def register(self, entry: Entry, env: Mapping[str, str], copy_of: str | None, *, checks_names: bool) -> None:
@@ -100,7 +103,7 @@ class Registry:
         with self._tearing_down:
             restore(self.run, entry)
             workspace = SupervisedWorkspace(
-                entry, self.run, None, env, Mocks(entry, self._new_world(entry)), Reopening()
+                entry, self.run, None, env, Mocks(entry, self._new_world(entry)), self.make_hooks, Reopening()
             )
             workspace.mocks.hang_up()
             Teardown(workspace, report).settle()

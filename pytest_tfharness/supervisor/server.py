@@ -27,7 +27,6 @@ from pytest_tfharness.supervisor.debuggee import Debuggee
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.order import note_order
 from pytest_tfharness.supervisor.registry import Registry
-from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.shared_stacks import SharedStacks
 from pytest_tfharness.supervisor.shelving import around_command
 
@@ -37,10 +36,10 @@ def _bug() -> Answer:
 
 
 class Server:
-    def __init__(self, link: Link[Answer, tuple[int, Request[Any]]], run: RunContext, group: Group) -> None:
+    def __init__(self, link: Link[Answer, tuple[int, Request[Any]]], registry: Registry, group: Group) -> None:
         self._link = link
-        self._run = run
-        self._registry = Registry(run)
+        self._run = registry.run
+        self._registry = registry
         self._shared = SharedStacks(self._registry, group)
         # By the number of the request.
         self._jobs: dict[int, Job] = {}

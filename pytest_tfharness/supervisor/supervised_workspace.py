@@ -6,7 +6,7 @@ import contextlib
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -40,6 +40,7 @@ from pytest_tfharness.supervisor.commands.relaying import Relaying
 from pytest_tfharness.supervisor.commands.settings_checks import SettingsChecks
 from pytest_tfharness.supervisor.commands.state_reader import StateReader
 from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
+from pytest_tfharness.supervisor.hooks import EngineRun, SupervisorHooks, around_engine
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.run_context import RunContext
@@ -48,6 +49,9 @@ from pytest_tfharness.supervisor.state.stores import open_store
 if TYPE_CHECKING:
     from pytest_tfharness.supervisor.state.http_backend import HttpBackend
     from pytest_tfharness.supervisor.units import SupervisedUnit
+
+
+HookMaker = Callable[["SupervisedWorkspace"], Iterable[SupervisorHooks]]
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ class SupervisedWorkspace:
         server: HttpBackend | None,
         env: Mapping[str, str],
         mocks: Mocks,
+        make_hooks: HookMaker,
         reopening: Reopening | None = None,
     ) -> None:
         self.reopening = reopening
@@ -76,6 +81,8 @@ class SupervisedWorkspace:
         self.server = server
         self.store = open_store(entry, self.folder, server)
         self.mocks = mocks
+        # It is filled last, since a feature may want any part of the workspace.
+        self.hooks: list[SupervisorHooks] = []
         # For its teardown to report.
         self.notes: list[str] = []
         self.isolation = Isolation(run, entry, mocks, container=bool(self.engine.image))
@@ -101,6 +108,7 @@ class SupervisedWorkspace:
         self._closing = False
         self._jobs_lock = threading.Lock()
         self._seeded: set[str] = set()
+        self.hooks += make_hooks(self)
 
     @contextlib.contextmanager
     def working(self, job: Job) -> Iterator[None]:
@@ -179,7 +187,8 @@ class SupervisedWorkspace:
             launched()
             showing.begin()
 
-        with contextlib.closing(showing):
+        run = EngineRun(job, command, providers.configuration, relayed)
+        with contextlib.closing(showing), around_engine(self.hooks, run):
             with self.journal.journalled(job, command, providers.configuration, relayed=relayed) as record:
                 if command.init_only:
                     return
@@ -195,10 +204,10 @@ class SupervisedWorkspace:
                     context,
                     number=command.number,
                     providers=providers,
-                    measured=command.measured,
-                    guards=[*guards, *lifting],
+                    detailed=command.detailed,
+                    guards=[*run.interceptors, *guards, *lifting],
                 )
-                record.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
+                record.outcome = run.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
             shown = showing.finish(outcome)
         approximated = self.mocks.approximated()
         job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded, approximated=approximated, shown=shown)

@@ -33,7 +33,7 @@ from pytest_tfharness.supervisor.background import explain
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.reopening import restore, stop_orphans
 from pytest_tfharness.supervisor.run_context import RunContext
-from pytest_tfharness.supervisor.supervised_workspace import Reopening, SupervisedWorkspace
+from pytest_tfharness.supervisor.supervised_workspace import HookMaker, Reopening, SupervisedWorkspace
 
 _MAY_RUN_PROGRAMS = re.compile(r"provisioner|external|local_command|module")
 
@@ -42,6 +42,7 @@ _MAY_RUN_PROGRAMS = re.compile(r"provisioner|external|local_command|module")
 class Sweep:
     home: Home
     settings: Settings
+    make_hooks: HookMaker
     # In place of the engine that each workspace used.
     engine: str | None = None
     ignore_environment: bool = False
@@ -94,7 +95,7 @@ class Sweep:
         if lock is None:
             yield None
             return
-        registry = Registry(RunContext(self.home, run, self.settings))
+        registry = Registry(RunContext(self.home, run, self.settings), self.make_hooks)
         try:
             stop_orphans(run, self.settings.grace)
             registry.left = [entry for _, entry in run.entries() if isinstance(entry, Entry)]

@@ -14,10 +14,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.config.conditions import rules_behind
+from pytest_tfharness.config.module_tree import ModuleTree
+from pytest_tfharness.config.run_blocks import RunBlock, read_run_blocks
 from pytest_tfharness.config.syntax import Lines
-from pytest_tfharness.coverage.modules import ModuleTree
-from pytest_tfharness.coverage.rules import failed_rules
-from pytest_tfharness.coverage.runs import RunBlock, read_run_blocks
 from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.model import diagnostics, values
@@ -88,7 +88,7 @@ class Quietener:
         run, status, fields = self._runs[name], verdict(self._ended[name]), raw["diagnostic"]
         found = diagnostics.from_json(fields)
         in_check = (found.context or "").startswith("check") and found.severity == "warning"
-        owners = [(item.pieces[0][0].parent, item.address) for item, _, _ in failed_rules(self._tree, [found])]
+        owners = [(item.pieces[0][0].parent, item.address) for item, _ in rules_behind(self._tree, found)]
         if in_check and found.file:
             label = (found.context or "").replace('"', ".").replace(" ", "").split(".")[1]
             owners = [(self._tree.file_named(found.file).parent, f"check.{label}")]

@@ -31,9 +31,6 @@ _OPTIONS = {
     "report": ("DIR", "Write logs and an HTML timeline there."),
     "debug": ("FILE", "Append a log of each command, and of each error that is swallowed, to this file."),
     "stacks": ("DIR", "Look for stacks there too. May be repeated."),
-    "cov": ("DIR", "Measure which of the configuration under this folder the tests exercise. May be repeated."),
-    "cov_report": ("TYPE", "term, html:DIR, xml:FILE or lcov:FILE. May be repeated. Default: term."),
-    "cov_fail_under": ("N", "Fail the run if the coverage is below this percentage."),
 }
 _SWITCHES = {
     "tftest": "Collect each run block of .tftest.hcl files as a test. They can create real resources.",
@@ -42,24 +39,43 @@ _SWITCHES = {
 }
 _STARTED = pytest.StashKey[float]()
 _CHOICES = pytest.StashKey["list[Choice]"]()
-_REPEATABLE = ("cov", "cov_report", "engine", "mock", "real", "stacks")
-_PATHS = ("cov", "debug", "mirror", "report", "stacks")
+_REPEATABLE = {"engine", "mock", "real", "stacks"}
+_FLAGS_WITH_VALUES: set[str] = set()
+_PATHS = {"debug", "mirror", "report", "stacks"}
 
 
 def add(parser: pytest.Parser) -> None:
-    group = parser.getgroup("tfharness", "Terraform and OpenTofu tests")
+    """Those of the core. A feature adds its own with `add_option` and `add_switch`."""
     for name, (metavar, text) in _OPTIONS.items():
-        repeatable = name in _REPEATABLE
-        group.addoption(_flag(name), action="append" if repeatable else "store", metavar=metavar, help=text)
-        kind: Literal["args", "string"] = "args" if repeatable else "string"
-        parser.addini(f"tfh_{name}", text, type=kind)
+        add_option(parser, name, metavar, text, repeatable=name in _REPEATABLE)
     for name, text in _SWITCHES.items():
-        group.addoption(_flag(name), action="store_const", const="true", help=text)
-        parser.addini(f"tfh_{name}", text)
+        add_switch(parser, name, text)
+
+
+def add_option(
+    parser: pytest.Parser, name: str, metavar: str, text: str, *, repeatable: bool = False, is_path: bool = False
+) -> None:
+    _group(parser).addoption(_flag(name), action="append" if repeatable else "store", metavar=metavar, help=text)
+    kind: Literal["args", "string"] = "args" if repeatable else "string"
+    parser.addini(f"tfh_{name}", text, type=kind)
+    _FLAGS_WITH_VALUES.add(_flag(name))
+    if repeatable:
+        _REPEATABLE.add(name)
+    if is_path:
+        _PATHS.add(name)
+
+
+def add_switch(parser: pytest.Parser, name: str, text: str) -> None:
+    _group(parser).addoption(_flag(name), action="store_const", const="true", help=text)
+    parser.addini(f"tfh_{name}", text)
+
+
+def _group(parser: pytest.Parser) -> pytest.OptionGroup:
+    return parser.getgroup("tfharness", "Terraform and OpenTofu tests")
 
 
 def takes_value(word: object) -> bool:
-    return word in [_flag(name) for name in _OPTIONS]
+    return str(word) in _FLAGS_WITH_VALUES
 
 
 def _flag(name: str) -> str:
@@ -134,10 +150,6 @@ def check(config: pytest.Config) -> None:
         is_on(config, name)
     if report := value(config, "report"):
         require_writable("--tfh-report", Path(report))
-    # In the ini or the environment they can wait for a run that measures.
-    for flag in ("--tfh-cov-report", "--tfh-cov-fail-under"):
-        if config.getoption(flag) and not value(config, "cov"):
-            raise pytest.UsageError(f"{flag} needs --tfh-cov, to name the folder to measure.")
     if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout", "debug")):
         from pytest_tfharness import debug
         from pytest_tfharness.model.errors import UsageError

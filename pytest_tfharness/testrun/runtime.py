@@ -38,22 +38,29 @@ class Runtime:
         self._run = run
         self._config = config = run.config
         home, settings = session.group.home, session.settings
-        self._orders, setting_up = orders(config), setup_of(config).setting_up
+        self._orders, setup = orders(config), setup_of(config)
         self._console = Console(config)
         self.engines = Engines(config, home)
         self._recording = Recording(detailed=bool(options.value(config, "report")), heading=self._heading)
         session.listener = Listener(
             self._console.say, self._recording.note, self._recording.finished, self._tearing_down, self._defer
         )
-        if coverage := config.pluginmanager.getplugin("tfharness-coverage"):
-            session.tally = coverage.tally
         self._session = session
         self._limit = TestLimit(self._session)
         membership = session.group.join(session.member) if self._orders else None
         seats = Seats(config, session.group) if options.is_on(config, "reuse") else None
-        self.lifetimes = lifetimes = Lifetimes(run, session, setting_up, membership, self._recording.failure, seats)
-        self._defaults = DefaultsLookup(setting_up, options.choices(config))
-        self.host = Host(session, lifetimes.current, lifetimes.folders, lifetimes.whole_run, self._defaults.current)
+        self.lifetimes = lifetimes = Lifetimes(
+            run, session, setup.setting_up, membership, self._recording.failure, seats
+        )
+        self._defaults = DefaultsLookup(setup.setting_up, options.choices(config))
+        self.host = Host(
+            session,
+            lifetimes.current,
+            lifetimes.folders,
+            lifetimes.whole_run,
+            self._defaults.current,
+            setup.hook_makers,
+        )
         self._summary = None if self._orders else Summary(config)
         self._teardowns = 0
         self._over = threading.Event()

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
 import pytest
+
+if TYPE_CHECKING:
+    from pytest_tfharness.workspace.runner import Runner
+    from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 
 
 class Setup:
     def __init__(self) -> None:
         # The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
         self.setting_up: list[pytest.FixtureRequest] = []
+        # Each gives every new workspace one feature's hooks.
+        self.hook_makers: list[Callable[[Runner], RunnerHooks]] = []
 
 
 _SETUP = pytest.StashKey[Setup]()

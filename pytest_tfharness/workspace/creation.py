@@ -232,7 +232,7 @@ def _register(
         choices=entry.choices,
     )
     variables = Variables(copy, state, dict(spec.vars), spec.var_files, spec.default_vars)
-    return Runner(entry.name, copy, state, variables, spec.needs)
+    return Runner(entry.name, copy, state, variables, spec.needs, spec.hook_makers)
 
 
 def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> dict[str, bytes]:
@@ -290,7 +290,8 @@ def _duplicate(copy: WorkingCopy, tree: Path) -> WorkingCopy:
 def create_twin(original: Runner) -> Runner:
     state = original.state
     copy = _duplicate(original.copy, state.folder / f"twin-{next(state.numbers)}")
-    return Runner(f"{original.name} (twin)", copy, state, original.variables.for_twin(copy), original.needs)
+    variables = original.variables.for_twin(copy)
+    return Runner(f"{original.name} (twin)", copy, state, variables, original.needs, original.hook_makers)
 
 
 def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runner:

@@ -13,6 +13,7 @@ from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.workspace import creation, sharing
 from pytest_tfharness.workspace.early_secrets import SecretsOnError
 from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.scope import Scope
 from pytest_tfharness.workspace.spec import Arguments, Defaults, WorkspaceSpec
 
@@ -28,6 +29,7 @@ class Host:
     # Who owns a shared stack.
     whole_run: Callable[[], Scope]
     defaults: Callable[[], Defaults]
+    hook_makers: Sequence[Callable[[Runner], RunnerHooks]] = ()
     shared: dict[str, Runner] = field(default_factory=dict)
     made: weakref.WeakSet[Runner] = field(default_factory=weakref.WeakSet)
 
@@ -63,7 +65,7 @@ class Factory:
         early.given += [defaults.vars, defaults.env]
         spec = arguments.checked(host.session, self.engine, host.folders(), defaults, host.scope().label)
         name = arguments.name or self.unused_name(spec.stem)
-        return replace(spec, name=name, seat=(keeper or host.scope()).seat())
+        return replace(spec, name=name, hook_makers=host.hook_makers, seat=(keeper or host.scope()).seat())
 
     def unused_name(self, name: str) -> str:
         """A number is added if need be, so that errors and reports can tell two copies of one stack apart."""

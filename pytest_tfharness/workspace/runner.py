@@ -6,9 +6,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,12 +31,12 @@ from pytest_tfharness.protocol.requests import Context, ListSecrets, RunCommand
 from pytest_tfharness.stacks.references import Ref, producers
 from pytest_tfharness.staging import given_texts, widen
 from pytest_tfharness.workspace.results import error_for, read_result
+from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.state_handle import StateHandle
 from pytest_tfharness.workspace.variables import Variables, Vars
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
-    from pytest_tfharness.coverage.measuring import Meter
     from pytest_tfharness.workspace.dependencies import UnitDependencies
 
 Timeout = float | str | None
@@ -52,6 +51,8 @@ class Runner:
     state: StateHandle
     variables: Variables
     needs: Sequence[Runner] = ()
+    # A twin or a scratch copy gets hooks of its own from these.
+    hook_makers: Sequence[Callable[[Runner], RunnerHooks]] = ()
     # True for a shared stack, which tests may only read.
     read_only: bool = False
     # The test's last command, and whether that got as far as changing anything.
@@ -62,6 +63,9 @@ class Runner:
     handle: Handle | None = None
     # The command that made each saved plan, by its file.
     _plans: dict[Path, RunCommand] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.hooks = [make(self) for make in self.hook_makers]
 
     def prepare(
         self, words: Sequence[str], overlay: Vars, timeout: Timeout, *, mocked: list[Ref] | None = None
@@ -107,9 +111,9 @@ class Runner:
         if session.overdue and spec.name in ("apply", "plan"):
             unstarted = Result(spec.words, 1, 0.0, 0.0, interrupted=True)
             raise CommandTimeout(f'{spec.name} of stack "{self.name}" was not started: {session.overdue}.', unstarted)
-        meter = self._meter if spec.exercises and not ours else None
-        command = structs.replace(command, number=f"{next(state.numbers):04}", measured=meter is not None)
-        measurement = meter and meter.measure(spec, command.context.env, self.copy.staged)
+        command, hooks = structs.replace(command, number=f"{next(state.numbers):04}"), () if ours else self.hooks
+        for hook in hooks:
+            command = hook.before_command(command)
         if not ours:
             # An edit or a variable may lead further than the copy goes.
             var_files = [state.folder / name for name in command.context.var_files]
@@ -137,10 +141,10 @@ class Runner:
                     for kind, why in types.items():
                         session.note_once(f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}")
             error = error_for(self.name, outcomes[-1], results[-1], state)
-            shown = self._take_in_show(outcomes[-1].shown)
-            if measurement:
-                measurement.end(outcomes[-1], results[-1], shown.result if shown else None, after)
-            return Finished(results[-1], error, shown)
+            finished = Finished(results[-1], error, self._take_in_show(outcomes[-1].shown))
+            for hook in hooks:
+                hook.after_command(command, outcomes[-1], finished, after)
+            return finished
 
         pending = state.client.send(command)
         sent = SentCommand(session, pending, CommandOutput(state.folder, command.number), state.secrets, take_in)
@@ -155,8 +159,8 @@ class Runner:
             state.commands.pop(sent, None)
             state.applied[named] = before.applied
             raise
-        if measurement:
-            measurement.begin()
+        for hook in hooks:
+            hook.command_started(command)
         return sent
 
     def run(
@@ -194,14 +198,6 @@ class Runner:
         """Those that only the supervisor sees."""
         with swallowed(HarnessError):
             self.state.secrets.learn(self.state.client.ask(ListSecrets(self.state.id)))
-
-    @cached_property
-    def _meter(self) -> Meter | None:
-        if not (tally := self.state.session.tally):
-            return None
-        from pytest_tfharness.coverage.measuring import Meter
-
-        return Meter(tally, self.copy.engine, self.copy.aliases)
 
     def _take_in_show(self, outcome: Outcome | None) -> Finished | None:
         if outcome is None:

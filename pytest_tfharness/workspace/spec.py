@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from pytest_tfharness.relay.reattach import parse_reattach
 from pytest_tfharness.stacks.references import producers
 from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Handle, Runner, runners_of
+from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.sources import PathLike, VarFile, as_path, find_var_file, look_up
 from pytest_tfharness.workspace.variables import Vars, as_mapping
 
@@ -59,6 +60,7 @@ class WorkspaceSpec:
     # What is to be mocked and what real, the least specific first.
     choices: Sequence[Choice]
     remote_states: Mapping[str, Runner | Mapping[str, Any]]
+    hook_makers: Sequence[Callable[[Runner], RunnerHooks]] = ()
     # Whether the stack must use each name that the workspace itself is to mock.
     checks_names: bool = True
 

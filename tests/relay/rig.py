@@ -15,8 +15,10 @@ from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.journal.receipts import read_receipts
 from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
 from pytest_tfharness.relay.crash import explain_crash
+from pytest_tfharness.relay.interceptors import Interceptors
+from pytest_tfharness.relay.interceptors.standard import ConfigurationKeeper, FaultInjector
 from pytest_tfharness.relay.reattach import read_announcement
-from pytest_tfharness.relay.records import Configurations, Target
+from pytest_tfharness.relay.records import Configurations, ServiceOptions, Target
 from pytest_tfharness.relay.relay import Relay
 from tests import tools
 
@@ -129,10 +131,11 @@ class Stack:
         self.faults.arm(fault := ArmedFault(effect, frozenset(labels), **more))
         return fault
 
-    def start(self, *args, **options):
-        service = self.relay.serve(
-            self.targets, cwd=self.path, env=self.env, words=self.words, faults=self.faults, **options
-        )
+    def start(self, *args, receipts=None, configurations=None, **options):
+        keepers = [ConfigurationKeeper(configurations)] if configurations else []
+        interceptors = Interceptors([*keepers, FaultInjector(self.faults)], receipts=receipts)
+        options = ServiceOptions(self.path, dict(self.env), self.words, **options)
+        service = self.relay.serve(self.targets, options, interceptors)
         assert service.declined == {}
         env = {**self.env, "TF_REATTACH_PROVIDERS": json.dumps(service.reattach)}
         return Running([*self.wrapper, self.engine, *args], self.path, env, service)

@@ -15,8 +15,8 @@ import pytest
 
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.relay import methods
-from pytest_tfharness.relay.armed_faults import ArmedFaults
-from pytest_tfharness.relay.records import Target
+from pytest_tfharness.relay.interceptors import Interceptors
+from pytest_tfharness.relay.records import ServiceOptions, Target
 from pytest_tfharness.relay.wire import http2, protobuf, rpc
 from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED
 from pytest_tfharness.relay.wire.sockets import SocketFolder
@@ -26,7 +26,7 @@ from tests.relay.rig import PET, RANDOM, binary_of, eventually, is_gone
 
 def serve(relay, cwd, binary, **env):
     target = Target(RANDOM, str(binary))
-    return relay.serve([target], cwd=cwd, env=tools.plain_environment(**env), words=frozenset(), faults=ArmedFaults())
+    return relay.serve([target], ServiceOptions(cwd, tools.plain_environment(**env), frozenset()), Interceptors())
 
 
 def script(path, body):

@@ -11,7 +11,7 @@ from pytest_tfharness.journal.receipt_file import BeginRecord, ChangeRecord, Rec
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
-from pytest_tfharness.relay.interceptors.configurations import configuration_digest
+from pytest_tfharness.relay.interceptors.standard import configuration_digest
 from pytest_tfharness.relay.objects import WireObject, schema_versions
 from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
 

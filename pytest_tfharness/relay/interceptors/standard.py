@@ -1,6 +1,7 @@
 """The small interceptors that every command has."""
 
 import asyncio
+import hmac
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -8,8 +9,8 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
-from pytest_tfharness.relay.processes.instances import PendingCall, ProviderInstance
-from pytest_tfharness.relay.records import Call
+from pytest_tfharness.relay.processes.instances import PendingCall
+from pytest_tfharness.relay.records import Call, Configurations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
 from pytest_tfharness.relay.wire.rpc_reply import RpcReply
@@ -97,7 +98,7 @@ class StopRepeater:
         link = call.link
         if call.method != methods.STOP:
             if link.stopped.is_set():
-                self._tasks.spawn(self._stop_again(call))
+                self._tasks.spawn(self._stop_again(link, call))
             return await proceed(call)
         asyncio.get_running_loop().call_later(_STOPPING_SECONDS, self._mark_all_stopped)
         try:
@@ -105,18 +106,17 @@ class StopRepeater:
         finally:
             # Only after the provider has had its Stop, which would cancel a call released before it.
             link.stopped.set()
-            if instance := link.instance:
-                for other in instance.in_flight:
-                    if other.method and other.started > call.started - _STOPPING_SECONDS:
-                        self._tasks.spawn(self._stop_again(instance, other))
+            for other in link.instance.in_flight if link.instance else ():
+                if other.method and other.started > call.started - _STOPPING_SECONDS:
+                    self._tasks.spawn(self._stop_again(link, other))
 
     def _mark_all_stopped(self) -> None:
         for link in self._links:
             link.stopped.set()
 
-    async def _stop_again(self, instance: ProviderInstance, call: PendingCall) -> None:
+    async def _stop_again(self, link: EngineLink, call: PendingCall) -> None:
         await asyncio.sleep(_MISSED_SECONDS)
-        if call in instance.in_flight:
+        if (instance := link.instance) and call in instance.in_flight:
             await instance.stop()
 
 
@@ -151,3 +151,21 @@ class ChangeDrainer:
         while (instance := call.link.instance) and call in instance.in_flight:
             await instance.stop()
             await asyncio.sleep(_STOP_EVERY_SECONDS)
+
+
+class ConfigurationKeeper:
+    """Remembers how each provider was configured, so that what it made can be deleted without the engine."""
+
+    def __init__(self, configurations: Configurations) -> None:
+        self._configurations = configurations
+
+    async def intercept(self, call: ProviderCall, proceed: Proceed) -> RpcReply:
+        if call.method == methods.CONFIGURE:
+            digest = configuration_digest(self._configurations.salt, call.request)
+            self._configurations.keep(call.link.provider, digest, call.request)
+        return await proceed(call)
+
+
+def configuration_digest(salt: str, request: bytes) -> str:
+    """Stands on disk for the provider block in a ConfigureProvider request."""
+    return hmac.new(salt.encode(), messages.configuration(request), "sha256").hexdigest()[:32]

@@ -28,7 +28,7 @@ from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.relay.crash import explain_crash
 from pytest_tfharness.relay.interceptors import Interceptor
-from pytest_tfharness.relay.records import Death, Sampling
+from pytest_tfharness.relay.records import Death
 from pytest_tfharness.supervisor.commands.relaying import Providers, Relaying, Wiring
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.run_context import RunContext
@@ -50,8 +50,7 @@ class ReadyCommand:
     wiring: Wiring
     confinement: Confinement | None
     held: LocalProcess | None = None
-    # For coverage: what the relay is to keep.
-    sampling: Sampling | None = None
+    detailed: bool = False
     # Where a `test` writes when we have made it verbose.
     quiet: QuietOutput | None = None
 
@@ -93,15 +92,14 @@ class Launcher:
         flags: Sequence[str] = (),
         number: str | None = None,
         providers: Providers | None = None,
-        measured: bool = False,
+        detailed: bool = False,
         guards: Sequence[Interceptor] = (),
     ) -> ReadyCommand:
-        """The caller must `finish` it or `drop` it. The outcome of one that is `measured` has what coverage needs."""
+        """The caller must `finish` it or `drop` it."""
         output = CommandOutput(self.folder, number or self.next_number())
         private_folder(output.stdout.parent, durable=True)
         args = spec.argv([*flags, *self.variable_flags(spec, context)])
         env, wiring = self.environment(context), Wiring()
-        sampling = Sampling(providers.configuration.types_with_dynamic_blocks()) if providers and measured else None
         if providers:
             env.pop("TF_REATTACH_PROVIDERS", None)
             wiring = self.relaying.open(
@@ -110,7 +108,6 @@ class Launcher:
                 replace(context, env=dict(env)),
                 output.receipts,
                 teardown=job.teardown,
-                sampling=sampling,
                 guards=guards,
             )
         if wiring.reattach:
@@ -122,7 +119,7 @@ class Launcher:
             # An engine that holds only cut schemas has a small heap, and spends a tenth of its time collecting it.
             env.setdefault("GOGC", "300")
         env, confinement = self.relaying.isolation.for_engine(spec, env, wiring.sockets)
-        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, confinement, sampling=sampling)
+        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, confinement, detailed=detailed)
 
     def hold(self, ready: ReadyCommand) -> None:
         """Let its engine load now, if it can do without a CLI configuration."""
@@ -184,8 +181,7 @@ class Launcher:
             crash=_crash(output, providers, deaths) if code and providers and not killed else None,
             native=wiring.native,
             cut_off=isolation.explanation(output, refusals, teardown=job.teardown) if code and not killed else "",
-            samples=list(ready.sampling.samples) if ready.sampling else [],
-            withheld=ready.quiet.quietener.withheld if ready.quiet and ready.sampling else [],
+            withheld=ready.quiet.quietener.withheld if ready.quiet and ready.detailed else [],
         )
         job.outcomes.append(outcome)
         return outcome
@@ -217,7 +213,7 @@ class Launcher:
         # A test that sets the flag itself, either way, gets what it asked for.
         if spec.name != "test" or not spec.is_on("json") or spec.value("verbose") is not None:
             return False
-        return bool(ready.sampling or (providers and computes_secrets(providers.configuration)))
+        return bool(ready.detailed or (providers and computes_secrets(providers.configuration)))
 
     def _start_locally(self, ready: ReadyCommand, args: list[str], stdout: Path, *, held: bool = False) -> LocalProcess:
         return LocalProcess(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import concurrent.futures
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,8 +18,7 @@ from pytest_tfharness.offline.refusals import cannot_mock
 from pytest_tfharness.protocol.replies import Routing
 from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.relay.armed_faults import ArmedFaults
-from pytest_tfharness.relay.interceptors import Interceptor
-from pytest_tfharness.relay.records import Call, Configurations, Death, Sampling, Target
+from pytest_tfharness.relay.records import Call, Configurations, Death, ServiceOptions, Target, Unreached
 from pytest_tfharness.supervisor.commands.create_checks import Overwrites
 from pytest_tfharness.supervisor.commands.isolation import Isolation
 from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
@@ -28,6 +27,7 @@ from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.run_context import RunContext
 
 if TYPE_CHECKING:
+    from pytest_tfharness.relay.interceptors import Interceptor, Interceptors
     from pytest_tfharness.relay.relay import Service
 
 _RELAYED = {"apply", "destroy", "import", "plan", "refresh", "show", "test", "validate"}
@@ -107,7 +107,6 @@ class Relaying:
         receipts: Path,
         *,
         teardown: bool,
-        sampling: Sampling | None = None,
         guards: Sequence[Interceptor] = (),
     ) -> Wiring:
         if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
@@ -115,27 +114,20 @@ class Relaying:
         tolerates = self.unreached_policy.tolerance(spec, teardown=teardown)
         targets, native = self._choose(providers, spec, context.env)
         wiring = Wiring(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
-        wiring.expects_more = not teardown and spec.name != "test" and not self.insisted
+        wiring.expects_more = not teardown and not spec.has_own_state and not self.insisted
         if targets:
             self.words |= providers.configuration.words
-            wiring.service = self.run.relay().serve(
-                targets,
-                cwd=context.root,
-                env=context.env,
+            options = ServiceOptions(
+                context.root,
+                dict(context.env),
                 words=self.words if wiring.cut else None,
-                faults=self.faults,
-                prepare_next=wiring.expects_more,
                 schema_only=spec.name == "show",
-                receipts=ReceiptWriter(receipts, self.salt) if spec.creates else None,
-                configurations=self.configurations,
+                prepare_next=wiring.expects_more,
                 grace=self.run.settings.grace,
-                world=self.mocks.world,
-                of_test=spec.name == "test",
-                secrets=self.secrets,
-                tolerates=tolerates,
-                sampling=sampling,
-                guards=[*guards, *self.overwrites.guards(spec, context.root)],
             )
+            relay = self.run.relay()
+            interceptors = self._interceptors(spec, context, tolerates, guards, receipts)
+            wiring.service = relay.serve(targets, options, interceptors, self.mocks.world)
             self._services.append(wiring.service)
             wiring.native.update(wiring.service.declined)
             wiring.reattach.update(wiring.service.reattach)
@@ -168,6 +160,30 @@ class Relaying:
         """Before a plan or an apply, only the reasons that hold for every command are known."""
         attaching = env.get("TF_REATTACH_PROVIDERS") and not self.engine.image
         return self._routings.get(address) or Routing(None, None if attaching else self._why_never() or None)
+
+    def _interceptors(
+        self,
+        spec: CommandSpec,
+        context: Context,
+        tolerates: Callable[[Unreached], bool],
+        guards: Sequence[Interceptor],
+        receipts: Path,
+    ) -> Interceptors:
+        from pytest_tfharness.relay.interceptors import Interceptors
+        from pytest_tfharness.relay.interceptors.secret_finder import SecretFinder
+        from pytest_tfharness.relay.interceptors.settings_guard import SettingsGuard
+        from pytest_tfharness.relay.interceptors.standard import ConfigurationKeeper, FaultInjector
+
+        outer: list[Interceptor] = [ConfigurationKeeper(self.configurations)]
+        if history := self.configurations.history:
+            outer.append(SettingsGuard(history.apart() if spec.has_own_state else history, context.env, tolerates))
+        # No state will show the secrets of a lookup that comes before a failure, or any in the command's own state.
+        secrets = SecretFinder(self.secrets, lookups_only=not spec.has_own_state)
+        return Interceptors(
+            outer=[*outer, FaultInjector(self.faults)],
+            inner=[secrets, *guards, *self.overwrites.guards(spec, context.root)],
+            receipts=ReceiptWriter(receipts, self.salt) if spec.creates else None,
+        )
 
     def _require_relayed(self, wiring: Wiring, spec: CommandSpec) -> None:
         relayed = wiring.service.reattach if wiring.service else {}
@@ -207,7 +223,7 @@ class Relaying:
             elif why or not (binary := package.binary):
                 native[package.address] = why or "its package holds no executable"
             else:
-                once = package.address in providers.configuration.configured_once and spec.name != "test"
+                once = package.address in providers.configuration.configured_once and not spec.has_own_state
                 targets.append(Target(package.address, binary=binary, configured_once=once))
         return [self.isolation.for_provider(target, env) for target in targets], native
 

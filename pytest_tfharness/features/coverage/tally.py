@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypedDict
 
 from pytest_tfharness.config.module import ModuleCall
-from pytest_tfharness.coverage.inventory import files_under
-from pytest_tfharness.coverage.modules import Finding
-from pytest_tfharness.coverage.parts import Item, Piece, Verdict, read_pieces, text_of
+from pytest_tfharness.config.outline import Item, Piece, read_pieces, text_of
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.coverage.inventory import files_under
+from pytest_tfharness.features.coverage.verdicts import Finding, Verdict
 from pytest_tfharness.model.errors import UsageError
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.covering.marks import assert_reports_the_marks, listed, marked
+from tests.features.coverage.marks import assert_reports_the_marks, listed, marked
 
 STACK = """
 variable "n" {

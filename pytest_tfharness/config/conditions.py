@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pytest_tfharness.coverage.modules import Finding, ModuleTree
-from pytest_tfharness.coverage.parts import RULES, Item, Part, Verdict
+from pytest_tfharness.config.module_tree import ModuleTree
+from pytest_tfharness.config.outline import RULES, Item, Part
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.errors import UsageError
@@ -21,16 +20,15 @@ _KINDS = {
 }
 
 
-def failed_rules(tree: ModuleTree, diagnostics: Iterable[Diagnostic]) -> Iterator[Finding]:
-    for diagnostic in diagnostics:
-        if place := _place(tree, diagnostic):
-            yield from with_message(_rules_at(tree, *place[:3]), place[3])
+def rules_behind(tree: ModuleTree, diagnostic: Diagnostic) -> list[tuple[Item, Part]]:
+    """The rule whose failure it reports. There are several if it could be any of them, and none for another error."""
+    place = _place(tree, diagnostic)
+    return with_message(_rules_at(tree, *place[:3]), place[3]) if place else []
 
 
-def with_message(rules: Sequence[tuple[Item, Part]], message: str | None) -> Iterator[Finding]:
+def with_message(rules: list[tuple[Item, Part]], message: str) -> list[tuple[Item, Part]]:
     """One of these rules failed. Its message may say which."""
-    fitting = [(item, rule) for item, rule in rules if message is not None and _could_say(rule, message)] or rules
-    return ((item, rule, Verdict.COVERED if len(fitting) == 1 else Verdict.UNSHOWN) for item, rule in fitting)
+    return [(item, rule) for item, rule in rules if _could_say(rule, message)] or rules
 
 
 def rules_of(item: Item | None) -> list[tuple[Item, Part]]:

@@ -12,10 +12,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pytest_tfharness.coverage.dynamic import SentBlocks
-from pytest_tfharness.coverage.modules import Finding, ModuleTree, call_of
-from pytest_tfharness.coverage.observations import Observation, module_of
-from pytest_tfharness.coverage.parts import Item, Verdict
+from pytest_tfharness.config.module_tree import ModuleTree, call_of
+from pytest_tfharness.config.outline import Item
+from pytest_tfharness.features.coverage.dynamic import SentBlocks
+from pytest_tfharness.features.coverage.observations import Observation, module_of
+from pytest_tfharness.features.coverage.verdicts import Finding, Verdict
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,10 @@ import pytest
 from pytest_tfharness.testrun import options, rootdir
 
 if TYPE_CHECKING:
-    from pytest_tfharness.coverage.report import Row
-    from pytest_tfharness.coverage.tally import Progress, Tally
+    from pytest_tfharness.features.coverage.report import Row
+    from pytest_tfharness.features.coverage.tally import Progress, Tally
+    from pytest_tfharness.workspace.runner import Runner
+    from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 
 _DEFAULT_PLACES = {"html": "tfhcov", "xml": "tfhcov.xml", "lcov": "tfhcov.lcov"}
 _RECORD = "tfharness_coverage"
@@ -78,9 +80,14 @@ class CoveragePlugin:
     @cached_property
     def tally(self) -> Tally:
         """Only a process that runs a test with `tf` has one."""
-        from pytest_tfharness.coverage.tally import Tally
+        from pytest_tfharness.features.coverage.tally import Tally
 
         return Tally(self._wishes.folders, self._base)
+
+    def meter_for(self, runner: Runner) -> RunnerHooks:
+        from pytest_tfharness.features.coverage.measuring import Meter
+
+        return Meter(self.tally, runner)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
@@ -140,14 +147,14 @@ class CoveragePlugin:
 
         if not secrets.ALL or all(kind != "html" for kind, _ in self._wishes.targets):
             return {}
-        from pytest_tfharness.coverage.publishing import masked_lines
+        from pytest_tfharness.features.coverage.publishing import masked_lines
 
         files = self.tally.files
         return {os.fsencode(os.path.relpath(file, self._base)): masked_lines(file, secrets.ALL) for file in files}
 
     def _report(self) -> None:
-        from pytest_tfharness.coverage import report
-        from pytest_tfharness.coverage.inventory import take_inventory
+        from pytest_tfharness.features.coverage import report
+        from pytest_tfharness.features.coverage.inventory import take_inventory
 
         wishes, start = self._wishes, Path(os.path.realpath(self._config.invocation_params.dir))
         inventory = take_inventory(wishes.folders)
@@ -172,7 +179,7 @@ class CoveragePlugin:
             self._lines += ["", *map(report.printable, remarks)]
 
     def _publish(self, rows: list[Row], start: Path) -> list[str]:
-        from pytest_tfharness.coverage.publishing import publish
+        from pytest_tfharness.features.coverage.publishing import publish
         from pytest_tfharness.model.errors import HarnessError
 
         masks = {Path(os.path.normpath(self._base / name)): found for name, found in self._masks.items()}

@@ -15,11 +15,10 @@ from typing import Any
 
 import msgspec
 
+from pytest_tfharness.config.outline import Item, for_the_provider, generated_type
 from pytest_tfharness.config.syntax import Block
-from pytest_tfharness.coverage.modules import Finding
-from pytest_tfharness.coverage.observations import Values
-from pytest_tfharness.coverage.parts import Item, Verdict, for_the_provider, generated_type
-from pytest_tfharness.relay.records import Sample
+from pytest_tfharness.features.coverage.observations import Sample, Values
+from pytest_tfharness.features.coverage.verdicts import Finding, Verdict
 from pytest_tfharness.relay.typed_values import is_dynamic, is_unknown
 
 # A verdict for each dynamic block, by its id. One that is absent was missed.

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_tfharness.coverage.inventory import Inventory
-from pytest_tfharness.coverage.parts import RULES, Part, Verdict
-from pytest_tfharness.coverage.tally import part_key
+from pytest_tfharness.config.outline import RULES, Part
+from pytest_tfharness.features.coverage.inventory import Inventory
+from pytest_tfharness.features.coverage.tally import part_key
+from pytest_tfharness.features.coverage.verdicts import Verdict
 
 _WHY_UNSHOWN = {
     "dynamic": "the engine did not show whether it made a block",

@@ -3,7 +3,7 @@
 import pytest
 
 from tests import tools
-from tests.covering.marks import assert_reports_the_marks
+from tests.features.coverage.marks import assert_reports_the_marks
 from tests.repositories import commit
 
 MODULE = """

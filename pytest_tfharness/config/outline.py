@@ -1,8 +1,7 @@
-"""The parts of a configuration that coverage counts, found in one file or in one folder."""
+"""The blocks of a module that have an address, each with its conditions and its dynamic blocks."""
 
 from __future__ import annotations
 
-import enum
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,18 +29,9 @@ _HAVE_INSTANCES = ("resource", "data", "module", "output")
 _FOR_THE_ENGINE = ("lifecycle", "provisioner", "connection")
 
 
-class Verdict(enum.IntEnum):
-    """Of several verdicts on one part, the highest stands."""
-
-    MISSED = 0
-    # The engine did not show whether it was covered.
-    UNSHOWN = 1
-    COVERED = 2
-
-
 @dataclass(frozen=True, eq=False)
 class Part:
-    """`kind` is its type of block. `never_shown` says why no test can cover it, if none can."""
+    """`kind` is its type of block. `never_shown` says why no plan can show it, if none can."""
 
     kind: str
     name: str

@@ -11,13 +11,11 @@ from pathlib import Path
 from pytest_tfharness.config.configuration import installed_modules
 from pytest_tfharness.config.files import as_file_name
 from pytest_tfharness.config.module import ModuleCall
-from pytest_tfharness.coverage.parts import Item, Part, Verdict, read_items
+from pytest_tfharness.config.outline import Item, read_items
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
-
-Finding = tuple[Item, Part, Verdict]
 
 
 @dataclass

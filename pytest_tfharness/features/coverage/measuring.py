@@ -8,43 +8,69 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_tfharness.coverage.dynamic import SentBlocks
-from pytest_tfharness.coverage.instances import InstanceJudge
-from pytest_tfharness.coverage.modules import Finding, ModuleTree
-from pytest_tfharness.coverage.observations import Observation
-from pytest_tfharness.coverage.rules import failed_rules
-from pytest_tfharness.coverage.runs import RunBlock, RunJudge, read_run_blocks
-from pytest_tfharness.coverage.tally import Tally
+from msgspec import structs
+
+from pytest_tfharness.client.operation import Finished
+from pytest_tfharness.config.module_tree import ModuleTree
+from pytest_tfharness.config.run_blocks import RunBlock, read_run_blocks
 from pytest_tfharness.debug import log
 from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.features.coverage.dynamic import SentBlocks
+from pytest_tfharness.features.coverage.instances import InstanceJudge
+from pytest_tfharness.features.coverage.observations import Observation, Sample
+from pytest_tfharness.features.coverage.runs import RunJudge
+from pytest_tfharness.features.coverage.tally import Tally
+from pytest_tfharness.features.coverage.verdicts import Finding, failed_conditions
 from pytest_tfharness.model import diagnostics, values
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.diagnostics import Diagnostic
-from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.events import Event, began_changing
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.protocol.requests import RunCommand
 from pytest_tfharness.staging import Staged
+from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 
 _TARGETED = ("Resource targeting is in effect", "Applied changes may be incomplete")
 
 
-@dataclass(frozen=True)
-class Meter:
-    """Measures one copy's commands. `aliases` has the user's own name for each file that Terragrunt has moved."""
+class Meter(RunnerHooks):
+    """Measures one copy's commands."""
 
-    tally: Tally
-    engine: Engine
-    aliases: Mapping[Path, str]
-    # The modules that each saved plan was made from. Its apply runs those, whatever the copy has by then.
-    _planned: dict[CommandSpec, ModuleTree] = field(default_factory=dict)
+    def __init__(self, tally: Tally, runner: Runner) -> None:
+        self._tally = tally
+        self._copy = runner.copy
+        # The modules that each saved plan was made from. Its apply runs those, whatever the copy has by then.
+        self._planned: dict[CommandSpec, ModuleTree] = {}
+        # By the command's number.
+        self._running: dict[str, Measurement] = {}
 
-    def measure(self, spec: CommandSpec, env: Mapping[str, str], staged: Staged) -> Measurement:
-        tree = (spec.planned_by and self._planned.get(spec.planned_by)) or ModuleTree.of(self.engine, staged.root, env)
+    def before_command(self, command: RunCommand) -> RunCommand:
+        spec, copy = command.spec, self._copy
+        if not _counts(spec):
+            return command
+        planned = spec.planned_by and self._planned.get(spec.planned_by)
+        tree = planned or ModuleTree.of(copy.engine, copy.root, command.context.env)
         if spec.value("out"):
             self._planned[spec] = tree
-        return Measurement(self.tally, spec, tree, staged, self.aliases)
+        self._running[command.number] = Measurement(self._tally, spec, tree, copy.staged, copy.aliases)
+        return structs.replace(command, detailed=True)
+
+    def command_started(self, command: RunCommand) -> None:
+        if measurement := self._running.get(command.number):
+            measurement.begin()
+
+    def after_command(self, command: RunCommand, outcome: Outcome, finished: Finished, state: State | None) -> None:
+        if measurement := self._running.pop(command.number, None):
+            measurement.end(outcome, finished.result, finished.shown.result if finished.shown else None, state)
+
+
+def _counts(spec: CommandSpec) -> bool:
+    """Of a saved plan that is not ours, we do not know the configuration."""
+    known = spec.planned_by is not None or not spec.saved_plan
+    return spec.name in ("apply", "plan", "refresh", "test", "validate") and not spec.destroys and known
 
 
 @dataclass(frozen=True)
@@ -62,6 +88,7 @@ class Measurement:
     spec: CommandSpec
     tree: ModuleTree
     staged: Staged
+    # The user's own name for each file that is elsewhere in the copy.
     aliases: Mapping[Path, str]
     _runs: Mapping[str, RunBlock] = field(default_factory=dict)
 
@@ -89,18 +116,19 @@ class Measurement:
 
     def _findings(self, ending: _Ending) -> Iterator[Finding]:
         spec, outcome, result = ending.spec, ending.outcome, ending.result
-        if not spec.exercises:
+        if not _counts(spec):
             return
+        samples = [found for found in outcome.details if isinstance(found, Sample)]
         if spec.name == "test" and result.events:
-            judge = RunJudge(self.tree, self._runs, outcome.samples, relayed=not outcome.native)
+            judge = RunJudge(self.tree, self._runs, samples, relayed=not outcome.native)
             yield from judge.findings([*result.events, *map(Event, outcome.withheld)])
             return
-        yield from failed_rules(self.tree, _diagnostics(result))
+        yield from failed_conditions(self.tree, _diagnostics(result))
         # An apply that has begun to change things had a plan that succeeded. A saved plan has been counted already.
         planned = result.ok or (began_changing(result.events) and not spec.saved_plan)
         if spec.name in ("plan", "apply", "test") and planned and not spec.refresh_only:
             if observation := self._observation(ending):
-                yield from InstanceJudge(self.tree, observation, SentBlocks(outcome.samples)).findings(self.tree.root)
+                yield from InstanceJudge(self.tree, observation, SentBlocks(samples)).findings(self.tree.root)
             else:
                 self.tally.note(f"A `{spec.name}` ran without -json, so what it planned is not counted.")
 

@@ -17,9 +17,9 @@ from typing import Any
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.syntax import Block
-from pytest_tfharness.coverage.parts import Verdict
-from pytest_tfharness.coverage.report import Row, by_file, printable
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.coverage.report import Row, by_file, printable
+from pytest_tfharness.features.coverage.verdicts import Verdict
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.redaction import MASK
 from pytest_tfharness.model.secrets import Secrets

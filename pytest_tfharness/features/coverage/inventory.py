@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_tfharness.config.files import is_configuration
-from pytest_tfharness.coverage.parts import Part, files_read, merged, read_pieces
+from pytest_tfharness.config.outline import Part, files_read, merged, read_pieces
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.errors import UsageError
 

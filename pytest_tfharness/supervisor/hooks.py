@@ -1,0 +1,61 @@
+"""Where a feature takes part in the supervisor's work for one workspace. `wiring.py` says which features do."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.supervisor.job import Job
+
+if TYPE_CHECKING:
+    from pytest_tfharness.relay.interceptors import Interceptor
+
+
+class OutputFilter(Protocol):
+    """Has the engine print more than the test asked for, and passes on only what it did ask for."""
+
+    flags: Sequence[str]
+    # The engine writes here, in place of the command's own file.
+    path: Path
+
+    def close(self) -> None:
+        """The engine has ended. Finish passing on what it wrote."""
+
+
+@dataclass
+class EngineRun:
+    """A command whose folder is initialised, and whose engine is about to start."""
+
+    job: Job
+    command: RunCommand
+    configuration: Configuration
+    # True if every provider goes through the relay.
+    relayed: bool
+    # True under `tfharness exec`, where the user has the terminal, and neither of the next two is used.
+    interactive: bool = False
+    interceptors: list[Interceptor] = field(default_factory=list)
+    output_filter: OutputFilter | None = None
+    # Set once the engine has ended.
+    outcome: Outcome | None = None
+
+
+class SupervisorHooks:
+    """A feature overrides those that it needs."""
+
+    def around_engine(self, run: EngineRun) -> contextlib.AbstractContextManager[None]:
+        """Surrounds every command that needs `init`, those of teardown included."""
+        return contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def around_engine(hooks: Sequence[SupervisorHooks], run: EngineRun) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for hook in hooks:
+            stack.enter_context(hook.around_engine(run))
+        yield

@@ -1,0 +1,27 @@
+"""Which features each workspace has in the supervisor, and the start of that process.
+
+A feature is imported only when a workspace needs it, since every test waits for the supervisor to load.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pytest_tfharness.protocol.requests import Start
+    from pytest_tfharness.supervisor.hooks import SupervisorHooks
+    from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
+
+
+def run_supervisor(start: Start) -> None:
+    from pytest_tfharness.supervisor.main import main
+
+    main(start, supervisor_hooks)
+
+
+def supervisor_hooks(workspace: SupervisedWorkspace) -> Iterator[SupervisorHooks]:
+    """The first surrounds the others."""
+    from pytest_tfharness.features.coverage.sampling import Sampling
+
+    yield Sampling()

@@ -1,0 +1,22 @@
+"""Where a feature takes part in one working copy's commands, in the test's process."""
+
+from __future__ import annotations
+
+from pytest_tfharness.client.operation import Finished
+from pytest_tfharness.model.state import State
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.protocol.requests import RunCommand
+
+
+class RunnerHooks:
+    """A feature overrides those that it needs. None of the last three is called for a command of our own."""
+
+    def before_command(self, command: RunCommand) -> RunCommand:
+        """Returns the command that is to be sent."""
+        return command
+
+    def command_started(self, command: RunCommand) -> None:
+        """The engine is loading, so work that is done here costs the test no time."""
+
+    def after_command(self, command: RunCommand, outcome: Outcome, finished: Finished, state: State | None) -> None:
+        """`state` is the one that the command left, if it can change one."""
