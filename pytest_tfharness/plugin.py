@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -21,10 +19,10 @@ if TYPE_CHECKING:
 
 pytest_plugins = [
     "pytest_tfharness.features.coverage.plugin",
+    "pytest_tfharness.features.tftest.plugin",
 ]
 
 _SUPPORTED = sys.platform != "win32"
-_TEST_FILE = re.compile(r"\.(?:tf|tofu)test\.(?:hcl|json)(?:::|$)")
 _LEFTOVERS = pytest.StashKey[str]()
 _LOST_INI = pytest.StashKey[str]()
 # The test that is running, or else the file or folder that is being collected.
@@ -84,31 +82,6 @@ def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[object]) -> N
     from pytest_tfharness.testrun.controller import Controller
 
     config.pluginmanager.register(Controller(config, len(specs)), "tfharness-controller")
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_make_scheduler(config: pytest.Config, log: object) -> object:
-    """The other ways to distribute tests keep a file together anyway."""
-    has_files = options.is_on(config, "tftest") or any(map(_TEST_FILE.search, config.args))
-    if not has_files or config.getvalue("dist") not in ("load", "loadgroup", "worksteal"):
-        return None
-    from pytest_tfharness.testrun.scheduling import FilesTogether
-
-    return FilesTogether(config, log)
-
-
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """Only when asked to, because these files can create real resources."""
-    if not _TEST_FILE.search(file_path.name) or file_path.name.startswith("."):
-        return None
-    if not options.is_on(parent.config, "tftest") and not parent.session.isinitpath(file_path):
-        return None
-    from pytest_tfharness.model.errors import require_posix
-
-    require_posix()
-    from pytest_tfharness.testrun.tftest import TftestFile
-
-    return TftestFile.from_parent(parent, path=file_path, runtime=lambda: runtime_of(parent.session))
 
 
 @pytest.fixture(scope="session")

@@ -25,3 +25,6 @@ def supervisor_hooks(workspace: SupervisedWorkspace) -> Iterator[SupervisorHooks
     from pytest_tfharness.features.coverage.sampling import Sampling
 
     yield Sampling()
+    from pytest_tfharness.features.tftest.supervised import SupervisedTests
+
+    yield SupervisedTests(workspace)

@@ -20,6 +20,7 @@ from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS
 from pytest_tfharness.concurrency.watch import Watch
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
+from pytest_tfharness.features.tftest.variables import VariablesOfTests
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model import enclosing
 from pytest_tfharness.model.choices import Choice, Names, run_choice
@@ -35,6 +36,7 @@ from pytest_tfharness.stacks.references import check_declared, references
 from pytest_tfharness.workspace.factory import Factory, Host
 from pytest_tfharness.workspace.faults import StateServer
 from pytest_tfharness.workspace.runner import Runner, runners_of
+from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 from pytest_tfharness.workspace.sources import PathLike, as_path
 from pytest_tfharness.workspace.spec import Arguments, Defaults, Env, Files
@@ -78,7 +80,7 @@ class Harness:
         def defaults() -> Defaults:
             return Defaults(choices=[from_env, *enclosing.choices(), own])
 
-        self._host = Host(session, lambda: scope, lambda: [Path.cwd()], lambda: scope, defaults)
+        self._host = Host(session, lambda: scope, lambda: [Path.cwd()], lambda: scope, defaults, _runner_hooks())
 
     @property
     def engine(self) -> Engine:
@@ -301,3 +303,10 @@ class HostedHarness(Harness):
     def __init__(self, host: Host, engine: Engine) -> None:
         self._host = host
         self._engine = engine
+
+
+def _runner_hooks() -> list[Callable[[Runner], RunnerHooks]]:
+    """Outside pytest, where no feature's plugin adds its own."""
+    makers: list[Callable[[Runner], RunnerHooks]] = []
+    makers.append(VariablesOfTests)
+    return makers

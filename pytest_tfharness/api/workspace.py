@@ -17,6 +17,7 @@ from pytest_tfharness.client.operation import Finished, Operation, PlanOperation
 from pytest_tfharness.config.files import is_configuration, is_state
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec, planning_flags
+from pytest_tfharness.features.tftest.execution import prepare_test
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.durations import format_duration, parse_duration
@@ -44,7 +45,6 @@ from pytest_tfharness.workspace.probes import Probe
 from pytest_tfharness.workspace.runner import Handle, Runner, Timeout
 from pytest_tfharness.workspace.scope import is_failure, tear_down
 from pytest_tfharness.workspace.spec import WorkspaceSpec
-from pytest_tfharness.workspace.testing import prepare_test
 from pytest_tfharness.workspace.variables import Vars, as_mapping
 
 Strings = str | Iterable[str]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,18 @@ class Companions:
     def blocks(self, *types: str) -> list[Block]:
         """Those at any depth."""
         return [block for body in self.bodies for block in body.walk() if block.type in types]
+
+    def may_apply_with(self, provider_names: Collection[str]) -> bool:
+        """Whether a test file has a run that applies, and may leave the provider with those local names real."""
+
+        def blocks(body: Block, kind: str) -> list[Block]:
+            return [block for block in body.children(kind) if set(provider_names).intersection(block.labels)]
+
+        return any(
+            any(run.reference("command") != "plan" for run in body.children("run"))
+            and (blocks(body, "provider") or all("alias" in it.attributes for it in blocks(body, "mock_provider")))
+            for body in self.bodies
+        )
 
 
 def read_companions(root: Path, tests: str) -> Companions:

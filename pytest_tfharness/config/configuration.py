@@ -83,12 +83,6 @@ class Configuration:
         own = Module(tuple(block for block in self.companions.blocks("variable") if block.labels), ())
         return [found for module in (*self.modules, own) for found in declarations(module, "variable").values()]
 
-    def test_variables(self) -> set[str]:
-        """The names that `test` can be given a value for. A test file need not declare one that it uses."""
-        texts = (a.text for body in self.companions.bodies for block in body.walk() for a in block.attributes.values())
-        used = {name for text in texts for name in re.findall(r"\bvar\.([\w-]+)", text)}
-        return used | {found.name for found in self.test_declarations()}
-
 
 def read_configuration(
     root: Path,

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration, Declaration
-from pytest_tfharness.config.syntax import Block, plain
+from pytest_tfharness.config.syntax import Block
 from pytest_tfharness.config.variable_values import automatic_tfvars, parse_literal, read_tfvars
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import UsageError
@@ -22,39 +22,13 @@ def learn_given(*given: object) -> None:
 def learn_secrets(known: Secrets, configuration: Configuration, files: Sequence[Path], env: Mapping[str, str]) -> None:
     """A sensitive variable can get its value from places that the test never mentions."""
     _learn_likely(known, env)
-    _learn_declared(known, configuration.variables.values(), [*automatic_tfvars(configuration.root), *files], env)
+    learn_declared(known, configuration.variables.values(), [*automatic_tfvars(configuration.root), *files], env)
     for module in configuration.modules:
         known.learn_named({block.labels[0]: block.value("default") for block in module.all("variable")})
-        known.learn_named([_arguments(block) for block in (*module.all("module"), *module.settings("backend"))])
+        known.learn_named([argument_values(block) for block in (*module.all("module"), *module.settings("backend"))])
 
 
-def learn_test_secrets(
-    known: Secrets,
-    configuration: Configuration,
-    files: Sequence[Path],
-    env: Mapping[str, str],
-    given: Mapping[str, object],
-) -> None:
-    """The same for the engine's `test`, in which any module can be the root, and test files give values too."""
-    hidden = _learn_declared(
-        known, configuration.test_declarations(), [*automatic_tfvars(configuration.root), *files], env
-    )
-    known.learn([given.get(name) for name in hidden])
-    for block in configuration.companions.blocks("variables"):
-        known.learn([plain(block.value(name)) for name in hidden])
-    known.learn_named(given)
-    known.learn_named({found.name: found.default for found in configuration.test_declarations()})
-    known.learn_named([_arguments(block) for block in configuration.companions.blocks("provider", "variables")])
-
-
-def computes_secrets(configuration: Configuration) -> bool:
-    """Whether a test file gives a secret variable a value that only the engine can work out."""
-    hidden = {found.name for found in configuration.test_declarations() if found.sensitive or found.ephemeral}
-    given = (block.value(name) for block in configuration.companions.blocks("variables") for name in hidden)
-    return any(plain(value) != value for value in given)
-
-
-def _arguments(block: Block) -> dict[str, object]:
+def argument_values(block: Block) -> dict[str, object]:
     return {name: attribute.value for name, attribute in block.attributes.items()}
 
 
@@ -66,7 +40,7 @@ def _learn_likely(known: Secrets, values: object) -> None:
             known.learn_named({name: parse_literal(text)})
 
 
-def _learn_declared(
+def learn_declared(
     known: Secrets, declared: Iterable[Declaration], files: Sequence[Path], env: Mapping[str, str]
 ) -> set[str]:
     """Returns the names of those that are declared secret."""

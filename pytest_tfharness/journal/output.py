@@ -41,7 +41,7 @@ class CommandOutput:
 
     def for_result(self, spec: CommandSpec) -> tuple[Excerpt, bytes]:
         """Stdout and stderr, for the test. What runs no provisioner prints data, which is never cut."""
-        if (spec.provisions or spec.name == "test") and _size(self.stdout) > HELD:
+        if (spec.provisions or spec.has_own_state) and _size(self.stdout) > HELD:
             return self.follow().excerpt(tail=HELD // 2), self.read(self.stderr)
         return Excerpt(self.read(self.stdout)), self.read(self.stderr)
 

@@ -41,6 +41,10 @@ class Outcome:
     terragrunt_error: str | None = None
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.
     output: tuple[Excerpt, bytes] | None = None
+    # For the end of the run. Each is shown once.
+    notes: list[str] = field(default_factory=list)
+    # For the last of a test's command: the secrets that only the supervisor has seen.
+    secrets: list[str] = field(default_factory=list, repr=False)
     # For a detailed command, and never stored: the events that its output leaves out, and features' own records.
     withheld: list[dict[str, Any]] = field(default_factory=list, repr=False)
     details: list[object] = field(default_factory=list, repr=False)

@@ -164,7 +164,7 @@ class ListSpared(Request[list[str]], frozen=True):
 
 
 class ListSecrets(Request[list[str]], frozen=True):
-    """Answered with those that only the supervisor sees: in the engine's `test`, and among Terragrunt's inputs."""
+    """Answered with the secrets that only the supervisor has seen so far."""
 
     workspace: str
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.journal.entry import Loss
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import RunCommand
 from pytest_tfharness.supervisor.job import Job
@@ -51,6 +52,10 @@ class SupervisorHooks:
     def around_engine(self, run: EngineRun) -> contextlib.AbstractContextManager[None]:
         """Surrounds every command that needs `init`, those of teardown included."""
         return contextlib.nullcontext()
+
+    def words_to_configure(self, loss: Loss, root: Path) -> list[str] | None:
+        """A command that changes nothing and configures the providers as that of `loss` did, if `plan` would not."""
+        return None
 
 
 @contextlib.contextmanager

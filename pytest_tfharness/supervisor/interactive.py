@@ -16,6 +16,7 @@ from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.supervisor.commands.relaying import Providers, Wiring
+from pytest_tfharness.supervisor.hooks import EngineRun, around_engine
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
@@ -57,10 +58,12 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
     argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
     # The terminal gives the engine each Ctrl-C; we only wait for it.
     signal.signal(signal.SIGINT, lambda *_: None)
-    with workspace.journal.journalled(job, command, providers.configuration, seen=False) as record:
+    run = EngineRun(job, command, providers.configuration, relayed=False, interactive=True)
+    journalled = workspace.journal.journalled(job, command, providers.configuration, seen=False)
+    with around_engine(workspace.hooks, run), journalled as record:
         started = time.time()
         code = _call(workspace, argv, providers, command)
-        record.outcome = Outcome(command.number, words, code, started, time.time() - started)
+        record.outcome = run.outcome = Outcome(command.number, words, code, started, time.time() - started)
     return code if code >= 0 else 128 - code
 
 

@@ -190,6 +190,7 @@ class Server:
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
             if command.spec.name == "apply":
                 self._shared.note_apply(command.workspace, outcome.ok)
+        job.outcomes[-1].secrets.extend(workspace.hidden_secrets())
         return job.outcomes
 
     def _read_state(self, job: Job, request: requests.ReadState) -> StoredState | None:

@@ -27,11 +27,11 @@ from pytest_tfharness.model.state import empty_state
 from pytest_tfharness.offline.readers import is_remote
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
-from pytest_tfharness.supervisor import protections
+from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.supervisor.commands.delete_checks import Deletes
 from pytest_tfharness.supervisor.commands.init import Init, Substitutes
 from pytest_tfharness.supervisor.commands.isolation import Isolation
-from pytest_tfharness.supervisor.commands.journalling import CommandJournal
+from pytest_tfharness.supervisor.commands.journalling import CommandJournal, CommandReport
 from pytest_tfharness.supervisor.commands.launcher import Launcher
 from pytest_tfharness.supervisor.commands.native_creates import check_native_creates
 from pytest_tfharness.supervisor.commands.plan_check import NotApplied, PlanCheck
@@ -179,38 +179,44 @@ class SupervisedWorkspace:
         relayed = self.relaying.relays_all(providers, spec, context.env)
         if not job.teardown:
             self.settings_checks.before_test_command(job, command, providers, relayed=relayed)
-        guards = [self.deletes.guard_of_test(providers.configuration, relayed=relayed)] if spec.name == "test" else []
-        check = PlanCheck(self.launcher, job, command, providers, launched)
         showing = PlanShowing(self.launcher, job, command, providers)
+        run = EngineRun(job, command, providers.configuration, relayed)
 
         def running() -> None:
             launched()
             showing.begin()
 
-        run = EngineRun(job, command, providers.configuration, relayed)
-        with contextlib.closing(showing), around_engine(self.hooks, run):
-            with self.journal.journalled(job, command, providers.configuration, relayed=relayed) as record:
+        with contextlib.closing(showing):
+            with around_engine(self.hooks, run), self.journal.journalled(job, command, run.configuration) as record:
                 if command.init_only:
                     return
-                # The test's own `destroy` asks for all that the state holds.
-                if record.ledger and (spec.name != "destroy" or job.teardown):
-                    guards.append(self.deletes.guard(record.ledger, record.state, check, relayed=relayed))
-                check_native_creates(check)
-                lifting = protections.guards(job, spec, self.relaying.overwrites.own_records())
-                last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
+                check = PlanCheck(self.launcher, job, command, providers, launched)
+                guards = [*run.interceptors, *self._guards(record, check, relayed=relayed)]
                 ready = self.launcher.prepare(
                     job,
                     spec,
                     context,
                     number=command.number,
                     providers=providers,
-                    detailed=command.detailed,
-                    guards=[*run.interceptors, *guards, *lifting],
+                    guards=guards,
+                    output_filter=run.output_filter,
                 )
+                last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
                 record.outcome = run.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
             shown = showing.finish(outcome)
         approximated = self.mocks.approximated()
         job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded, approximated=approximated, shown=shown)
+
+    def _guards(self, record: CommandReport, check: PlanCheck, *, relayed: bool) -> list[Interceptor]:
+        """Those on its deletes. What the relay could not stop is checked in a plan now. Raises `NotApplied`."""
+        guards: list[Interceptor] = []
+        # The test's own `destroy` asks for all that the state holds.
+        if record.ledger and (check.command.spec.name != "destroy" or check.job.teardown):
+            guards.append(self.deletes.guard(record.ledger, record.state, check, relayed=relayed))
+        check_native_creates(check)
+        if check.job.teardown:
+            guards.append(self.deletes.lifter(self.relaying.overwrites.own_records()))
+        return guards
 
     def swap_copy(self, incoming: Path, generation: int, root: Path, env: Mapping[str, str]) -> None:
         """Make the folder `incoming` the workspace's copy, with its root module at `root` inside it."""

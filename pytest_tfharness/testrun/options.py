@@ -33,7 +33,6 @@ _OPTIONS = {
     "stacks": ("DIR", "Look for stacks there too. May be repeated."),
 }
 _SWITCHES = {
-    "tftest": "Collect each run block of .tftest.hcl files as a test. They can create real resources.",
     "reuse": "Leave workspaces up after the run, and take up those that the last such run left.",
     "ignore_environment": "With --tfh-reuse, take a workspace up although its credentials or settings have changed.",
 }
@@ -136,6 +135,11 @@ def is_on(config: pytest.Config, name: str) -> bool:
     if text not in ("true", "1", "false", "0"):
         raise pytest.UsageError(f'TFH_{name.upper()} and tfh_{name} take true or false, not "{text}".')
     return text in ("true", "1")
+
+
+def check_switch(config: pytest.Config, name: str) -> None:
+    """Refuse a bad value before any test runs."""
+    is_on(config, name)
 
 
 def started(config: pytest.Config) -> float:

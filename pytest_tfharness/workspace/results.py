@@ -43,7 +43,8 @@ _VALIDATION = re.compile(r"checked by the validation rule at\s+(.+?):(\d+),")
 def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
     """`folder` is the workspace's, which holds the command's output."""
     output = CommandOutput(folder, outcome.number)
-    stdout, stderr = outcome.output or output.for_result(CommandSpec.parse(outcome.args))
+    spec = CommandSpec.parse(outcome.args)
+    stdout, stderr = outcome.output or output.for_result(spec)
     events = parse_events(stdout.content)
     out, err = stdout.content.decode("utf-8", "replace"), stderr.decode("utf-8", "replace")
     found = diagnostics_in(copy, events)
@@ -60,7 +61,7 @@ def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
         started=outcome.started,
         duration=outcome.duration,
         # Someone else can interrupt the engine too, and `test` then exits with 0.
-        interrupted=outcome.interrupted or (outcome.args[0] == "test" and any(map(is_interrupt, events))),
+        interrupted=outcome.interrupted or (spec.has_own_state and any(map(is_interrupt, events))),
         killed=outcome.killed,
         stdout=out,
         stderr=err,

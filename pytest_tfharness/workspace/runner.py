@@ -27,13 +27,13 @@ from pytest_tfharness.model.result import CommandTimeout, Result
 from pytest_tfharness.model.state import State, managed
 from pytest_tfharness.offline.decision import Decision, decide
 from pytest_tfharness.protocol.replies import Outcome
-from pytest_tfharness.protocol.requests import Context, ListSecrets, RunCommand
+from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.stacks.references import Ref, producers
 from pytest_tfharness.staging import given_texts, widen
 from pytest_tfharness.workspace.results import error_for, read_result
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.state_handle import StateHandle
-from pytest_tfharness.workspace.variables import Variables, Vars
+from pytest_tfharness.workspace.variables import Variables, Vars, as_mapping
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 if TYPE_CHECKING:
@@ -81,7 +81,9 @@ class Runner:
         if plan and spec.name in ("apply", "show"):
             spec, context = spec.of_saved_plan(plan.spec), replace(plan.context, env=env)
         else:
-            var_files = self.variables.write(spec, overlay, mocked)
+            given = as_mapping(overlay, "vars")
+            extra = {name for hook in self.hooks for name in hook.extra_variables(spec, given)}
+            var_files = self.variables.write(spec, given, mocked, extra)
             context = Context(self.copy.root, env, var_files, remote_states=self._write_remote_states(spec, mocked))
             if self.unit:
                 outputs = values.dumps(self.unit.outputs(spec, mocked)).encode()
@@ -127,16 +129,14 @@ class Runner:
 
         def take_in(outcomes: list[Outcome]) -> Finished:
             state.commands.pop(sent, None)
-            if spec.name == "test" or self.unit or not outcomes[-1].ok:
-                self.learn_hidden_secrets()
+            state.secrets.learn(outcomes[-1].secrets)
             results = [read_result(self.copy, state.folder, outcome) for outcome in outcomes]
             after = self._take_in_change(command, results[-1], before) if spec.changes_state else None
             for outcome, result in zip(outcomes, results, strict=True):
                 if not ours or not result.ok:
                     session.listener.finished(self.name, result, outcome.native)
-                if outcome.cut_off and spec.name == "test":
-                    # A test file's runs report their own errors, before the command has ended.
-                    session.note_once(f'a test file of stack "{self.name}" failed. {outcome.cut_off}')
+                for note in outcome.notes:
+                    session.note_once(note)
                 for provider, types in outcome.approximated.items():
                     for kind, why in types.items():
                         session.note_once(f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}")
@@ -193,11 +193,6 @@ class Runner:
         """Raise if a command has written through a link in the copy, or has destroyed what a probe still finds."""
         self.copy.staged.check_links()
         self.state.probes.assert_destroyed()
-
-    def learn_hidden_secrets(self) -> None:
-        """Those that only the supervisor sees."""
-        with swallowed(HarnessError):
-            self.state.secrets.learn(self.state.client.ask(ListSecrets(self.state.id)))
 
     def _take_in_show(self, outcome: Outcome | None) -> Finished | None:
         if outcome is None:

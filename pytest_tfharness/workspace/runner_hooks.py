@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from pytest_tfharness.client.operation import Finished
+from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import RunCommand
@@ -10,6 +14,10 @@ from pytest_tfharness.protocol.requests import RunCommand
 
 class RunnerHooks:
     """A feature overrides those that it needs. None of the last three is called for a command of our own."""
+
+    def extra_variables(self, spec: CommandSpec, overlay: Mapping[str, Any]) -> set[str]:
+        """The names that this command takes although the stack does not declare them."""
+        return set()
 
     def before_command(self, command: RunCommand) -> RunCommand:
         """Returns the command that is to be sent."""

@@ -5,16 +5,15 @@ from __future__ import annotations
 import contextlib
 import difflib
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.sensitive import learn_secrets, learn_test_secrets
-from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
-from pytest_tfharness.config.variable_values import automatic_tfvars, given_by_flags, read_tfvars
+from pytest_tfharness.config.sensitive import learn_secrets
+from pytest_tfharness.config.variable_values import given_by_flags, read_tfvars
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
@@ -152,16 +151,18 @@ class Variables:
         values.plain(given, lambda value: None if isinstance(value, Ref) else value)
         return configuration
 
-    def write(self, spec: CommandSpec, overlay: Vars, mocked: list[Ref] | None = None) -> list[str]:
+    def write(
+        self, spec: CommandSpec, overlay: Vars, mocked: list[Ref] | None = None, undeclared: Collection[str] = ()
+    ) -> list[str]:
         """Files for `-var-file`, by their path from the workspace's folder. `-var` would corrupt some values.
 
         Values from flags go into them too, so that they are masked, and a destroy goes where the apply did.
         A reference that has no value yet takes its mock if `mocked` is a list, and is added to it.
+        The names in `undeclared` are accepted although the stack lacks them.
         """
         overlay = as_mapping(overlay, "vars")
         self._settle_defaults()
-        for_tests = self._check_for_test(spec, overlay) if spec.name == "test" else set()
-        configuration = self.check({name: value for name, value in overlay.items() if name not in for_tests})
+        configuration = self.check({name: value for name, value in overlay.items() if name not in undeclared})
         overlay.update(given_by_flags(spec.own_flags, configuration))
         files = self._write_values(given_by_flags(spec.env_flags, configuration), configuration)
         for path in self.var_files:
@@ -180,14 +181,6 @@ class Variables:
         files += self._write_values(resolved, configuration)
         self._overlays[tuple(files)] = overlay
         return files
-
-    def _check_for_test(self, spec: CommandSpec, overlay: Mapping[str, Any]) -> set[str]:
-        """Returns the names that only the test files and their helper modules take."""
-        folder = spec.value("test-directory")
-        configuration = self.copy.configuration_with(folder)
-        files = [*automatic_tfvars(self.copy.root / (folder or DEFAULT_FOLDER)), *self.var_files]
-        learn_test_secrets(self.state.secrets, configuration, files, self.copy.environment(), overlay)
-        return configuration.test_variables() - configuration.variables.keys()
 
     def _resolve(self, value: object, spec: CommandSpec, mocked: list[Ref] | None) -> object:
         if not isinstance(value, Ref):

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pytest_tfharness.config.configuration import read_configuration
-from pytest_tfharness.config.sensitive import learn_given, learn_secrets, learn_test_secrets
+from pytest_tfharness.config.sensitive import learn_given, learn_secrets
+from pytest_tfharness.features.tftest.variables import learn_test_secrets
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.state import parse_state
 from tests.config.folders import write

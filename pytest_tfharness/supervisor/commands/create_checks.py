@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.syntax import Block
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.journal.claims import FileClaims
 from pytest_tfharness.journal.created import Creator
@@ -58,14 +57,14 @@ class Overwrites:
         """The types that this command could overwrite or abandon, with no plan or state in which we would see it."""
         rows = self.rows_in_use(provider, configuration)
         found = {kind for kind in rows if kind.startswith("data.") and spec.configures}
-        if spec.name == "test" and _is_applied_by_tests(provider, configuration):
+        if spec.has_own_state and configuration.companions.may_apply_with(configuration.providers.get(provider, ())):
             protections = facts_of(provider).protections
             found |= rows.keys() | {
                 kind
                 for kind in configuration.types.get(provider, ())
                 if any(each.abandons and each.attribute in configuration.words for each in protections.get(kind, ()))
             }
-        elif spec.name != "test" and spec.creates and not (spec.known and self.checks_plans):
+        elif not spec.has_own_state and spec.creates and not (spec.known and self.checks_plans):
             found |= rows.keys()
         return sorted(found)
 
@@ -107,17 +106,3 @@ class Overwrites:
     def _creator(self, entry: Entry, folder: Path) -> Creator:
         reader = self._run.readers.get(entry.id)
         return Creator(entry, folder, reader.as_last_read() if reader else None)
-
-
-def _is_applied_by_tests(provider: str, configuration: Configuration) -> bool:
-    """Whether a test file has a run that applies, and may leave this provider real."""
-    names = configuration.providers.get(provider, frozenset())
-
-    def blocks(body: Block, kind: str) -> list[Block]:
-        return [block for block in body.children(kind) if names.intersection(block.labels)]
-
-    return any(
-        any(run.reference("command") != "plan" for run in body.children("run"))
-        and (blocks(body, "provider") or all("alias" in mock.attributes for mock in blocks(body, "mock_provider")))
-        for body in configuration.companions.bodies
-    )

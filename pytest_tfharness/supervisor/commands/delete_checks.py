@@ -9,15 +9,16 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.journal.created import Creator
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.evidence import among
 from pytest_tfharness.journal.ledger import Ledger
-from pytest_tfharness.journal.ownership import Owner, Tracked, mark_of
-from pytest_tfharness.model.addresses import matches, respell
-from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.journal.ownership import LOCATING, Owner, Tracked, mark_of
+from pytest_tfharness.model.addresses import respell
 from pytest_tfharness.model.state import State, stored_objects
+from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.interceptors.delete_guard import DeleteGuard, ObjectKey, Owners, refusal
+from pytest_tfharness.resource_types.attributes import Attributes
 from pytest_tfharness.supervisor.commands.plan_check import PlanCheck
 
 
@@ -43,18 +44,20 @@ class Deletes:
             approved = self._check(ledger, check)
         return DeleteGuard(self._owners, self.entry.is_mocked, approved, self.entry.destroy_imported)
 
-    def guard_of_test(self, configuration: Configuration, *, relayed: bool) -> DeleteGuard:
-        """The engine's `test` has a state of its own, and no plan that could be checked. Raises UsageError."""
-        for address in () if self.entry.destroy_imported else configuration.imports:
-            block = "*." + ".".join(address.split(".")[-2:])
-            provisioned = any(matches(block, f"*.{other}") for other in configuration.destroy_provisioners)
-            if provisioned or not relayed:
-                why = "it has a destroy-time provisioner" if provisioned else "a provider runs natively here"
-                raise UsageError(
-                    f'stack "{self.entry.name}" imports {address}, which `test` would destroy, because {why}.'
-                    "\n  If that is what you want, use ws.test() on a workspace with destroy_imported=True."
-                )
-        return DeleteGuard(Owners(), self.entry.is_mocked, (), self.entry.destroy_imported, pretends=True)
+    @staticmethod
+    def lifter(workspace: Creator) -> Interceptor:
+        """Lifts the protections on what the workspace has created. Only teardown does, as no user's command would."""
+        from pytest_tfharness.relay.interceptors.protection_lifter import ProtectionLifter
+
+        created: dict[str, list[Attributes]] = {}
+
+        def is_ours(kind: str, prior: Attributes) -> bool:
+            if kind not in created:
+                created[kind] = [each.attributes for each in workspace.created({kind})]
+            # A refresh may have filled in an attribute that the state lacks.
+            return any(all(prior.get(name) == it[name] for name in LOCATING if it.get(name)) for it in created[kind])
+
+        return ProtectionLifter(is_ours)
 
     @property
     def _ours(self) -> tuple[Owner, ...]:

@@ -76,7 +76,7 @@ class Isolation:
         if programs:
             self.require_programs_confined(programs[0])
         # A test file can mock a provider or override a data source by itself. If it does not, the call is refused.
-        certain = command.spec.name != "test"
+        certain = not command.spec.has_own_state
         if certain and (refused := sorted(a for a in decision.refused if configuration.types.get(a))):
             raise not_named(refused[0], self.entry.name, decision)
         for found in () if decision.real_backends else states:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
@@ -14,7 +13,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import read_for_engine
-from pytest_tfharness.journal.causes import LossCause, LossReason
+from pytest_tfharness.journal.causes import LossCause
 from pytest_tfharness.journal.created import abandoning
 from pytest_tfharness.journal.entry import Entry, Loss
 from pytest_tfharness.journal.evidence import read_events
@@ -36,8 +35,6 @@ from pytest_tfharness.supervisor.commands.state_reader import StateReader
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.provisioned import note_provisioned
 from pytest_tfharness.supervisor.state.stores import StateStore
-
-_TEST_LEFTOVERS = re.compile(r'"test_cleanup"|left (?:the following|some) resources|created the following resources')
 
 
 @dataclass
@@ -121,14 +118,12 @@ class CommandJournal:
 
     @contextlib.contextmanager
     def journalled(
-        self, job: Job, command: RunCommand, configuration: Configuration, *, relayed: bool = False, seen: bool = True
+        self, job: Job, command: RunCommand, configuration: Configuration, *, seen: bool = True
     ) -> Iterator[CommandReport]:
-        """Surrounds a command: `relayed` if all its creates will have receipts, `seen` if we get its output."""
+        """Surrounds a command. It is `seen` if we get its output."""
         record, spec = CommandReport(), command.spec
-        ledger = test = supplied = None
-        if spec.name == "test":
-            test = self._intend_test(command, configuration, relayed)
-        elif spec.name == "workspace new" and spec.value("state") and spec.operands and self.private:
+        ledger = supplied = None
+        if spec.name == "workspace new" and spec.value("state") and spec.operands and self.private:
             # A lineage of its own marks all that the file brings as not ours.
             self._entry.ledgers.append(supplied := Ledger(spec.operands[0], new_lineage()))
             self.save(durable=True)
@@ -143,13 +138,20 @@ class CommandJournal:
             # An engine that fails in good order exits with 1, and has released its lock.
             if (outcome := record.outcome) and not outcome.orderly:
                 self._entry.killed.append([outcome.started, time.time()])
-            if test:
-                self._conclude_test(test, outcome)
-            elif supplied and (not outcome or (outcome.orderly and not outcome.ok)):
+            if supplied and (not outcome or (outcome.orderly and not outcome.ok)):
                 self._entry.ledgers.remove(supplied)
             elif ledger and spec.changes_state:
                 with self._turn:
                     self._conclude(ledger, job, command, record)
+
+    def open_loss(self, command: RunCommand, configuration: Configuration, unrecorded: dict[str, LossCause]) -> Loss:
+        """Before a command with a state of its own. All that it creates is as good as lost until it is deleted."""
+        inputs = self._record_inputs(command, configuration)
+        loss = Loss(command.number, command.context.named_workspace, inputs, unrecorded, own_state=True)
+        self._entry.losses.append(loss)
+        self._note_needs(command)
+        self.save(durable=True)
+        return loss
 
     def take_stock(self, ledger: Ledger, state: State, imports: Mapping[str, str]) -> None:
         """Bring the ledger up to date with a state that no command of ours is changing.
@@ -281,27 +283,6 @@ class CommandJournal:
                 " a provisioner's `rm` or `git clean`.\n  The last good copy was put back, and may lack what was"
                 " created since. backend=tf.state_server() keeps the state out of the stack's folder."
             )
-
-    def _intend_test(self, command: RunCommand, configuration: Configuration, relayed: bool) -> Loss:
-        """The engine keeps a test's state in memory, so all that it creates is as good as lost until it is deleted."""
-        loss = Loss(
-            command.number, command.context.named_workspace, self._record_inputs(command, configuration), own_state=True
-        )
-        if not relayed or configuration.destroy_provisioners:
-            loss.unrecorded["test"] = LossCause(LossReason.NO_RECEIPTS)
-        self._entry.losses.append(loss)
-        self._note_needs(command)
-        self.save(durable=True)
-        return loss
-
-    def _conclude_test(self, loss: Loss, outcome: Outcome | None) -> None:
-        output = CommandOutput(self._folder, loss.command)
-        said = output.text(output.stdout) + output.text(output.stderr)
-        if not outcome or (outcome.orderly and not _TEST_LEFTOVERS.search(said)):
-            # Receipts can still show what a run's `skip_cleanup` left.
-            loss.unrecorded.clear()
-        with swallowed(OSError):
-            self.save()
 
     def _note_needs(self, command: RunCommand) -> None:
         self._needed.update(command.needs)

@@ -9,10 +9,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pytest_tfharness.config.cli_config import read_cli_config, with_dev_overrides
-from pytest_tfharness.config.sensitive import computes_secrets
 from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.confinement import Confinement
@@ -30,11 +29,9 @@ from pytest_tfharness.relay.crash import explain_crash
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.records import Death
 from pytest_tfharness.supervisor.commands.relaying import Providers, Relaying, Wiring
+from pytest_tfharness.supervisor.hooks import OutputFilter
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.run_context import RunContext
-
-if TYPE_CHECKING:
-    from pytest_tfharness.supervisor.verbose import QuietOutput
 
 
 @dataclass
@@ -50,9 +47,7 @@ class ReadyCommand:
     wiring: Wiring
     confinement: Confinement | None
     held: LocalProcess | None = None
-    detailed: bool = False
-    # Where a `test` writes when we have made it verbose.
-    quiet: QuietOutput | None = None
+    output_filter: OutputFilter | None = None
 
 
 @dataclass
@@ -92,7 +87,7 @@ class Launcher:
         flags: Sequence[str] = (),
         number: str | None = None,
         providers: Providers | None = None,
-        detailed: bool = False,
+        output_filter: OutputFilter | None = None,
         guards: Sequence[Interceptor] = (),
     ) -> ReadyCommand:
         """The caller must `finish` it or `drop` it."""
@@ -119,7 +114,7 @@ class Launcher:
             # An engine that holds only cut schemas has a small heap, and spends a tenth of its time collecting it.
             env.setdefault("GOGC", "300")
         env, confinement = self.relaying.isolation.for_engine(spec, env, wiring.sockets)
-        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, confinement, detailed=detailed)
+        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, confinement, None, output_filter)
 
     def hold(self, ready: ReadyCommand) -> None:
         """Let its engine load now, if it can do without a CLI configuration."""
@@ -133,8 +128,8 @@ class Launcher:
             held.kill()
             held.release()
             held.wait()
-        if ready.quiet:
-            ready.quiet.close()
+        if ready.output_filter:
+            ready.output_filter.close()
         return self.relaying.close(ready.wiring, teardown=job.teardown)
 
     def finish(
@@ -181,7 +176,6 @@ class Launcher:
             crash=_crash(output, providers, deaths) if code and providers and not killed else None,
             native=wiring.native,
             cut_off=isolation.explanation(output, refusals, teardown=job.teardown) if code and not killed else "",
-            withheld=ready.quiet.quietener.withheld if ready.quiet and ready.detailed else [],
         )
         job.outcomes.append(outcome)
         return outcome
@@ -207,14 +201,6 @@ class Launcher:
             env["TF_CLI_CONFIG_FILE"] = str(self.folder / "cli.tfrc")
         return env
 
-    def _is_made_verbose(self, ready: ReadyCommand) -> bool:
-        """Only then does `test` show what it planned, and which of the values are sensitive."""
-        spec, providers = ready.spec, ready.providers
-        # A test that sets the flag itself, either way, gets what it asked for.
-        if spec.name != "test" or not spec.is_on("json") or spec.value("verbose") is not None:
-            return False
-        return bool(ready.detailed or (providers and computes_secrets(providers.configuration)))
-
     def _start_locally(self, ready: ReadyCommand, args: list[str], stdout: Path, *, held: bool = False) -> LocalProcess:
         return LocalProcess(
             [str(self.engine.path), *args],
@@ -227,14 +213,10 @@ class Launcher:
         )
 
     def _start(self, ready: ReadyCommand) -> Process:
-        spec, args, root, env, output = ready.spec, ready.args, ready.root, ready.env, ready.output
-        stdout = output.stdout
+        args, root, env, output, stdout = ready.args, ready.root, ready.env, ready.output, ready.output.stdout
+        if ready.output_filter:
+            args, stdout = [args[0], *ready.output_filter.flags, *args[1:]], ready.output_filter.path
         try:
-            if self._is_made_verbose(ready):
-                from pytest_tfharness.supervisor.verbose import quiet_output
-
-                ready.quiet = quiet_output(self.engine, spec, root, env, stdout, self.relaying.secrets)
-                args, stdout = [args[0], "-verbose", *args[1:]], ready.quiet.path
             if not self.engine.image:
                 return self._start_locally(ready, args, stdout)
             from pytest_tfharness.engine.container import Container

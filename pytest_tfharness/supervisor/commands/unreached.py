@@ -47,5 +47,5 @@ class UnreachedPolicy:
         if spec.name == "plan":
             self._planned[spec.words] = unreached
             return True
-        # What the engine's `test` forgets is deleted from its receipts.
-        return spec.name == "test" and found == Found.NOTHING
+        # What a command forgets from a state of its own is deleted from its receipts.
+        return spec.has_own_state and found == Found.NOTHING

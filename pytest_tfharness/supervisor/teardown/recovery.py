@@ -77,11 +77,8 @@ class Recovery:
             return
         commands.enter()
         if not all(map(self._configurations.knows, self.open)):
-            # The supervisor that saw them is gone. A plan has the engine send them again.
-            if self._loss.own_state:
-                commands.plan_test_files()
-            else:
-                commands.run("plan", "-input=false", "-json", "-refresh=false", "-lock=false")
+            # The supervisor that saw them is gone.
+            commands.configure_providers(self._loss)
         providers = commands.providers()
         targets = {p.address: Target(p.address, binary=p.binary) for p in providers.selection.packages if p.binary}
         targets.update({address: Target(address, attach=entry) for address, entry in providers.attached.items()})

@@ -7,20 +7,18 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from pytest_tfharness.config import testfiles
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.overrides import prepare_for_teardown
 from pytest_tfharness.config.sensitive import learn_secrets
-from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed, read_for_engine
+from pytest_tfharness.journal.entry import Loss
 from pytest_tfharness.journal.fingerprint import differences
 from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics, secrets
-from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
@@ -91,14 +89,10 @@ class TeardownCommands:
             outcome = self._run_once(spec, known_ours)
         return outcome
 
-    def plan_test_files(self) -> None:
-        """A test's providers get their settings, and its module its variables, from the test files."""
-        root, tests = self.context.root, self.inputs.tests
-        for folder in (root, root / (tests or testfiles.DEFAULT_FOLDER)):
-            for name in testfiles.names_read(folder, tofu=is_tofu(self.workspace.engine)):
-                file = folder / name
-                write_file(file, testfiles.only_planning(file.read_bytes(), file), self.workspace.folder / "tree")
-        self.run("test", "-json", *([f"-test-directory={tests}"] if tests else []))
+    def configure_providers(self, loss: Loss) -> None:
+        """Have the engine send the providers their settings again, as the command of that loss did."""
+        offered = (hook.words_to_configure(loss, self.context.root) for hook in self.workspace.hooks)
+        self.run(*next(filter(None, offered), ["plan", "-input=false", "-json", "-refresh=false", "-lock=false"]))
 
     def must(self, *words: str, known_ours: Sequence[str] = ()) -> None:
         if not (outcome := self.run(*words, known_ours=known_ours)).ok:

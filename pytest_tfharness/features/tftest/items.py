@@ -3,41 +3,42 @@
 from __future__ import annotations
 
 import os
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
 from pytest_tfharness.config import files, testfiles
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import Home
+from pytest_tfharness.engine.environment import engine_environment
+from pytest_tfharness.engine.home import Home, private_folder
 from pytest_tfharness.engine.shims import engine_for
-from pytest_tfharness.engine.testcheck import errors_in
-from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.features.tftest.execution import FileExecution, require_test_command
+from pytest_tfharness.features.tftest.rewriting import ending_with, has_configuration, module_of
+from pytest_tfharness.model.diagnostics import Diagnostic, from_json
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.model.events import parse_events
+from pytest_tfharness.model.values import digest
 from pytest_tfharness.staging.git import ignore_pattern
 from pytest_tfharness.staging.project import repository_of
-from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun import options, runtime_of
 from pytest_tfharness.testrun.engines import SPEC, Engines
 from pytest_tfharness.testrun.tracebacks import without_traceback
 from pytest_tfharness.workspace.spec import Arguments
-from pytest_tfharness.workspace.testing import FileExecution, require_test_command
 
-if TYPE_CHECKING:
-    from pytest_tfharness.testrun.runtime import Runtime
+# The engine reads the test files beside a module that it refuses, and then stops, before it needs or runs anything.
+_REFUSED_MODULE = "stop_here {}\n"
 
 
 class TftestFile(pytest.File):
-    def __init__(self, *, runtime: Callable[[], Runtime], **node: Any) -> None:
-        super().__init__(**node)
-        self._runtime = runtime
-
     def collect(self) -> Iterator[TftestRun]:
         top = repository_of(str(self.path.parent)) or os.path.commonpath([self.path, self.config.rootpath])
-        module = testfiles.module_of(self.path, Path(top))
+        module = module_of(self.path, Path(top))
         try:
             data = files.read_bytes(self.path, self.path)
             runs = testfiles.runs_in(data, self.path)
@@ -48,7 +49,7 @@ class TftestFile(pytest.File):
             raise self.CollectError("\n\n".join(map(str, errors)))
         suffixes = [f"[{name}]" for name in options.engine_ids(specs)] if len(specs) > 1 else [""]
         for spec, suffix in zip(specs or [""], suffixes, strict=True):
-            batch = _Batch(self, module, data, list(runs), self._runtime)
+            batch = _Batch(self, module, data, list(runs))
             for name, block in runs.items():
                 item = TftestRun.from_parent(self, name=name + suffix, run=name, line=block.line, batch=batch)
                 item.stash[SPEC] = spec
@@ -86,7 +87,7 @@ class TftestRun(pytest.Item):
         self.batch.check(self)
 
     def teardown(self) -> None:
-        following = self.batch.runtime().lifetimes.next_item
+        following = runtime_of(self.session).lifetimes.next_item
         if not isinstance(following, TftestRun) or following.batch is not self.batch:
             self.batch.close()
 
@@ -112,18 +113,15 @@ class _Started:
 class _Batch:
     """One file's runs on one engine."""
 
-    def __init__(
-        self, file: TftestFile, module: Path, data: bytes, runs: list[str], runtime: Callable[[], Runtime]
-    ) -> None:
+    def __init__(self, file: TftestFile, module: Path, data: bytes, runs: list[str]) -> None:
         self._file = file
         self._module = module
         self._data = data
         self._runs = runs
-        self.runtime = runtime
         self._started: _Started | None = None
 
     def check(self, item: TftestRun) -> None:
-        engine = self.runtime().engines.of(item)
+        engine = runtime_of(item.session).engines.of(item)
         if not _reads(engine, item.path):
             reason = "its tofutest twin takes its place" if is_tofu(engine) else "only OpenTofu reads this file"
             raise pytest.skip.Exception(reason, _use_item_location=True)
@@ -156,8 +154,8 @@ class _Batch:
         path, module = self._file.path, self._module
         selected = [item.run for item in self._file.session.items if isinstance(item, TftestRun) and item.batch is self]
         last, name = max(selected or self._runs, key=self._runs.index), str(path.relative_to(module))
-        added = {} if last == self._runs[-1] else {name: testfiles.ending_with(last, self._data, path)}
-        if not testfiles.has_configuration(module):
+        added = {} if last == self._runs[-1] else {name: ending_with(last, self._data, path)}
+        if not has_configuration(module):
             # Each of its runs names a module of its own.
             added["main.tf"] = b""
         # The engine would load them all, download their modules, and fail this file for a mistake in another.
@@ -167,10 +165,36 @@ class _Batch:
             for other in files.names_in(folder)
             if other.endswith(testfiles.SUFFIXES) and folder / other != path
         ]
-        factory, tear_down = self.runtime().factory_apart(engine, self._file.nodeid)
+        factory, tear_down = runtime_of(self._file.session).factory_apart(engine, self._file.nodeid)
         try:
             runner = factory.create(Arguments(source=module, files=added, exclude=others))
             return _Started(FileExecution(runner, name), last, tear_down, set())
         except BaseException:
             tear_down()
             raise
+
+
+def errors_in(file: Path, data: bytes, engine: Engine, home: Home) -> list[Diagnostic]:
+    """Ask the engine, without running the file. If it cannot be asked, as in a container, a run will show them."""
+    valid = home.cache / "test-files" / digest([engine.name, str(engine.version), file.suffix, data.hex()])
+    if engine.image or valid.exists():
+        return []
+    name = f"it.tftest{file.suffix}"
+    with swallowed(OSError, subprocess.TimeoutExpired), tempfile.TemporaryDirectory(prefix="tfharness-") as folder:
+        Path(folder, "main.tf").write_text(_REFUSED_MODULE)
+        Path(folder, name).write_bytes(data)
+        said = subprocess.run(
+            [engine.path, "test", "-json"],
+            cwd=folder,
+            env=engine_environment(os.environ, {}),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        ).stdout
+        found = [from_json(event["diagnostic"]) for event in parse_events(said) if event.type == "diagnostic"]
+        errors = [replace(e, file=str(file)) for e in found if e.severity == "error" and e.file == name]
+        if found and not errors:
+            private_folder(valid.parent)
+            valid.touch()
+        return errors
+    return []

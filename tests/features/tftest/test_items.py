@@ -6,8 +6,8 @@ import re
 import pytest
 
 from tests import tools
+from tests.features.tftest.suites import Logging, run
 from tests.project import passed
-from tests.tftest.suites import Logging, run
 
 THREE = run("first") + run("second") + run("third")
 FILE = "tests/a.tftest.hcl"

@@ -10,7 +10,7 @@ import json
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -127,6 +127,8 @@ class Quietener:
 
 class QuietOutput:
     """The engine writes to `path`. What the quietener passes on is added to `stdout` as it comes, until `close`."""
+
+    flags: Sequence[str] = ("-verbose",)
 
     def __init__(self, stdout: Path, quietener: Quietener) -> None:
         self.quietener = quietener

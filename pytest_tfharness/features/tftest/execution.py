@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from pytest_tfharness.config import testfiles
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.tftest.rewriting import folder_flag
 from pytest_tfharness.model import diagnostics
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.engine import Engine, is_tofu
-from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.events import Event
 from pytest_tfharness.model.result import TerraformError
 from pytest_tfharness.model.run_results import RunResult, is_interrupt, run_id, verdict
-from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.protocol.requests import ListSecrets, RunCommand
 from pytest_tfharness.staging import widen
 from pytest_tfharness.workspace.results import diagnostics_in
 from pytest_tfharness.workspace.runner import Runner, Timeout
@@ -37,7 +39,7 @@ def prepare_test(runner: Runner, files: Sequence[str], vars: Vars, timeout: Time
     runner.state.require_open()
     source = copy.origin(copy.root)
     names = [os.path.relpath(file, source) if os.path.isabs(file) else os.path.normpath(file) for file in files]
-    folder = testfiles.folder_flag(names)
+    folder = folder_flag(names)
     words = ["test", "-json", *(f"-filter={name}" for name in names)]
     if folder:
         words.append(f"-test-directory={folder}")
@@ -89,7 +91,10 @@ class FileExecution:
         errors = [error for error in found.diagnostics if error.severity == "error"] if found else []
         if found and errors and not any(diagnostics.NO_ANSWER.search(error.summary) for error in errors):
             self._explained += errors
-            self._runner.learn_hidden_secrets()
+            state = self._runner.state
+            # The command is still running, so no outcome has brought its secrets yet.
+            with swallowed(HarnessError):
+                state.secrets.learn(state.client.ask(ListSecrets(state.id)))
             return Shortfall(self._render(errors), stops_file=found.status == "error")
         finished = self._command.finish()
         result = finished.result

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from pytest_tfharness import TerraformError, UsageError
-from tests.tftest.suites import junit_outcomes, plain_verdicts
+from tests.features.tftest.suites import junit_outcomes, plain_verdicts
 
 MODULE = """
 terraform {

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from pytest_tfharness import Harness, UsageError
+from tests.features.tftest.suites import Logging, run
 from tests.project import until
 from tests.teardown.service import PROVIDER, UNDELETABLE, key, serving
-from tests.tftest.suites import Logging, run
 
 pytestmark = pytest.mark.slow
 
