@@ -22,6 +22,10 @@ def run_supervisor(start: Start) -> None:
 
 def supervisor_hooks(workspace: SupervisedWorkspace) -> Iterator[SupervisorHooks]:
     """The first surrounds the others."""
+    if "terragrunt" in workspace.entry.features:
+        from pytest_tfharness.features.terragrunt.supervised import SupervisedUnit
+
+        yield SupervisedUnit(workspace)
     from pytest_tfharness.features.coverage.sampling import Sampling
 
     yield Sampling()

@@ -6,7 +6,9 @@ import urllib.request
 import pytest
 from hypothesis import settings
 
+from pytest_tfharness import Harness
 from tests import tools
+from tests.offline.account import listening
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
@@ -62,3 +64,16 @@ def aws(monkeypatch):
     # Its data belongs to this process, and would outlive the server.
     urllib.request.urlopen(f"{os.environ['AWS_ENDPOINT_URL']}/moto-api/reset", b"").close()
     server.stop()
+
+
+@pytest.fixture
+def account():
+    with listening() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def one_tf():
+    """For what does not depend on the engine."""
+    with Harness(engine=tools.TERRAFORM) as tf:
+        yield tf

@@ -150,7 +150,7 @@ class Harness:
         name: str | None = None,
     ) -> Workspace:
         """A throwaway copy of a Terragrunt unit. Each of its dependencies gets one too, with all but its `vars`."""
-        from pytest_tfharness.workspace.units import create_unit
+        from pytest_tfharness.features.terragrunt.units import create_unit
 
         given = Arguments(name=name, source=unit, vars=vars, env=env, mock=mock, real=real, remote_states=remote_states)
         return workspace_of(create_unit(self._factory, unit, given))
@@ -260,6 +260,7 @@ class Harness:
         """`parameters` are those of the calling method, which has one for each field of `Arguments`."""
         arguments = Arguments(**{field.name: parameters[field.name] for field in dataclasses.fields(Arguments)})
         runner = make(arguments)
+        self._note_unused_unit(runner)
         main = runner.copy.origin(runner.copy.root / "main.tf")
         if arguments.hcl is not None and main in runner.copy.staged.replaced:
             warnings.warn(
@@ -269,6 +270,12 @@ class Harness:
                 stacklevel=3,
             )
         return workspace_of(runner)
+
+    def _note_unused_unit(self, runner: Runner) -> None:
+        staged = runner.copy.staged
+        if staged.top and (staged.root / "terragrunt.hcl").exists():
+            what = f"{staged.origin(staged.root)} ran without its terragrunt.hcl."
+            self._host.session.note_once(f"{what} To run with it, use tf.terragrunt().")
 
     def _require_standalone(self) -> None:
         if isinstance(self, HostedHarness):

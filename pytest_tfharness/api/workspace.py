@@ -100,7 +100,9 @@ class Workspace(Handle):
     @property
     def dependencies(self) -> Mapping[str, Workspace]:
         """For a Terragrunt unit: maps each `dependency` block's name to its workspace."""
-        blocks = self._runner.unit.blocks if self._runner.unit else ()
+        from pytest_tfharness.features.terragrunt.dependencies import unit_of
+
+        blocks = unit.blocks if (unit := unit_of(self._runner)) else ()
         return {block.name: workspace_of(runner) for block, runner in blocks if block.name}
 
     def init(self, *, timeout: Timeout = None, check: bool = True, retry: Strings = (), attempts: int = 3) -> Result:
@@ -378,9 +380,9 @@ class Workspace(Handle):
         return f"<Workspace {self.name!r}>"
 
     def _require_plain(self, method: str) -> None:
-        if self._runner.unit:
+        if wrapper := self._runner.state.wrapper:
             raise UsageError(
-                f'{method} cannot be used on "{self.name}", since Terragrunt chooses its folder and source.'
+                f'{method} cannot be used on "{self.name}", since {wrapper} chooses its folder and source.'
             )
 
     def _fetch_modules(self) -> None:

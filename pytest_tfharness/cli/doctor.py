@@ -11,10 +11,10 @@ from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.mirror import check_mirror
+from pytest_tfharness.features.terragrunt.program import find_terragrunt
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.terragrunt.program import find_terragrunt
 
 
 def doctor(engine: str | None, mirror: str | None, home: Home) -> int:

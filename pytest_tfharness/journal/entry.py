@@ -8,7 +8,9 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol, TypeVar
+
+import msgspec
 
 from pytest_tfharness.engine.stored import Damaged, Format
 from pytest_tfharness.journal.causes import LossCause
@@ -22,6 +24,15 @@ FORMAT = 4
 # Beside the entry, for a real backend: its settings, and its type if the stack's is replaced.
 SETTINGS_FILE = "backend.tfbackend.json"
 TYPE_FILE = "backend.type"
+
+
+class EntryPart(Protocol):
+    """A dataclass in which a feature stores its facts about a workspace."""
+
+    NAME: ClassVar[str]
+
+
+Part = TypeVar("Part", bound=EntryPart)
 
 
 @dataclass
@@ -44,15 +55,6 @@ class Loss:
         if "*" in self.forgiven:
             return {}
         return {name: why for name, why in self.unrecorded.items() if name not in self.forgiven}
-
-
-@dataclass(frozen=True)
-class Unit:
-    """A Terragrunt unit. `folder` is from the entry's, and `protected` says that it has `prevent_destroy`."""
-
-    folder: str
-    program: str
-    protected: bool = False
 
 
 @dataclass
@@ -99,7 +101,10 @@ class Entry:
     # The names in `env=`, and the keys of `remote_states=`.
     given_env: list[str] = field(default_factory=list)
     remote_states: list[str] = field(default_factory=list)
-    unit: Unit | None = None
+    # The program that runs around the engine, if one does. It may write anything in the copy, even a backend.
+    wrapper: str | None = None
+    # Each feature's own part, by its name. See `part`.
+    features: dict[str, Any] = field(default_factory=dict)
     destroy_imported: bool = False
     keep: bool = False
     reuse: Reuse | None = None
@@ -127,6 +132,16 @@ class Entry:
     # Why teardown left it.
     problem: str | None = None
     version: int = FORMAT
+
+    def part(self, kind: type[Part]) -> Part | None:
+        """A feature's own part, if it has one here. A change to that is saved with the entry. Raises Damaged."""
+        if isinstance(found := self.features.get(kind.NAME), kind | None):
+            return found
+        try:
+            self.features[kind.NAME] = part = msgspec.convert(found, kind)
+        except msgspec.ValidationError as error:
+            raise Damaged(f"the entry of workspace {self.id} is damaged (its {kind.NAME}: {error}).") from None
+        return part
 
     def is_mocked(self, provider: str, type: str) -> bool:
         return provider in self.mocked or type in self.mocked_types.get(provider, ())

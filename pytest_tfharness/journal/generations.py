@@ -52,7 +52,9 @@ def prune(folder: Path, entry: Entry) -> None:
     needed = {f"kept-files-{entry.generation}"}
     for inputs in entry.all_inputs():
         needed |= {f"tree-{inputs.generation}", f"kept-files-{inputs.generation}", *inputs.var_files}
-        needed |= {name for name in (inputs.snapshot, inputs.outputs, *inputs.remote_states.values()) if name}
+        needed |= {
+            name for name in (inputs.snapshot, *inputs.attachments.values(), *inputs.remote_states.values()) if name
+        }
     intents = [(number, intent) for ledger in entry.ledgers for number, intent in ledger.intents.items()]
     commands = {loss.command for loss in entry.losses} | {n for number, i in intents for n in (number, i.plan)}
     unwanted = [path for path in folder.iterdir() if _DISPOSABLE.fullmatch(path.name)]

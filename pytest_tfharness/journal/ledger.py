@@ -29,8 +29,8 @@ class DestroyInputs:
     has_applied: bool = False
     # The `-test-directory` of a `test`, whose helper modules can need more providers.
     tests: str | None = None
-    # For a Terragrunt unit: the file that has its dependencies' outputs.
-    outputs: str | None = None
+    # The files that features need for the command, each by a name of the feature's choosing.
+    attachments: dict[str, str] = field(default_factory=dict)
     # The state file for each key of `remote_states=`.
     remote_states: dict[str, str] = field(default_factory=dict)
 

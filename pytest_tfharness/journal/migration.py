@@ -46,7 +46,7 @@ def from_format_2(old: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def from_format_3(old: Mapping[str, Any]) -> dict[str, Any]:
-    """Format 3 had other names for some fields, and stored a sentence for each loss."""
+    """Format 3 had other names for some fields, no place for each feature's own, and a sentence for each loss."""
     ledgers = [
         {
             **_with_inputs(ledger),
@@ -64,7 +64,10 @@ def from_format_3(old: Mapping[str, Any]) -> dict[str, Any]:
         }
         for loss in old.get("losses", ())
     ]
-    return {**old, "applied_at": old.get("batch"), "ledgers": ledgers, "losses": losses, "version": 4}
+    renamed: dict[str, Any] = {"applied_at": old.get("batch"), "ledgers": ledgers, "losses": losses, "features": {}}
+    if unit := old.get("unit"):
+        renamed["features"]["terragrunt"], renamed["wrapper"] = unit, "Terragrunt"
+    return {**old, **renamed, "version": 4}
 
 
 def _intent(old: Mapping[str, Any]) -> dict[str, Any]:
@@ -74,7 +77,10 @@ def _intent(old: Mapping[str, Any]) -> dict[str, Any]:
 
 def _with_inputs(holder: Mapping[str, Any]) -> dict[str, Any]:
     inputs = holder.get("recipe")
-    return {**holder, "inputs": inputs and {**inputs, "has_applied": inputs.get("firm", False)}}
+    if inputs:
+        attachments = {"terragrunt": inputs["outputs"]} if inputs.get("outputs") else {}
+        inputs = {**inputs, "has_applied": inputs.get("firm", False), "attachments": attachments}
+    return {**holder, "inputs": inputs}
 
 
 def _causes(sentences: Mapping[str, str]) -> dict[str, dict[str, Any]]:

@@ -13,6 +13,8 @@ from pytest_tfharness.model.engine import TERRAFORM_REGISTRY, TOFU_REGISTRY, ful
 _LOCAL = {"archive", "cloudinit", "external", "local", "null", "random", "template", "time", "tls"}
 # The local providers that can run a program.
 _RUN_PROGRAMS = {"external", "local"}
+# The account that an offline workspace seems to be in.
+MADE_UP_AWS_ACCOUNT = "123456789012"
 # The types of local providers that would connect, or that only wait.
 CONNECTING = frozenset({"data.tls_certificate"})
 _MOCKED_BY_ALL = CONNECTING | {"time_sleep"}

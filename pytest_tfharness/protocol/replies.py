@@ -35,10 +35,8 @@ class Outcome:
     shown: Outcome | None = None
     # For one that failed in an offline workspace: what it was denied, and the cure.
     cut_off: str = ""
-    # For one that we did not start, because of what its plan would do: the errors.
-    refused: list[Diagnostic] = field(default_factory=list)
-    # What Terragrunt said, if it failed before or after the engine.
-    terragrunt_error: str | None = None
+    # Errors that the engine did not print: why we refused to start it, or what a program around it said.
+    errors: list[Diagnostic] = field(default_factory=list)
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.
     output: tuple[Excerpt, bytes] | None = None
     # For the end of the run. Each is shown once.

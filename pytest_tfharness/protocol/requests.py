@@ -62,11 +62,16 @@ class Context:
     root: Path
     env: Mapping[str, str]
     var_files: Sequence[str] = ()
-    # For a Terragrunt unit: the file that has its dependencies' outputs, and the environment that Terragrunt was given.
-    outputs: str | None = None
-    before_terragrunt: Mapping[str, str] | None = None
+    # The files that features need for the command, as `DestroyInputs` has them.
+    attachments: Mapping[str, str] = field(default_factory=dict)
+    # The environment that a program which runs around the engine was given, if `env` comes from such a program.
+    given_to_wrapper: Mapping[str, str] | None = None
     # The state file for each key of `remote_states=`.
     remote_states: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def original_env(self) -> Mapping[str, str]:
+        return self.given_to_wrapper or self.env
 
     @property
     def named_workspace(self) -> str:

@@ -16,7 +16,7 @@ from pytest_tfharness.staging import authors
 from pytest_tfharness.staging.checkout import Checkout, check_out
 from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.linked_modules import copy_linked_modules
-from pytest_tfharness.staging.making import stage, stage_unit
+from pytest_tfharness.staging.making import stage, stage_project
 from pytest_tfharness.staging.paths import locate, project_of
 from pytest_tfharness.staging.provisioner_files import first_edit, provisioner_inputs
 from pytest_tfharness.staging.spares import prune, recycle
@@ -42,6 +42,6 @@ __all__ = [
     "prune",
     "recycle",
     "stage",
-    "stage_unit",
+    "stage_project",
     "widen",
 ]

@@ -22,7 +22,6 @@ from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
 from pytest_tfharness.staging.stack_files import Stack, discover, no_configuration
 from pytest_tfharness.staging.staged import Staged, look
-from pytest_tfharness.staging.units import reach_of_unit
 
 _INLINE_DEPTH = 3
 
@@ -90,11 +89,11 @@ def stage(
     )
 
 
-def stage_unit(source: Path, tree: Path, *, tofu: bool, home: Home) -> Staged:
-    """Copy the project of the Terragrunt unit, or stack file, in `source` into the new folder `tree`."""
+def stage_project(source: Path, tree: Path, reach_of: Callable[[str], Reach], *, tofu: bool, home: Home) -> Staged:
+    """Copy into the new folder `tree` what `reach_of` says of `source`, whose configuration we do not read."""
     tree, root = tree.absolute(), _real_root(source)
     exclusions = Exclusions(root, _our_folders(tree, home))
-    plan = CopyPlan(root, tofu, Places(), exclusions, home, reach_of_unit(root))
+    plan = CopyPlan(root, tofu, Places(), exclusions, home, reach_of(root))
     _, listing = _build(tree, plan, {}, lambda tree, places: ())
     guarded = {path: look(path) for path in listing.programs}
     placed = {place: found.entries for place, found in listing.folders.items()}

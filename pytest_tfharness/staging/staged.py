@@ -27,7 +27,7 @@ class Staged:
     names: Places = field(default=Places(), repr=False)
     """Between the paths that the user knows and their places."""
     plan: CopyPlan | None = field(default=None, repr=False)
-    """How far the copy goes now. None if it does not follow its configuration, as that of a Terragrunt unit."""
+    """How far the copy goes now. None if it does not follow its configuration, as one from `stage_project` does not."""
     first_plan: CopyPlan | None = field(default=None, repr=False)
     """How it was made. None if another run made it."""
     placed: Mapping[str, Collection[str]] = field(default_factory=dict, repr=False)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.journal.entry import Loss
-from pytest_tfharness.protocol.replies import Outcome
-from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.protocol.replies import Outcome, TeardownReport
+from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.supervisor.job import Job
 
 if TYPE_CHECKING:
@@ -46,12 +46,38 @@ class EngineRun:
     outcome: Outcome | None = None
 
 
+class TeardownWork(Protocol):
+    """What a feature may use of a teardown."""
+
+    job: Job
+    report: TeardownReport
+    # Why something is left. Any cause fails the teardown.
+    causes: list[str]
+
+    def latest_context(self) -> Context:
+        """That of the command which last made something, in the copy that it ran in."""
+
+    def may_hold_resources(self) -> bool: ...
+
+
 class SupervisorHooks:
     """A feature overrides those that it needs."""
+
+    def around_command(self, job: Job, command: RunCommand, proceed: Callable[[RunCommand], None]) -> None:
+        """Surrounds each command of the test, with its `init`. The command's outcome is then the job's last."""
+        proceed(command)
 
     def around_engine(self, run: EngineRun) -> contextlib.AbstractContextManager[None]:
         """Surrounds every command that needs `init`, those of teardown included."""
         return contextlib.nullcontext()
+
+    def around_teardown(self, work: TeardownWork, proceed: Callable[[], None], *, whole: bool) -> None:
+        """Surrounds a `whole` teardown, or the destroying of some objects of a workspace that stays up."""
+        proceed()
+
+    def engine_context(self, job: Job, context: Context) -> Context:
+        """What `around_command` would make of that context, for a command that it cannot surround."""
+        return context
 
     def words_to_configure(self, loss: Loss, root: Path) -> list[str] | None:
         """A command that changes nothing and configures the providers as that of `loss` did, if `plan` would not."""

@@ -40,8 +40,8 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
     workspace.journal.private |= workspace.server is not None
     context = replace(context, env={k: v for k, v in context.env.items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")})
     job, spec = Job(workspace.run, timeout=None, teardown=True), CommandSpec.parse(words, context.env)
-    if workspace.unit:
-        context = workspace.unit.with_inputs(job, replace(context, outputs=entry.latest_inputs().outputs))
+    for hook in workspace.hooks:
+        context = hook.engine_context(job, replace(context, attachments=entry.latest_inputs().attachments))
     context = replace(context, remote_states=inputs.remote_states)
     command = RunCommand(entry.id, launcher.next_number(), spec, context, chosen=required_variables(inputs.fingerprint))
     try:

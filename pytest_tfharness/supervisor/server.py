@@ -111,7 +111,7 @@ class Server:
             case requests.ListSpared():
                 return request.answer(registry[request.workspace].entry.spared())
             case requests.ListSecrets():
-                return request.answer(registry[request.workspace].hidden_secrets())
+                return request.answer(list(registry[request.workspace].relaying.secrets))
             case requests.ListCalls():
                 return request.answer(registry[request.workspace].relaying.calls())
             case requests.FindRouting():
@@ -190,7 +190,7 @@ class Server:
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
             if command.spec.name == "apply":
                 self._shared.note_apply(command.workspace, outcome.ok)
-        job.outcomes[-1].secrets.extend(workspace.hidden_secrets())
+        job.outcomes[-1].secrets.extend(list(workspace.relaying.secrets))
         return job.outcomes
 
     def _read_state(self, job: Job, request: requests.ReadState) -> StoredState | None:

@@ -32,8 +32,8 @@ def around_command(workspace: SupervisedWorkspace, job: Job, command: RunCommand
     from pytest_tfharness.staging import authors
 
     spec, tree, root = command.spec, workspace.folder / "tree", command.context.root
-    # A twin has a copy of its own, which no later run takes up. Terragrunt's hooks can run with any command.
-    may_write = root.is_relative_to(tree) and (spec.configures or spec.changes_folder or workspace.unit)
+    # A twin has a copy of its own, which no later run takes up. A wrapper's hooks can run with any command.
+    may_write = root.is_relative_to(tree) and (spec.configures or spec.changes_folder or workspace.entry.wrapper)
     with authors.command_running(tree, root, applies=spec.provisions) if may_write else contextlib.nullcontext():
         yield
     if reuse.provisioned and spec.applies:

@@ -18,7 +18,7 @@ from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.engine.initialiser import InitFailed
 from pytest_tfharness.journal import generations
-from pytest_tfharness.journal.entry import Entry, Unit
+from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.settings_history import HISTORY_FILE, SettingsHistory
 from pytest_tfharness.model.engine import is_tofu, load_engine
@@ -48,7 +48,6 @@ from pytest_tfharness.supervisor.state.stores import open_store
 
 if TYPE_CHECKING:
     from pytest_tfharness.supervisor.state.http_backend import HttpBackend
-    from pytest_tfharness.supervisor.units import SupervisedUnit
 
 
 HookMaker = Callable[["SupervisedWorkspace"], Iterable[SupervisorHooks]]
@@ -98,7 +97,6 @@ class SupervisedWorkspace:
         self.journal = CommandJournal(entry, run.journal, self.store, self.reader, env, reopened=bool(reopening))
         self.settings_checks = SettingsChecks(entry, self.history, self.launcher, self.reader, bool(reopening))
         self.deletes = Deletes(entry)
-        self.unit = self._supervise_unit(entry.unit) if entry.unit else None
         self.jobs: set[Job] = set()
         # For one that is reused: whether what the earlier run left is ready for this run's plans, and the lock on that.
         self.is_continued = False
@@ -133,11 +131,11 @@ class SupervisedWorkspace:
 
     def run_command(self, job: Job, command: RunCommand, launched: Callable[[], None] = lambda: None) -> Outcome:
         """Returns the outcome that counts: the command's own, or that of an `init` which failed before it."""
+        proceed: Callable[[RunCommand], None] = partial(self._run, job, launched=launched)
+        for hook in () if job.teardown else reversed(self.hooks):
+            proceed = partial(hook.around_command, job, proceed=proceed)
         try:
-            if self.unit and not job.teardown and command.spec.name not in ("", "version"):
-                self.unit.run_command(job, command, lambda adapted: self._run(job, adapted, launched))
-            else:
-                self._run(job, command, launched)
+            proceed(command)
         except (InitFailed, NotApplied):
             pass
         except Stopped:
@@ -148,14 +146,6 @@ class SupervisedWorkspace:
     def require_usable(self, inputs: DestroyInputs) -> None:
         if self.reopening and (objection := self.reopening.objection(inputs)):
             raise UsageError(objection)
-
-    def hidden_secrets(self) -> list[str]:
-        return [*self.relaying.secrets, *(self.unit.secrets.spellings if self.unit else ())]
-
-    def _supervise_unit(self, unit: Unit) -> SupervisedUnit:
-        from pytest_tfharness.supervisor.units import SupervisedUnit
-
-        return SupervisedUnit(unit, self.launcher, self.init)
 
     def _run(self, job: Job, command: RunCommand, launched: Callable[[], None]) -> None:
         spec, context = command.spec, command.context

@@ -20,7 +20,7 @@ from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
 from pytest_tfharness.engine.statefile import data_folder, local_state_path, local_workspaces
 from pytest_tfharness.journal import passed_on
-from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry, Unit
+from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry
 from pytest_tfharness.journal.generations import next_command_number
 from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.journal.leftovers import cannot_reuse
@@ -107,19 +107,15 @@ def create(session: Session, spec: WorkspaceSpec) -> Runner:
         given = given_texts(spec.vars, places_of(spec.var_files), engine_environment(os.environ, spec.env))
         staged = _stage(session, spec, source, folder / "tree", spec.files, given)
         copy = WorkingCopy(staged, spec.engine, spec.env, spec.shim_env, spec.folders)
-        runner = enrol(session, spec, folder, copy, spot)
+        runner = enrol(session, spec, new_entry(session, spec, folder, staged), copy, spot)
     point_at_needs(runner)
-    if spec.source and (staged.root / "terragrunt.hcl").exists():
-        session.note_once(f"{spec.source} ran without its terragrunt.hcl. To run with it, use tf.terragrunt().")
     return runner
 
 
-def enrol(
-    session: Session, spec: WorkspaceSpec, folder: Path, copy: WorkingCopy, spot: Spot | None, unit: Unit | None = None
-) -> Runner:
+def enrol(session: Session, spec: WorkspaceSpec, entry: Entry, copy: WorkingCopy, spot: Spot | None) -> Runner:
     """Give a new copy its state, and hand it to the supervisor."""
+    folder = Path(entry.folder)
     copy.stage_paths(spec.vars)
-    entry = replace(_new_entry(session, spec, folder, copy.staged), unit=unit)
     files, earlier = _choose_backend(entry, spec.backend, copy), spot and spot.earlier
     if earlier and (earlier.backend != entry.backend or any(_read(folder / n) != files.get(n) for n in _BACKEND_FILES)):
         raise cannot_reuse(session.group.home, earlier, "its backend= has changed.")
@@ -168,7 +164,7 @@ def _stage(
     )
 
 
-def _new_entry(session: Session, spec: WorkspaceSpec, folder: Path, staged: Staged) -> Entry:
+def new_entry(session: Session, spec: WorkspaceSpec, folder: Path, staged: Staged) -> Entry:
     return Entry(
         id=folder.name,
         name=spec.name,
@@ -229,6 +225,7 @@ def _register(
         home=copy if entry.backend == "local" else None,
         server=entry.server,
         borrowed=entry.borrowed,
+        wrapper=entry.wrapper,
         choices=entry.choices,
     )
     variables = Variables(copy, state, dict(spec.vars), spec.var_files, spec.default_vars)
@@ -300,16 +297,15 @@ def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runne
     with new_folder(session) as folder:
         copy = _duplicate(original.copy, folder / "tree")
         copy.env = {**copy.env, "TF_WORKSPACE": named}
-        entry = replace(_new_entry(session, spec, folder, copy.staged), scratch=True, keep=False)
-        if original.unit:
-            # Terragrunt still runs in the original, since a unit's working folder is named after the unit's path.
-            theirs = original.unit.stored
-            entry.unit = replace(theirs, folder=os.path.relpath(original.state.folder / theirs.folder, folder))
+        entry = replace(new_entry(session, spec, folder, copy.staged), scratch=True, keep=False)
+        for hook in original.hooks:
+            hook.extend_scratch(entry)
         vars = {**original.variables.values, **original.variables.last_applied()}
         files = original.variables.files
-        spec = replace(spec, vars=vars, default_vars={}, var_files=files, checks_names=False)
+        spec = replace(
+            spec, vars=vars, default_vars={}, var_files=files, checks_names=False, hook_makers=original.hook_makers
+        )
         scratch = _register(session, entry, copy, spec, copy_of=original.state.id)
-        scratch.unit = original.unit
         scratch.state.secrets.learn_from(original.state.secrets)
         path = local_state_path(copy.root, named)
         private_folder(path.parent)

@@ -52,12 +52,10 @@ def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
         found = [_localise(copy, diagnostics.from_json(fields)) for fields in json.loads(document)["diagnostics"]]
     if not outcome.ok and not any(diagnostic.severity == "error" for diagnostic in found):
         found += [_localise(copy, diagnostic) for diagnostic in diagnostics.from_text(err)]
-    found += outcome.refused
-    if outcome.terragrunt_error:
-        found.append(_localise(copy, Diagnostic("error", "Terragrunt failed", outcome.terragrunt_error)))
+    found += [_localise(copy, error) for error in outcome.errors]
     return Result(
         command=tuple(outcome.args),
-        exit_code=outcome.exit_code or int(bool(outcome.terragrunt_error)),
+        exit_code=outcome.exit_code or int(bool(outcome.errors)),
         started=outcome.started,
         duration=outcome.duration,
         # Someone else can interrupt the engine too, and `test` then exits with 0.

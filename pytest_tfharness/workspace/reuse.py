@@ -116,9 +116,6 @@ def _with_all_inputs(reuse: Reuse, earlier: Entry, folder: Path, copy: WorkingCo
 
 
 def _continuing(earlier: Entry, new: Entry) -> Entry:
-    unit = new.unit
-    if unit and earlier.unit:
-        unit = replace(unit, protected=unit.protected or earlier.unit.protected)
     return replace(
         earlier,
         name=new.name,
@@ -131,7 +128,8 @@ def _continuing(earlier: Entry, new: Entry) -> Entry:
         choices=new.choices,
         given_env=new.given_env,
         remote_states=new.remote_states,
-        unit=unit,
+        wrapper=new.wrapper,
+        features=earlier.features | new.features,
         destroy_imported=new.destroy_imported,
         restored=None,
         problem=None,

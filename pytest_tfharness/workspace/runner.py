@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import structs
 
@@ -18,7 +18,6 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.statefile import local_state_path
 from pytest_tfharness.journal.output import CommandOutput
-from pytest_tfharness.model import values
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, Reason, StateUnreadable, UsageError
 from pytest_tfharness.model.events import began_changing
@@ -35,9 +34,6 @@ from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.state_handle import StateHandle
 from pytest_tfharness.workspace.variables import Variables, Vars, as_mapping
 from pytest_tfharness.workspace.working_copy import WorkingCopy
-
-if TYPE_CHECKING:
-    from pytest_tfharness.workspace.dependencies import UnitDependencies
 
 Timeout = float | str | None
 
@@ -58,7 +54,6 @@ class Runner:
     # The test's last command, and whether that got as far as changing anything.
     last_command: RunCommand | None = None
     last_touched: bool = False
-    unit: UnitDependencies | None = None
     # What the test holds in its place, if a test does.
     handle: Handle | None = None
     # The command that made each saved plan, by its file.
@@ -84,10 +79,9 @@ class Runner:
             given = as_mapping(overlay, "vars")
             extra = {name for hook in self.hooks for name in hook.extra_variables(spec, given)}
             var_files = self.variables.write(spec, given, mocked, extra)
-            context = Context(self.copy.root, env, var_files, remote_states=self._write_remote_states(spec, mocked))
-            if self.unit:
-                outputs = values.dumps(self.unit.outputs(spec, mocked)).encode()
-                context = replace(context, outputs=self.variables.store(outputs, ".outputs.json"))
+            remote_states = self._write_remote_states(spec, mocked)
+            attached = {name: file for hook in self.hooks for name, file in hook.attachments(spec, mocked).items()}
+            context = Context(self.copy.root, env, var_files, attached, remote_states=remote_states)
         dependencies = self.dependencies(overlay)
         for dependency in dependencies:
             state.secrets.learn_from(dependency.state.secrets)

@@ -7,9 +7,11 @@ from typing import Any
 
 from pytest_tfharness.client.operation import Finished
 from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.stacks.references import Ref
 
 
 class RunnerHooks:
@@ -18,6 +20,13 @@ class RunnerHooks:
     def extra_variables(self, spec: CommandSpec, overlay: Mapping[str, Any]) -> set[str]:
         """The names that this command takes although the stack does not declare them."""
         return set()
+
+    def attachments(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, str]:
+        """Files for the feature's hooks in the supervisor, which teardown gets too. `mocked` is as for a `Ref`."""
+        return {}
+
+    def extend_scratch(self, entry: Entry) -> None:
+        """Give the feature's part to the new entry of a scratch copy of this workspace."""
 
     def before_command(self, command: RunCommand) -> RunCommand:
         """Returns the command that is to be sent."""

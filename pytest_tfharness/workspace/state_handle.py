@@ -44,6 +44,8 @@ class StateHandle:
     server: str | None = None
     # A shared stack that another process applied.
     borrowed: bool = False
+    # The program that runs around the engine, if one does.
+    wrapper: str | None = None
     # What is to be mocked and what real.
     choices: Sequence[Choice] = ()
     # How far the last apply got in each named workspace, and those in which one has ever changed anything.

@@ -26,7 +26,9 @@ RENAMED = {
     "batch": ("applied_at",),
     "firm": ("has_applied",),
     "of_test": ("own_state",),
+    "outputs": ("attachments", "terragrunt"),
     "recipe": ("inputs",),
+    "unit": ("features", "terragrunt"),
     "vouched": ("known_ours",),
 }
 

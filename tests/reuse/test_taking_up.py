@@ -9,8 +9,8 @@ import pytest
 
 from pytest_tfharness.staging import authors
 from tests import tools
+from tests.features.terragrunt.live import Live, dependency
 from tests.project import passed
-from tests.terragrunt.live import Live, dependency
 
 
 def test_a_second_run_applies_only_the_difference_and_a_sweep_leaves_nothing(loop):

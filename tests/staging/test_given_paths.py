@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tfharness.features.terragrunt.project import reach_of_unit
 from pytest_tfharness.journal.path_record import as_commands_had_it
-from pytest_tfharness.staging import Staged, check_out, duplicate, stage, stage_unit
+from pytest_tfharness.staging import Staged, check_out, duplicate, stage, stage_project
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 from tests.config.folders import ITEM, write
 from tests.staging.projects import commit
@@ -84,6 +85,14 @@ def test_a_twin_a_borrower_and_a_sweep_get_the_same_path(repo, tree):
 
 def test_a_unit_outside_a_repository_has_the_project_that_is_copied_for_it(tmp_path, tree, home):
     live = write(tmp_path / "live", {"root.hcl": "", "unit/terragrunt.hcl": "", "data/a": "mine"})
-    copy = working(stage_unit(live / "unit", tree, tofu=False, home=home))
+    copy = working(
+        stage_project(
+            live / "unit",
+            tree,
+            reach_of_unit,
+            tofu=False,
+            home=home,
+        )
+    )
     assert copy.led_in(live / "data/a") == copy.staged.copy_of(live / "data/a")
     assert copy.led_in(tmp_path / "cloud") == tmp_path / "cloud"

@@ -8,11 +8,11 @@ import pytest
 
 from pytest_tfharness import HarnessError, UsageError
 from tests.config.folders import call, write
+from tests.features.terragrunt.live import Live
 from tests.project import passed
 from tests.repositories import commit
 from tests.stack_texts import ECHO
 from tests.staging.projects import survey
-from tests.terragrunt.live import Live
 
 
 def output(ws):

@@ -38,7 +38,7 @@ def record_inputs(entry: Entry, folder: Path, command: RunCommand, configuration
             given = "".join((folder / file).read_text("utf-8", "replace") for file in context.var_files)
             _keep_data_files(configuration, tree, text + given, _kept_folder(folder, entry.generation))
     chosen = {*command.chosen, *mentioned_in(text)}
-    env = context.before_terragrunt or context.env
+    env = context.original_env
     marks = Surroundings(env, entry.id, readers_in(entry), chosen=chosen).fingerprint
     # The engine finds a destroy-time provisioner by the object's address, which an earlier configuration may lack.
     has_applied = command.spec.provisions or (
@@ -47,7 +47,7 @@ def record_inputs(entry: Entry, folder: Path, command: RunCommand, configuration
     tests = command.spec.value("test-directory")
     var_files, states = list(context.var_files), dict(context.remote_states)
     return DestroyInputs(
-        entry.generation, entry.root, name, var_files, marks, has_applied, tests, context.outputs, states
+        entry.generation, entry.root, name, var_files, marks, has_applied, tests, dict(context.attachments), states
     )
 
 

@@ -60,7 +60,7 @@ class Isolation:
         """`command` is the one that is to run, if it is more than a read of the state. Raises UsageError."""
         decision = self.decision
         programs = [what for address, what in programs_in(configuration) if not self.entry.is_mocked(address, what)]
-        programs += ["Terragrunt"] if self.entry.unit else []
+        programs += filter(None, [self.entry.wrapper])
         self.entry.runs_programs |= bool(programs)
         if decision.offline is None:
             return

@@ -70,8 +70,8 @@ class CommandJournal:
         # The environment that the workspace began with, and that of each command. None is ever written to disk.
         self.env = env
         self._contexts: dict[int, tuple[DestroyInputs, Context]] = {}
-        # What Terragrunt gives a unit's teardown. Its credentials are newer than those of any earlier command.
-        self.from_terragrunt: Mapping[str, str] = {}
+        # What a wrapper gives the teardown that is running. Its credentials are newer than any earlier command's.
+        self.teardown_env: Mapping[str, str] = {}
         # For each saved plan, by its command's words: that command's number, and what it could import.
         self._plans: dict[tuple[str, ...], tuple[str, dict[str, str]]] = {}
         # The state that a ledger last took in, which need not be gone through again.
@@ -99,11 +99,12 @@ class CommandJournal:
     def env_of(self, inputs: DestroyInputs) -> Mapping[str, str]:
         env = self._contexts[id(inputs)][1].env if id(inputs) in self._contexts else self.env
         variables = {name: value for name, value in env.items() if name.startswith("TF_VAR_")}
-        return {**env, **self.from_terragrunt, **variables}
+        return {**env, **self.teardown_env, **variables}
 
-    def env_before_terragrunt(self, inputs: DestroyInputs) -> Mapping[str, str]:
+    def original_env_of(self, inputs: DestroyInputs) -> Mapping[str, str]:
+        """As the test had it, with nothing that a wrapper added. The fingerprint of `inputs` is of this."""
         _, context = self._contexts.get(id(inputs), (inputs, None))
-        return (context and context.before_terragrunt) or self.env
+        return context.original_env if context else self.env
 
     def reading_context(self, asked: Context) -> Context:
         """A state is read with the variables and environment that wrote it, which may say where it is."""

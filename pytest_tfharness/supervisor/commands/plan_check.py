@@ -62,7 +62,7 @@ class PlanCheck:
         """Fail the command with these errors, as if its engine had."""
         job, command = self.job, self.command
         words, duration = list(command.spec.words), time.time() - job.started
-        job.outcomes.append(Outcome(command.number, words, 1, job.started, duration, refused=list(errors)))
+        job.outcomes.append(Outcome(command.number, words, 1, job.started, duration, errors=list(errors)))
         raise NotApplied
 
     def _show(self, file: str, plan: CommandSpec | None) -> list[Mapping[str, Any]]:

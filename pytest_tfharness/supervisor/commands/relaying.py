@@ -81,7 +81,7 @@ class Relaying:
 
     def __post_init__(self) -> None:
         self.configurations = Configurations(self.salt)
-        # The sensitive values that providers have returned, which no plan or state may show.
+        # The sensitive values that providers and features have found, which no plan or state may show.
         self.secrets: set[str] = set()
         self.overwrites = Overwrites(self.run, self.mocks.entry)
 

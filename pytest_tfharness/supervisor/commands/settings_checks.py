@@ -63,7 +63,7 @@ class SettingsChecks:
         ledger = self.entry.ledger_of(context.named_workspace)
         if not command.spec.provisions or not ledger or not ledger.inputs or not self.holds_remote_objects(ledger):
             return
-        changes = differences(ledger.inputs.fingerprint, context.before_terragrunt or context.env, self.entry.id)
+        changes = differences(ledger.inputs.fingerprint, context.original_env, self.entry.id)
         if not (changes := [change for change in changes if change.is_credential or not change.is_input]):
             return
         given = [f"-{flag}={value}" for flag, value in command.spec.own_flags if flag in ("var", "var-file")]

@@ -106,8 +106,8 @@ class LocalStore(StateStore):
         if configuration.root != home:
             settings = {"path": str(home / "terraform.tfstate"), "workspace_dir": str(home / "terraform.tfstate.d")}
             return _replace_backend(configuration, "local", settings)
-        # Terragrunt can generate a backend at any time. Under -backend=false, OpenTofu reads the state without its key.
-        if configuration.backend or self._entry.unit or configuration.encrypted:
+        # A wrapper can generate a backend at any time. Under -backend=false, OpenTofu reads the state without its key.
+        if configuration.backend or self._entry.wrapper or configuration.encrypted:
             return _replace_backend(configuration, "local", {})
         # Had we overlooked a backend, this keeps the engine from ever reaching it.
         return BackendFlags(("-backend=false",))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
@@ -18,7 +18,6 @@ from pytest_tfharness.journal.ledger import DestroyInputs, Ledger
 from pytest_tfharness.journal.leftovers import cannot_reuse, may_hold_resources, remaining, unaccounted
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.ownership import Tracked
-from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import is_data, without_keys
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
 from pytest_tfharness.model.events import parse_events
@@ -33,9 +32,6 @@ from pytest_tfharness.supervisor.teardown.reachable import empty_within_reach, l
 from pytest_tfharness.supervisor.teardown.recovery import Recovery
 from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
 
-if TYPE_CHECKING:
-    from pytest_tfharness.supervisor.units import SupervisedUnit
-
 _LINES_SHOWN = 10
 
 
@@ -43,36 +39,32 @@ class Teardown:
     def __init__(self, workspace: SupervisedWorkspace, report: TeardownReport) -> None:
         self._workspace = workspace
         self._entry = workspace.entry
-        self._job = Job(workspace.run, timeout=workspace.run.settings.cleanup_timeout, teardown=True)
-        self._report = report
-        self._causes: list[str] = []
+        self.job = Job(workspace.run, timeout=workspace.run.settings.cleanup_timeout, teardown=True)
+        self.report = report
+        self.causes: list[str] = []
         # Read now, since teardown undoes edits to the copy and blanks its `import` blocks.
         self._imports = workspace.journal.imports_in(self._commands("default", None).context)
 
     def run(self) -> str | None:
         """Returns None if nothing is left. Otherwise it returns why, which is "" if the entry says it all."""
         entry, workspace = self._entry, self._workspace
-        with workspace.working(self._job):
-            workspace.relaying.drain(self._job)
-            # Nothing in the state of a borrowed or a scratch workspace is ours.
-            ledgers = [] if entry.borrowed or entry.scratch else self._ledgers()
-            if workspace.unit and any(map(self._may_hold_resources, ledgers)):
-                self._destroy_unit(workspace.unit, ledgers)
-            else:
-                self._destroy(ledgers)
-        for outcome in self._job.outcomes:
+        with workspace.working(self.job):
+            workspace.relaying.drain(self.job)
+            ledgers = self._ledgers()
+            self.within_hooks(lambda: self._destroy(ledgers), whole=True)
+        for outcome in self.job.outcomes:
             output = CommandOutput(workspace.folder, outcome.number)
             streams = output.for_report()
-            self._report.outcomes.append(replace(outcome, output=streams))
-        if self._causes or remaining(entry) or unaccounted(entry):
-            return "\n\n".join(dict.fromkeys([*self._causes, *self._continued_provisioners()]))
+            self.report.outcomes.append(replace(outcome, output=streams))
+        if self.causes or remaining(entry) or unaccounted(entry):
+            return "\n\n".join(dict.fromkeys([*self.causes, *self._continued_provisioners()]))
         for ledger in ledgers:
             self.note_what_was_left(ledger)
         return None
 
     def _continued_provisioners(self) -> Iterator[str]:
         """Under `on_failure = continue` the engine reports no error, so what they printed is the only cause."""
-        for outcome in (outcome for outcome in self._job.outcomes if outcome.ok):
+        for outcome in (outcome for outcome in self.job.outcomes if outcome.ok):
             output = CommandOutput(self._workspace.folder, outcome.number)
             events = parse_events(output.for_report()[0].content)
             for address in dict.fromkeys(event.address for event in events if event.type == "provision_errored"):
@@ -82,7 +74,7 @@ class Teardown:
 
     def keep(self) -> None:
         """Note whose each object is now, so that a sweep can tell it from what the user then does by hand."""
-        with self._workspace.working(self._job):
+        with self._workspace.working(self.job):
             for ledger in self._ledgers() if self._workspace.store.private else ():
                 commands = self._commands(ledger.workspace, ledger.inputs)
                 with swallowed(HarnessError, OSError):
@@ -94,37 +86,54 @@ class Teardown:
         if not (entry.losses or entry.killed or any(ledger.intents for ledger in entry.ledgers)):
             self.keep()
             return
-        with workspace.working(self._job), self._noting_failure():
-            workspace.relaying.drain(self._job)
-            self._take_inputs()
-            self._delete_lost(self._ledgers())
-        if self._causes:
-            self._commands("default", None).note(f"cleaning up after a killed command failed: {self._causes[0]}")
+        with workspace.working(self.job), self._noting_failure():
+            workspace.relaying.drain(self.job)
+            self.within_hooks(lambda: self._delete_lost(self._ledgers()), whole=False)
+        if self.causes:
+            self._commands("default", None).note(f"cleaning up after a killed command failed: {self.causes[0]}")
 
     def remove(self, wanted: Callable[[Tracked], bool]) -> None:
         """Destroy some objects with the inputs that made them, and then come back to the current copy."""
         entry, workspace = self._entry, self._workspace
         current = self._commands("default", DestroyInputs(entry.generation, entry.root))
+
+        def destroy() -> None:
+            for ledger in self._ledgers():
+                if addresses := [found.address for found in ledger.objects if wanted(found)]:
+                    commands = self._commands(ledger.workspace, ledger.inputs)
+                    _require_no_dependents(commands.state(), addresses)
+                    Destroyer(commands, ledger, commands.enter()).remove(addresses)
+                    commands.note(f"destroyed first, to run a destroy-time provisioner: {', '.join(addresses)}")
+
         try:
-            with workspace.working(self._job):
-                self._take_inputs()
-                for ledger in self._ledgers():
-                    if addresses := [found.address for found in ledger.objects if wanted(found)]:
-                        commands = self._commands(ledger.workspace, ledger.inputs)
-                        _require_no_dependents(commands.state(), addresses)
-                        Destroyer(commands, ledger, commands.enter()).remove(addresses)
-                        commands.note(f"destroyed first, to run a destroy-time provisioner: {', '.join(addresses)}")
+            with workspace.working(self.job):
+                self.within_hooks(destroy, whole=False)
         except HarnessError as error:
             why = f"what an earlier run made with a destroy-time provisioner cannot be destroyed first.\n\n{error}\n"
             raise cannot_reuse(workspace.run.home, entry, why) from None
         finally:
-            workspace.journal.from_terragrunt, entry.restored = {}, None
+            entry.restored = None
             current.return_to_copy()
 
-    def _take_inputs(self) -> None:
-        """Those of a Terragrunt unit, without running its hooks."""
-        if unit := self._workspace.unit:
-            self._workspace.journal.from_terragrunt = unit.with_inputs(self._job, self._unit_context()).env
+    def within_hooks(self, proceed: Callable[[], None], *, whole: bool) -> None:
+        for hook in reversed(self._workspace.hooks):
+            proceed = partial(hook.around_teardown, self, proceed, whole=whole)
+        proceed()
+
+    def latest_context(self) -> Context:
+        workspace, inputs = self._workspace, self._entry.latest_inputs()
+        self._commands("default", inputs).return_to_copy()
+        env = workspace.journal.original_env_of(inputs)
+        return Context(workspace.folder / self._entry.root, env, attachments=inputs.attachments)
+
+    def may_hold_resources(self) -> bool:
+        """The states are read too, since a ledger does not know yet of what was made by hand."""
+        with swallowed(HarnessError, OSError):
+            return any(
+                may_hold_resources(self._entry) or managed(self._commands(ledger.workspace, None).state())
+                for ledger in self._ledgers()
+            )
+        return True
 
     def _delete_lost(self, ledgers: list[Ledger]) -> None:
         ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
@@ -138,14 +147,8 @@ class Teardown:
                 commands = self._commands(ledger.workspace, ledger.inputs)
                 Destroyer(commands, ledger, commands.enter()).remove(recovery.returned)
             self._conclude(loss, recovery)
-        if not self._causes:
+        if not self.causes:
             self._entry.killed.clear()
-
-    def _may_hold_resources(self, ledger: Ledger) -> bool:
-        """The ledger does not know yet of what was made by hand."""
-        with swallowed(HarnessError, OSError):
-            return may_hold_resources(self._entry) or bool(managed(self._commands(ledger.workspace, None).state()))
-        return True
 
     def _destroy(self, ledgers: list[Ledger]) -> None:
         ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
@@ -157,44 +160,24 @@ class Teardown:
         for loss in list(self._entry.losses):
             self._conclude(loss, recoveries.get(id(loss)))
 
-    def _destroy_unit(self, unit: SupervisedUnit, ledgers: list[Ledger]) -> None:
-        journal = self._workspace.journal
-
-        def destroy(env: Mapping[str, str] | None) -> bool:
-            # Without Terragrunt a sweep has neither inputs nor credentials, and might destroy in another account.
-            if env is not None or not self._workspace.reopening:
-                journal.from_terragrunt = env or {}
-                self._destroy(ledgers)
-            return not self._causes
-
-        problem = unit.tear_down(self._job, self._unit_context(), destroy)
-        if problem and any(map(self._may_hold_resources, ledgers)):
-            self._causes.append(problem)
-        elif problem:
-            self._report.message = secrets.mask(f"{problem}\nIts resources were destroyed all the same.")
-
-    def _unit_context(self) -> Context:
-        """Terragrunt must run in the copy that made the objects, and a later run may have brought another."""
-        workspace, inputs = self._workspace, self._entry.latest_inputs()
-        self._commands("default", inputs).return_to_copy()
-        env = workspace.journal.env_before_terragrunt(inputs)
-        return Context(workspace.folder / self._entry.root, env, outputs=inputs.outputs)
-
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:
         try:
             yield
         except (HarnessError, OSError) as error:
-            self._causes.append(str(error))
+            self.causes.append(str(error))
 
     def _commands(self, named: str, inputs: DestroyInputs | None) -> TeardownCommands:
         return TeardownCommands(
-            self._workspace, self._job, named, inputs or self._entry.latest_inputs(), self._report.notes
+            self._workspace, self.job, named, inputs or self._entry.latest_inputs(), self.report.notes
         )
 
     def _ledgers(self) -> list[Ledger]:
         """Last used first, with one for each named workspace that was made without us."""
         entry = self._entry
+        # Nothing in the state of a borrowed or a scratch workspace is ours.
+        if entry.borrowed or entry.scratch:
+            return []
         for named in self._workspace.store.named_workspaces():
             if not entry.ledger_of(named):
                 entry.ledgers.insert(0, Ledger(named))
@@ -250,7 +233,7 @@ class Teardown:
         own = [loss for loss in self._entry.losses if loss.workspace == ledger.workspace]
         if not own or not path.exists() or path.stat().st_mtime < ledger.overtaken:
             return
-        if not (content := self._workspace.reader.in_clear(self._job, commands.context, path)):
+        if not (content := self._workspace.reader.in_clear(self.job, commands.context, path)):
             return
         unsaved, held = parse_state(content, str(path)), managed(commands.state()).keys()
         added = managed(unsaved).keys() - held

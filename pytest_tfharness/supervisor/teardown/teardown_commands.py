@@ -50,8 +50,9 @@ class TeardownCommands:
         """Go back to the configuration that made the objects: a later edit may not even parse."""
         workspace, entry, inputs = self.workspace, self.workspace.entry, self.inputs
         workspace.require_usable(inputs)
-        env = workspace.journal.env_before_terragrunt(inputs) if workspace.unit else workspace.journal.env_of(inputs)
-        workspace.history.presumed = differences(inputs.fingerprint, env, entry.id)
+        workspace.history.presumed = differences(
+            inputs.fingerprint, workspace.journal.original_env_of(inputs), entry.id
+        )
         if not entry.borrowed:
             self.return_to_copy()
             restore_inputs(entry, workspace.folder, inputs)

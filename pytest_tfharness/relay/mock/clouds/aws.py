@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.offline.decision import MADE_UP_AWS_ACCOUNT
 from pytest_tfharness.relay.mock.clouds.table import Cloud
 
 # The start of the ids that EC2 and its neighbours give, by the end of a type's name or of an attribute's.
@@ -188,7 +189,7 @@ AWS = Cloud(
     pure="aws_arn aws_partition aws_region aws_default_tags aws_service aws_service_principal aws_*_service_account"
     " aws_*_hosted_zone_id aws_cloudfront_log_delivery_canonical_user_id aws_sagemaker_prebuilt_ecr_image",
     facts={
-        "account": "123456789012",
+        "account": MADE_UP_AWS_ACCOUNT,
         "partition": _partition,
         "arn_service": _service,
         "arn_kind": _kind,

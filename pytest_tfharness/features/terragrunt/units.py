@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +18,12 @@ from pytest_tfharness.config.remote_state_blocks import keys_for
 from pytest_tfharness.engine.confinement import why_impossible
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine
-from pytest_tfharness.journal.entry import Unit
-from pytest_tfharness.model import secrets
-from pytest_tfharness.model.choices import in_effect
-from pytest_tfharness.model.engine import is_tofu
-from pytest_tfharness.model.errors import UsageError, suggest
-from pytest_tfharness.offline.cutoff import Cutoff
-from pytest_tfharness.offline.refusals import ALLOW_PROGRAMS, refused_offline, require_matches
-from pytest_tfharness.relay.wire.sockets import SocketFolder
-from pytest_tfharness.stacks.graph import dependency_graph
-from pytest_tfharness.staging import Staged, stage_unit
-from pytest_tfharness.terragrunt.invocation import Setting
-from pytest_tfharness.terragrunt.offline import Offline
-from pytest_tfharness.terragrunt.program import find_terragrunt
-from pytest_tfharness.terragrunt.reading import (
+from pytest_tfharness.features.terragrunt.dependencies import UnitDependencies, UnitHooks, unit_of
+from pytest_tfharness.features.terragrunt.invocation import Setting
+from pytest_tfharness.features.terragrunt.offline import Offline
+from pytest_tfharness.features.terragrunt.program import find_terragrunt
+from pytest_tfharness.features.terragrunt.project import reach_of_unit
+from pytest_tfharness.features.terragrunt.reading import (
     GENERATED,
     STACK_FILE,
     Dependency,
@@ -39,8 +32,17 @@ from pytest_tfharness.terragrunt.reading import (
     dependencies_in,
     is_unit,
 )
+from pytest_tfharness.features.terragrunt.unit import NAME, WRAPPER, Unit
+from pytest_tfharness.model import secrets
+from pytest_tfharness.model.choices import in_effect
+from pytest_tfharness.model.engine import is_tofu
+from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.offline.cutoff import Cutoff
+from pytest_tfharness.offline.refusals import ALLOW_PROGRAMS, refused_offline, require_matches
+from pytest_tfharness.relay.wire.sockets import SocketFolder
+from pytest_tfharness.stacks.graph import dependency_graph
+from pytest_tfharness.staging import Staged, stage_project
 from pytest_tfharness.workspace import creation
-from pytest_tfharness.workspace.dependencies import UnitDependencies
 from pytest_tfharness.workspace.factory import Factory
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.scope import Scope
@@ -106,7 +108,9 @@ class _UnitMaker:
         place = creation.folder_for(self.session, replace(spec, stem=str(source)))
         with _offline(spec) as offline, place as (folder, spot):
             home, stack = self.session.group.home, _stack_of(source)
-            staged = stage_unit(stack or source, folder / "tree", tofu=is_tofu(spec.engine), home=home)
+            staged = stage_project(
+                stack or source, folder / "tree", reach_of_unit, tofu=is_tofu(spec.engine), home=home
+            )
             try:
                 reader = self._reader(spec, staged, source, folder, offline, generated=stack is not None)
                 source, unit = _origin(staged, reader.setting.unit), reader.setting.unit
@@ -117,17 +121,22 @@ class _UnitMaker:
                 said = secrets.mask(staged.in_users_terms(str(error))).replace("\n", "\n  ")
                 raise UsageError(f'Terragrunt cannot read unit "{spec.name}" ({source}):\n  {said}') from None
             needs = list(dict.fromkeys(runner for _, runner in blocks))
+            earlier = spot and spot.earlier and spot.earlier.part(Unit)
             stored = Unit(
                 os.path.relpath(unit, folder.resolve()),
                 str(reader.setting.program),
-                bool(rendered.get("prevent_destroy")),
+                bool(rendered.get("prevent_destroy")) or bool(earlier and earlier.protected),
             )
             # Its dependencies get those of the remote states that they read.
             states = _remote_states_in(copy, spec.remote_states) if dependents else spec.remote_states
             upstream = [found for found in states.values() if isinstance(found, Runner)]
-            settled = replace(spec, source=source, needs=[*needs, *upstream], remote_states=states)
-            runner = creation.enrol(self.session, settled, folder, copy, spot, stored)
-        runner.unit = UnitDependencies(runner.name, source, stored, blocks)
+            dependencies = UnitDependencies(spec.name, source, stored, folder, blocks)
+            makers = list(spec.hook_makers)
+            makers.append(partial(UnitHooks, dependencies))
+            settled = replace(spec, source=source, needs=[*needs, *upstream], remote_states=states, hook_makers=makers)
+            entry = creation.new_entry(self.session, settled, folder, copy.staged)
+            entry.wrapper, entry.features[NAME] = WRAPPER, stored
+            runner = creation.enrol(self.session, settled, entry, copy, spot)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])
         runner.state.secrets.learn_named(rendered.get("inputs"))
@@ -178,7 +187,7 @@ class _UnitMaker:
         declared = dependencies_in(rendered, reader.setting.unit)
         blocks = [(block, self._dependency(spec, block, staged, chain)) for block in declared]
         # A file that the unit reads with `read_terragrunt_config` can have dependencies too.
-        known = {each.unit.source for each in dependency_graph(runner for _, runner in blocks) if each.unit}
+        known = {unit.source for unit in map(unit_of, dependency_graph(runner for _, runner in blocks)) if unit}
         for folder in sorted(reader.consulted):
             if _origin(staged, folder) not in known:
                 block = Dependency(None, folder, reads_outputs=True)
@@ -201,7 +210,7 @@ class _UnitMaker:
         for runner in reversed(self.scope.runners):
             alike = runner.copy.engine == spec.engine and in_effect(runner.state.choices) == in_effect(spec.choices)
             alike &= spec.env.items() <= runner.copy.env.items()
-            if runner.unit and runner.unit.source == source and alike and not runner.state.fate:
+            if (unit := unit_of(runner)) and unit.source == source and alike and not runner.state.fate:
                 return runner
         return self._make(replace(spec, name=self.factory.unused_name(source.name), vars={}), source, chain)
 

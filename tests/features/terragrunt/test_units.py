@@ -4,7 +4,7 @@ import pytest
 
 from pytest_tfharness import CommandTimeout, Harness, OutputUnavailable, TerraformError, UsageError
 from tests import tools
-from tests.terragrunt.live import dependency
+from tests.features.terragrunt.live import dependency
 
 FROM_FIRST = 'inputs = { content = "${dependency.first.outputs.content}!" }'
 

@@ -10,7 +10,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
@@ -24,21 +24,22 @@ from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.engine.initialiser import read_for_engine
-from pytest_tfharness.journal.entry import Unit
+from pytest_tfharness.features.terragrunt.invocation import PREPARE_ONLY, EngineCall, Invocation, Setting, works_for
+from pytest_tfharness.features.terragrunt.offline import Offline
+from pytest_tfharness.features.terragrunt.program import SETTINGS, find_terragrunt
+from pytest_tfharness.features.terragrunt.unit import NAME, WRAPPER, Unit
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.choices import mock_names
+from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
-from pytest_tfharness.supervisor.commands.init import Init
-from pytest_tfharness.supervisor.commands.launcher import Launcher
+from pytest_tfharness.supervisor.hooks import SupervisorHooks, TeardownWork
 from pytest_tfharness.supervisor.job import Job, Stopped
-from pytest_tfharness.terragrunt.invocation import PREPARE_ONLY, EngineCall, Invocation, Setting, works_for
-from pytest_tfharness.terragrunt.offline import Offline
-from pytest_tfharness.terragrunt.program import SETTINGS, find_terragrunt
+from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
 # These say where the state is, so the test's process must know them, and has the last word.
 _NOT_TERRAGRUNTS = {"TF_WORKSPACE", "TF_DATA_DIR", "TG_TF_PATH", "PWD", *SETTINGS}
@@ -55,26 +56,32 @@ class _Ending:
     problem: str | None = None
 
 
-@dataclass
-class SupervisedUnit:
-    unit: Unit
-    launcher: Launcher
-    init: Init
-    secrets: Secrets = field(default_factory=lambda: Secrets(secrets.ALL))
-    # The variables files of each saved plan, by its command's words. Terragrunt gives its apply none.
-    _planned: dict[tuple[str, ...], Sequence[str]] = field(default_factory=dict)
+class SupervisedUnit(SupervisorHooks):
+    def __init__(self, workspace: SupervisedWorkspace) -> None:
+        unit = workspace.entry.part(Unit)
+        assert unit is not None
+        self._workspace = workspace
+        self.unit = unit
+        self.launcher = workspace.launcher
+        self._secrets = Secrets(secrets.ALL)
+        # The variables files of each saved plan, by its command's words. Terragrunt gives its apply none.
+        self._planned: dict[tuple[str, ...], Sequence[str]] = {}
 
     @property
     def _folder(self) -> Path:
         return Path(os.path.realpath(self.launcher.folder / self.unit.folder))
 
-    def run_command(self, job: Job, command: RunCommand, run: Callable[[RunCommand], None]) -> None:
+    def around_command(self, job: Job, command: RunCommand, proceed: Callable[[RunCommand], None]) -> None:
+        if command.spec.name in ("", "version"):
+            proceed(command)
+            return
+
         def initialise(call: EngineCall) -> None:
             env = without_cli_args(_engine_environment(call, command.context))
-            self.init.ensure(job, replace(command.context, env=env))
+            self._workspace.init.ensure(job, replace(command.context, env=env))
 
         def carry_out(call: EngineCall) -> str | None:
-            run(adapted := self._as_terragrunt_has_it(command, call))
+            proceed(adapted := self._as_terragrunt_has_it(command, call))
             _save_plan_for_hooks(adapted)
             return None if job.outcomes[-1].ok else self._errors(job.outcomes[-1])
 
@@ -86,11 +93,36 @@ class SupervisedUnit:
                 Outcome(command.number, ["terragrunt", *words], 1, job.started, time.time() - job.started)
             )
         if ending.problem:
-            job.outcomes[-1] = replace(
-                job.outcomes[-1], terragrunt_error=ending.problem, interrupted=job.interrupted, overdue=job.overdue
-            )
+            job.outcomes[-1] = replace(job.outcomes[-1], interrupted=job.interrupted, overdue=job.overdue)
+            job.outcomes[-1].errors.append(Diagnostic("error", "Terragrunt failed", ending.problem))
 
-    def tear_down(self, job: Job, context: Context, destroy: Callable[[Mapping[str, str] | None], bool]) -> str | None:
+    def around_teardown(self, work: TeardownWork, proceed: Callable[[], None], *, whole: bool) -> None:
+        """The unit's hooks run only around a whole teardown that has something to destroy."""
+        journal = self._workspace.journal
+
+        def destroy(env: Mapping[str, str] | None) -> bool:
+            # Without Terragrunt a sweep has neither inputs nor credentials, and might destroy in another account.
+            if env is not None or not self._workspace.reopening:
+                journal.teardown_env = env or {}
+                proceed()
+            return not work.causes
+
+        if not whole:
+            try:
+                destroy(self.engine_context(work.job, work.latest_context()).env)
+            finally:
+                journal.teardown_env = {}
+        elif not work.may_hold_resources():
+            proceed()
+        elif problem := self._run_destroy(work.job, work.latest_context(), destroy):
+            if work.may_hold_resources():
+                work.causes.append(problem)
+            else:
+                work.report.message = secrets.mask(f"{problem}\nIts resources were destroyed all the same.")
+
+    def _run_destroy(
+        self, job: Job, context: Context, destroy: Callable[[Mapping[str, str] | None], bool]
+    ) -> str | None:
         """Call `destroy` once, between the unit's hooks, with the environment from Terragrunt if that gives one.
 
         Returns why Terragrunt failed, if it did. A hook that fails is no reason to leave resources behind.
@@ -114,13 +146,13 @@ class SupervisedUnit:
             destroy(None)
         return problem and self._failure(problem)
 
-    def with_inputs(self, job: Job, context: Context) -> Context:
+    def engine_context(self, job: Job, context: Context) -> Context:
         """For a command that the user runs by hand, with no hooks."""
         found: list[Mapping[str, str]] = []
         ending = self._invoke(job, PREPARE_ONLY, context, lambda call: found.append(_engine_environment(call, context)))
         if ending.problem:
             raise HarnessError(self._failure(ending.problem))
-        return replace(context, env=found[0], before_terragrunt=context.env)
+        return replace(context, env=found[0], given_to_wrapper=context.env)
 
     def _failure(self, problem: str) -> str:
         return f'Terragrunt failed for unit "{self.launcher.entry.name}":\n{problem}'
@@ -157,10 +189,11 @@ class SupervisedUnit:
     @contextlib.contextmanager
     def _started(self, job: Job, words: Sequence[str], context: Context) -> Iterator[tuple[Invocation, _Stopper]]:
         launcher, program = self.launcher, Path(self.unit.program)
-        stored = values.loads((launcher.folder / context.outputs).read_bytes()) if context.outputs else {}
+        file = context.attachments.get(NAME)
+        stored = values.loads((launcher.folder / file).read_bytes()) if file else {}
         outputs = {Path(os.path.normpath(self._folder / path)): found for path, found in stored.items()}
         isolation = launcher.relaying.isolation
-        isolation.require_programs_confined("Terragrunt")
+        isolation.require_programs_confined(WRAPPER)
         setting = Setting(
             program=program if program.exists() else find_terragrunt(launcher.run.home, context.env)[0],
             unit=self._folder,
@@ -214,9 +247,10 @@ class SupervisedUnit:
             var_files.insert(0, f"variables/{values.digest(text)[:16]}.tfvars.json")
             write_atomically(private_folder(folder / "variables").parent / var_files[0], text.encode())
         self._planned[spec.words] = var_files
-        learn_secrets(self.secrets, configuration, [folder / name for name in var_files], env)
+        learn_secrets(self._secrets, configuration, [folder / name for name in var_files], env)
+        self._workspace.relaying.secrets.update(self._secrets.spellings)
         return structs.replace(
-            command, spec=spec, context=replace(context, env=env, var_files=var_files, before_terragrunt=context.env)
+            command, spec=spec, context=replace(context, env=env, var_files=var_files, given_to_wrapper=context.env)
         )
 
     def _errors(self, outcome: Outcome) -> str:

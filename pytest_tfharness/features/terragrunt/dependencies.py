@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.engine.command import CommandSpec
-from pytest_tfharness.journal.entry import Unit
+from pytest_tfharness.features.terragrunt.unit import NAME, WRAPPER, Unit
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.model import values
 from pytest_tfharness.model.errors import OutputUnavailable
 from pytest_tfharness.stacks.graph import dependency_graph
 from pytest_tfharness.stacks.references import Ref
+from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 
 if TYPE_CHECKING:
-    from pytest_tfharness.terragrunt.reading import Dependency
-    from pytest_tfharness.workspace.runner import Runner
+    from pytest_tfharness.features.terragrunt.reading import Dependency
 
 
 @dataclass
@@ -26,6 +29,8 @@ class UnitDependencies:
     name: str
     source: Path
     stored: Unit
+    # The folder of its workspace, from which the paths in `stored` start.
+    folder: Path
     blocks: Sequence[tuple[Dependency, Runner]]
     # A unit must stay destroyable when one that fed it has gone.
     _last_read: dict[Runner, Mapping[str, Any]] = field(default_factory=dict)
@@ -41,7 +46,8 @@ class UnitDependencies:
             for block, runner in self.blocks:
                 if block.reads_outputs:
                     self._require(block, runner, found[runner], mocked)
-        return {os.path.relpath(r.unit.source, self.source): outputs or {} for r, outputs in found.items() if r.unit}
+        units = ((unit_of(runner), outputs) for runner, outputs in found.items())
+        return {os.path.relpath(unit.source, self.source): outputs or {} for unit, outputs in units if unit}
 
     def _require(
         self, block: Dependency, runner: Runner, outputs: Mapping[str, Any] | None, mocked: list[Ref] | None
@@ -65,6 +71,25 @@ class UnitDependencies:
                 " output. Its mock_outputs serve plans only.\n  Add the output, or take it out of mock_outputs.",
                 "not-declared",
             )
+
+
+@dataclass
+class UnitHooks(RunnerHooks):
+    unit: UnitDependencies
+    runner: Runner
+
+    def attachments(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, str]:
+        outputs = values.dumps(self.unit.outputs(spec, mocked)).encode()
+        return {NAME: self.runner.variables.store(outputs, ".outputs.json")}
+
+    def extend_scratch(self, entry: Entry) -> None:
+        """Terragrunt still runs in the original, since a unit's working folder is named after the unit's path."""
+        folder = os.path.relpath(self.unit.folder / self.unit.stored.folder, entry.folder)
+        entry.wrapper, entry.features[NAME] = WRAPPER, replace(self.unit.stored, folder=folder)
+
+
+def unit_of(runner: Runner) -> UnitDependencies | None:
+    return next((hook.unit for hook in runner.hooks if isinstance(hook, UnitHooks)), None)
 
 
 def _applied_outputs(runner: Runner) -> Mapping[str, Any] | None:

@@ -15,10 +15,10 @@ from typing import Any
 from pytest_tfharness.config.files import parse, small_text
 from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.terragrunt.invocation import CACHE, PREPARE_ONLY, Invocation, Setting
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.values import json_document
-from pytest_tfharness.terragrunt.invocation import CACHE, PREPARE_ONLY, Invocation, Setting
 
 UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
 STACK_FILE = "terragrunt.stack.hcl"

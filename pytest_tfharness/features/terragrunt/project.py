@@ -11,7 +11,10 @@ from pytest_tfharness.staging.reach import Climb, Reach, find_climb
 
 
 def reach_of_unit(unit: str) -> Reach:
-    """Outside a repository, the project goes as high as the files that the unit may include, and where they lead."""
+    """Only Terragrunt can say what a unit reads, so its copy takes in the whole project.
+
+    Outside a repository, the project goes as high as the files that the unit may include, and where they lead.
+    """
     paths: set[str] = set()
     climb = Climb()
     for height, folder in enumerate((unit, *ancestors(unit))):

@@ -55,5 +55,5 @@ class Offline:
 
     def wrapper(self) -> list[str]:
         """The words to put before a hook's command, if the Terragrunt that runs it has the network."""
-        package = str(Path(__file__).parent.parent.parent)
+        package = str(Path(__file__).parents[3])
         return [sys.executable, "-P", "-c", _BOOT, package, " ".join(self.cutoff.given)] if self.cutoff else []

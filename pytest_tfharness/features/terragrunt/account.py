@@ -10,16 +10,16 @@ from typing import Any
 from urllib.parse import parse_qs
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.relay.mock.clouds.aws import AWS
+from pytest_tfharness.offline.decision import MADE_UP_AWS_ACCOUNT
 
-_ACCOUNT = AWS.facts["account"]
 _KEY, _SECRET = "ASIAMOCKMOCKMOCKMOCK", "mock"
 _SESSION = (
     f"<Credentials><AccessKeyId>{_KEY}</AccessKeyId><SecretAccessKey>{_SECRET}</SecretAccessKey>"
     f"<SessionToken>{_SECRET}</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration></Credentials>"
 )
 _ANSWERS = {
-    "GetCallerIdentity": f"<Account>{_ACCOUNT}</Account><Arn>arn:aws:iam::{_ACCOUNT}:user/mock</Arn>"
+    "GetCallerIdentity": f"<Account>{MADE_UP_AWS_ACCOUNT}</Account>"
+    f"<Arn>arn:aws:iam::{MADE_UP_AWS_ACCOUNT}:user/mock</Arn>"
     "<UserId>AIDAMOCKMOCKMOCKMOCK</UserId>",
     "AssumeRole": _SESSION,
     "AssumeRoleWithWebIdentity": _SESSION,

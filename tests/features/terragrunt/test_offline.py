@@ -3,8 +3,8 @@
 import pytest
 
 from pytest_tfharness import TerraformError, UsageError
+from tests.features.terragrunt.live import Live
 from tests.offline.account import connecting
-from tests.terragrunt.live import Live
 
 
 @pytest.fixture

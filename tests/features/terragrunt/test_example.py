@@ -11,7 +11,7 @@ import pytest
 
 from tests import tools
 
-EXAMPLE = Path(__file__).parents[2] / "example_stacks/terragrunt"
+EXAMPLE = Path(__file__).parents[3] / "example_stacks/terragrunt"
 
 
 @pytest.fixture

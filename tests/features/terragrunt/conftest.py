@@ -2,7 +2,7 @@ import pytest
 
 from pytest_tfharness import Harness
 from tests import tools
-from tests.terragrunt.live import Live
+from tests.features.terragrunt.live import Live
 
 
 @pytest.fixture

@@ -21,15 +21,15 @@ from pathlib import Path
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.engine.process import LocalProcess
+from pytest_tfharness.features.terragrunt.account import MockAccount
+from pytest_tfharness.features.terragrunt.offline import Offline
+from pytest_tfharness.features.terragrunt.program import terragrunt_environment
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import values
 from pytest_tfharness.model.diagnostics import without_colours
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay.wire.sockets import SocketFolder
-from pytest_tfharness.terragrunt.account import MockAccount
-from pytest_tfharness.terragrunt.offline import Offline
-from pytest_tfharness.terragrunt.program import terragrunt_environment
 
 CACHE = ".terragrunt-cache"
 # No engine has this command, so no hook runs for it. Terragrunt still prepares the folder and the environment.

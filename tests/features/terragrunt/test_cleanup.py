@@ -6,8 +6,8 @@ import signal
 import pytest
 
 from tests import tools
+from tests.features.terragrunt.live import Live, dependency
 from tests.project import passed, until
-from tests.terragrunt.live import Live, dependency
 
 pytestmark = pytest.mark.slow
 
