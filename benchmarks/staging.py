@@ -11,7 +11,10 @@ from typing import TypeVar
 from benchmarks.lab import Lab
 from benchmarks.report import Report, ratios, spread
 from pytest_tfharness.engine.home import Home, remove_tree
-from pytest_tfharness.staging import Staged, prune, recycle, stage, widen
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.spares import prune, recycle
+from pytest_tfharness.staging.staged import Staged
+from pytest_tfharness.staging.widening import widen
 
 FILES = 50_000
 

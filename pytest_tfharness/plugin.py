@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 pytest_plugins = [
     "pytest_tfharness.features.coverage.plugin",
+    "pytest_tfharness.features.reuse.plugin",
     "pytest_tfharness.features.tftest.plugin",
 ]
 
@@ -72,7 +73,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if _SUPPORTED:
         from pytest_tfharness.testrun.earlier_runs import mention
 
-        config.stash[_LEFTOVERS] = mention(rootdir.project(config) if options.is_on(config, "reuse") else None)
+        config.stash[_LEFTOVERS] = mention(setup_of(config).summarised)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -166,9 +167,3 @@ def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, obje
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
     for warning in filter(None, (config.stash[_LOST_INI], config.stash.get(_LEFTOVERS, ""))):
         terminalreporter.write_line(warning, yellow=True)
-    if _LEFTOVERS in config.stash and options.is_on(config, "reuse"):
-        from pytest_tfharness.testrun.earlier_runs import still_up
-
-        if lines := still_up(rootdir.project(config)):
-            terminalreporter.section("tfharness: still up for reuse")
-            terminalreporter.write_line("\n".join(lines))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_tfharness.protocol.requests import Start
     from pytest_tfharness.supervisor.hooks import SupervisorHooks
-    from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
+    from pytest_tfharness.supervisor.supervised_workspace import Neighbours, SupervisedWorkspace
 
 
 def run_supervisor(start: Start) -> None:
@@ -20,8 +20,12 @@ def run_supervisor(start: Start) -> None:
     main(start, supervisor_hooks)
 
 
-def supervisor_hooks(workspace: SupervisedWorkspace) -> Iterator[SupervisorHooks]:
+def supervisor_hooks(workspace: SupervisedWorkspace, neighbours: Neighbours) -> Iterator[SupervisorHooks]:
     """The first surrounds the others."""
+    if "reuse" in workspace.entry.features:
+        from pytest_tfharness.features.reuse.supervised import SupervisedReuse
+
+        yield SupervisedReuse(workspace, neighbours)
     if "terragrunt" in workspace.entry.features:
         from pytest_tfharness.features.terragrunt.supervised import SupervisedUnit
 

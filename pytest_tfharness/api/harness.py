@@ -162,9 +162,7 @@ class Harness:
         """
         if not isinstance(prefix, str):
             raise UsageError(f"unique() takes text to start the name with, not {prefix!r}.")
-        seat = self._host.scope().seat()
-        # Not the `random` module's own generator, which a suite may seed.
-        noise = seat.noise(prefix.lower(), self._engine) if seat else os.urandom(10)
+        noise = self._host.scope().allocator().noise(prefix.lower(), self._engine)
         # Many kinds of name must start with a letter.
         alphabets = [string.ascii_lowercase, *[string.ascii_lowercase + string.digits] * 9]
         tail = "".join(alphabet[byte % len(alphabet)] for alphabet, byte in zip(alphabets, noise, strict=False))

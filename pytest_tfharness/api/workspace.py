@@ -37,7 +37,7 @@ from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import Resource, State, edited_state, managed, stored_instance
 from pytest_tfharness.protocol.requests import ForgetUnrecorded, RunCommand
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
-from pytest_tfharness.staging import Checkout, check_out
+from pytest_tfharness.staging.checkout import Checkout, check_out
 from pytest_tfharness.workspace import assertions, creation, sources
 from pytest_tfharness.workspace.assertions import ExpectedFailure
 from pytest_tfharness.workspace.planning import MACHINE_READABLE, Planner

@@ -40,7 +40,7 @@ class _Found:
 
     def describe(self) -> dict[str, Any]:
         entry = self.entry
-        kept = "reusable" if entry.reuse else "kept"
+        kept = "reusable" if entry.kept_in else "kept"
         status = "running" if self.live else kept if entry.keep else "failed" if entry.problem else "abandoned"
         return {
             "id": entry.id,

@@ -58,23 +58,6 @@ class Loss:
 
 
 @dataclass
-class Reuse:
-    """What a later run must agree with in order to take a workspace up. `shelf` names the folder that it is in."""
-
-    shelf: str
-    # The environment that it was last taken up in, as a fingerprint with its credentials.
-    environment: dict[str, str]
-    # A digest of the `returns` rules that its mocked objects were made by.
-    rules: str | None = None
-    # That of the state which it was first given. Another one means that the test has written a state of its own.
-    lineage: str = ""
-    # The resources, without keys, that had a destroy-time provisioner when they were applied, with its inputs.
-    provisioned: dict[str, dict[str, str]] = field(default_factory=dict)
-    # The objects of those that have `create_before_destroy`, whose provisioner the engine skips in a replacement.
-    created_first: list[str] = field(default_factory=list)
-
-
-@dataclass
 class Entry:
     id: str
     name: str
@@ -107,7 +90,8 @@ class Entry:
     features: dict[str, Any] = field(default_factory=dict)
     destroy_imported: bool = False
     keep: bool = False
-    reuse: Reuse | None = None
+    # For one that outlives its run: the name of the folder that it is in, beside the runs' own.
+    kept_in: str | None = None
     # Another run's shared stack, which this run only reads, and that run's id for it.
     borrowed: bool = False
     lender: str | None = None
@@ -120,7 +104,7 @@ class Entry:
     fed_by: list[str] = field(default_factory=list)
     # Its place in the order of applies, as a time. Those applied together have the same value. See `order.py`.
     applied_at: float | None = None
-    # Rises with each new copy, for `use_source` or a run that reuses it. See `generations.py`.
+    # Rises with each new copy, for `use_source` or a later run. See `generations.py`.
     generation: int = 0
     # The snapshot that teardown has brought the copy back to.
     restored: str | None = None
@@ -169,19 +153,6 @@ class Entry:
         """The addresses that teardown will not destroy."""
         owners: list[Owner] = ["foreign", "doubtful"] if self.destroy_imported else ["foreign", "doubtful", "imported"]
         return [address for ledger in self.ledgers for address in ledger.addresses(*owners)]
-
-    def obstacle_to_reuse(self) -> str | None:
-        # Once an edit drops it from the source, the next apply would destroy it.
-        if spared := self.spared():
-            return f"it holds {spared[0]}, which it did not create"
-        if dropped := [was.address for ledger in self.ledgers for was in ledger.left_the_state()]:
-            return f"it dropped {dropped[0]} from its state"
-        # The next run would write it again, over all that this one created.
-        if self.reuse and (ledger := self.ledger_of("default")) and self.reuse.lineage not in ("", ledger.lineage):
-            return "the test writes its state"
-        if self.reuse and self.reuse.created_first:
-            return f"{self.reuse.created_first[0]} has both create_before_destroy and a destroy-time provisioner"
-        return None
 
     def forget_unrecorded(self, addresses: Collection[str] = ()) -> None:
         """Stop reporting these. No address means all. What has a receipt is still deleted if it can be."""

@@ -30,10 +30,6 @@ class _Server(TypedDict):
     lock: dict[str, Any] | None
 
 
-class _Shelf(TypedDict):
-    seed: str
-
-
 class _GivenPaths(TypedDict):
     paths: dict[str, str]
 
@@ -49,11 +45,18 @@ class _Returns(TypedDict):
 HOLDERS = Format(1, _Holders)
 PROCESS = Format(1, ProcessRecord)
 SERVER = Format(1, _Server)
-SHELF = Format(1, _Shelf)
 GIVEN_PATHS = Format(1, _GivenPaths)
 PASSED_ON = Format(1, _PassedOn)
 RETURNS = Format(1, _Returns, loads=values.loads, dumps=values.dumps)
 SHARED_STACK = Format(1, dict[str, Any])
+
+# The newest format of each file that a feature keeps in a run's folder. Only its version is looked at here.
+FEATURE_FILES = {
+    "shelf.json": 1,
+    "ID/returns.json": 1,
+    "ID/tree*/.tfharness-authors": 1,
+    "ID/tree*/.tfharness-placed": 1,
+}
 
 _Readers = Mapping[str, Callable[[Path], object]]
 
@@ -63,10 +66,7 @@ def newer_file(run: Path, workspace: str) -> NewerFormat | None:
 
     A workspace is looked over before anything is done to it, since a teardown ends by deleting its whole folder.
     """
-    from pytest_tfharness.staging import authors
-
     of_run: _Readers = {
-        "shelf.json": SHELF.read_if_whole,
         "processes/[!.]*": PROCESS.read_if_whole,
         "servers/*/server.json": SERVER.read_if_whole,
     }
@@ -75,15 +75,16 @@ def newer_file(run: Path, workspace: str) -> NewerFormat | None:
         "holders.json": HOLDERS.read_if_whole,
         "given-paths.json": GIVEN_PATHS.read_if_whole,
         "passed-on/*.json": PASSED_ON.read_if_whole,
-        "returns.json": RETURNS.read_if_whole,
         "claims/[!.]*": CLAIM.read_if_whole,
         settings_history.HISTORY_FILE: settings_history.read_records,
         "commands/*.receipts": receipt_file.require_known_format,
-        f"tree*/{authors.LISTING_FILE}": authors.LISTING.read_if_whole,
-        f"tree*/{authors.PLACED_FILE}": authors.PLACED.read_if_whole,
     }
     inner = {f"{workspace}/{pattern}": read for pattern, read in of_workspace.items()}
-    return first_newer(run, {**of_run, **inner})
+    of_features = {
+        pattern.replace("ID", workspace): Format(newest, dict[str, Any]).read_if_whole
+        for pattern, newest in FEATURE_FILES.items()
+    }
+    return first_newer(run, {**of_run, **inner, **of_features})
 
 
 def first_newer(folder: Path, readers: _Readers) -> NewerFormat | None:

@@ -7,15 +7,12 @@ something that `undo_swap` can put right.
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.statefile import copy_state
 from pytest_tfharness.journal.entry import Entry
-
-_DISPOSABLE = re.compile(r"(?:tree|kept-files|twin|incoming|checkout|wider)-.*|checkout|plans|configuration-.*\.json")
 
 
 def next_generation(folder: Path, entry: Entry) -> int:
@@ -45,26 +42,3 @@ def undo_swap(folder: Path, entry: Entry) -> None:
             tree.rename(earlier)
     remove_tree(tree)
     aside.rename(tree)
-
-
-def prune(folder: Path, entry: Entry) -> None:
-    """Delete what earlier runs left in the folder, and no teardown will need."""
-    needed = {f"kept-files-{entry.generation}"}
-    for inputs in entry.all_inputs():
-        needed |= {f"tree-{inputs.generation}", f"kept-files-{inputs.generation}", *inputs.var_files}
-        needed |= {
-            name for name in (inputs.snapshot, *inputs.attachments.values(), *inputs.remote_states.values()) if name
-        }
-    intents = [(number, intent) for ledger in entry.ledgers for number, intent in ledger.intents.items()]
-    commands = {loss.command for loss in entry.losses} | {n for number, i in intents for n in (number, i.plan)}
-    unwanted = [path for path in folder.iterdir() if _DISPOSABLE.fullmatch(path.name)]
-    unwanted += folder.glob("variables/*")
-    unwanted += [path for path in folder.glob("commands/*") if path.name.partition(".")[0] not in commands]
-    for path in unwanted:
-        if str(path.relative_to(folder)) not in needed:
-            remove_tree(path) if path.is_dir() else path.unlink()
-
-
-def next_command_number(folder: Path) -> int:
-    numbers = (path.name.partition(".")[0] for path in folder.glob("commands/*"))
-    return max((int(number) for number in numbers if number.isdigit()), default=0) + 1

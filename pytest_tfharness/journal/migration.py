@@ -67,6 +67,11 @@ def from_format_3(old: Mapping[str, Any]) -> dict[str, Any]:
     renamed: dict[str, Any] = {"applied_at": old.get("batch"), "ledgers": ledgers, "losses": losses, "features": {}}
     if unit := old.get("unit"):
         renamed["features"]["terragrunt"], renamed["wrapper"] = unit, "Terragrunt"
+    if reuse := old.get("reuse"):
+        renamed["kept_in"] = reuse["shelf"]
+        renamed["features"]["reuse"] = {name: value for name, value in reuse.items() if name not in ("shelf", "rules")}
+        if reuse.get("rules"):
+            renamed["features"]["mocks"] = {"rules": reuse["rules"]}
     return {**old, **renamed, "version": 4}
 
 

@@ -6,7 +6,10 @@ runs/RUN/processes/           one file for each process that is running
 runs/RUN/servers/ID/          a state server's snapshots
 runs/RUN/ID/entry.json        one workspace: see `Entry`. Its copy, variables and output are beside it
 
-`shelf.py` describes the folders that hold workspaces between runs.
+A workspace that outlives its run is in a folder of the same layout that is no run's. It never leaves that folder, since
+a stack can store its own path. Instead, runs hold it in turn.
+
+runs/reuse-NAME/ID/holders.json   the runs that took the workspace and have not given it back. All but the last died
 """
 
 from __future__ import annotations
@@ -26,7 +29,7 @@ from pytest_tfharness.engine.stored import Damaged, NewerFormat, Unreadable
 from pytest_tfharness.journal import formats
 from pytest_tfharness.journal.entry import Entry, dump_entry, load_entry
 
-SHELF_PREFIX = "reuse-"
+LASTING_PREFIX = "reuse-"
 HOLDERS_FILE = "holders.json"
 
 
@@ -73,11 +76,11 @@ class RunFolder:
 
     @classmethod
     def all(cls, home: Home) -> list[RunFolder]:
-        return [cls(folder) for folder in sorted([*home.runs.glob("[0-9]*/"), *home.runs.glob(f"{SHELF_PREFIX}*/")])]
+        return [cls(folder) for folder in sorted([*home.runs.glob("[0-9]*/"), *home.runs.glob(f"{LASTING_PREFIX}*/")])]
 
     @property
-    def is_shelf(self) -> bool:
-        return self.folder.name.startswith(SHELF_PREFIX)
+    def outlives_runs(self) -> bool:
+        return self.folder.name.startswith(LASTING_PREFIX)
 
     @property
     def lock(self) -> Path:
@@ -103,7 +106,7 @@ class RunFolder:
         return ports if ports and self.live else []
 
     def folder_of(self, entry: Entry) -> Path:
-        return (self.folder.parent / entry.reuse.shelf if entry.reuse else self.folder) / entry.id
+        return (self.folder.parent / entry.kept_in if entry.kept_in else self.folder) / entry.id
 
     def save(self, entry: Entry, *, durable: bool = False) -> None:
         write_atomically(self.folder_of(entry) / "entry.json", dump_entry(entry).encode(), durable=durable)
@@ -115,7 +118,7 @@ class RunFolder:
         (folder / "entry.json").unlink(missing_ok=True)
         for tree in list(folder.glob("tree*")):
             recycle(tree)
-        # On a shelf, another run may use the name as soon as it is free.
+        # If it outlives runs, another may use the name as soon as it is free.
         with swallowed(FileNotFoundError):
             remove_tree(folder.rename(folder.with_name(f"discarded-{os.urandom(4).hex()}")))
 
@@ -146,21 +149,36 @@ class RunFolder:
 
     def is_using(self, workspace: str) -> bool:
         """Whether a live run has that workspace of this folder."""
-        return any(run.live for run in self.holders(workspace)[-1:]) if self.is_shelf else self.live
+        return any(run.live for run in self.holders(workspace)[-1:]) if self.outlives_runs else self.live
 
     def holders(self, workspace: str) -> list[RunFolder]:
-        """Nobody, if the record is unreadable. `set_holders` still refuses to replace a newer one."""
+        """Nobody, if the record is unreadable. `_set_holders` still refuses to replace a newer one."""
         with swallowed(Unreadable):
             if record := formats.HOLDERS.read(self.folder / workspace / HOLDERS_FILE):
                 return [RunFolder(self.folder.parent / name) for name in record["runs"]]
         return []
 
-    def set_holders(self, workspace: str, runs: Sequence[RunFolder]) -> None:
+    def _set_holders(self, workspace: str, runs: Sequence[RunFolder]) -> None:
         formats.HOLDERS.write(self.folder / workspace / HOLDERS_FILE, {"runs": [run.folder.name for run in runs]})
 
-    def held_on_shelves(self) -> list[Path]:
+    def take(self, workspace: str, taker: RunFolder) -> RunFolder | None:
+        """Make `taker` the holder of a workspace here. Returns the live run that is in the way, if there is one."""
+        self.require_known_formats(workspace)
+        with exclusively(self.folder.parent):
+            earlier = [run for run in self.holders(workspace) if run != taker and run.folder.exists()]
+            if earlier and earlier[-1].live:
+                return earlier[-1]
+            private_folder(self.folder / workspace, durable=True)
+            self._set_holders(workspace, [*earlier, taker])
+        return None
+
+    def give_back(self, workspace: str, taker: RunFolder) -> None:
+        with swallowed(OSError), exclusively(self.folder.parent):
+            self._set_holders(workspace, [run for run in self.holders(workspace) if run != taker])
+
+    def held_elsewhere(self) -> list[Path]:
         """The folders of the workspaces that this run has taken, and has not given back."""
-        folders = self.folder.parent.glob(f"{SHELF_PREFIX}*/*/")
+        folders = self.folder.parent.glob(f"{LASTING_PREFIX}*/*/")
         return [folder for folder in folders if self in RunFolder(folder.parent).holders(folder.name)]
 
     def note_process(self, key: str, identity: Mapping[str, Any], *, engine: bool, interrupted: bool = False) -> None:
@@ -176,7 +194,7 @@ class RunFolder:
 
     def remove_if_empty(self) -> None:
         with swallowed(FileNotFoundError), exclusively(self.folder.parent):
-            # A run may have a place on a shelf, and no entry there yet.
-            wanted = self.is_shelf and any(self.is_using(path.name) for path in self.folder.glob("*/"))
+            # A run may hold a workspace here, and have no entry for it yet.
+            wanted = self.outlives_runs and any(self.is_using(path.name) for path in self.folder.glob("*/"))
             if not wanted and not any(self.folder.glob("*/entry.json")) and not self.newer_file():
                 remove_tree(self.folder)

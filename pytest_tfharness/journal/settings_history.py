@@ -49,7 +49,7 @@ class SettingsHistory:
     `is_remote` says of a provider's address and a type whether its objects are in a service, and not local or mocked.
     """
 
-    def __init__(self, file: Path | None, salt: str, is_remote: Callable[[str, str], bool], *, reused: bool) -> None:
+    def __init__(self, file: Path | None, salt: str, is_remote: Callable[[str, str], bool]) -> None:
         self.is_remote = is_remote
         self.findings = Findings()
         # The variables that the test has set.
@@ -63,11 +63,17 @@ class SettingsHistory:
         for record in read_records(file) if file and file.exists() else ():
             self._follow(record)
             self.watched.update(record.get("marks", ()))
-        self._from_earlier_runs = set(self._known if reused else ())
+        self._inherited: set[str] = set()
+        # What to say if changed settings may no longer reach an inherited object.
+        self.advice_on_inherited = ""
+
+    def inherit(self, advice: str) -> None:
+        """Take the objects on record for an earlier run's. No command may use those under settings that redirect."""
+        self._inherited, self.advice_on_inherited = set(self._known), advice
 
     def apart(self) -> SettingsHistory:
         """For a command with a state of its own, whose objects no later command sees."""
-        return SettingsHistory(None, self._salt, self.is_remote, reused=False)
+        return SettingsHistory(None, self._salt, self.is_remote)
 
     def settings_of(self, provider: str, block: Mapping[str, Any], env: Mapping[str, str]) -> ProviderSettings:
         """`block` has the provider's arguments."""
@@ -87,8 +93,8 @@ class SettingsHistory:
         own = tuple(known.identity.keys() & _DEFAULTED)
         return [found for found in self.differences(known, settings) if not found.name.lower().endswith(own)]
 
-    def is_from_earlier_run(self, known: Described) -> bool:
-        return self._key(known) in self._from_earlier_runs
+    def is_inherited(self, known: Described) -> bool:
+        return self._key(known) in self._inherited
 
     def take_in(self, known: Described, found: Described | None, settings: ProviderSettings) -> Finding | None:
         """Record a read, and return what keeps `found` from being taken for the truth. It is None after an error."""

@@ -92,13 +92,6 @@ class Register(Request[None], frozen=True):
     checks_names: bool = False
 
 
-class Resume(Request[tuple[Entry, list[str]]], frozen=True):
-    """Settles what an earlier run left unfinished in a workspace. Answered with its entry, and notes for the user."""
-
-    entry: Entry
-    env: Mapping[str, str]
-
-
 class RunCommand(Request[list[Outcome]], frozen=True):
     """Answered with the outcome of any `init` that it needed, and then its own. `number` names its output files."""
 

@@ -99,11 +99,11 @@ class Death:
 
 @dataclass(frozen=True)
 class Unreached:
-    """An object that its provider is not shown to reach. `is_reused` says that an earlier run aimed that elsewhere."""
+    """An object that its provider is not shown to reach. `is_inherited` says that an earlier run made it."""
 
     what: str
     finding: Finding
-    is_reused: bool = False
+    is_inherited: bool = False
 
 
 class Configurations:

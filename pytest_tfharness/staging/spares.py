@@ -40,7 +40,7 @@ def build(tree: str, listing: Listing, home: Home | None) -> None:
         copying.fill(tree, listing, {"/": EMPTY})
         return
     key = _key(listing)
-    records = copying.fill(tree, listing, _take(_shelf(home), key, tree, listing))
+    records = copying.fill(tree, listing, _take(_spares_folder(home), key, tree, listing))
     _save(tree, key, listing.bytes, records)
 
 
@@ -52,25 +52,25 @@ def recycle(tree: Path, home: Home) -> None:
             _save(str(tree), key, size, clear(str(tree), records))
             name = f"{key}-{size}-{time.time_ns()}-{os.urandom(4).hex()}"
             if _NAME.fullmatch(name):
-                tree.rename(private_folder(_shelf(home)) / name)
+                tree.rename(private_folder(_spares_folder(home)) / name)
         prune(home)
     remove_tree(tree)
 
 
 def prune(home: Home, *, everything: bool = False) -> None:
     """Delete the spares that are old or too many, or that take more of the disk than they leave."""
-    shelf, kept, total = _shelf(home), 0, 0
-    spares = _spares(shelf)
+    folder, kept, total = _spares_folder(home), 0, 0
+    spares = _spares(folder)
     for spare in spares:
         size = int(spare["bytes"])
         is_fresh = abs(time.time() - int(spare["time"]) / 1e9) < _LONGEST_IDLE
-        fits = kept < _MOST_SPARES and total + size <= min(_MOST_BYTES, shutil.disk_usage(shelf).free)
+        fits = kept < _MOST_SPARES and total + size <= min(_MOST_BYTES, shutil.disk_usage(folder).free)
         if is_fresh and fits and not everything:
             kept, total = kept + 1, total + size
         else:
             with swallowed(OSError):
-                (shelf / spare[0]).rename(shelf / f"{spare[0]}.deleted")
-    for path in shelf.glob("*.deleted"):
+                (folder / spare[0]).rename(folder / f"{spare[0]}.deleted")
+    for path in folder.glob("*.deleted"):
         with swallowed(OSError):
             remove_tree(path)
 
@@ -94,23 +94,23 @@ def _largest_part(listing: Listing) -> str:
     return sizes.most_common(1)[0][0]
 
 
-def _shelf(home: Home) -> Path:
+def _spares_folder(home: Home) -> Path:
     return home.cache / "copies"
 
 
-def _spares(shelf: Path) -> list[re.Match[str]]:
+def _spares(folder: Path) -> list[re.Match[str]]:
     """Newest first."""
-    found = (_NAME.fullmatch(path.name) for path in shelf.glob("*"))
+    found = (_NAME.fullmatch(path.name) for path in folder.glob("*"))
     return sorted(filter(None, found), key=lambda spare: int(spare["time"]), reverse=True)
 
 
-def _take(shelf: Path, key: str, tree: str, listing: Listing) -> Records:
+def _take(folder: Path, key: str, tree: str, listing: Listing) -> Records:
     """Put a spare in place of the empty `tree`, and return what in it can stay."""
-    for spare in _spares(shelf):
+    for spare in _spares(folder):
         if spare["key"] != key:
             continue
         try:
-            os.rename(shelf / spare[0], tree)
+            os.rename(folder / spare[0], tree)
         except OSError:
             continue  # Another worker was first.
         with swallowed(*_DAMAGED):

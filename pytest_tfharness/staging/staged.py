@@ -6,6 +6,7 @@ import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import HarnessError
@@ -13,6 +14,15 @@ from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.places import INLINE, Places, within
 
 Look = tuple[int, ...]
+
+
+class CopyWatcher(Protocol):
+    """Hears of the files that come into a copy from its source after it is made."""
+
+    def widened(self, staged: Staged) -> None: ...
+
+    def swapped(self, old: Staged, new: Staged) -> None:
+        """`new` takes the place of `old`, and has been given the files that were written there."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Staged:
     """What staging made: for the place of each folder, the names of its other entries."""
     guarded: dict[str, Look] = field(default_factory=dict, repr=False)
     """The programs that links lead to outside the tree, and how each last looked."""
+    watcher: CopyWatcher | None = field(default=None, repr=False)
 
     @property
     def why_whole(self) -> str:

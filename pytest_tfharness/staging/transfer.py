@@ -9,9 +9,9 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_engine_input, is_state
-from pytest_tfharness.config.writing import is_inside, make_folder, opened, write_file
-from pytest_tfharness.staging import authors, copying, git
+from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_state
+from pytest_tfharness.config.writing import is_inside, make_folder, opened
+from pytest_tfharness.staging import copying, git
 from pytest_tfharness.staging.listing import UNTRUSTED, Folder
 from pytest_tfharness.staging.spares import RECORDS_FILE
 from pytest_tfharness.staging.staged import Staged
@@ -73,33 +73,11 @@ def carry_over(old: Staged, new: Staged) -> None:
 
     A file that `new` already has is left as it is.
     """
-    _carry(_written(old), old, new)
+    carry(_written(old), old, new)
 
 
-def carry_over_from_disk(tree: Path, root: Path, new: Staged) -> None:
-    """Give the new copy, which has been listed, what the stack wrote in an earlier run's.
-
-    That includes its changes to the source's files, unless the user has edited those since.
-    """
-    old, made, changed = Staged(tree, root, None), [], {}
-    for place, was in authors.listed(tree, root).files.items():
-        # A change to a file of the stack's is the test's, and a change to one of the source's is the stack's.
-        if was.author == "stack" and was.content == was.given and not is_engine_input(os.path.basename(place)):
-            made.append(Path(f"{tree}{place}"))
-        elif was.author == "source" and was.content not in (was.given, "") and was.given != authors.FOLDER:
-            changed[place] = was.given
-    fresh = authors.last_listed(new.tree).files if changed else {}
-    for place, given in changed.items():
-        path, target = Path(f"{tree}{place}"), authors.same_place(place, old, new)
-        is_plain = path.is_file() and not (path.is_symlink() or is_state(path.name) or is_engine_input(path.name))
-        if is_plain and target in fresh and fresh[target].given == given:
-            write_file(Path(f"{new.tree}{target}"), path.read_bytes(), new.tree)
-    if made or changed:
-        _carry(sorted(made), old, new)
-        authors.list_carried_over(new)
-
-
-def _carry(paths: Iterable[Path], old: Staged, new: Staged) -> None:
+def carry(paths: Iterable[Path], old: Staged, new: Staged) -> None:
+    """Copy these paths of `old` to the same place, seen from the root, in `new`."""
     for path in paths:
         target = Path(os.path.normpath(new.root / os.path.relpath(path, old.root)))
         if not is_inside(target, new.tree) or os.path.lexists(target):
@@ -123,7 +101,7 @@ def _written(staged: Staged) -> Iterator[Path]:
         folder, placed = os.path.normpath(tree + place), staged.placed.get(place, ())
         for entry in _entries(folder):
             name = entry.name
-            if name in placed or (place == "/" and name in (RECORDS_FILE, authors.LISTING_FILE, ".git")):
+            if name in placed or (place == "/" and (name == ".git" or name.startswith(".tfharness-"))):
                 continue
             if folder == root and (is_state(name) or name == LOCK_FILE or name.endswith(OUR_OVERRIDE)):
                 continue

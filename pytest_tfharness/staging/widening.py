@@ -13,7 +13,6 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.staging import spares
-from pytest_tfharness.staging.authors import list_widened
 from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.places import INLINE, ancestors, within
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
@@ -84,7 +83,8 @@ def _add_to(staged: Staged, plan: CopyPlan) -> Staged:
     plan.settle_repositories(tree, listing, staged.placed)
     guarded = {path: look(path) for path in listing.programs} | staged.guarded
     staged = replace(staged, placed={**staged.placed, **placed}, guarded=guarded)
-    list_widened(staged)
+    if staged.watcher:
+        staged.watcher.widened(staged)
     return staged
 
 

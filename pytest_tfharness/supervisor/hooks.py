@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.journal.entry import Loss
+from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome, TeardownReport
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.supervisor.job import Job
@@ -70,6 +71,13 @@ class SupervisorHooks:
     def around_engine(self, run: EngineRun) -> contextlib.AbstractContextManager[None]:
         """Surrounds every command that needs `init`, those of teardown included."""
         return contextlib.nullcontext()
+
+    def state_read(self, state: State) -> None:
+        """The supervisor has read the workspace's state, as it does before and after each command that changes it."""
+
+    def stays_up(self, report: TeardownReport) -> bool:
+        """Asked when the workspace's time has come. With True, it is not torn down."""
+        return False
 
     def around_teardown(self, work: TeardownWork, proceed: Callable[[], None], *, whole: bool) -> None:
         """Surrounds a `whole` teardown, or the destroying of some objects of a workspace that stays up."""

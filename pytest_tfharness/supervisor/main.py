@@ -61,4 +61,4 @@ def _import_ahead(relay: bool) -> None:
         importlib.import_module("pytest_tfharness.relay.relay")
         importlib.import_module("pytest_tfharness.relay.interceptors.settings_guard")
         importlib.import_module("pytest_tfharness.relay.interceptors.secret_finder")
-    importlib.import_module("pytest_tfharness.staging")
+    importlib.import_module("pytest_tfharness.staging.spares")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.entry import Entry
@@ -18,6 +18,15 @@ from pytest_tfharness.supervisor.run_context import RunContext
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.mock.world import MockWorld
+
+
+@dataclass(frozen=True)
+class RuleRecord:
+    """For a workspace that outlives its run: a digest of the rules that its mocked objects were made by."""
+
+    NAME: ClassVar[str] = "mocks"
+
+    rules: str
 
 
 @dataclass
@@ -91,11 +100,12 @@ class Mocks:
     def require_same_rules(self, run: RunContext) -> None:
         """An object keeps the values that it was created with, so an edited rule would pass in silence."""
         entry = self.entry
-        if self._rules is None or not entry.reuse:
+        if self._rules is None or not entry.kept_in:
             return
-        if entry.reuse.rules not in (None, digest(self._rules)) and remaining(entry):
+        now = RuleRecord(digest(self._rules))
+        if entry.part(RuleRecord) not in (None, now) and remaining(entry):
             raise cannot_reuse(run.home, entry, "its mocking has changed. The rules of returns() are different now.")
-        entry.reuse.rules, self._rules = digest(self._rules), None
+        entry.features[now.NAME], self._rules = now, None
 
     def approximated(self) -> dict[str, dict[str, str]]:
         return {address: dict(types) for address, types in dict(self.world.approximated).items()} if self.world else {}

@@ -56,8 +56,8 @@ def _dependents(entries: Collection[Entry], applied: Mapping[str, tuple[float, f
 
 def visits(left: Collection[tuple[RunFolder, Entry]]) -> Iterator[tuple[RunFolder, list[str]]]:
     """The runs in the order to sweep them, each with the ids that can go then. Workers may need each other's stacks."""
-    # A run that borrowed a stack, or stayed off the shelf, may have passed values on by hand.
-    pending = sorted(left, key=lambda it: (not it[0].is_shelf, it[1].borrowed, it[1].created), reverse=True)
+    # A run that borrowed a stack, or made some that do not outlive it, may have passed values on by hand.
+    pending = sorted(left, key=lambda it: (not it[0].outlives_runs, it[1].borrowed, it[1].created), reverse=True)
     while pending:
         run_of = {entry.id: run for run, entry in pending}
         upstream = {entry.id: entry.upstream() for _, entry in pending}
@@ -81,19 +81,19 @@ def note_order(workspace: SupervisedWorkspace, command: RunCommand, upstream: Se
 def _take_turn(workspace: SupervisedWorkspace, command: RunCommand, upstream: Sequence[SupervisedWorkspace]) -> None:
     """An apply moves a stack to the end of the order. `CommandJournal` gives it its first place.
 
-    A reused stack moves only to get behind one of `upstream` that this run has applied, and that a sweep would destroy
-    before it: a run may stop before it has reached the stacks that must move with it.
+    One that outlives its run moves only to get behind one of `upstream` that this run has applied, and that a sweep
+    would destroy before it. A run may stop before it has reached the stacks that must move with it.
     """
-    entry, shelf = workspace.entry, RunFolder(workspace.folder.parent)
+    entry, neighbours = workspace.entry, RunFolder(workspace.folder.parent)
     if not command.spec.creates:
         return
     workspace.turn = turn = command.batch or time.time()
-    if entry.applied_at and not entry.reuse:
+    if entry.applied_at and not entry.kept_in:
         entry.applied_at = turn
         return
     for other in upstream if entry.applied_at else ():
         if other.entry.lender or (other.turn and other.turn < turn):
-            earlier = shelf.entry(other.entry.lender) if other.entry.lender else other.entry
+            earlier = neighbours.entry(other.entry.lender) if other.entry.lender else other.entry
             if (
                 isinstance(earlier, Entry)
                 and earlier.applied_at

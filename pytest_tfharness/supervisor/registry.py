@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from pytest_tfharness.concurrency.schedule import DEFAULT_JOBS, Schedule
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder, remove_tree
-from pytest_tfharness.journal import generations
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.leftovers import (
     explain_failure,
@@ -21,7 +20,6 @@ from pytest_tfharness.journal.leftovers import (
     unaccounted,
 )
 from pytest_tfharness.journal.runs import RunFolder
-from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.errors import HarnessError, UsageError
@@ -30,9 +28,7 @@ from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.order import batches
-from pytest_tfharness.supervisor.reopening import restore
 from pytest_tfharness.supervisor.run_context import RunContext
-from pytest_tfharness.supervisor.shelving import stays_up
 from pytest_tfharness.supervisor.supervised_workspace import HookMaker, Reopening, SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 
@@ -44,7 +40,7 @@ if TYPE_CHECKING:
 class Registry:
     def __init__(self, run: RunContext, make_hooks: HookMaker) -> None:
         self.run = run
-        self.make_hooks = make_hooks
+        self._make_hooks = make_hooks
         self.servers: dict[str, HttpBackend] = {}
         # Workspaces that stay on disk: kept, failed, or passed over by a sweep.
         self.left: list[Entry] = []
@@ -53,7 +49,8 @@ class Registry:
         self._not_added: dict[str, TeardownReport] = {}
         self._unwanted_servers: set[str] = set()
         self._abandoned = False
-        self._tearing_down = threading.Lock()
+        # The process does not end while this is held.
+        self.tearing_down = threading.Lock()
         self._servers_lock = threading.Lock()
 
     def __getitem__(self, workspace: str) -> SupervisedWorkspace:
@@ -76,12 +73,26 @@ class Registry:
         reopening: Reopening | None = None,
     ) -> SupervisedWorkspace:
         """A workspace that is a `copy_of` another finds that one's mocked objects."""
+        self._workspaces[entry.id] = self.supervise(entry, env, copy_of, checks_names=checks_names, reopening=reopening)
+        return self._workspaces[entry.id]
+
+    def supervise(
+        self,
+        entry: Entry,
+        env: Mapping[str, str],
+        copy_of: str | None = None,
+        *,
+        checks_names: bool = False,
+        reopening: Reopening | None = None,
+    ) -> SupervisedWorkspace:
+        """One that this run does not tear down, unless it is added."""
         server = self.serve(entry.server) if entry.server else None
         mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), checks_names)
-        self._workspaces[entry.id] = SupervisedWorkspace(
-            entry, self.run, server, env, mocks, self.make_hooks, reopening
+        if reopening:
+            mocks.hang_up()
+        return SupervisedWorkspace(
+            entry, self.run, server, env, mocks, lambda new: self._make_hooks(new, self._workspaces), reopening
         )
-        return self._workspaces[entry.id]
 
     def register(self, entry: Entry, env: Mapping[str, str], copy_of: str | None, *, checks_names: bool) -> None:
         """Add a test's workspace. pytest does not wait for that, so it hears of a failure with its next request."""
@@ -95,22 +106,6 @@ class Registry:
         workspace.journal.save()
         # Made now, it needs no sync of its own: the first durable save of the entry beside it does that.
         private_folder(workspace.folder / "commands")
-
-    def resume(self, entry: Entry, env: Mapping[str, str]) -> list[str]:
-        """Make a workspace from the shelf ready for a new copy. Returns notes for the user."""
-        report = TeardownReport(entry.id, entry.name)
-        # As for a teardown, this process must not end meanwhile.
-        with self._tearing_down:
-            restore(self.run, entry)
-            workspace = SupervisedWorkspace(
-                entry, self.run, None, env, Mocks(entry, self._new_world(entry)), self.make_hooks, Reopening()
-            )
-            workspace.mocks.hang_up()
-            Teardown(workspace, report).settle()
-            self.run.discard_spares(workspace.folder / entry.root)
-            workspace.journal.save()
-            generations.prune(workspace.folder, entry)
-        return report.notes
 
     def _new_world(self, entry: Entry) -> MockWorld | None:
         if not mock_names(entry.choices):
@@ -168,7 +163,7 @@ class Registry:
     def give_up(self, ids: Iterable[str], error: BaseException) -> list[TeardownReport]:
         """Leave for a sweep those of these workspaces that are still open, because of an error that nobody expected."""
         reports = []
-        with self._tearing_down:
+        with self.tearing_down:
             for workspace in filter(None, map(self._workspaces.get, list(ids))):
                 reports.append(report := TeardownReport(workspace.entry.id, workspace.entry.name))
                 self._fail(workspace.entry, report, background.explain(error))
@@ -185,7 +180,7 @@ class Registry:
                 job.interrupt()
 
     def close(self) -> None:
-        from pytest_tfharness.staging import prune
+        from pytest_tfharness.staging.spares import prune
 
         self.left += [workspace.entry for workspace in self.all()]
         self._workspaces.clear()
@@ -218,7 +213,7 @@ class Registry:
             reports.append(report)
             return True
 
-        with self._tearing_down:
+        with self.tearing_down:
             for batch in batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
                 Schedule(batch, tear_down_one, DEFAULT_JOBS).run()
 
@@ -231,11 +226,9 @@ class Registry:
         blockers = [other.name for other in dependents if other.problem or may_hold_resources(other)]
         for faults in workspace.faults:
             faults.clear()
-        if entry.reuse and not workspace.reopening:
-            if stays_up(workspace, report, {other.entry.id: other.entry for other in self.all()}):
-                entry.keep, report.fate = True, "kept"
-                return
-            entry.keep = self.run.settings.keep == "always"
+        if any(hook.stays_up(report) for hook in workspace.hooks):
+            entry.keep, report.fate = True, "kept"
+            return
         if (entry.borrowed or entry.scratch) and not entry.losses:
             return
         if keep or entry.keep or any(other.keep for other in dependents):
@@ -258,7 +251,7 @@ class Registry:
                 workspace.mocks.hang_up()
         if report.fate == "destroyed":
             try:
-                from pytest_tfharness.staging import recycle
+                from pytest_tfharness.staging.spares import recycle
 
                 workspace.relaying.overwrites.remove_files_left()
                 run.journal.discard(entry, lambda tree: recycle(tree, run.home))
@@ -271,8 +264,8 @@ class Registry:
                 with swallowed(OSError):
                     workspace.journal.save()
                 report.state = workspace.reader.latest
-                if entry.reuse:
-                    Shelf(RunFolder(workspace.folder.parent)).release(entry.id, run.journal)
+                if entry.kept_in:
+                    RunFolder(workspace.folder.parent).give_back(entry.id, run.journal)
         del self._workspaces[entry.id]
 
     @contextlib.contextmanager

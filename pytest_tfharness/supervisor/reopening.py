@@ -56,7 +56,7 @@ def stop_orphans(run: RunFolder, grace: float) -> None:
         # The supervisor may have died between starting a process and recording it.
         with swallowed(OSError, ValueError):
             for identity, engine in unrecorded_processes(
-                int(run.session.read_text()), [run.folder, *run.held_on_shelves()]
+                int(run.session.read_text()), [run.folder, *run.held_elsewhere()]
             ):
                 records.setdefault(str(identity["pid"]), {"identity": identity, "engine": engine, "interrupted": False})
         # Engines first: they need their providers in order to stop gracefully.

@@ -24,11 +24,11 @@ from pytest_tfharness.protocol.requests import Answer, Request
 from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
 from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.debuggee import Debuggee
+from pytest_tfharness.supervisor.feature_requests import FeatureRequest
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.order import note_order
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.shared_stacks import SharedStacks
-from pytest_tfharness.supervisor.shelving import around_command
 
 
 def _bug() -> Answer:
@@ -104,8 +104,8 @@ class Server:
                 return request.answer(registry.tear_down(request.workspaces, keep=request.keep))
             case requests.TearDown(extent=str(extent)):
                 return request.answer(self._shared.finish(extent, keep=request.keep))
-            case requests.Resume():
-                return request.answer((request.entry, registry.resume(request.entry, request.env)))
+            case FeatureRequest():
+                return request.answer(request.serve(registry))
             case requests.ListActivity():
                 return request.answer(self._activity())
             case requests.ListSpared():
@@ -186,7 +186,7 @@ class Server:
             if command.spec.name in ("plan", "apply"):
                 workspace.mocks.require_same_rules(self._run)
         note_order(workspace, command, self._shared.may_feed(command.workspace))
-        with workspace.working(job), around_command(workspace, job, command):
+        with workspace.working(job):
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))
             if command.spec.name == "apply":
                 self._shared.note_apply(command.workspace, outcome.ok)

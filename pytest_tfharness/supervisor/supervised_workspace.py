@@ -50,7 +50,9 @@ if TYPE_CHECKING:
     from pytest_tfharness.supervisor.state.http_backend import HttpBackend
 
 
-HookMaker = Callable[["SupervisedWorkspace"], Iterable[SupervisorHooks]]
+# A run's open workspaces, by id.
+Neighbours = Mapping[str, "SupervisedWorkspace"]
+HookMaker = Callable[["SupervisedWorkspace", Neighbours], Iterable[SupervisorHooks]]
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ class SupervisedWorkspace:
         server: HttpBackend | None,
         env: Mapping[str, str],
         mocks: Mocks,
-        make_hooks: HookMaker,
+        make_hooks: Callable[[SupervisedWorkspace], Iterable[SupervisorHooks]],
         reopening: Reopening | None = None,
     ) -> None:
         self.reopening = reopening
@@ -86,21 +88,17 @@ class SupervisedWorkspace:
         self.notes: list[str] = []
         self.isolation = Isolation(run, entry, mocks, container=bool(self.engine.image))
         self.relaying = Relaying(run, self.engine, entry.id, mocks, self.isolation, UnreachedPolicy(entry.name))
-        file, reused = self.folder / HISTORY_FILE, entry.reuse is not None
-        self.history = SettingsHistory(file, entry.id, partial(is_remote, entry), reused=reused)
+        self.history = SettingsHistory(self.folder / HISTORY_FILE, entry.id, partial(is_remote, entry))
         self.relaying.configurations.history = self.history
         # The faults that the test has armed, on providers and on the state server.
         self.faults = [self.relaying.faults, server.faults] if server else [self.relaying.faults]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
         self.init = Init(entry, self.store, self.launcher, Substitutes(entry, self.folder, self.notes))
-        self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher)
+        self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher, self.hooks)
         self.journal = CommandJournal(entry, run.journal, self.store, self.reader, env, reopened=bool(reopening))
         self.settings_checks = SettingsChecks(entry, self.history, self.launcher, self.reader, bool(reopening))
         self.deletes = Deletes(entry)
         self.jobs: set[Job] = set()
-        # For one that is reused: whether what the earlier run left is ready for this run's plans, and the lock on that.
-        self.is_continued = False
-        self.first_command = threading.Lock()
         # When this run last applied it.
         self.turn: float | None = None
         self._closing = False

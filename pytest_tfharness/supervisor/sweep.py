@@ -22,7 +22,6 @@ from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.leftovers import explain_failure
 from pytest_tfharness.journal.runs import RunFolder, hold
-from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.errors import HarnessError, UsageError
@@ -102,8 +101,8 @@ class Sweep:
             yield registry
         finally:
             registry.close()
-            for folder in run.held_on_shelves() if run.is_shelf else ():
-                Shelf(run).release(folder.name, run)
+            for folder in run.held_elsewhere() if run.outlives_runs else ():
+                run.give_back(folder.name, run)
             run.remove_if_empty()
             os.close(lock)
 
@@ -124,15 +123,14 @@ class Sweep:
         env = path_record.as_commands_had_it(Path(entry.folder), env)
         workspace = registry.add(entry, env, reopening=Reopening(partial(self._objection_to, entry)))
         registry.left = [other for other in registry.left if other is not entry]
-        workspace.mocks.hang_up()
         return workspace
 
     def claim(self, registry: Registry, workspace: str) -> Entry | None:
-        """None if a run has taken it off its shelf, or it has gone."""
+        """None if a live run holds it, or it has gone."""
         run = registry.run.journal
         run.require_known_formats(workspace)
-        if run.is_shelf:
-            if Shelf(run).claim(workspace, run):
+        if run.outlives_runs:
+            if run.take(workspace, run):
                 return None
             # A run may have used it since the entries were read.
             registry.left = [entry for entry in registry.left if entry.id != workspace]

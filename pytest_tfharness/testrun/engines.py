@@ -10,6 +10,7 @@ from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun.setup import setup_of
 
 _NAMES = {"terraform": "terraform", "opentofu": "opentofu", "tofu": "opentofu"}
 # The engine of an item that is no Python test, and so has no `tf` parameter to name it.
@@ -20,6 +21,7 @@ class Engines:
     def __init__(self, config: pytest.Config, home: Home) -> None:
         self._specs: list[str | None] = [*options.engines(config)] or [None]
         self._home = home
+        self._opt_outs = setup_of(config).opt_outs
         self._mock = ",".join(mock_names(options.choices(config)))
         self._found: dict[str | None, Engine | str] = {}
 
@@ -54,12 +56,12 @@ class Engines:
                 if name == "mock":
                     self._gate_mock(wanted)
                     continue
-                if name == "reuse":
+                if name in self._opt_outs:
                     if wanted is not False:
-                        raise UsageError("the tfharness marker takes only reuse=False. To reuse, pass --tfh-reuse.")
+                        raise UsageError(f"the tfharness marker takes only {name}=False. {self._opt_outs[name]}")
                     continue
                 if name not in _NAMES:
-                    hint = suggest(name, [*_NAMES, "mock", "reuse"])
+                    hint = suggest(name, [*_NAMES, "mock", *self._opt_outs])
                     raise UsageError(f'the tfharness marker has no argument "{name}".{hint}')
                 engine = self.of(item)
                 if not _allows(wanted, engine.version) and engine.name == _NAMES[name]:

@@ -13,7 +13,7 @@ from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.group import Membership
 from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.testrun import options
-from pytest_tfharness.testrun.reuse import Owner, Seats
+from pytest_tfharness.testrun.allocators import Allocators
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 
 # A worker that stops early cannot know that the others will, and they may be waiting for it.
@@ -28,7 +28,7 @@ class Lifetimes:
         setting_up: Sequence[pytest.FixtureRequest],
         membership: Membership | None,
         report_late: Callable[[str], None],
-        seats: Seats | None,
+        allocators: Allocators,
     ) -> None:
         self._run = run
         self._session = session
@@ -36,8 +36,8 @@ class Lifetimes:
         self._membership = membership
         self._report_late = report_late
         self._open: dict[object, Scope] = {}
-        self._seats = seats
-        self._shared = Scope(seat=lambda: seats.shared if seats else None)
+        self._allocators = allocators
+        self._shared = Scope(allocator=lambda: allocators.shared)
         self._sharing = False
         self._item: pytest.Item | None = None
         self._close_item: Callable[[], None] = lambda: None
@@ -57,7 +57,7 @@ class Lifetimes:
         if self._item is None:
             return self._open.setdefault(self._run, Scope())
         if self._item not in self._open:
-            self._open[self._item] = self._new_scope(self._item.nodeid, self._item)
+            self._open[self._item] = Scope(self._item.nodeid, partial(self._allocators.of, self._item))
             if self.phase != "teardown":
                 # Added after those of the test's fixtures, so it runs before them.
                 self._close_item = self._closer(self._item)
@@ -67,12 +67,9 @@ class Lifetimes:
     def of_fixture(self, request: pytest.FixtureRequest) -> Scope:
         if request not in self._open:
             label = f"fixture {request.fixturename} of {request.node.nodeid or 'the session'}"
-            self._open[request] = self._new_scope(label, request)
+            self._open[request] = Scope(label, partial(self._allocators.of, request))
             request.addfinalizer(self._closer(request))
         return self._open[request]
-
-    def _new_scope(self, label: str, owner: Owner) -> Scope:
-        return Scope(label, partial(self._seats.of, owner)) if self._seats else Scope(label)
 
     def open(self, label: str) -> tuple[Scope, Callable[[], None]]:
         """A scope that lasts until the function is called, or the run ends."""
@@ -149,8 +146,7 @@ class Lifetimes:
                 if scope := self._open.pop(owner, None):
                     self._guarded(lambda: scope.close(self._session, failed=self._session.failures > failures))
             finally:
-                if self._seats:
-                    self._seats.leave(owner)
+                self._allocators.leave(owner)
 
         return close
 

@@ -32,10 +32,6 @@ _OPTIONS = {
     "debug": ("FILE", "Append a log of each command, and of each error that is swallowed, to this file."),
     "stacks": ("DIR", "Look for stacks there too. May be repeated."),
 }
-_SWITCHES = {
-    "reuse": "Leave workspaces up after the run, and take up those that the last such run left.",
-    "ignore_environment": "With --tfh-reuse, take a workspace up although its credentials or settings have changed.",
-}
 _STARTED = pytest.StashKey[float]()
 _CHOICES = pytest.StashKey["list[Choice]"]()
 _REPEATABLE = {"engine", "mock", "real", "stacks"}
@@ -47,8 +43,6 @@ def add(parser: pytest.Parser) -> None:
     """Those of the core. A feature adds its own with `add_option` and `add_switch`."""
     for name, (metavar, text) in _OPTIONS.items():
         add_option(parser, name, metavar, text, repeatable=name in _REPEATABLE)
-    for name, text in _SWITCHES.items():
-        add_switch(parser, name, text)
 
 
 def add_option(
@@ -150,8 +144,6 @@ def started(config: pytest.Config) -> float:
 def check(config: pytest.Config) -> None:
     """Refuse a bad value before any test runs."""
     choices(config)
-    for name in _SWITCHES:
-        is_on(config, name)
     if report := value(config, "report"):
         require_writable("--tfh-report", Path(report))
     if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout", "debug")):

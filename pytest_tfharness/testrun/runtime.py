@@ -17,6 +17,7 @@ from pytest_tfharness.journal.leftovers import left_by
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun.allocators import Allocators
 from pytest_tfharness.testrun.comparisons import Comparisons
 from pytest_tfharness.testrun.console import Console
 from pytest_tfharness.testrun.defaults_lookup import DefaultsLookup
@@ -25,7 +26,6 @@ from pytest_tfharness.testrun.lifetimes import Lifetimes
 from pytest_tfharness.testrun.limits import TestLimit, deadline
 from pytest_tfharness.testrun.masking import Masking, masked
 from pytest_tfharness.testrun.recording import Recording
-from pytest_tfharness.testrun.reuse import Seats
 from pytest_tfharness.testrun.setup import setup_of
 from pytest_tfharness.testrun.signals import Signals
 from pytest_tfharness.testrun.startup import orders
@@ -48,9 +48,9 @@ class Runtime:
         self._session = session
         self._limit = TestLimit(self._session)
         membership = session.group.join(session.member) if self._orders else None
-        seats = Seats(config, session.group) if options.is_on(config, "reuse") else None
+        allocators = setup.make_allocators(session.group) if setup.make_allocators else Allocators()
         self.lifetimes = lifetimes = Lifetimes(
-            run, session, setup.setting_up, membership, self._recording.failure, seats
+            run, session, setup.setting_up, membership, self._recording.failure, allocators
         )
         self._defaults = DefaultsLookup(setup.setting_up, options.choices(config))
         self.host = Host(
@@ -74,7 +74,6 @@ class Runtime:
             self,
             self.lifetimes,
             self._defaults,
-            seats,
             self._limit,
             self._recording,
             Masking(config),

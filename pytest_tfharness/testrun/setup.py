@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
+    from pytest_tfharness.journal.group import Group
+    from pytest_tfharness.testrun.allocators import Allocators
     from pytest_tfharness.workspace.runner import Runner
     from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 
@@ -18,6 +21,11 @@ class Setup:
         self.setting_up: list[pytest.FixtureRequest] = []
         # Each gives every new workspace one feature's hooks.
         self.hook_makers: list[Callable[[Runner], RunnerHooks]] = []
+        self.make_allocators: Callable[[Group], Allocators] | None = None
+        # The marker's arguments that take only False, each with what to say if a test gives it another value.
+        self.opt_outs: dict[str, str] = {}
+        # Gives the folders of the journal that a feature speaks of itself at the end of the run.
+        self.summarised: Callable[[], list[Path]] = list
 
 
 _SETUP = pytest.StashKey[Setup]()

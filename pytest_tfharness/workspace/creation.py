@@ -2,51 +2,40 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.client.session import Session
-from pytest_tfharness.config.files import is_state
 from pytest_tfharness.config.remote_state_blocks import require_known
 from pytest_tfharness.config.writing import redirect
-from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
-from pytest_tfharness.engine.home import private_folder, remove_tree, write_atomically
+from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.engine.statefile import data_folder, local_state_path, local_workspaces
 from pytest_tfharness.journal import passed_on
 from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry
-from pytest_tfharness.journal.generations import next_command_number
 from pytest_tfharness.journal.ledger import Ledger
-from pytest_tfharness.journal.leftovers import cannot_reuse
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.engine import dump_engine, is_tofu
-from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
+from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import empty_state, new_lineage
 from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.offline.refusals import Conflicts, require_matches
 from pytest_tfharness.protocol.requests import Register, SwapSource
-from pytest_tfharness.staging import (
-    Checkout,
-    Staged,
-    carry_over,
-    check_out,
-    duplicate,
-    given_texts,
-    stage,
-)
-from pytest_tfharness.staging.authors import list_swapped
+from pytest_tfharness.staging.checkout import Checkout, check_out
+from pytest_tfharness.staging.given import given_texts
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.staged import Staged
+from pytest_tfharness.staging.transfer import carry_over, duplicate
 from pytest_tfharness.workspace.faults import StateServer, server_id
+from pytest_tfharness.workspace.places import Allocator, Place, new_folder
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.remote_states import RemoteStates
 from pytest_tfharness.workspace.returns import Rules
-from pytest_tfharness.workspace.reuse import Spot, spot_for
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.sources import places_of
 from pytest_tfharness.workspace.spec import WorkspaceSpec
@@ -55,85 +44,30 @@ from pytest_tfharness.workspace.variables import Variables
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 _BACKENDS = {"azurerm", "consul", "cos", "gcs", "http", "kubernetes", "local", "oci", "oss", "pg", "remote", "s3"}
-_BACKEND_FILES = (SETTINGS_FILE, TYPE_FILE)
 
 
-@contextlib.contextmanager
-def new_folder(session: Session) -> Iterator[Path]:
-    folder = session.client.run.folder / os.urandom(4).hex()
-    with _explaining_failure(folder.parent):
-        try:
-            yield private_folder(folder, durable=True)
-        except BaseException:
-            remove_tree(folder)
-            raise
-
-
-@contextlib.contextmanager
-def folder_for(session: Session, spec: WorkspaceSpec) -> Iterator[tuple[Path, Spot | None]]:
-    """A new one, or under `--tfh-reuse` the workspace's own, with its spot on the shelf. Either way it has no copy."""
-    seat = spec.seat
-    if seat and (why := _why_not_reusable(spec)):
-        session.note_once(f'stack "{spec.name}" is not kept for reuse, since {why}.')
-    elif seat:
-        with _explaining_failure(seat.shelf.journal.folder), spot_for(session, spec, seat) as spot:
-            yield spot.folder, spot
-        return
-    with new_folder(session) as folder:
-        yield folder, None
-
-
-def _why_not_reusable(spec: WorkspaceSpec) -> str | None:
-    if isinstance(spec.backend, StateServer):
-        return "its state server ends with the run"
-    if any(is_state(part) for name in spec.files for part in Path(name).parts):
-        return "files= gives it a state"
-    return None
-
-
-@contextlib.contextmanager
-def _explaining_failure(place: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise HarnessError(f"cannot make a workspace in {place}: {error}") from None
-
-
-def create(session: Session, spec: WorkspaceSpec) -> Runner:
-    with folder_for(session, spec) as (folder, spot):
+def create(session: Session, spec: WorkspaceSpec, allocator: Allocator) -> Runner:
+    with allocator.place_for(session, spec) as place:
+        folder = place.folder
         source: Path | Checkout | None = spec.source
         if spec.git_ref is not None:
             source = check_out(spec.candidates, spec.git_ref, folder / "checkout")
         given = given_texts(spec.vars, places_of(spec.var_files), engine_environment(os.environ, spec.env))
         staged = _stage(session, spec, source, folder / "tree", spec.files, given)
         copy = WorkingCopy(staged, spec.engine, spec.env, spec.shim_env, spec.folders)
-        runner = enrol(session, spec, new_entry(session, spec, folder, staged), copy, spot)
+        runner = enrol(session, spec, new_entry(session, spec, folder, staged), copy, place)
     point_at_needs(runner)
     return runner
 
 
-def enrol(session: Session, spec: WorkspaceSpec, entry: Entry, copy: WorkingCopy, spot: Spot | None) -> Runner:
+def enrol(session: Session, spec: WorkspaceSpec, entry: Entry, copy: WorkingCopy, place: Place) -> Runner:
     """Give a new copy its state, and hand it to the supervisor."""
-    folder = Path(entry.folder)
     copy.stage_paths(spec.vars)
-    files, earlier = _choose_backend(entry, spec.backend, copy), spot and spot.earlier
-    if earlier and (earlier.backend != entry.backend or any(_read(folder / n) != files.get(n) for n in _BACKEND_FILES)):
-        raise cannot_reuse(session.group.home, earlier, "its backend= has changed.")
-    for name, content in files.items():
-        write_atomically(folder / name, content)
+    backend_files = _choose_backend(entry, spec.backend, copy)
     _check_mocks(session, entry, copy, spec)
-    runner = _register(session, spot.settle_in(session, entry, copy) if spot else entry, copy, spec)
-    if earlier:
-        runner.state.numbers = itertools.count(next_command_number(folder))
-        if runner.state.home:
-            # Reading the state teaches us its secrets, before any command can print one.
-            with swallowed(HarnessError):
-                runner.read_state()
+    runner = _register(session, place.settle_in(entry, copy, backend_files), copy, spec)
+    place.opened(runner)
     return runner
-
-
-def _read(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None
 
 
 def _stage(
@@ -211,7 +145,7 @@ def _register(
     # Not waited for: the supervisor may still be starting, and it takes requests in order.
     client.send(Register(entry, copy.environment(), copy_of, spec.checks_names))
     known.learn_passed_on(json.dumps([spec.env, spec.backend], default=repr))
-    # A reused state can hold a secret that the stack which gave it has since replaced.
+    # An earlier run's state can hold a secret that the stack which gave it has since replaced.
     known.learn(passed_on.recorded(Path(entry.folder)))
     state = StateHandle(
         session=session,
@@ -332,7 +266,8 @@ def borrow(session: Session, spec: WorkspaceSpec, owners: Entry) -> Runner:
             server=None,
             borrowed=True,
             lender=owners.id,
-            reuse=None,
+            kept_in=None,
+            features={},
             losses=[],
         )
         copy = WorkingCopy(staged, spec.engine, spec.env, spec.shim_env)
@@ -347,10 +282,11 @@ def swap_source(runner: Runner, spec: WorkspaceSpec, source: Path | Checkout, fi
     new = _stage(state.session, spec, source, incoming, files, given, first=False)
     replace(copy, staged=new).configuration()
     carry_over(old, new)
-    list_swapped(old, new)
+    if old.watcher:
+        old.watcher.swapped(old, new)
     root = new.root.relative_to(incoming)
     # The supervisor makes the swap, so that a kill cannot part it from its record in the journal.
     state.client.ask(SwapSource(state.id, incoming, root, new.top, copy.environment()))
-    copy.staged = replace(new, tree=old.tree, root=old.tree / root)
+    copy.staged = replace(new, tree=old.tree, root=old.tree / root, watcher=old.watcher)
     runner.variables.take_defaults()
     point_at_needs(runner)

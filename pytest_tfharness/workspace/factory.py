@@ -44,28 +44,30 @@ class Factory:
     def create(self, arguments: Arguments) -> Runner:
         with self.learning_secrets(arguments) as early:
             spec = self.spec_for(arguments, early)
-            return self.own(self.host.scope(), creation.create(self.host.session, spec), spec)
+            scope = self.host.scope()
+            return self.own(scope, creation.create(self.host.session, spec, scope.allocator()), spec)
 
     def share(self, arguments: Arguments) -> Runner:
         """The run's one copy of that stack, applied."""
         with self.learning_secrets(arguments) as early:
             host, scope = self.host, self.host.whole_run()
-            spec = self.spec_for(arguments, early, scope)
-            return sharing.obtain(host.session, spec, host.shared, lambda new: self.own(scope, new, spec))
+            spec = self.spec_for(arguments, early)
+            return sharing.obtain(
+                host.session, spec, scope.allocator(), host.shared, lambda new: self.own(scope, new, spec)
+            )
 
     def learning_secrets(self, arguments: Arguments) -> SecretsOnError:
         given: list[object] = [arguments.vars, arguments.env, arguments.backend]
         return SecretsOnError(self.host.folders(), arguments.source, arguments.hcl, arguments.files, given)
 
-    def spec_for(self, arguments: Arguments, early: SecretsOnError, keeper: Scope | None = None) -> WorkspaceSpec:
-        """`keeper` is the scope that will own the workspace, if that is not the one which asks for it."""
+    def spec_for(self, arguments: Arguments, early: SecretsOnError) -> WorkspaceSpec:
         host = self.host
         # This comes first, since it may set a fixture up, which must then outlive this scope's workspaces.
         defaults = host.defaults()
         early.given += [defaults.vars, defaults.env]
         spec = arguments.checked(host.session, self.engine, host.folders(), defaults, host.scope().label)
         name = arguments.name or self.unused_name(spec.stem)
-        return replace(spec, name=name, hook_makers=host.hook_makers, seat=(keeper or host.scope()).seat())
+        return replace(spec, name=name, hook_makers=host.hook_makers)
 
     def unused_name(self, name: str) -> str:
         """A number is added if need be, so that errors and reports can tell two copies of one stack apart."""

@@ -16,8 +16,8 @@ from pytest_tfharness.model.errors import CleanupFailed, HarnessError
 from pytest_tfharness.model.state import managed
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import ListSpared, StopService, TearDown
+from pytest_tfharness.workspace.places import Allocator
 from pytest_tfharness.workspace.results import read_result
-from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Runner
 
 _NO_FAILURES = ("Skipped", "SkipTest", "XFailed", "Exit", "GeneratorExit")
@@ -30,8 +30,8 @@ class Scope:
     """`label` is the test or fixture, for the journal."""
 
     label: str = ""
-    # Under `--tfh-reuse`, gives its seat unless it has opted out.
-    seat: Callable[[], Seat | None] = lambda: None
+    # It is asked for only when needed, since it may have to reserve something.
+    allocator: Callable[[], Allocator] = Allocator
     runners: list[Runner] = field(default_factory=list)
     # State servers and providers that the supervisor runs for it.
     services: list[tuple[Client, str]] = field(default_factory=list)

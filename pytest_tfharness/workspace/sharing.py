@@ -23,12 +23,19 @@ from pytest_tfharness.protocol.requests import Share
 from pytest_tfharness.stacks.references import Ref, producers
 from pytest_tfharness.workspace.creation import borrow, create
 from pytest_tfharness.workspace.faults import StateServer
+from pytest_tfharness.workspace.places import Allocator
 from pytest_tfharness.workspace.planning import MACHINE_READABLE
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.spec import WorkspaceSpec
 
 
-def obtain(session: Session, spec: WorkspaceSpec, known: dict[str, Runner], own: Callable[[Runner], object]) -> Runner:
+def obtain(
+    session: Session,
+    spec: WorkspaceSpec,
+    allocator: Allocator,
+    known: dict[str, Runner],
+    own: Callable[[Runner], object],
+) -> Runner:
     """`known` has the shared stacks that this process already holds, by key. `own` is given a new one."""
     claim = Claim(session.group, spec.name, str(spec.engine), _define(spec))
     with claim.turn() as record:
@@ -43,7 +50,7 @@ def obtain(session: Session, spec: WorkspaceSpec, known: dict[str, Runner], own:
             runner.state.applied[named] = Applied.whole(runner.read_state(), runner.declared_outputs())
             runner.state.ever_applied.add(named)
         else:
-            own(runner := create(session, spec))
+            own(runner := create(session, spec, allocator))
             _require_shared(spec.name, producers(runner.variables.values))
             _apply(claim, runner, _defaults_of(runner, spec))
         runner.read_only = True

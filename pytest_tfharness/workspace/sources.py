@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tfharness.model.errors import UsageError, nearest
-from pytest_tfharness.staging import Staged
+from pytest_tfharness.staging.staged import Staged
 
 PathLike = str | os.PathLike[str]
 

@@ -17,7 +17,6 @@ from pytest_tfharness.model.engine import Engine, full_address, registry
 from pytest_tfharness.model.errors import UsageError, strings, suggest
 from pytest_tfharness.relay.reattach import parse_reattach
 from pytest_tfharness.stacks.references import producers
-from pytest_tfharness.workspace.reuse import Seat
 from pytest_tfharness.workspace.runner import Handle, Runner, runners_of
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.sources import PathLike, VarFile, as_path, find_var_file, look_up
@@ -33,9 +32,8 @@ class WorkspaceSpec:
     """The arguments of `tf.workspace`, checked. `owner` is the test or fixture that gave them."""
 
     name: str
-    # The name before any number was added to tell it from others. With the seat, a later run finds it by that.
+    # The name before any number was added to tell it from others. Unlike the name, it is the same in each run.
     stem: str
-    seat: Seat | None
     owner: str
     source: Path | None
     engine: Engine
@@ -92,7 +90,7 @@ class Arguments:
     def checked(
         self, session: Session, engine: Engine, folders: Sequence[Path], defaults: Defaults, owner: str
     ) -> WorkspaceSpec:
-        """`folders` are where a relative path is looked for. The result has no seat yet, and its stem for a name."""
+        """`folders` are where a relative path is looked for. The result has its stem for a name."""
         needs, remote_states = runners_of(self.needs, "needs="), _checked_remote_states(self.remote_states)
         if session.settings.mirror:
             check_mirror(session.settings.mirror)
@@ -115,7 +113,6 @@ class Arguments:
         return WorkspaceSpec(
             name=stem,
             stem=stem,
-            seat=None,
             owner=owner,
             source=found,
             engine=engine,

@@ -19,8 +19,10 @@ from pytest_tfharness.model import values
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.stacks.references import Ref
-from pytest_tfharness.staging import Staged, bring_in, locate, project_of
 from pytest_tfharness.staging.copy_plan import CopyPlan
+from pytest_tfharness.staging.paths import locate, project_of
+from pytest_tfharness.staging.staged import Staged
+from pytest_tfharness.staging.widening import bring_in
 
 T = TypeVar("T")
 

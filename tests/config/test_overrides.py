@@ -5,7 +5,7 @@ import pytest
 from pytest_tfharness.config.configuration import read_configuration
 from pytest_tfharness.config.overrides import prepare_for_teardown, restore, set_backend, snapshot
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.staging import stage
+from pytest_tfharness.staging.making import stage
 from tests.config.folders import ITEM, apply, call, contents, run, write
 
 GUARDED = """resource "terraform_data" "kept" {

@@ -28,9 +28,11 @@ RENAMED = {
     "of_test": ("own_state",),
     "outputs": ("attachments", "terragrunt"),
     "recipe": ("inputs",),
+    "reuse": ("features", "reuse"),
     "unit": ("features", "terragrunt"),
     "vouched": ("known_ours",),
 }
+MOVED = {("reuse", "shelf"): ("kept_in",), ("reuse", "rules"): ("features", "mocks", "rules")}
 
 
 def places(value, path=()):
@@ -71,7 +73,9 @@ def leaves(stored):
 def renamed(stored):
     """The leaves of an older entry, each at its path in the newest format."""
     found = {path: value for path, value in leaves(stored).items() if value is not None}
-    return {sum((RENAMED.get(key, (key,)) for key in path), ()): value for path, value in found.items()}
+    return {
+        MOVED.get(path) or sum((RENAMED.get(key, (key,)) for key in path), ()): value for path, value in found.items()
+    }
 
 
 def as_loaded(text):

@@ -19,7 +19,7 @@ AZURE = {"id": "/subscriptions/1/resourceGroups/g"}
 
 
 def opened(tmp_path):
-    return SettingsHistory(tmp_path / "whereabouts.jsonl", "salt", lambda *_: True, reused=False)
+    return SettingsHistory(tmp_path / "whereabouts.jsonl", "salt", lambda *_: True)
 
 
 def described(values, type="any"):

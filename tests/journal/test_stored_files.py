@@ -12,11 +12,11 @@ import pytest
 from pytest_tfharness.cli import main
 from pytest_tfharness.engine.home import Home, private_folder, write_atomically
 from pytest_tfharness.engine.stored import CacheFormat, Damaged, Format, NewerFormat
+from pytest_tfharness.features.reuse.store import ReuseStore
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.receipt_file import ReceiptWriter, ReplanRecord
 from pytest_tfharness.journal.runs import RunFolder
-from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.relay.mock.marks import Mark
 
 NEWER = b'{"version": 99, "what": "nobody knows"}'
@@ -88,7 +88,7 @@ def shelf(tmp_path, monkeypatch):
     # A sweep sets these up for a process of its own.
     monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("pytest_tfharness.supervisor.background.catch_all", lambda: None)
-    journal = Shelf.of(tmp_path, Home.locate()).journal
+    journal = ReuseStore.of(tmp_path, Home.locate()).journal
     (journal.folder / "ws/tree").mkdir(parents=True)
     engine = {"name": "terraform", "version": "1.15.5", "path": "/bin/sh", "image": None}
     journal.save(Entry("ws", "stack", "test", "inline", str(journal.folder / "ws"), engine, "tree"))
@@ -127,7 +127,7 @@ def test_a_newer_file_is_named_and_kept_by_a_list_a_sweep_and_a_reuse(shelf, cap
         assert main(words) == code
         assert f"cannot use {path}: it is in format 99" in capsys.readouterr().out
     with pytest.raises(NewerFormat, match=re.escape(str(path))):
-        Shelf(shelf).claim("ws", RunFolder(Path(os.devnull)))
+        ReuseStore(shelf).claim("ws", RunFolder(Path(os.devnull)))
     assert files() == before
 
 

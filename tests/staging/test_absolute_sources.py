@@ -6,7 +6,10 @@ import shutil
 import pytest
 
 from pytest_tfharness.config.configuration import read_configuration
-from pytest_tfharness.staging import check_out, copy_linked_modules, duplicate, stage
+from pytest_tfharness.staging.checkout import check_out
+from pytest_tfharness.staging.linked_modules import copy_linked_modules
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.transfer import duplicate
 from tests.config.folders import ITEM, call, run, write
 from tests.staging.projects import commit, survey
 

@@ -7,7 +7,9 @@ from pytest_tfharness.config.overrides import set_backend
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.staging import check_out, stage, widen
+from pytest_tfharness.staging.checkout import check_out
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.widening import widen
 from tests.config.folders import ITEM, call, write
 from tests.staging.projects import RUNS, commit, output, provisioner, shell, survey
 

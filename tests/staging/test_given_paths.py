@@ -9,7 +9,10 @@ import pytest
 
 from pytest_tfharness.features.terragrunt.project import reach_of_unit
 from pytest_tfharness.journal.path_record import as_commands_had_it
-from pytest_tfharness.staging import Staged, check_out, duplicate, stage, stage_project
+from pytest_tfharness.staging.checkout import check_out
+from pytest_tfharness.staging.making import stage, stage_project
+from pytest_tfharness.staging.staged import Staged
+from pytest_tfharness.staging.transfer import duplicate
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 from tests.config.folders import ITEM, write
 from tests.staging.projects import commit

@@ -10,7 +10,8 @@ import pytest
 from pytest_tfharness.config.overrides import set_backend
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.staging import carry_over, duplicate, stage
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.transfer import carry_over, duplicate
 from tests import tools
 from tests.config.folders import ITEM, apply, call, contents, write
 from tests.staging.projects import RUNS, many, output, shell, survey

@@ -4,7 +4,8 @@ import os
 import pytest
 
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.staging import stage, widen
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.widening import widen
 from tests.config.folders import ITEM, apply, call, write
 from tests.staging.projects import RUNS, output, survey
 

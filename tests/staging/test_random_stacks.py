@@ -10,8 +10,12 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from pytest_tfharness.engine.home import Home
-from pytest_tfharness.staging import given_texts, recycle, spares, stage, widen
+from pytest_tfharness.staging import spares
+from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.listing import Size
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.spares import recycle
+from pytest_tfharness.staging.widening import widen
 from tests import tools
 from tests.config.folders import call, run, write
 from tests.staging.projects import RUNS, commit, let_settle, output, shell, survey

@@ -8,8 +8,11 @@ import tempfile
 import pytest
 
 from pytest_tfharness.model.errors import HarnessError, UsageError
-from pytest_tfharness.staging import extent, given_texts, stage, widen
+from pytest_tfharness.staging import extent
+from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.listing import Size
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.widening import widen
 from tests.config.folders import ITEM, call, write
 from tests.staging.projects import RUNS, many, output, provisioner, shell, survey
 

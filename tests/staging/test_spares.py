@@ -4,7 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pytest_tfharness.staging import prune, recycle, spares, stage, widen
+from pytest_tfharness.staging import spares
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.spares import prune, recycle
+from pytest_tfharness.staging.widening import widen
 from tests.config.folders import ITEM, write
 from tests.staging.projects import RUNS, let_settle, many, shell, survey
 

@@ -18,7 +18,7 @@ from pytest_tfharness.supervisor import background, registry, sweep
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.shared_stacks import SharedStacks
-from tests.reuse.loop import Loop
+from tests.features.reuse.loop import Loop
 
 SETTINGS = Settings(mirror=None, relay=True, keep="never", grace=1, cleanup_timeout=60, debug=None)
 ENGINE = {"name": "terraform", "version": "1.15.5", "path": "/bin/false", "image": None}

@@ -29,7 +29,7 @@ from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import RunCommand
-from pytest_tfharness.staging import Staged
+from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 

@@ -41,7 +41,8 @@ from pytest_tfharness.offline.cutoff import Cutoff
 from pytest_tfharness.offline.refusals import ALLOW_PROGRAMS, refused_offline, require_matches
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 from pytest_tfharness.stacks.graph import dependency_graph
-from pytest_tfharness.staging import Staged, stage_project
+from pytest_tfharness.staging.making import stage_project
+from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.workspace import creation
 from pytest_tfharness.workspace.factory import Factory
 from pytest_tfharness.workspace.runner import Runner
@@ -105,9 +106,9 @@ class _UnitMaker:
 
     def _make(self, spec: WorkspaceSpec, source: Path, dependents: tuple[Path, ...]) -> Runner:
         # A unit's name can change with the others that are open, and its path cannot.
-        place = creation.folder_for(self.session, replace(spec, stem=str(source)))
-        with _offline(spec) as offline, place as (folder, spot):
-            home, stack = self.session.group.home, _stack_of(source)
+        allocation = self.scope.allocator().place_for(self.session, replace(spec, stem=str(source)))
+        with _offline(spec) as offline, allocation as place:
+            folder, home, stack = place.folder, self.session.group.home, _stack_of(source)
             staged = stage_project(
                 stack or source, folder / "tree", reach_of_unit, tofu=is_tofu(spec.engine), home=home
             )
@@ -121,7 +122,7 @@ class _UnitMaker:
                 said = secrets.mask(staged.in_users_terms(str(error))).replace("\n", "\n  ")
                 raise UsageError(f'Terragrunt cannot read unit "{spec.name}" ({source}):\n  {said}') from None
             needs = list(dict.fromkeys(runner for _, runner in blocks))
-            earlier = spot and spot.earlier and spot.earlier.part(Unit)
+            earlier = place.earlier and place.earlier.part(Unit)
             stored = Unit(
                 os.path.relpath(unit, folder.resolve()),
                 str(reader.setting.program),
@@ -136,7 +137,7 @@ class _UnitMaker:
             settled = replace(spec, source=source, needs=[*needs, *upstream], remote_states=states, hook_makers=makers)
             entry = creation.new_entry(self.session, settled, folder, copy.staged)
             entry.wrapper, entry.features[NAME] = WRAPPER, stored
-            runner = creation.enrol(self.session, settled, entry, copy, spot)
+            runner = creation.enrol(self.session, settled, entry, copy, place)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])
         runner.state.secrets.learn_named(rendered.get("inputs"))

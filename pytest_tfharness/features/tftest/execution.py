@@ -19,7 +19,7 @@ from pytest_tfharness.model.events import Event
 from pytest_tfharness.model.result import TerraformError
 from pytest_tfharness.model.run_results import RunResult, is_interrupt, run_id, verdict
 from pytest_tfharness.protocol.requests import ListSecrets, RunCommand
-from pytest_tfharness.staging import widen
+from pytest_tfharness.staging.widening import widen
 from pytest_tfharness.workspace.results import diagnostics_in
 from pytest_tfharness.workspace.runner import Runner, Timeout
 from pytest_tfharness.workspace.variables import Vars

@@ -19,11 +19,7 @@ from pytest_tfharness.relay.records import Unreached
 from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
 
 _RISK = "The provider may now be aimed at another account or region, where the engine would lose track of what it made."
-_ON_REUSE = (
-    "In a test, put the settings back, or start afresh with `tfharness sweep`. If you know that the provider can still"
-    " reach the resource, give pytest --tfh-ignore-environment once."
-)
-_OTHERWISE = (
+_ADVICE = (
     "In a test, destroy the stack before you change them, or use a second workspace. If teardown says this, destroy it"
     " with the old values, as in `tfharness exec ID -- destroy -var NAME=VALUE`."
 )
@@ -71,9 +67,9 @@ class SettingsGuard:
         self, call: ProviderCall, prior: Described, settings: ProviderSettings
     ) -> RpcReply | None:
         history, findings = self._history, self._history.findings
-        if history.is_from_earlier_run(prior):
+        if history.is_inherited(prior):
             unread = Finding(Found.UNREAD, [found for found in history.differences(prior, settings) if found.redirects])
-            if unread.differences and not self._tolerates(Unreached(str(prior), unread, is_reused=True)):
+            if unread.differences and not self._tolerates(Unreached(str(prior), unread, is_inherited=True)):
                 return self._refusal("reuse", call, prior, unread)
         if call.method == methods.READ or not (doubts := history.doubts(prior, settings)):
             return None
@@ -93,8 +89,8 @@ class SettingsGuard:
         return self._refusal("change", call, prior, obstacle) if obstacle else None
 
     def _refusal(self, verb: str, call: ProviderCall, prior: Described, finding: Finding) -> RpcReply:
-        is_reused = self._history.is_from_earlier_run(prior)
-        verb, advice = ("reuse", _ON_REUSE) if is_reused else (verb, _OTHERWISE)
+        is_inherited = self._history.is_inherited(prior)
+        verb, advice = ("reuse", self._history.advice_on_inherited) if is_inherited else (verb, _ADVICE)
         summary = f"Cannot {verb} this {prior.type}: its provider's settings have changed since it was made"
         names = ", ".join(difference.name for difference in finding.differences)
         result = "" if finding.found == Found.UNREAD else f" With them, its provider {finding.found.value}."

@@ -98,7 +98,7 @@ class Overwrites:
         run = self._run
         runs = dict.fromkeys([run.journal, RunFolder(self._folder.parent), *run.peers()])
         folders = [file.parent for each in runs for file in each.folder.glob("*/entry.json")]
-        folders += [folder for each in runs for folder in each.held_on_shelves()]
+        folders += [folder for each in runs for folder in each.held_elsewhere()]
         # A kept workspace outlives the record of which runs were one pytest's workers.
         folders += [folder for id in self._entry.upstream() for folder in run.home.runs.glob(f"*/{id}")]
         return [folder for folder in dict.fromkeys(folders) if folder != self._folder]

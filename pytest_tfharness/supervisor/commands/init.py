@@ -55,7 +55,7 @@ class Init:
             initialiser = self._initialiser(job, context, tests)
             configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
             if configuration.has_remote_modules and not self.entry.borrowed:
-                from pytest_tfharness.staging import copy_linked_modules
+                from pytest_tfharness.staging.linked_modules import copy_linked_modules
 
                 if copy_linked_modules(context.root, configuration.data, self.launcher.run.home):
                     configuration = initialiser.read()

@@ -27,13 +27,12 @@ from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import began_changing, creations
-from pytest_tfharness.model.state import State, count, new_lineage, stored_objects
+from pytest_tfharness.model.state import State, count, new_lineage
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.supervisor.commands.destroy_inputs import record_inputs
 from pytest_tfharness.supervisor.commands.state_reader import StateReader
 from pytest_tfharness.supervisor.job import Job
-from pytest_tfharness.supervisor.provisioned import note_provisioned
 from pytest_tfharness.supervisor.state.stores import StateStore
 
 
@@ -167,9 +166,6 @@ class CommandJournal:
             by_hand = ledger.by_engine(state) or self._reopened
             ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self._reopened)
         self._accounted_for = {id(ledger): state}
-        if (reuse := self._entry.reuse) and reuse.provisioned:
-            first = (found.address for found in stored_objects(state) if found.instance.get("create_before_destroy"))
-            reuse.created_first = [address for address in first if without_keys(address) in reuse.provisioned]
 
     def adopt_inputs(self, ledger: Ledger, number: str) -> None:
         """A command that failed before it touched anything, say on a bad variable, is no guide to teardown."""
@@ -242,8 +238,6 @@ class CommandJournal:
         if spec.creates and (spec.quiet or not spec.known or not seen):
             intent.shows = "plan" if seen and spec.known and (intent.plan or not spec.saved_plan) else "nothing"
         ledger.intents[command.number] = intent
-        if entry.reuse and spec.provisions and not job.teardown:
-            note_provisioned(entry.reuse, self._folder, configuration)
         self._note_needs(command)
         entry.applied_at = entry.applied_at or command.batch or time.time()
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from pytest_tfharness.protocol.replies import StoredState
 from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.supervisor.commands.init import Init
 from pytest_tfharness.supervisor.commands.launcher import Launcher
+from pytest_tfharness.supervisor.hooks import SupervisorHooks
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.state.stores import FileStore, StateStore
 
@@ -32,6 +34,7 @@ class StateReader:
     store: StateStore
     init: Init
     launcher: Launcher
+    hooks: Sequence[SupervisorHooks] = ()
     # The context of each running command that may be writing the state, by its number.
     writers: dict[str, Context] = field(default_factory=dict)
     latest: StoredState | None = None
@@ -59,12 +62,14 @@ class StateReader:
         stored, (version, state) = self.stored(job, context), self._parsed
         ledger = self.entry.ledger_of(context.named_workspace)
         if not (stored.content or b"").strip() and not (ledger and ledger.objects and self.store.private):
-            return State({})
-        if version != stored.version:
+            state = State({})
+        elif version != stored.version:
             state = parse_state(stored.content or b"", stored.where)
             self._parsed = (stored.version, state)
             self.init.in_state = providers_in(state)
             self.launcher.relaying.words |= {resource.type for resource in state.values()}
+        for hook in self.hooks:
+            hook.state_read(state)
         return state
 
     def as_last_read(self) -> State:

@@ -23,7 +23,7 @@ class UnreachedPolicy:
     def tolerance(self, spec: CommandSpec, *, teardown: bool) -> Callable[[Unreached], bool]:
         """The apply of a saved plan reads nothing again, so it is refused here for what the plan read."""
         if spec is self.survey:
-            return lambda unreached: teardown or not unreached.is_reused
+            return lambda unreached: teardown or not unreached.is_inherited
         if spec.name == "plan":
             self._planned.pop(spec.words, None)
         if spec.applies and spec.planned_by and (unreached := self._planned.get(spec.planned_by.words)):
@@ -39,7 +39,7 @@ class UnreachedPolicy:
         if teardown:
             # The relay looks for an object itself before it lets it be changed.
             return found == Found.UNREAD
-        if unreached.is_reused:
+        if unreached.is_inherited:
             return False
         # Settings can change between a refresh and the apply, if they are ephemeral or the stack itself makes them.
         if found == Found.UNREAD and (planner.value("refresh") is None or planner.is_on("refresh")):

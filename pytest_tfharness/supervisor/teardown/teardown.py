@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import shutil
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,11 @@ from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal import losses
 from pytest_tfharness.journal.entry import Loss
 from pytest_tfharness.journal.ledger import DestroyInputs, Ledger
-from pytest_tfharness.journal.leftovers import cannot_reuse, may_hold_resources, remaining, unaccounted
+from pytest_tfharness.journal.leftovers import may_hold_resources, remaining, unaccounted
 from pytest_tfharness.journal.output import CommandOutput
-from pytest_tfharness.journal.ownership import Tracked
-from pytest_tfharness.model.addresses import is_data, without_keys
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
 from pytest_tfharness.model.events import parse_events
-from pytest_tfharness.model.state import State, count, managed, parse_state, stored_objects
+from pytest_tfharness.model.state import State, count, managed, parse_state
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.supervisor.job import Job
@@ -43,14 +41,14 @@ class Teardown:
         self.report = report
         self.causes: list[str] = []
         # Read now, since teardown undoes edits to the copy and blanks its `import` blocks.
-        self._imports = workspace.journal.imports_in(self._commands("default", None).context)
+        self._imports = workspace.journal.imports_in(self.commands_for("default", None).context)
 
     def run(self) -> str | None:
         """Returns None if nothing is left. Otherwise it returns why, which is "" if the entry says it all."""
         entry, workspace = self._entry, self._workspace
         with workspace.working(self.job):
             workspace.relaying.drain(self.job)
-            ledgers = self._ledgers()
+            ledgers = self.ledgers()
             self.within_hooks(lambda: self._destroy(ledgers), whole=True)
         for outcome in self.job.outcomes:
             output = CommandOutput(workspace.folder, outcome.number)
@@ -75,8 +73,8 @@ class Teardown:
     def keep(self) -> None:
         """Note whose each object is now, so that a sweep can tell it from what the user then does by hand."""
         with self._workspace.working(self.job):
-            for ledger in self._ledgers() if self._workspace.store.private else ():
-                commands = self._commands(ledger.workspace, ledger.inputs)
+            for ledger in self.ledgers() if self._workspace.store.private else ():
+                commands = self.commands_for(ledger.workspace, ledger.inputs)
                 with swallowed(HarnessError, OSError):
                     self._workspace.journal.take_stock(ledger, commands.state(), self._imports)
 
@@ -88,32 +86,9 @@ class Teardown:
             return
         with workspace.working(self.job), self._noting_failure():
             workspace.relaying.drain(self.job)
-            self.within_hooks(lambda: self._delete_lost(self._ledgers()), whole=False)
+            self.within_hooks(lambda: self._delete_lost(self.ledgers()), whole=False)
         if self.causes:
-            self._commands("default", None).note(f"cleaning up after a killed command failed: {self.causes[0]}")
-
-    def remove(self, wanted: Callable[[Tracked], bool]) -> None:
-        """Destroy some objects with the inputs that made them, and then come back to the current copy."""
-        entry, workspace = self._entry, self._workspace
-        current = self._commands("default", DestroyInputs(entry.generation, entry.root))
-
-        def destroy() -> None:
-            for ledger in self._ledgers():
-                if addresses := [found.address for found in ledger.objects if wanted(found)]:
-                    commands = self._commands(ledger.workspace, ledger.inputs)
-                    _require_no_dependents(commands.state(), addresses)
-                    Destroyer(commands, ledger, commands.enter()).remove(addresses)
-                    commands.note(f"destroyed first, to run a destroy-time provisioner: {', '.join(addresses)}")
-
-        try:
-            with workspace.working(self.job):
-                self.within_hooks(destroy, whole=False)
-        except HarnessError as error:
-            why = f"what an earlier run made with a destroy-time provisioner cannot be destroyed first.\n\n{error}\n"
-            raise cannot_reuse(workspace.run.home, entry, why) from None
-        finally:
-            entry.restored = None
-            current.return_to_copy()
+            self.commands_for("default", None).note(f"cleaning up after a killed command failed: {self.causes[0]}")
 
     def within_hooks(self, proceed: Callable[[], None], *, whole: bool) -> None:
         for hook in reversed(self._workspace.hooks):
@@ -122,7 +97,7 @@ class Teardown:
 
     def latest_context(self) -> Context:
         workspace, inputs = self._workspace, self._entry.latest_inputs()
-        self._commands("default", inputs).return_to_copy()
+        self.commands_for("default", inputs).return_to_copy()
         env = workspace.journal.original_env_of(inputs)
         return Context(workspace.folder / self._entry.root, env, attachments=inputs.attachments)
 
@@ -130,8 +105,8 @@ class Teardown:
         """The states are read too, since a ledger does not know yet of what was made by hand."""
         with swallowed(HarnessError, OSError):
             return any(
-                may_hold_resources(self._entry) or managed(self._commands(ledger.workspace, None).state())
-                for ledger in self._ledgers()
+                may_hold_resources(self._entry) or managed(self.commands_for(ledger.workspace, None).state())
+                for ledger in self.ledgers()
             )
         return True
 
@@ -139,12 +114,12 @@ class Teardown:
         ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
         for ledger in ready if self._entry.killed and not self._workspace.store.private else ():
             # This needs the lock, and so breaks one that a killed command of ours still holds.
-            self._commands(ledger.workspace, ledger.inputs).run("plan", "-input=false", "-json", "-refresh=false")
+            self.commands_for(ledger.workspace, ledger.inputs).run("plan", "-input=false", "-json", "-refresh=false")
         for loss in self._entry.losses[::-1]:
             recovery = self._recover(loss, ready)
             # Their provisioners may not have finished, so the next apply must not take them for whole.
             for ledger in [ledger for ledger in ready if recovery.returned and ledger.workspace == loss.workspace]:
-                commands = self._commands(ledger.workspace, ledger.inputs)
+                commands = self.commands_for(ledger.workspace, ledger.inputs)
                 Destroyer(commands, ledger, commands.enter()).remove(recovery.returned)
             self._conclude(loss, recovery)
         if not self.causes:
@@ -167,12 +142,12 @@ class Teardown:
         except (HarnessError, OSError) as error:
             self.causes.append(str(error))
 
-    def _commands(self, named: str, inputs: DestroyInputs | None) -> TeardownCommands:
+    def commands_for(self, named: str, inputs: DestroyInputs | None) -> TeardownCommands:
         return TeardownCommands(
             self._workspace, self.job, named, inputs or self._entry.latest_inputs(), self.report.notes
         )
 
-    def _ledgers(self) -> list[Ledger]:
+    def ledgers(self) -> list[Ledger]:
         """Last used first, with one for each named workspace that was made without us."""
         entry = self._entry
         # Nothing in the state of a borrowed or a scratch workspace is ours.
@@ -185,7 +160,7 @@ class Teardown:
 
     def _take_stock(self, ledger: Ledger) -> bool:
         """Says whether the ledger now agrees with its state."""
-        workspace, commands = self._workspace, self._commands(ledger.workspace, ledger.inputs)
+        workspace, commands = self._workspace, self.commands_for(ledger.workspace, ledger.inputs)
         unsaved = self._unsaved_states(ledger)
         held = ledger.addresses("ours", "imported", "doubtful")
         concerns_us = held or ledger.intents or ledger.set_aside or ledger.dropped or unsaved
@@ -246,12 +221,12 @@ class Teardown:
             loss.closed += [r.number for r in losses.held_by(unsaved, Recovery(commands, loss).open, lost)]
 
     def _recover(self, loss: Loss, ready: list[Ledger]) -> Recovery:
-        commands = self._commands(loss.workspace, loss.inputs)
+        commands = self.commands_for(loss.workspace, loss.inputs)
         recovery = Recovery(commands, loss)
         ledger = next((ledger for ledger in ready if ledger.workspace == loss.workspace), None)
         with self._noting_failure():
             if recovery.open and ledger and not loss.own_state:
-                holder = self._commands(ledger.workspace, ledger.inputs)
+                holder = self.commands_for(ledger.workspace, ledger.inputs)
                 provisioned = holder.enter().destroy_provisioners
                 recovery.close_updates(state := holder.state(), ledger.addresses("ours"))
                 # With another configuration or other variables, an address could lead to another account.
@@ -266,20 +241,20 @@ class Teardown:
         real_backend = not self._workspace.store.readable
         held = ledger.addresses("ours") or (real_backend and ledger.addresses("imported"))
         if held or ledger.set_aside or ledger.dropped:
-            commands = self._commands(ledger.workspace, ledger.inputs)
+            commands = self.commands_for(ledger.workspace, ledger.inputs)
             destroyer = Destroyer(commands, ledger, commands.enter())
             dropped.put_back_with_the_rest(commands, ledger)
             empty_within_reach(commands, ledger, destroyer)
         while ledger.dropped:
             drop = ledger.dropped[-1]
             ledger.inputs = drop.inputs
-            commands = self._commands(ledger.workspace, drop.inputs)
+            commands = self.commands_for(ledger.workspace, drop.inputs)
             destroyer = Destroyer(commands, ledger, commands.enter())
             dropped.put_back_alone(commands, ledger, drop)
             empty_within_reach(commands, ledger, destroyer)
 
     def _conclude(self, loss: Loss, earlier: Recovery | None) -> None:
-        commands = self._commands(loss.workspace, loss.inputs)
+        commands = self.commands_for(loss.workspace, loss.inputs)
         recovery = earlier or Recovery(commands, loss)
         with self._noting_failure():
             # An object in the state may have stood in the way the first time.
@@ -289,19 +264,8 @@ class Teardown:
                 self._entry.losses.remove(loss)
 
     def note_what_was_left(self, ledger: Ledger) -> None:
-        commands = self._commands(ledger.workspace, ledger.inputs)
+        commands = self.commands_for(ledger.workspace, ledger.inputs)
         for was in ledger.released:
             commands.note(f"{was.address} ({was}) was removed from the state by hand, so it was not destroyed")
         if foreign := ledger.addresses("foreign"):
             commands.note(f"its backend holds {count(len(foreign), 'resource')} of another party, such as {foreign[0]}")
-
-
-def _require_no_dependents(state: State, addresses: Collection[str]) -> None:
-    """A destroy would take them along, and one may be what the user is reusing the workspace for."""
-    for found in stored_objects(state):
-        needed = [a for a in addresses if without_keys(a) in found.instance.get("dependencies", ())]
-        if needed and found.address not in addresses and not is_data(found.address):
-            raise HarnessError(
-                f"{found.address} depends on {needed[0]}, and would go with it. If you have renamed that, add a `moved`"
-                " block. Otherwise, first run once with the old provisioner and a `count` of 0."
-            )

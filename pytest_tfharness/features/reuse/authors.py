@@ -94,9 +94,10 @@ def list_carried_over(staged: Staged) -> None:
         _update(authors, staged.tree, staged.root, lambda _: "stack")
 
 
-def list_widened(staged: Staged) -> None:
-    """Does nothing unless the copy is a reused one."""
-    if (staged.tree / LISTING_FILE).exists():
+class AuthorsWatcher:
+    """Keeps the listing true while the copy changes in the same run."""
+
+    def widened(self, staged: Staged) -> None:
         with _listing(staged.tree) as authors:
             known = set(authors.files)
 
@@ -105,10 +106,7 @@ def list_widened(staged: Staged) -> None:
 
             _update(authors, staged.tree, staged.root, author)
 
-
-def list_swapped(old: Staged, new: Staged) -> None:
-    """`new` takes the place of `old` in the same run, and has been given the files that were written there."""
-    if (old.tree / LISTING_FILE).exists():
+    def swapped(self, old: Staged, new: Staged) -> None:
         earlier = listed(old.tree, old.root)
 
         def author(place: str) -> Author:

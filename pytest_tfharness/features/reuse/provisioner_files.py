@@ -20,8 +20,8 @@ from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.files import is_engine_input, small_text
-from pytest_tfharness.config.provisioned import provisioned_blocks
-from pytest_tfharness.staging.authors import FOLDER, LINK, Listed, list_folder
+from pytest_tfharness.features.reuse.authors import FOLDER, LINK, Listed, list_folder
+from pytest_tfharness.features.reuse.provisioned_blocks import provisioned_blocks
 from pytest_tfharness.staging.places import ancestors, within
 
 # The key of a block's own text among its inputs.

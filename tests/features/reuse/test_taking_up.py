@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 
-from pytest_tfharness.staging import authors
+from pytest_tfharness.features.reuse import authors
 from tests import tools
 from tests.features.terragrunt.live import Live, dependency
 from tests.project import passed
@@ -352,8 +352,8 @@ def test_a_copy_that_an_earlier_release_left_is_taken_up_with_its_files(one_loop
             placed.setdefault(folder, []).extend(filter(None, [name]))
     (tree / authors.LISTING_FILE).unlink()
     (tree / authors.PLACED_FILE).write_text(json.dumps({"version": 1, "placed": placed}))
-    provisioned = {block: {"": inputs[""]} for block, inputs in entry["reuse"]["provisioned"].items()}
-    entry["reuse"] |= {"provisioned": provisioned, "since": 1.0, "busy": [[2.0, None]], "changed": []}
+    provisioned = {block: {"": inputs[""]} for block, inputs in entry["features"]["reuse"]["provisioned"].items()}
+    entry["features"]["reuse"] |= {"provisioned": provisioned, "since": 1.0, "busy": [[2.0, None]], "changed": []}
     path.write_text(json.dumps(entry))
 
     passed(one_loop.run(env={"PYTEST_AGAIN": "1"}))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.reuse.loop import Loop
+from tests.features.reuse.loop import Loop
 
 
 @pytest.fixture

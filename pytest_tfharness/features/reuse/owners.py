@@ -13,46 +13,46 @@ from typing import Any
 import pytest
 
 from pytest_tfharness.engine.home import private_folder
+from pytest_tfharness.features.reuse.store import ReuseStore
+from pytest_tfharness.features.reuse.taking_up import ReuseAllocator
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.runs import hold
-from pytest_tfharness.journal.shelf import Shelf
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.testrun import options, rootdir
+from pytest_tfharness.testrun.allocators import Allocators, Owner
 from pytest_tfharness.testrun.defaults_lookup import requested_by
-from pytest_tfharness.workspace.reuse import Seat
-
-Owner = pytest.Item | pytest.FixtureRequest
+from pytest_tfharness.workspace.places import Allocator
 
 
 @dataclass(frozen=True)
 class _Taken:
     """Several xdist workers can set one fixture up at once. `copy` tells those apart, and `lock` reserves it."""
 
-    seat: Seat
+    allocator: ReuseAllocator
     copy: int
     lock: int
 
 
-class Seats:
+class ReuseAllocators(Allocators):
     def __init__(self, config: pytest.Config, group: Group) -> None:
         self._config = config
         self._group = group
-        self._shelf = Shelf.of(rootdir.project(config), group.home)
+        self._store = ReuseStore.of(rootdir.project(config), group.home)
         self._ignore_environment = options.is_on(config, "ignore_environment")
         self._taken: dict[Owner, _Taken] = {}
         self._lock = threading.Lock()
-        self.shared = Seat(self._shelf, "shared", self._ignore_environment, numbered=False)
+        self.shared = ReuseAllocator(self._store, "shared", self._ignore_environment, numbered=False)
+        config.pluginmanager.register(self, "tfharness-reuse")
 
-    def of(self, owner: Owner) -> Seat | None:
-        """None if the marker opts it out."""
+    def of(self, owner: Owner) -> Allocator:
         node = owner if isinstance(owner, pytest.Item) else owner.node
         if any(mark.kwargs.get("reuse") is False for mark in node.iter_markers("tfharness")):
-            return None
+            return Allocator()
         with self._lock:
             if owner not in self._taken:
                 self._taken[owner] = self._take(owner)
-            return self._taken[owner].seat
+            return self._taken[owner].allocator
 
     def leave(self, owner: object) -> None:
         if isinstance(owner, Owner) and (taken := self._taken.pop(owner, None)):
@@ -63,9 +63,11 @@ class Seats:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        seats = [taken.seat for owner, taken in self._taken.items() if owner is item or _is_used_by(owner, item)]
+        allocators = [
+            taken.allocator for owner, taken in self._taken.items() if owner is item or _is_used_by(owner, item)
+        ]
         asserted = report.failed and call.excinfo and not isinstance(call.excinfo.value, UsageError)
-        if asserted and (names := [f'"{name}"' for seat in seats for name in seat.taken_up]):
+        if asserted and (names := [f'"{name}"' for allocator in allocators for name in allocator.taken_up]):
             text = (
                 f"{', '.join(names)} did not start empty, but as an earlier run left it."
                 "\nTo start afresh, use `tfharness sweep`. If the test always needs a new stack, mark it with"
@@ -77,12 +79,12 @@ class Seats:
     def _take(self, owner: Owner) -> _Taken:
         item = owner if isinstance(owner, pytest.Item) else owner._pyfuncitem  # noqa: SLF001
         # What is built on one copy of a fixture must never be taken up on another.
-        built_on = sorted(t.seat.key for other, t in self._taken.items() if t.copy and _is_used_by(other, item))
+        built_on = sorted(t.allocator.key for other, t in self._taken.items() if t.copy and _is_used_by(other, item))
         name = digest([self._test(owner) if isinstance(owner, pytest.Item) else self._fixture(owner, item), built_on])
         folder, engine = private_folder(self._group.folder / "seats"), _parameters(item).get("tf")
         locks = ((copy, hold(folder / digest([name, engine, copy]))) for copy in itertools.count())
         copy, lock = next((copy, lock) for copy, lock in locks if lock is not None)
-        return _Taken(Seat(self._shelf, digest([name, copy]), self._ignore_environment), copy, lock)
+        return _Taken(ReuseAllocator(self._store, digest([name, copy]), self._ignore_environment), copy, lock)
 
     def _test(self, item: pytest.Item) -> list[object]:
         """Its id less the engine's, which is there only in a run with several, and less what xdist adds."""

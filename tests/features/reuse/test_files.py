@@ -1,5 +1,6 @@
 """Which files a second run gets, and which of them count as an edit of a provisioner. No engine runs."""
 
+import dataclasses
 import itertools
 import os
 import time
@@ -7,8 +8,11 @@ import time
 import pytest
 
 from pytest_tfharness.config.configuration import read_configuration
-from pytest_tfharness.staging import authors, carry_over, carry_over_from_disk, stage
-from pytest_tfharness.staging.provisioner_files import first_edit, provisioner_inputs
+from pytest_tfharness.features.reuse import authors
+from pytest_tfharness.features.reuse.provisioner_files import first_edit, provisioner_inputs
+from pytest_tfharness.features.reuse.taking_up import carry_over_from_disk
+from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.transfer import carry_over
 
 STACK = """
 locals {{ script = "../bin/down.sh" }}
@@ -50,6 +54,7 @@ def new_copy(tmp_path, source):
         copy = stage(source, tmp_path / f"tree-{next(numbers)}", tofu=False)
         if listed:
             authors.list_new_copy(copy)
+            copy = dataclasses.replace(copy, watcher=authors.AuthorsWatcher())
         return copy
 
     return make
@@ -100,7 +105,7 @@ def test_authors_stay_through_use_source(new_copy):
     with command(old):
         write(old.root, {"by_stack": ""})
     carry_over(old, swapped := new_copy(listed=False))
-    authors.list_swapped(old, swapped)
+    authors.AuthorsWatcher().swapped(old, swapped)
     carry_over_from_disk(swapped.tree, swapped.root, new := new_copy())
     assert files_in(new).keys() == {"ids", "by_stack"}
 
