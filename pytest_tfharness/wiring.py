@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pytest_tfharness.model.choices import mock_names
+
 if TYPE_CHECKING:
     from pytest_tfharness.protocol.requests import Start
     from pytest_tfharness.supervisor.hooks import SupervisorHooks
@@ -22,6 +24,10 @@ def run_supervisor(start: Start) -> None:
 
 def supervisor_hooks(workspace: SupervisedWorkspace, neighbours: Neighbours) -> Iterator[SupervisorHooks]:
     """The first surrounds the others."""
+    if mock_names(workspace.entry.choices):
+        from pytest_tfharness.features.mocks.supervised import SupervisedMocks
+
+        yield SupervisedMocks(workspace, neighbours)
     if "reuse" in workspace.entry.features:
         from pytest_tfharness.features.reuse.supervised import SupervisedReuse
 

@@ -8,20 +8,15 @@ from collections.abc import Callable
 
 from pytest_tfharness.config.module import read_module
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.mocks import rules
 from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.protocol.replies import Routing
-from pytest_tfharness.protocol.requests import (
-    ArmFault,
-    FindRouting,
-    ListApproximated,
-    ListCalls,
-)
+from pytest_tfharness.protocol.requests import ArmFault, FindRouting, ListCalls
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.armed_faults import Effect
 from pytest_tfharness.relay.records import Call
 from pytest_tfharness.workspace.faults import Fault
-from pytest_tfharness.workspace.returns import Values, Where
 from pytest_tfharness.workspace.runner import Runner
 
 _ACTIONS = {"create", "update", "delete", *(method.action for method in methods.KNOWN.values() if method.action)}
@@ -58,30 +53,18 @@ class Provider:
         """Kill the provider's process at the nth such call."""
         return self._arm("crash", call, resource_type, nth)
 
-    def returns(self, type: str, values: Values, *, where: Where = None) -> None:
+    def returns(self, type: str, values: rules.Values, *, where: rules.Where = None) -> None:
         """Say what the mock computes for a resource type, or for one such as "data.aws_ami".
 
         `values` is a mapping, or a function of the known attributes. `where` is a mapping that those must agree with,
         or a predicate. The last rule that matches wins.
         """
-        runner = self._runner
-        runner.require_writable("returns()")
-        decision = runner.decision()
-        if self.address not in decision.mocked and type not in list(decision.mocked_types.get(self.address, ())):
-            what = f"{type} of {self.address}" if self.address in decision.mocked_types else self.address
-            raise UsageError(
-                f'returns() needs a mock, and stack "{runner.name}" does not mock {what}.'
-                "\n  Pass mock= or --tfh-mock. A test that runs both ways can look at ws.mocked."
-            )
-        # The provider's schema is needed to check the rule.
-        self._init()
-        runner.state.rules.add(self._client, self._workspace, self.address, type, values, where)
+        rules.add_rule(self._runner, self.address, type, values, where, self._init)
 
     @property
     def approximated(self) -> dict[str, str]:
         """Maps each type that the mock has planned from the schema alone to the reason."""
-        found = self._client.ask(ListApproximated(self._workspace, self.address))
-        return {kind: self._runner.state.secrets.mask(why) for kind, why in found.items()}
+        return rules.approximated(self._runner, self.address)
 
     def assert_attached(self) -> None:
         """Assert that the provider you started has received a call, which is the only proof of attachment."""

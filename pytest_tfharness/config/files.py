@@ -6,7 +6,7 @@ import codecs
 import functools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -118,3 +118,7 @@ def _parse(data: bytes, is_json: bool, kind: str) -> Document:
     words.update(part for word in list(words) if "-" in word for part in word.split("-") if part)
     words.update(label for block in body.walk() for label in block.labels)
     return Document(body, frozenset(words))
+
+
+def data_folder(root: Path, env: Mapping[str, str]) -> Path:
+    return root / (env.get("TF_DATA_DIR") or ".terraform")

@@ -9,11 +9,10 @@ from functools import cached_property
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import installed_modules
-from pytest_tfharness.config.files import as_file_name
+from pytest_tfharness.config.files import as_file_name, data_folder
 from pytest_tfharness.config.module import ModuleCall
 from pytest_tfharness.config.outline import Item, read_items
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 

@@ -13,12 +13,12 @@ from typing import Any
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.config.companions import read_companions
 from pytest_tfharness.config.configuration import Configuration, read_configuration
+from pytest_tfharness.config.files import data_folder
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import mirror as mirrors
 from pytest_tfharness.engine.home import Home, locked, private_folder, remove_tree, write_atomically
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
-from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.engine.stored import CacheFormat
 from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
 from pytest_tfharness.model.values import digest

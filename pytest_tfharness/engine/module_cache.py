@@ -14,13 +14,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from pytest_tfharness.config.files import as_file_name
+from pytest_tfharness.config.files import as_file_name, data_folder
 from pytest_tfharness.config.module import ModuleCall, read_module
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import remove_tree, write_atomically
 from pytest_tfharness.engine.module_store import ModuleStore, Resolution
 from pytest_tfharness.engine.pins import GitSource, is_commit, is_exact_version, may_hold_credential
-from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest

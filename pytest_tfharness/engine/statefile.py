@@ -10,11 +10,8 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from pytest_tfharness.config.files import data_folder
 from pytest_tfharness.engine.home import remove_tree, write_atomically
-
-
-def data_folder(root: Path, env: Mapping[str, str]) -> Path:
-    return root / (env.get("TF_DATA_DIR") or ".terraform")
 
 
 def selected_workspace(root: Path, env: Mapping[str, str]) -> str:

@@ -95,8 +95,9 @@ class Entry:
     # Another run's shared stack, which this run only reads, and that run's id for it.
     borrowed: bool = False
     lender: str | None = None
-    # Its state is a copy, so nothing in it is ours to destroy.
+    # True if its state is a copy, so that nothing in it is ours to destroy. `original` is the workspace that it copies.
     scratch: bool = False
+    original: str | None = None
     host: str = field(default_factory=lambda: os.uname().nodename)
     created: float = field(default_factory=time.time)
     needs: list[str] = field(default_factory=list)
@@ -129,6 +130,9 @@ class Entry:
 
     def is_mocked(self, provider: str, type: str) -> bool:
         return provider in self.mocked or type in self.mocked_types.get(provider, ())
+
+    def has_mocks(self, provider: str) -> bool:
+        return provider in self.mocked or bool(self.mocked_types.get(provider))
 
     def ledger_of(self, workspace: str) -> Ledger | None:
         """The one that was last used for this named workspace."""

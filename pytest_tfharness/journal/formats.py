@@ -11,7 +11,6 @@ from pytest_tfharness.engine.stored import Format, NewerFormat
 from pytest_tfharness.journal import receipt_file, settings_history
 from pytest_tfharness.journal.claims import CLAIM
 from pytest_tfharness.journal.entry import ENTRY
-from pytest_tfharness.model import values
 
 
 class _Holders(TypedDict):
@@ -38,16 +37,11 @@ class _PassedOn(TypedDict):
     secrets: list[str]
 
 
-class _Returns(TypedDict):
-    answers: dict[str, Any]
-
-
 HOLDERS = Format(1, _Holders)
 PROCESS = Format(1, ProcessRecord)
 SERVER = Format(1, _Server)
 GIVEN_PATHS = Format(1, _GivenPaths)
 PASSED_ON = Format(1, _PassedOn)
-RETURNS = Format(1, _Returns, loads=values.loads, dumps=values.dumps)
 SHARED_STACK = Format(1, dict[str, Any])
 
 # The newest format of each file that a feature keeps in a run's folder. Only its version is looked at here.

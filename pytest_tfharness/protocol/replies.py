@@ -29,8 +29,6 @@ class Outcome:
     crash: dict[str, Any] | None = None
     # Why each provider that bypassed the relay did.
     native: dict[str, str] = field(default_factory=dict)
-    # For each mocked provider: the types that have been planned from the schema so far, and why.
-    approximated: dict[str, dict[str, str]] = field(default_factory=dict)
     # For a plan that was to be read: the `show` that read it.
     shown: Outcome | None = None
     # For one that failed in an offline workspace: what it was denied, and the cure.

@@ -20,7 +20,7 @@ from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import Activity, Outcome, Routing, ServerStatus, StoredState, TeardownReport
-from pytest_tfharness.relay.records import Call, Question, Ruling
+from pytest_tfharness.relay.records import Call
 
 T = TypeVar("T")
 
@@ -86,8 +86,6 @@ class Register(Request[None], frozen=True):
 
     entry: Entry
     env: Mapping[str, str]
-    # The workspace that a scratch one was copied from.
-    copy_of: str | None = None
     # Whether the stack must use each name that the workspace itself is to mock.
     checks_names: bool = False
 
@@ -187,28 +185,6 @@ class ListCalls(Request[list[Call]], frozen=True):
 class FindRouting(Request[Routing], frozen=True):
     workspace: str
     provider: str
-
-
-class ListApproximated(Request[dict[str, str]], frozen=True):
-    workspace: str
-    provider: str
-
-
-class DeclareRule(Request[None], frozen=True):
-    """Has a mock ask about that type from now on. The parts of the rule that are not functions are checked."""
-
-    workspace: str
-    provider: str
-    name: str
-    values: Mapping[str, Any]
-    where: Mapping[str, Any]
-
-
-class AwaitQuestion(Request[Question | None], frozen=True):
-    """Carries the ruling on the question before. Answered with None once the workspace is gone."""
-
-    workspace: str
-    ruling: Ruling | None
 
 
 class ArmFault(Request[None], frozen=True):

@@ -61,10 +61,16 @@ class ProviderCall:
 
 
 class Route:
-    """Sends everything to the instance it was given: the way to a provider that the user started."""
+    """Answers one engine's calls to one provider. By default they all go to its first instance."""
 
-    def __init__(self, instances: list[ProviderInstance]) -> None:
-        self.instances = instances
+    def __init__(self) -> None:
+        self.instances: list[ProviderInstance] = []
+        # True if it has taken a spare that was launched for another command, which is to have it back if unused.
+        self.borrows = False
+
+    async def open(self) -> int:
+        """Get ready for the engine, and return the provider's protocol version. Raises OSError."""
+        raise NotImplementedError
 
     def instance_for(self, call: ProviderCall) -> ProviderInstance:
         call.link.instance = self.instances[0]

@@ -16,16 +16,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Target:
-    """A provider for one command: a `binary` to launch or to `mock`, or a TF_REATTACH_PROVIDERS entry to attach to."""
+    """A provider for one command: a `binary` to launch, or a TF_REATTACH_PROVIDERS entry to attach to."""
 
     address: str
     binary: str | None = None
     attach: Mapping[str, Any] | None = None
     configured_once: bool = False
-    mock: bool = False
-    version: str = ""
-    # For one that is not mocked whole: the types that are.
-    mocked_types: frozenset[str] = frozenset()
     # Whether an engine that the stack runs is kept from it.
     exclusive: bool = False
     # The error to answer its configuration with, if it may not be configured.
@@ -49,25 +45,6 @@ class ServiceOptions:
     prepare_next: bool = False
     # If the engine dies, the changes in flight get the provider's Stop and this many seconds to reply.
     grace: float = 0.0
-
-
-@dataclass(frozen=True)
-class Question:
-    """A mock is about to compute the attributes of an object. `name` is such as "aws_vpc" or "data.aws_ami"."""
-
-    provider: str
-    name: str
-    known: Mapping[str, Any]
-    # The parts of that which the schema marks as sensitive.
-    secrets: list[str]
-
-
-@dataclass(frozen=True)
-class Ruling:
-    """What the test's rules give for a `Question`, or why they failed."""
-
-    values: Mapping[str, Any] = field(default_factory=dict)
-    error: str = ""
 
 
 @dataclass(frozen=True)
@@ -109,10 +86,10 @@ class Unreached:
 class Configurations:
     """The ConfigureProvider requests that the relay has seen. They can hold secrets, so they stay in memory."""
 
-    def __init__(self, salt: str) -> None:
+    def __init__(self, salt: str, history: SettingsHistory | None = None) -> None:
         self.salt = salt
         # None if the user has said that changed settings lead to the same place.
-        self.history: SettingsHistory | None = None
+        self.history = history
         self._requests: dict[tuple[str, str], bytes] = {}
 
     def keep(self, provider: str, digest: str, request: bytes) -> None:

@@ -6,7 +6,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.model.errors import HarnessError
@@ -14,15 +14,11 @@ from pytest_tfharness.relay.deletion import Deletion
 from pytest_tfharness.relay.interceptors import Interceptors
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.processes.schema_cache import SchemaCache
 from pytest_tfharness.relay.records import Call, Configurations, Death, ServiceOptions, Target
-from pytest_tfharness.relay.routing import Validations
-from pytest_tfharness.relay.schemas import SchemaCache
+from pytest_tfharness.relay.routing import RouteMaker
 from pytest_tfharness.relay.served_command import ServedCommand
 from pytest_tfharness.relay.tasks import TaskSet
-
-if TYPE_CHECKING:
-    from pytest_tfharness.relay.mock.binaries import RealProviders
-    from pytest_tfharness.relay.mock.world import MockWorld
 
 T = TypeVar("T")
 
@@ -35,9 +31,6 @@ class Relay:
 
     def __init__(self, schemas: Path, launched: Callable[[int], None], ended: Callable[[int], None]) -> None:
         self._pool = ProcessPool(SchemaCache(schemas), Observers(launched, ended))
-        self._validations: Validations = {}
-        self._stand_ins = schemas.with_name("stand-ins")
-        self._real_providers: RealProviders | None = None
         self._commands: set[ServedCommand] = set()
         self._work = TaskSet()
         self._closed = False
@@ -51,10 +44,10 @@ class Relay:
         targets: Sequence[Target],
         options: ServiceOptions,
         interceptors: Interceptors,
-        world: MockWorld | None = None,
+        routes: Mapping[str, RouteMaker] = {},
     ) -> Service:
-        """Serve one command."""
-        command = self._run(self._open(list(targets), options, interceptors, world))
+        """Serve one command. `routes` answer for the targets at those addresses, in place of their own processes."""
+        command = self._run(self._open(list(targets), options, interceptors, routes))
         if command is None:
             raise HarnessError("the provider relay is closed")
         return Service(command, lambda prepare_next: self._run(self._end(command, prepare_next)) or [])
@@ -84,18 +77,11 @@ class Relay:
 
     def discard(self, cwd: Path) -> None:
         """End the idle processes of a workspace that is gone."""
-        self._run(self._discard(cwd), wait=False)
+        self._run(self._pool.discard(cwd), wait=False)
 
-    def check_rule(self, target: Target, name: str, values: Mapping[str, Any], where: Mapping[str, Any]) -> None:
-        """Raises UsageError unless a rule of `provider.returns` fits the mocked provider's schema."""
-        from pytest_tfharness.relay.mock.returns import check_declaration
-
-        async def check() -> None:
-            real = self._behind_mocks().of(target.address, target.binary, Path("/"))
-            await real.start()
-            await check_declaration(real, name, values, where)
-
-        self._run(check())
+    def with_pool(self, work: Callable[[ProcessPool], Coroutine[Any, Any, None]]) -> None:
+        """Do something with the provider processes outside any command, and wait for it."""
+        self._run(work(self._pool))
 
     def close(self) -> None:
         """End every process, and wait until they are gone."""
@@ -116,26 +102,19 @@ class Relay:
             future = asyncio.run_coroutine_threadsafe(self._tracked(work, wait), self._loop)
         return future.result() if wait else None
 
-    def _behind_mocks(self) -> RealProviders:
-        from pytest_tfharness.relay.mock.binaries import RealProviders
-
-        self._real_providers = self._real_providers or RealProviders(self._pool, self._stand_ins)
-        return self._real_providers
-
-    async def _discard(self, cwd: Path) -> None:
-        await self._pool.discard(cwd)
-        if self._real_providers:
-            self._real_providers.close(cwd)
-
     async def _tracked(self, work: Coroutine[Any, Any, T], awaited: bool) -> T:
         return await self._work.spawn(work, awaited=awaited)
 
     async def _open(
-        self, targets: Sequence[Target], options: ServiceOptions, interceptors: Interceptors, world: MockWorld | None
+        self,
+        targets: Sequence[Target],
+        options: ServiceOptions,
+        interceptors: Interceptors,
+        routes: Mapping[str, RouteMaker],
     ) -> ServedCommand:
-        command = ServedCommand(self._pool, self._validations, self._behind_mocks, options, interceptors, world)
+        command = ServedCommand(self._pool, options, interceptors)
         self._commands.add(command)
-        await command.open(targets)
+        await command.open(targets, routes)
         return command
 
     async def _end(self, command: ServedCommand, prepare_next: bool) -> list[Death]:
@@ -150,8 +129,6 @@ class Relay:
             await self._end(command, prepare_next=False)
         # Closing a command leaves work if it had changes in flight.
         await self._work.finish()
-        if self._real_providers:
-            self._real_providers.close()
         await self._pool.close()
 
 

@@ -7,38 +7,66 @@ process. A route guesses. If it was wrong, the connection's next call gets a new
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
 from pytest_tfharness.relay.objects import has_unknowns
-from pytest_tfharness.relay.processes.instances import LaunchedInstance, ProviderInstance
+from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.records import ServiceOptions, Target
 from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024
 
-# Replies to ValidateProviderConfig, least recently used first. They can hold secrets, so they stay in memory.
-Validations = dict[bytes, RpcReply]
+# A feature gives one of these for each provider that it answers for.
+RouteMaker = Callable[[Target, ProcessPool, ServiceOptions], Route]
+
+
+class AttachedRoute(Route):
+    """The way to a provider that the user started."""
+
+    def __init__(self, address: str, entry: Mapping[str, Any]) -> None:
+        super().__init__()
+        self._entry = entry
+        self._instance = AttachedInstance(address)
+        self.instances.append(self._instance)
+
+    async def open(self) -> int:
+        await self._instance.attach(self._entry)
+        return _protocol_of(self._instance)
 
 
 class LaunchingRoute(Route):
-    """A process for each configuration. `words` is None for an engine that must get the whole schema."""
+    """A process for each configuration."""
 
-    def __init__(
-        self, pool: ProcessPool, validations: Validations, launch: Launch, words: frozenset[str] | None = None
-    ) -> None:
-        super().__init__([])
-        self.launch = launch
-        self.configured_once = False
-        self.spare_due = False
+    def __init__(self, target: Target, pool: ProcessPool, options: ServiceOptions) -> None:
+        super().__init__()
+        self.launch = Launch.for_target(target, options.cwd, options.env)
+        self._configured_once = target.configured_once
+        # Beside a process for each of several configurations, a spare would only raise the peak of memory.
+        self._spare_due = options.prepare_next and target.configured_once
         self._pool = pool
-        self._validations = validations
-        self._words = words
+        self._validations = pool.validations
+        self._words = options.words
+        self._schema_only = options.schema_only
         self._unconfigured: LaunchedInstance | None = None
         self._owners: dict[ProviderInstance, EngineLink] = {}
         self._cuts: dict[str, RpcReply] = {}
+
+    async def open(self) -> int:
+        traits = self._pool.schemas.traits(self.launch)
+        if traits and self._schema_only:
+            return traits.protocol
+        self.borrows = self._pool.has_spare(self.launch)
+        instance = self.unconfigured()
+        if traits:
+            return traits.protocol
+        await instance.up.wait()
+        return _protocol_of(instance)
 
     def unconfigured(self) -> LaunchedInstance:
         if self._unconfigured is None or (self._unconfigured.dead and self._unconfigured.used):
@@ -57,7 +85,7 @@ class LaunchingRoute(Route):
             link.instance = self._claim()
             link.instance.configure_again(link.configure.request)
             self._owners[link.instance] = link
-        elif call.method == methods.VALIDATE and self.configured_once:
+        elif call.method == methods.VALIDATE and self._configured_once:
             link.instance = next((each for each in self._owners if not each.dead), None) or self.unconfigured()
         else:
             link.instance = self.unconfigured()
@@ -84,8 +112,8 @@ class LaunchingRoute(Route):
             call.link.open_ephemerals += 1 if call.action == "open" else -1
         reply = await super().answer(call)
         # Any sooner, and the spare would compete for the CPU with the process that the engine waits for.
-        if self.spare_due and call.action == "validate":
-            self.spare_due = False
+        if self._spare_due and call.action == "validate":
+            self._spare_due = False
             self._pool.prepare(self.launch, (call.incoming.path, call.request))
         return reply
 
@@ -163,3 +191,9 @@ class LaunchingRoute(Route):
             schemas.save(self.launch, method, reply)
             reply = schemas.cut(self.launch, method, self._words) or reply
         return reply
+
+
+def _protocol_of(instance: ProviderInstance) -> int:
+    if instance.problem:
+        raise OSError(instance.problem)
+    return instance.protocol

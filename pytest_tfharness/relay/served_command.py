@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import socket
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
@@ -24,11 +24,10 @@ from pytest_tfharness.relay.interceptors.standard import (
     StopRepeater,
 )
 from pytest_tfharness.relay.listener import EnginePids, ProviderSocket, surroundings
-from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
-from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.processes.instances import LaunchedInstance
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Death, ServiceOptions, Target
-from pytest_tfharness.relay.routing import LaunchingRoute, Validations
+from pytest_tfharness.relay.routing import AttachedRoute, LaunchingRoute, RouteMaker
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.headers import Headers
@@ -36,22 +35,9 @@ from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, Stre
 from pytest_tfharness.relay.wire.rpc_reply import FORWARDED, INTERNAL, UNAVAILABLE, RpcReply
 from pytest_tfharness.relay.wire.sockets import peer_pid
 
-if TYPE_CHECKING:
-    from pytest_tfharness.relay.mock.binaries import RealProviders
-    from pytest_tfharness.relay.mock.route import MockRoute
-    from pytest_tfharness.relay.mock.world import MockWorld
-
 
 class ServedCommand:
-    def __init__(
-        self,
-        pool: ProcessPool,
-        validations: Validations,
-        behind_mocks: Callable[[], RealProviders],
-        options: ServiceOptions,
-        interceptors: Interceptors,
-        world: MockWorld | None,
-    ) -> None:
+    def __init__(self, pool: ProcessPool, options: ServiceOptions, interceptors: Interceptors) -> None:
         self.reattach: dict[str, dict[str, Any]] = {}
         self.declined: dict[str, str] = {}
         self.recorder = CallRecorder()
@@ -60,14 +46,10 @@ class ServedCommand:
         # A running future cannot be cancelled by a waiter that gives up.
         self.drained.set_running_or_notify_cancel()
         self._pool = pool
-        self._validations = validations
-        self._behind_mocks = behind_mocks
         self._options = options
-        self._world = world
         self._routes: dict[str, Route] = {}
         # For engines that the command's own has started, by provider and pid.
         self._nested: dict[tuple[str, int], Route] = {}
-        self._borrowed: set[str] = set()
         self._refusals: dict[str, str] = {}
         self._sockets: list[ProviderSocket] = []
         self._starved = False
@@ -80,8 +62,8 @@ class ServedCommand:
         inner = [*interceptors.inner, self._receipts] if self._receipts else interceptors.inner
         self._chain = chain([*outer, StopRepeater(self._links, self._tasks), self._drainer, *inner], _send)
 
-    async def open(self, targets: Sequence[Target]) -> None:
-        await asyncio.gather(*map(self._open, targets))
+    async def open(self, targets: Sequence[Target], routes: Mapping[str, RouteMaker]) -> None:
+        await asyncio.gather(*(self._open(target, routes.get(target.address, LaunchingRoute)) for target in targets))
 
     async def close(self, prepare_next: bool, background: TaskSet) -> list[Death]:
         """Changes that are in flight get their grace period in `background`."""
@@ -109,8 +91,8 @@ class ServedCommand:
                 await self._receipts.close()
             for route in self._nested.values():
                 await self._end(route, keep=False)
-            for address, route in self._routes.items():
-                await self._end(route, keep=prepare_next or address in self._borrowed)
+            for route in self._routes.values():
+                await self._end(route, keep=prepare_next or route.borrows)
                 if prepare_next and isinstance(route, LaunchingRoute):
                     self._pool.prepare(route.launch)
             self._routes, self._nested = {}, {}
@@ -128,9 +110,14 @@ class ServedCommand:
             else:
                 self._pool.retire(instance)
 
-    async def _open(self, target: Target) -> None:
+    async def _open(self, target: Target, make_route: RouteMaker) -> None:
+        self._refusals[target.address] = target.refusal
         try:
-            protocol = await self._make_route(target)
+            if target.attach is None:
+                self._routes[target.address] = make_route(target, self._pool, self._options)
+            else:
+                self._routes[target.address] = AttachedRoute(target.address, target.attach)
+            protocol = await self._routes[target.address].open()
             self.reattach[target.address] = {
                 "Protocol": "grpc",
                 "ProtocolVersion": protocol,
@@ -142,55 +129,6 @@ class ServedCommand:
             self.declined[target.address] = str(OutOfDescriptors() if is_shortage(error) else error)
             if route := self._routes.pop(target.address, None):
                 await self._end(route, keep=False)
-
-    async def _make_route(self, target: Target) -> int:
-        """Returns the provider's protocol version."""
-        options = self._options
-        instance: ProviderInstance
-        if target.mock:
-            self._routes[target.address] = mock = await self._mock_route(target, needed=not options.schema_only)
-            return mock.protocol
-        self._refusals[target.address] = target.refusal
-        if target.attach is not None:
-            instance = AttachedInstance(target.address)
-            self._routes[target.address] = Route([instance])
-            await instance.attach(target.attach)
-        else:
-            launch = Launch.for_target(target, options.cwd, options.env)
-            route = self._routes[target.address] = await self._launching_route(target, launch)
-            route.configured_once = target.configured_once
-            # Beside a process for each of several configurations, a spare would only raise the peak of memory.
-            route.spare_due = options.prepare_next and target.configured_once
-            traits = self._pool.schemas.traits(launch)
-            if traits and options.schema_only:
-                return traits.protocol
-            if self._pool.has_spare(launch):
-                self._borrowed.add(target.address)
-            instance = route.unconfigured()
-            if traits:
-                return traits.protocol
-            await instance.up.wait()
-        if instance.problem:
-            raise OSError(instance.problem)
-        return instance.protocol
-
-    async def _launching_route(self, target: Target, launch: Launch) -> LaunchingRoute:
-        if not target.mocked_types:
-            return LaunchingRoute(self._pool, self._validations, launch, self._options.words)
-        mock = await self._mock_route(target, needed=False)
-        from pytest_tfharness.relay.mock.partial import PartlyMockedRoute
-
-        return PartlyMockedRoute(self._pool, self._validations, launch, self._options.words, mock, target.mocked_types)
-
-    async def _mock_route(self, target: Target, *, needed: bool) -> MockRoute:
-        """`needed` says that the real provider behind the mock is sure to be asked."""
-        options = self._options
-        assert self._world is not None
-        real = self._behind_mocks().of(target.address, target.binary, options.cwd)
-        await real.start(needed=needed)
-        from pytest_tfharness.relay.mock.route import MockRoute
-
-        return MockRoute(target, real, self._world, options.cwd, options.env, options.words)
 
     def _decoy_pid(self) -> int:
         """The engine cancels its calls when the entry's process ends, and kills it if a connection fails.
@@ -226,7 +164,7 @@ class ServedCommand:
             return
         pid = peer_pid(accepted)
         ours = self.engines.is_engine(pid)
-        if (target.mock or target.exclusive) and not ours:
+        if target.exclusive and not ours:
             # A mock would leave made-up objects in that engine's own state, and a real provider has the network.
             self._connect(accepted, EngineLink(target.address, self._routes[target.address]), _refuse_nested)
             return
@@ -250,8 +188,10 @@ class ServedCommand:
                     self._pool.retire(instance)
             cwd, env = surroundings(pid, self._pool.sockets.path)
             theirs = replace(target, binary=str(self._options.cwd / (target.binary or "")), env=env)
-            launch = Launch.for_target(theirs, cwd, env)
-            self._nested[target.address, pid] = LaunchingRoute(self._pool, self._validations, launch)
+            options = ServiceOptions(cwd, env)
+            self._nested[target.address, pid] = LaunchingRoute(
+                replace(theirs, configured_once=False), self._pool, options
+            )
         return self._nested[target.address, pid]
 
     async def _intercepted(self, call: ProviderCall) -> RpcReply:

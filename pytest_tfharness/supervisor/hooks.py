@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.engine.selections import Package, Selection
 from pytest_tfharness.journal.entry import Loss
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome, TeardownReport
@@ -17,6 +18,7 @@ from pytest_tfharness.supervisor.job import Job
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.interceptors import Interceptor
+    from pytest_tfharness.relay.routing import RouteMaker
 
 
 class OutputFilter(Protocol):
@@ -37,6 +39,7 @@ class EngineRun:
     job: Job
     command: RunCommand
     configuration: Configuration
+    selection: Selection
     # True if every provider goes through the relay.
     relayed: bool
     # True under `tfharness exec`, where the user has the terminal, and neither of the next two is used.
@@ -72,6 +75,10 @@ class SupervisorHooks:
         """Surrounds every command that needs `init`, those of teardown included."""
         return contextlib.nullcontext()
 
+    def route_for(self, package: Package) -> RouteMaker | None:
+        """What is to answer in place of that provider, if the entry says that it is not wholly real."""
+        return None
+
     def state_read(self, state: State) -> None:
         """The supervisor has read the workspace's state, as it does before and after each command that changes it."""
 
@@ -82,6 +89,9 @@ class SupervisorHooks:
     def around_teardown(self, work: TeardownWork, proceed: Callable[[], None], *, whole: bool) -> None:
         """Surrounds a `whole` teardown, or the destroying of some objects of a workspace that stays up."""
         proceed()
+
+    def test_gone(self) -> None:
+        """The test's process will answer no more about this workspace. A teardown may still follow."""
 
     def engine_context(self, job: Job, context: Context) -> Context:
         """What `around_command` would make of that context, for a command that it cannot surround."""

@@ -58,7 +58,7 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
     argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
     # The terminal gives the engine each Ctrl-C; we only wait for it.
     signal.signal(signal.SIGINT, lambda *_: None)
-    run = EngineRun(job, command, providers.configuration, relayed=False, interactive=True)
+    run = EngineRun(job, command, providers.configuration, providers.selection, relayed=False, interactive=True)
     journalled = workspace.journal.journalled(job, command, providers.configuration, seen=False)
     with around_engine(workspace.hooks, run), journalled as record:
         started = time.time()
@@ -73,7 +73,8 @@ def _call(workspace: SupervisedWorkspace, argv: list[str], providers: Providers,
     overwrites, configuration = workspace.relaying.overwrites, providers.configuration
     overwrites.checks_plans = False
     may_overwrite = any(overwrites.needing_relay(name, configuration, command.spec) for name in configuration.types)
-    if may_overwrite or workspace.mocks.targets or workspace.mocks.decision.offline:
+    has_mocks = any(workspace.entry.has_mocks(package.address) for package in providers.selection.packages)
+    if may_overwrite or has_mocks or workspace.isolation.decision.offline:
         receipts = CommandOutput(workspace.folder, command.number).receipts
         context = replace(command.context, env=dict(env))
         wiring = workspace.relaying.open(providers, command.spec, context, receipts, teardown=True)

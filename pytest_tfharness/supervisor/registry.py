@@ -21,19 +21,16 @@ from pytest_tfharness.journal.leftovers import (
 )
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model import secrets
-from pytest_tfharness.model.choices import mock_names
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.supervisor import background
-from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.order import batches
 from pytest_tfharness.supervisor.run_context import RunContext
-from pytest_tfharness.supervisor.supervised_workspace import HookMaker, Reopening, SupervisedWorkspace
+from pytest_tfharness.supervisor.supervised_workspace import FromTest, HookMaker, Origin, SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
 
 if TYPE_CHECKING:
-    from pytest_tfharness.relay.mock.world import MockWorld
     from pytest_tfharness.supervisor.state.http_backend import HttpBackend
 
 
@@ -63,41 +60,21 @@ class Registry:
     def all(self) -> list[SupervisedWorkspace]:
         return list(self._workspaces.values())
 
-    def add(
-        self,
-        entry: Entry,
-        env: Mapping[str, str],
-        copy_of: str | None = None,
-        *,
-        checks_names: bool = False,
-        reopening: Reopening | None = None,
-    ) -> SupervisedWorkspace:
-        """A workspace that is a `copy_of` another finds that one's mocked objects."""
-        self._workspaces[entry.id] = self.supervise(entry, env, copy_of, checks_names=checks_names, reopening=reopening)
+    def add(self, entry: Entry, env: Mapping[str, str], origin: Origin) -> SupervisedWorkspace:
+        self._workspaces[entry.id] = self.supervise(entry, env, origin)
         return self._workspaces[entry.id]
 
-    def supervise(
-        self,
-        entry: Entry,
-        env: Mapping[str, str],
-        copy_of: str | None = None,
-        *,
-        checks_names: bool = False,
-        reopening: Reopening | None = None,
-    ) -> SupervisedWorkspace:
+    def supervise(self, entry: Entry, env: Mapping[str, str], origin: Origin) -> SupervisedWorkspace:
         """One that this run does not tear down, unless it is added."""
         server = self.serve(entry.server) if entry.server else None
-        mocks = Mocks(entry, self[copy_of].mocks.world if copy_of else self._new_world(entry), checks_names)
-        if reopening:
-            mocks.hang_up()
         return SupervisedWorkspace(
-            entry, self.run, server, env, mocks, lambda new: self._make_hooks(new, self._workspaces), reopening
+            entry, self.run, server, env, origin, lambda it: self._make_hooks(it, self._workspaces)
         )
 
-    def register(self, entry: Entry, env: Mapping[str, str], copy_of: str | None, *, checks_names: bool) -> None:
+    def register(self, entry: Entry, env: Mapping[str, str], *, checks_names: bool) -> None:
         """Add a test's workspace. pytest does not wait for that, so it hears of a failure with its next request."""
         try:
-            workspace = self.add(entry, env, copy_of, checks_names=checks_names)
+            workspace = self.add(entry, env, FromTest(checks_names))
         except Exception as error:
             message = f'stack "{entry.name}" could not be set up: {background.explain(error)}'
             self._not_added[entry.id] = TeardownReport(entry.id, entry.name, "failed", secrets.mask(message))
@@ -106,14 +83,6 @@ class Registry:
         workspace.journal.save()
         # Made now, it needs no sync of its own: the first durable save of the entry beside it does that.
         private_folder(workspace.folder / "commands")
-
-    def _new_world(self, entry: Entry) -> MockWorld | None:
-        if not mock_names(entry.choices):
-            return None
-        from pytest_tfharness.relay.mock.returns import Returns
-        from pytest_tfharness.relay.mock.world import MockWorld
-
-        return MockWorld(entry.name, Returns(self.run.journal.folder_of(entry) / "returns.json"))
 
     def serve(self, server: str) -> HttpBackend:
         from pytest_tfharness.supervisor.state.http_backend import HttpBackend
@@ -247,8 +216,7 @@ class Registry:
         entry, run = workspace.entry, self.run
         with self._reporting(entry, report):
             run.discard_spares(workspace.folder / entry.root)
-            if not entry.scratch:
-                workspace.mocks.hang_up()
+            workspace.test_gone()
         if report.fate == "destroyed":
             try:
                 from pytest_tfharness.staging.spares import recycle

@@ -50,8 +50,8 @@ class Server:
         with background.noting("reading pytest's requests"):
             self._take_requests()
         for workspace in self._registry.all():
-            with background.noting(f'ending the rules of stack "{workspace.entry.name}"'):
-                workspace.mocks.hang_up()
+            with background.noting(f'ending the features of stack "{workspace.entry.name}"'):
+                workspace.test_gone()
         for report in self._shared.finish("everything", keep=False):
             with swallowed(OSError):
                 print(report.message or f'stack "{report.name}" is destroyed', flush=True)
@@ -117,11 +117,6 @@ class Server:
             case requests.FindRouting():
                 workspace = registry[request.workspace]
                 return request.answer(workspace.relaying.routing(request.provider, workspace.journal.env))
-            case requests.ListApproximated():
-                return request.answer(registry[request.workspace].mocks.approximated().get(request.provider, {}))
-            case requests.AwaitQuestion():
-                world = registry[request.workspace].mocks.world
-                return request.answer(world.returns.exchange(request.ruling) if world else None)
             case requests.Share():
                 self._shared.add(request.workspace, request.key)
                 return request.answer(copy.deepcopy(registry[request.workspace].entry))
@@ -143,7 +138,7 @@ class Server:
         registry = self._registry
         match request:
             case requests.Register():
-                registry.register(request.entry, request.env, request.copy_of, checks_names=request.checks_names)
+                registry.register(request.entry, request.env, checks_names=request.checks_names)
             case requests.StopCommand():
                 if job := self._jobs.get(request.request):
                     job.kill() if request.kill else job.interrupt()
@@ -158,8 +153,6 @@ class Server:
             case requests.ForgetUnrecorded():
                 registry[request.workspace].entry.forget_unrecorded(request.addresses)
                 registry[request.workspace].journal.save()
-            case requests.DeclareRule():
-                registry[request.workspace].mocks.declare(self._run, request)
             case requests.ArmFault():
                 server = registry.servers.get(request.owner)
                 faults = server.faults if server else registry[request.owner].relaying.faults
@@ -181,10 +174,6 @@ class Server:
         needs = [other for other in self._registry.all() if other.entry.id in command.needs]
         # A borrowed stack's id means nothing once this run is over.
         command = structs.replace(command, needs=[*command.needs, *(n.entry.lender for n in needs if n.entry.lender)])
-        if world := workspace.mocks.world:
-            world.needed |= {need.entry.id: need.reader.as_last_read() for need in needs if need.mocks.world}
-            if command.spec.name in ("plan", "apply"):
-                workspace.mocks.require_same_rules(self._run)
         note_order(workspace, command, self._shared.may_feed(command.workspace))
         with workspace.working(job):
             outcome = workspace.run_command(job, command, lambda: self._send(Answer(number, launched=True)))

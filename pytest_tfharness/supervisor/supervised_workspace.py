@@ -39,10 +39,8 @@ from pytest_tfharness.supervisor.commands.plan_showing import PlanShowing
 from pytest_tfharness.supervisor.commands.relaying import Relaying
 from pytest_tfharness.supervisor.commands.settings_checks import SettingsChecks
 from pytest_tfharness.supervisor.commands.state_reader import StateReader
-from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
 from pytest_tfharness.supervisor.hooks import EngineRun, SupervisorHooks, around_engine
 from pytest_tfharness.supervisor.job import Job, Stopped
-from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.state.stores import open_store
 
@@ -63,6 +61,17 @@ class Reopening:
     objection: Callable[[DestroyInputs], str | None] = lambda inputs: None
 
 
+@dataclass(frozen=True)
+class FromTest:
+    """For a workspace that a test has just made."""
+
+    # Whether the stack must use each name that the workspace itself is to mock.
+    checks_names: bool
+
+
+Origin = FromTest | Reopening
+
+
 class SupervisedWorkspace:
     def __init__(
         self,
@@ -70,30 +79,28 @@ class SupervisedWorkspace:
         run: RunContext,
         server: HttpBackend | None,
         env: Mapping[str, str],
-        mocks: Mocks,
+        origin: Origin,
         make_hooks: Callable[[SupervisedWorkspace], Iterable[SupervisorHooks]],
-        reopening: Reopening | None = None,
     ) -> None:
-        self.reopening = reopening
         self.entry = entry
         self.run = run
+        self.reopening = reopening = origin if isinstance(origin, Reopening) else None
         self.folder = run.journal.folder_of(entry)
         self.engine = load_engine(entry.engine)
         self.server = server
         self.store = open_store(entry, self.folder, server)
-        self.mocks = mocks
         # It is filled last, since a feature may want any part of the workspace.
         self.hooks: list[SupervisorHooks] = []
         # For its teardown to report.
         self.notes: list[str] = []
-        self.isolation = Isolation(run, entry, mocks, container=bool(self.engine.image))
-        self.relaying = Relaying(run, self.engine, entry.id, mocks, self.isolation, UnreachedPolicy(entry.name))
+        checks_names = isinstance(origin, FromTest) and origin.checks_names
+        self.isolation = Isolation(run, entry, container=bool(self.engine.image), checks_names=checks_names)
         self.history = SettingsHistory(self.folder / HISTORY_FILE, entry.id, partial(is_remote, entry))
-        self.relaying.configurations.history = self.history
+        self.relaying = Relaying(run, self.engine, entry, self.isolation, self.history, self.hooks)
         # The faults that the test has armed, on providers and on the state server.
         self.faults = [self.relaying.faults, server.faults] if server else [self.relaying.faults]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
-        self.init = Init(entry, self.store, self.launcher, Substitutes(entry, self.folder, self.notes))
+        self.init = Init(entry, self.store, self.launcher, self.isolation, Substitutes(entry, self.folder, self.notes))
         self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher, self.hooks)
         self.journal = CommandJournal(entry, run.journal, self.store, self.reader, env, reopened=bool(reopening))
         self.settings_checks = SettingsChecks(entry, self.history, self.launcher, self.reader, bool(reopening))
@@ -141,6 +148,10 @@ class SupervisedWorkspace:
             job.outcomes.append(replace(stopped, interrupted=job.interrupted, killed=job.killed, overdue=job.overdue))
         return job.outcomes[-1]
 
+    def test_gone(self) -> None:
+        for hook in self.hooks:
+            hook.test_gone()
+
     def require_usable(self, inputs: DestroyInputs) -> None:
         if self.reopening and (objection := self.reopening.objection(inputs)):
             raise UsageError(objection)
@@ -156,7 +167,7 @@ class SupervisedWorkspace:
         # The state may need providers and types that the configuration no longer names.
         if self.store.readable:
             try:
-                self.mocks.remember(self.reader.state(job, context))
+                self.reader.state(job, context)
             except StateUnreadable:
                 # The engine would take an empty file for no state, and create everything again.
                 if spec.changes_state or spec.name == "plan":
@@ -168,7 +179,7 @@ class SupervisedWorkspace:
         if not job.teardown:
             self.settings_checks.before_test_command(job, command, providers, relayed=relayed)
         showing = PlanShowing(self.launcher, job, command, providers)
-        run = EngineRun(job, command, providers.configuration, relayed)
+        run = EngineRun(job, command, providers.configuration, providers.selection, relayed)
 
         def running() -> None:
             launched()
@@ -192,8 +203,7 @@ class SupervisedWorkspace:
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
                 record.outcome = run.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
             shown = showing.finish(outcome)
-        approximated = self.mocks.approximated()
-        job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded, approximated=approximated, shown=shown)
+        job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded, shown=shown)
 
     def _guards(self, record: CommandReport, check: PlanCheck, *, relayed: bool) -> list[Interceptor]:
         """Those on its deletes. What the relay could not stop is checked in a plan now. Raises `NotApplied`."""

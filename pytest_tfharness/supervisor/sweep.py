@@ -121,7 +121,7 @@ class Sweep:
         if self.real and self.real not in entry.choices:
             entry.choices.append(self.real)
         env = path_record.as_commands_had_it(Path(entry.folder), env)
-        workspace = registry.add(entry, env, reopening=Reopening(partial(self._objection_to, entry)))
+        workspace = registry.add(entry, env, Reopening(partial(self._objection_to, entry)))
         registry.left = [other for other in registry.left if other is not entry]
         return workspace
 

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.client.session import Session
+from pytest_tfharness.config.files import data_folder
 from pytest_tfharness.config.remote_state_blocks import require_known
 from pytest_tfharness.config.writing import redirect
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import private_folder, write_atomically
-from pytest_tfharness.engine.statefile import data_folder, local_state_path, local_workspaces
+from pytest_tfharness.engine.statefile import local_state_path, local_workspaces
 from pytest_tfharness.journal import passed_on
 from pytest_tfharness.journal.entry import SETTINGS_FILE, TYPE_FILE, Entry
 from pytest_tfharness.journal.ledger import Ledger
@@ -35,7 +36,6 @@ from pytest_tfharness.workspace.faults import StateServer, server_id
 from pytest_tfharness.workspace.places import Allocator, Place, new_folder
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.remote_states import RemoteStates
-from pytest_tfharness.workspace.returns import Rules
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.sources import places_of
 from pytest_tfharness.workspace.spec import WorkspaceSpec
@@ -138,12 +138,10 @@ def _check_mocks(session: Session, entry: Entry, copy: WorkingCopy, spec: Worksp
         conflicts.require_none(address, entry.name, decision)
 
 
-def _register(
-    session: Session, entry: Entry, copy: WorkingCopy, spec: WorkspaceSpec, copy_of: str | None = None
-) -> Runner:
+def _register(session: Session, entry: Entry, copy: WorkingCopy, spec: WorkspaceSpec) -> Runner:
     client, known = session.client, Secrets(secrets.ALL)
     # Not waited for: the supervisor may still be starting, and it takes requests in order.
-    client.send(Register(entry, copy.environment(), copy_of, spec.checks_names))
+    client.send(Register(entry, copy.environment(), spec.checks_names))
     known.learn_passed_on(json.dumps([spec.env, spec.backend], default=repr))
     # An earlier run's state can hold a secret that the stack which gave it has since replaced.
     known.learn(passed_on.recorded(Path(entry.folder)))
@@ -154,7 +152,6 @@ def _register(
         folder=Path(entry.folder),
         secrets=known,
         probes=Probes(entry.name),
-        rules=Rules(known),
         remote_states=RemoteStates(entry.name, spec.remote_states),
         home=copy if entry.backend == "local" else None,
         server=entry.server,
@@ -231,7 +228,9 @@ def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runne
     with new_folder(session) as folder:
         copy = _duplicate(original.copy, folder / "tree")
         copy.env = {**copy.env, "TF_WORKSPACE": named}
-        entry = replace(new_entry(session, spec, folder, copy.staged), scratch=True, keep=False)
+        entry = replace(
+            new_entry(session, spec, folder, copy.staged), scratch=True, original=original.state.id, keep=False
+        )
         for hook in original.hooks:
             hook.extend_scratch(entry)
         vars = {**original.variables.values, **original.variables.last_applied()}
@@ -239,7 +238,7 @@ def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runne
         spec = replace(
             spec, vars=vars, default_vars={}, var_files=files, checks_names=False, hook_makers=original.hook_makers
         )
-        scratch = _register(session, entry, copy, spec, copy_of=original.state.id)
+        scratch = _register(session, entry, copy, spec)
         scratch.state.secrets.learn_from(original.state.secrets)
         path = local_state_path(copy.root, named)
         private_folder(path.parent)

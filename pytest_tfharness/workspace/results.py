@@ -10,10 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import installed_modules, read_configuration
-from pytest_tfharness.config.files import as_file_name
+from pytest_tfharness.config.files import as_file_name, data_folder
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec, subcommand
-from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics
 from pytest_tfharness.model.diagnostics import Diagnostic

@@ -132,9 +132,6 @@ class Runner:
                     session.listener.finished(self.name, result, outcome.native)
                 for note in outcome.notes:
                     session.note_once(note)
-                for provider, types in outcome.approximated.items():
-                    for kind, why in types.items():
-                        session.note_once(f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}")
             error = error_for(self.name, outcomes[-1], results[-1], state)
             finished = Finished(results[-1], error, self._take_in_show(outcomes[-1].shown))
             for hook in hooks:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pytest_tfharness.client.connection import Client
 from pytest_tfharness.client.operation import SentCommand
@@ -21,7 +22,6 @@ from pytest_tfharness.protocol.replies import Fate, StoredState, TeardownReport
 from pytest_tfharness.protocol.requests import Context, ReadState
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.remote_states import RemoteStates
-from pytest_tfharness.workspace.returns import Rules
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 
@@ -35,8 +35,6 @@ class StateHandle:
     folder: Path
     secrets: Secrets
     probes: Probes
-    # What `provider.returns` has said.
-    rules: Rules
     remote_states: RemoteStates
     # The copy that holds the state file, if the state is local.
     home: WorkingCopy | None
@@ -57,6 +55,8 @@ class StateHandle:
     fate: Fate | None = None
     # The commands whose end has not been taken in yet, and whether each can change the state.
     commands: dict[SentCommand, bool] = field(default_factory=dict)
+    # What a feature knows of this state, by the class that holds it.
+    features: dict[type, Any] = field(default_factory=dict)
     numbers: itertools.count[int] = field(default_factory=lambda: itertools.count(1))
     _stored: StoredState = field(default=StoredState(0, None, ""), repr=False)
     _parsed: tuple[int, State] = (0, State({}))

@@ -12,12 +12,12 @@ import pytest
 from pytest_tfharness.cli import main
 from pytest_tfharness.engine.home import Home, private_folder, write_atomically
 from pytest_tfharness.engine.stored import CacheFormat, Damaged, Format, NewerFormat
+from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.reuse.store import ReuseStore
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.receipt_file import ReceiptWriter, ReplanRecord
 from pytest_tfharness.journal.runs import RunFolder
-from pytest_tfharness.relay.mock.marks import Mark
 
 NEWER = b'{"version": 99, "what": "nobody knows"}'
 _HEAD = b"TFR\x63" + bytes(8)

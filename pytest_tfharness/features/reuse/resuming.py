@@ -32,7 +32,7 @@ class Resume(FeatureRequest[tuple[Entry, list[str]]], frozen=True):
         entry, report = self.entry, TeardownReport(self.entry.id, self.entry.name)
         with registry.tearing_down:
             restore(registry.run, entry)
-            workspace = registry.supervise(entry, self.env, reopening=Reopening())
+            workspace = registry.supervise(entry, self.env, Reopening())
             Teardown(workspace, report).settle()
             registry.run.discard_spares(workspace.folder / entry.root)
             workspace.journal.save()

@@ -12,14 +12,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_tfharness.client.session import Session
-from pytest_tfharness.config.files import is_engine_input, is_state
+from pytest_tfharness.config.files import data_folder, is_engine_input, is_state
 from pytest_tfharness.config.overrides import snapshot
 from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine
-from pytest_tfharness.engine.statefile import data_folder
 from pytest_tfharness.engine.stored import Unreadable
 from pytest_tfharness.features.reuse import authors
 from pytest_tfharness.features.reuse.provisioner_files import TEXT, provisioner_inputs

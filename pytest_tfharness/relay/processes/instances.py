@@ -16,8 +16,8 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
 from pytest_tfharness.relay.processes.child import Observers, ProviderProcess
 from pytest_tfharness.relay.processes.launch import Launch
+from pytest_tfharness.relay.processes.schema_cache import ProviderTraits, SchemaCache
 from pytest_tfharness.relay.records import Call, Death
-from pytest_tfharness.relay.schemas import ProviderTraits, SchemaCache
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
 from pytest_tfharness.relay.wire.rpc_reply import RpcReply

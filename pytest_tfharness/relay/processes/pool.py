@@ -4,14 +4,29 @@ from __future__ import annotations
 
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay.processes.child import Observers
 from pytest_tfharness.relay.processes.instances import LaunchedInstance, ProviderInstance, Rehearsal
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.schemas import SchemaCache
+from pytest_tfharness.relay.processes.schema_cache import SchemaCache
 from pytest_tfharness.relay.tasks import TaskSet
+from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 from pytest_tfharness.relay.wire.sockets import SocketFolder
+
+
+class Tenant:
+    """Keeps processes of a pool from one command to the next."""
+
+    def __init__(self, pool: ProcessPool) -> None:
+        self._pool = pool
+
+    def close(self, cwd: Path | None = None) -> None:
+        """End those that serve the workspace in that folder, or all."""
+
+
+T = TypeVar("T", bound=Tenant)
 
 
 class ProcessPool:
@@ -20,10 +35,19 @@ class ProcessPool:
         self._observers = observers
         self._spares: dict[str, LaunchedInstance] = {}
         self._endings = TaskSet()
+        self._tenants: list[Tenant] = []
+        # Replies to ValidateProviderConfig, least recently used first. They can hold secrets, so they stay in memory.
+        self.validations: dict[bytes, RpcReply] = {}
 
     @cached_property
     def sockets(self) -> SocketFolder:
         return SocketFolder()
+
+    def tenant(self, kind: type[T]) -> T:
+        """The pool's only one of that kind, which is made when it is first wanted."""
+        if not (found := next((each for each in self._tenants if isinstance(each, kind)), None)):
+            self._tenants.append(found := kind(self))
+        return found
 
     def has_spare(self, launch: Launch) -> bool:
         spare = self._spares.get(launch.address)
@@ -55,8 +79,12 @@ class ProcessPool:
         for address, spare in list(self._spares.items()):
             if spare.launch.cwd == cwd:
                 self.retire(self._spares.pop(address))
+        for tenant in self._tenants:
+            tenant.close(cwd)
 
     async def close(self) -> None:
+        for tenant in self._tenants:
+            tenant.close()
         while self._spares:
             self.retire(self._spares.popitem()[1])
         await self._endings.finish()

@@ -24,6 +24,7 @@ from pytest_tfharness.offline.provisioners import skipped_provisioners
 from pytest_tfharness.offline.refusals import Conflicts
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.relay.reattach import parse_reattach, resolve_reattach
+from pytest_tfharness.supervisor.commands.isolation import Isolation
 from pytest_tfharness.supervisor.commands.launcher import Launcher
 from pytest_tfharness.supervisor.commands.relaying import Providers
 from pytest_tfharness.supervisor.job import Job
@@ -35,6 +36,7 @@ class Init:
     entry: Entry
     store: StateStore
     launcher: Launcher
+    isolation: Isolation
     substitutes: Substitutes
     # The providers that the state needed when it was last read.
     in_state: frozenset[str] = frozenset()
@@ -69,18 +71,17 @@ class Init:
             }
             attached = self._attached(context.env, lenient=job.teardown)
             overridden = self._overridden(context.env, required, lenient=job.teardown)
-            supplied, mocks = frozenset({*attached, *overridden}), self.launcher.relaying.mocks
+            supplied = frozenset({*attached, *overridden})
             # Every command that can reach a provider or a backend comes this way first.
             conflicts = self._conflicts(configuration, supplied, lenient=job.teardown)
-            mocks.resolve(self.launcher.run, local_names, conflicts, teardown=job.teardown)
-            self.launcher.relaying.isolation.check(configuration, context, command)
+            self.isolation.decide_again(local_names, conflicts, teardown=job.teardown)
+            self.isolation.check(configuration, context, command)
             if self.entry.borrowed:
                 selection = initialiser.installed()
             else:
                 selection = initialiser.ensure(configuration, self.in_state, supplied, force=force)
-            mocks.bind(selection)
             if command and command.spec.configures:
-                self.substitutes.write(configuration, mocks.decision, context, teardown=job.teardown)
+                self.substitutes.write(configuration, self.isolation.decision, context, teardown=job.teardown)
         return Providers(configuration, selection, attached, overridden)
 
     def flags_for_own_init(self, job: Job, spec: CommandSpec, context: Context) -> list[str]:
@@ -104,7 +105,7 @@ class Init:
         backend = BackendFlags()
         if not self.entry.borrowed:
             configuration = read_for_engine(engine, root, context.env)
-            self.launcher.relaying.isolation.check_backend(configuration, context.env)
+            self.isolation.check_backend(configuration, context.env)
             backend = self.store.aim(configuration, variables)
         return Initialiser(
             engine=engine,

@@ -18,11 +18,18 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.offline.cutoff import Cutoff
-from pytest_tfharness.offline.decision import CONNECTING, Decision
-from pytest_tfharness.offline.refusals import ALLOW_PROGRAMS, explained, not_named, refused_offline
+from pytest_tfharness.offline.decision import CONNECTING, ByProvider, decide
+from pytest_tfharness.offline.refusals import (
+    ALLOW_PROGRAMS,
+    Conflicts,
+    cannot_mock,
+    explained,
+    not_named,
+    refused_offline,
+    require_matches,
+)
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.relay.records import Target
-from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.run_context import RunContext
 
 
@@ -32,24 +39,51 @@ class Isolation:
 
     run: RunContext
     entry: Entry
-    mocks: Mocks
     container: bool
+    # Whether the stack must use each name that the workspace itself is to mock. Only the first command checks that.
+    checks_names: bool
     cutoff: Cutoff = field(init=False)
     # Whether the engine must connect to a backend that the test has named as real.
     _reaches_backend: bool = False
     # The names of the remote states that may be real ones.
     _remote_states: list[str] = field(default_factory=list)
 
-    def __post_init__(self) -> None:
-        self.cutoff = Cutoff(self.entry.given_env, self.run.new_private_path)
+    # The providers that have run for real here.
+    _real: set[str] = field(default_factory=set)
 
-    @property
-    def decision(self) -> Decision:
-        return self.mocks.decision
+    def __post_init__(self) -> None:
+        self.decision = decide(self.entry.choices, self.entry.providers, self.entry.types)
+        self.cutoff = Cutoff(self.entry.given_env, self.run.new_private_path)
 
     @property
     def confines_engine(self) -> bool:
         return not self.decision.real_programs and not self._reaches_backend and not self._why_impossible
+
+    def decide_again(self, required: ByProvider, conflicts: Conflicts, *, teardown: bool) -> None:
+        """Decide what is mocked, and journal that. Once something is, it stays so. Raises UsageError."""
+        entry = self.entry
+        # A later edit may drop the provider, and that does not make its name a mistake.
+        if self.checks_names and not teardown:
+            require_matches(entry.choices, required, entry.types, entry.name)
+            self.checks_names = False
+        decision = decide(entry.choices, entry.providers, entry.types)
+        mocked = sorted({*entry.mocked, *decision.mocked})
+        types = entry.mocked_types | {address: sorted(names) for address, names in decision.mocked_types.items()}
+        for address in required.keys() & {*mocked, *types}:
+            conflicts.require_none(address, entry.name, decision)
+            if address in self._real and address in mocked:
+                why = "it has run for real here, and a mock would not destroy what it made"
+                raise cannot_mock(address, entry.name, why)
+        if (mocked, types) != (entry.mocked, entry.mocked_types):
+            entry.mocked, entry.mocked_types = mocked, types
+            self.run.journal.save(entry, durable=True)
+        self.decision = replace(
+            decision,
+            mocked=frozenset(mocked),
+            real=decision.real.difference(mocked),
+            refused=decision.refused.difference(mocked),
+        )
+        self._real.update(required.keys() - mocked - decision.refused)
 
     def check_backend(self, configuration: Configuration, env: Mapping[str, str]) -> None:
         """Before `init`, which has the network in order to fetch modules and providers. Raises UsageError."""
@@ -128,7 +162,7 @@ class Isolation:
             return target
         refusal = str(not_named(address, self.entry.name, decision)) if address in decision.refused else ""
         target = replace(target, refusal=refusal, exclusive=target.exclusive or self.needs_relay(address))
-        if target.mock or address in decision.real or why_impossible():
+        if address in decision.mocked | decision.real or why_impossible():
             return target
         env = self.cutoff.environment(env, for_programs=self.entry.runs_programs)
         return replace(target, env=env, confinement=self.cutoff.confinement())

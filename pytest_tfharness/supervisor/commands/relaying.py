@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.selections import Selection
+from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.receipt_file import ReceiptWriter
+from pytest_tfharness.journal.settings_history import SettingsHistory
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.offline.refusals import cannot_mock
@@ -22,13 +24,14 @@ from pytest_tfharness.relay.records import Call, Configurations, Death, ServiceO
 from pytest_tfharness.supervisor.commands.create_checks import Overwrites
 from pytest_tfharness.supervisor.commands.isolation import Isolation
 from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
+from pytest_tfharness.supervisor.hooks import SupervisorHooks
 from pytest_tfharness.supervisor.job import Job
-from pytest_tfharness.supervisor.mocks import Mocks
 from pytest_tfharness.supervisor.run_context import RunContext
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.interceptors import Interceptor, Interceptors
     from pytest_tfharness.relay.relay import Service
+    from pytest_tfharness.relay.routing import RouteMaker
 
 _RELAYED = {"apply", "destroy", "import", "plan", "refresh", "show", "test", "validate"}
 _WHOLE_SCHEMA = {"console", "graph", "providers schema", "query", "state show"}
@@ -66,11 +69,10 @@ class Wiring:
 class Relaying:
     run: RunContext
     engine: Engine
-    # Receipts name a provider's configuration by a digest with this salt.
-    salt: str
-    mocks: Mocks
+    entry: Entry
     isolation: Isolation
-    unreached_policy: UnreachedPolicy
+    history: SettingsHistory
+    hooks: Sequence[SupervisorHooks]
     faults: ArmedFaults = field(default_factory=ArmedFaults)
     # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
     words: frozenset[str] = frozenset()
@@ -80,10 +82,12 @@ class Relaying:
     _services: list[Service] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.configurations = Configurations(self.salt)
+        # Receipts name a provider's configuration by a digest, whose salt is the workspace's id.
+        self.configurations = Configurations(self.entry.id, self.history)
+        self.unreached_policy = UnreachedPolicy(self.entry.name)
         # The sensitive values that providers and features have found, which no plan or state may show.
         self.secrets: set[str] = set()
-        self.overwrites = Overwrites(self.run, self.mocks.entry)
+        self.overwrites = Overwrites(self.run, self.entry)
 
     def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
         return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
@@ -92,6 +96,7 @@ class Relaying:
         """For a command of our own, whose calls meet no fault and are not shown to the test."""
         other = replace(self, faults=ArmedFaults(), insisted=insisted, _routings={}, _services=[])
         other.secrets, other.overwrites = self.secrets, self.overwrites
+        other.configurations.history = None
         return other
 
     def natives(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> dict[str, str]:
@@ -127,7 +132,7 @@ class Relaying:
             )
             relay = self.run.relay()
             interceptors = self._interceptors(spec, context, tolerates, guards, receipts)
-            wiring.service = relay.serve(targets, options, interceptors, self.mocks.world)
+            wiring.service = relay.serve(targets, options, interceptors, self._routes(providers))
             self._services.append(wiring.service)
             wiring.native.update(wiring.service.declined)
             wiring.reattach.update(wiring.service.reattach)
@@ -161,6 +166,16 @@ class Relaying:
         attaching = env.get("TF_REATTACH_PROVIDERS") and not self.engine.image
         return self._routings.get(address) or Routing(None, None if attaching else self._why_never() or None)
 
+    def _routes(self, providers: Providers) -> dict[str, RouteMaker]:
+        """For the providers that are not wholly real. If no feature answers for one, the command is refused."""
+        routes = {}
+        for package in providers.selection.packages:
+            if route := next(filter(None, (hook.route_for(package) for hook in self.hooks)), None):
+                routes[package.address] = route
+            elif self.entry.has_mocks(package.address):
+                raise cannot_mock(package.address, self.entry.name, "nothing answers in its place")
+        return routes
+
     def _interceptors(
         self,
         spec: CommandSpec,
@@ -182,14 +197,14 @@ class Relaying:
         return Interceptors(
             outer=[*outer, FaultInjector(self.faults)],
             inner=[secrets, *guards, *self.overwrites.guards(spec, context.root)],
-            receipts=ReceiptWriter(receipts, self.salt) if spec.creates else None,
+            receipts=ReceiptWriter(receipts, self.entry.id) if spec.creates else None,
         )
 
     def _require_relayed(self, wiring: Wiring, spec: CommandSpec) -> None:
         relayed = wiring.service.reattach if wiring.service else {}
         for address in wiring.native.keys() - relayed.keys():
-            if address in self.mocks.targets:
-                raise cannot_mock(address, self.mocks.entry.name, wiring.native[address])
+            if self.entry.has_mocks(address):
+                raise cannot_mock(address, self.entry.name, wiring.native[address])
             if spec.configures and self.isolation.needs_relay(address):
                 raise self.isolation.cannot_relay(address, wiring.native[address])
 
@@ -218,8 +233,8 @@ class Relaying:
             if why and not self.engine.image and spec.name not in _WHOLE_SCHEMA:
                 unwatched = self.overwrites.needing_relay(package.address, providers.configuration, spec)
                 why = "" if unwatched or package.address in self.insisted else why
-            if package.address in self.mocks.targets:
-                targets.append(self.mocks.targets[package.address])
+            if self.entry.has_mocks(package.address):
+                targets.append(Target(package.address, package.binary, exclusive=True))
             elif why or not (binary := package.binary):
                 native[package.address] = why or "its package holds no executable"
             else:

@@ -83,9 +83,8 @@ class StateReader:
     def in_clear(self, job: Job, context: Context, path: Path) -> bytes:
         """The content of another state file, which only the engine can read if it is encrypted."""
         store = FileStore(self.entry, self.launcher.folder, path)
-        other = StateReader(
-            self.entry, store, Init(self.entry, store, self.launcher, self.init.substitutes), self.launcher
-        )
+        init = Init(self.entry, store, self.launcher, self.init.isolation, self.init.substitutes)
+        other = StateReader(self.entry, store, init, self.launcher)
         return other.stored(job, context.in_workspace("default")).content or b""
 
     def _pull(self, job: Job, context: Context) -> bytes:

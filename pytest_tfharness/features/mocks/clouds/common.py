@@ -1,6 +1,6 @@
 """What holds for any provider."""
 
-from pytest_tfharness.relay.mock.clouds.table import Cloud
+from pytest_tfharness.features.mocks.clouds.table import Cloud
 
 _TIMES = (
     "*_at *_time *_date *_timestamp *_on date_* *_created created updated last_modified last_updated"

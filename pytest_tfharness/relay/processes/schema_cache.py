@@ -50,6 +50,8 @@ class SchemaCache:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / _FORMAT
+        # The cache that it is a part of.
+        self.cache = folder.parent
         self._indexes: dict[bytes, _SchemaIndex] = {}
 
     def traits(self, launch: Launch) -> ProviderTraits | None:

@@ -10,18 +10,18 @@ from typing import Any
 import msgspec
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.mocks.choices import allowed_instead
+from pytest_tfharness.features.mocks.finding import Finder, ReadTooEarly
+from pytest_tfharness.features.mocks.invention import Invention, after_update, awaited
+from pytest_tfharness.features.mocks.marks import Mark, digests
+from pytest_tfharness.features.mocks.planning import Proposal, ResourcePlanner
+from pytest_tfharness.features.mocks.real_providers import CallsOut, CannotAnswer, RealProvider, Setup, folder_needed
+from pytest_tfharness.features.mocks.returns import check_rule, overlay
+from pytest_tfharness.features.mocks.settings import configure_request
+from pytest_tfharness.features.mocks.world import MockObject, MockWorld
 from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay import messages, methods, typed_values
-from pytest_tfharness.relay.mock.binaries import CallsOut, CannotAnswer, RealProvider, Setup, folder_needed
-from pytest_tfharness.relay.mock.choices import allowed_instead
-from pytest_tfharness.relay.mock.finding import Finder, ReadTooEarly
-from pytest_tfharness.relay.mock.invention import Invention, after_update, awaited
-from pytest_tfharness.relay.mock.marks import Mark, digests
-from pytest_tfharness.relay.mock.planning import Proposal, ResourcePlanner
-from pytest_tfharness.relay.mock.returns import check_rule, overlay
-from pytest_tfharness.relay.mock.settings import configure_request
-from pytest_tfharness.relay.mock.world import MockObject, MockWorld
 from pytest_tfharness.relay.shapes import Shape
 from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from pytest_tfharness.engine.confinement import Confinement, why_impossible
 from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.features.mocks.clouds import Cloud, cloud_of
 from pytest_tfharness.relay import messages, methods, typed_values
-from pytest_tfharness.relay.mock.clouds import Cloud, cloud_of
 from pytest_tfharness.relay.processes.instances import LaunchedInstance
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.processes.pool import ProcessPool, Tenant
 from pytest_tfharness.relay.shapes import Schema
 from pytest_tfharness.relay.traces import parse_trace
 from pytest_tfharness.relay.wire.http2 import StreamBroken
@@ -215,12 +215,13 @@ async def _configure(instance: LaunchedInstance, request: bytes) -> RpcReply:
         return RpcReply()
 
 
-class RealProviders:
-    """`programs` is a folder for the stand-ins of programs that providers run."""
+class RealProviders(Tenant):
+    """Those behind the mocks, which all workspaces share."""
 
-    def __init__(self, pool: ProcessPool, programs: Path) -> None:
-        self._pool = pool
-        self._programs = programs
+    def __init__(self, pool: ProcessPool) -> None:
+        super().__init__(pool)
+        # It has the stand-ins of the programs that providers run.
+        self._programs = pool.schemas.cache / "stand-ins"
         self._known: dict[tuple[str, str], RealProvider] = {}
 
     def of(self, address: str, binary: str | None, cwd: Path) -> RealProvider:

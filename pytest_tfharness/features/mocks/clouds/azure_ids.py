@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from pytest_tfharness.relay.mock.clouds.table import Complaint, singular
+from pytest_tfharness.features.mocks.clouds.table import Complaint, singular
 
 # How the provider's examples start for a type that extends a resource of any kind.
 _ANY_SCOPE = "/subscriptions/x/resourceGroups/some-resource-group"

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.mocks.marks import Mark
+from pytest_tfharness.features.mocks.real_providers import CallsOut, CannotAnswer
 from pytest_tfharness.relay import messages, methods, typed_values
-from pytest_tfharness.relay.mock.binaries import CallsOut, CannotAnswer
-from pytest_tfharness.relay.mock.marks import Mark
 from pytest_tfharness.relay.shapes import Shape
 from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
 

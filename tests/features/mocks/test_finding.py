@@ -2,9 +2,9 @@
 
 import pytest
 
-from pytest_tfharness.relay.mock.finding import described_by
-from pytest_tfharness.relay.mock.marks import Mark
-from pytest_tfharness.relay.mock.world import MockObject
+from pytest_tfharness.features.mocks.finding import described_by
+from pytest_tfharness.features.mocks.marks import Mark
+from pytest_tfharness.features.mocks.world import MockObject
 from tests.project import passed
 
 OBJECTS = [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_tfharness.relay.mock.clouds.table import Cloud
+from pytest_tfharness.features.mocks.clouds.table import Cloud
 
 # Stacks ask these services for their own address, in order to let it through a firewall.
 _TELLS_ADDRESS = re.compile(r"icanhazip|ifconfig\.|ipify|checkip\.|ipinfo\.io/ip|myip|ident\.me|ipecho")

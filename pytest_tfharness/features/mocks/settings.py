@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.features.mocks.clouds import Cloud
+from pytest_tfharness.features.mocks.real_providers import RealProvider
 from pytest_tfharness.relay import messages, methods, typed_values
-from pytest_tfharness.relay.mock.binaries import RealProvider
-from pytest_tfharness.relay.mock.clouds import Cloud
 from pytest_tfharness.relay.shapes import Shape
 
 # Providers put it in their user agent, and a few compare it with 0.12.

@@ -5,8 +5,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_tfharness.relay.mock.clouds import azure_ids
-from pytest_tfharness.relay.mock.clouds.table import Cloud
+from pytest_tfharness.features.mocks.clouds import azure_ids
+from pytest_tfharness.features.mocks.clouds.table import Cloud
 
 _SUBSCRIPTION = "00000000-0000-4000-8000-000000000001"
 _TENANT = "00000000-0000-4000-8000-000000000002"

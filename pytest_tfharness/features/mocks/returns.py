@@ -8,16 +8,26 @@ import threading
 from collections.abc import Mapping
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from pytest_tfharness.journal.formats import RETURNS
+from pytest_tfharness.engine.selections import Package
+from pytest_tfharness.engine.stored import Format
+from pytest_tfharness.features.mocks.questions import Question, Ruling
+from pytest_tfharness.features.mocks.real_providers import RealProviders
+from pytest_tfharness.model import values
 from pytest_tfharness.model.addresses import attribute_path
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.values import Steps
 from pytest_tfharness.relay import typed_values
-from pytest_tfharness.relay.mock.binaries import RealProvider
-from pytest_tfharness.relay.records import Question, Ruling
+from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.shapes import Shape
+
+
+class _Returns(TypedDict):
+    answers: dict[str, Any]
+
+
+RETURNS = Format(1, _Returns, loads=values.loads, dumps=values.dumps)
 
 
 class Returns:
@@ -84,8 +94,12 @@ class Returns:
         return future
 
 
-async def check_declaration(real: RealProvider, name: str, given: Mapping[str, Any], where: Mapping[str, Any]) -> None:
+async def check_declaration(
+    package: Package, name: str, given: Mapping[str, Any], where: Mapping[str, Any], pool: ProcessPool
+) -> None:
     """Raises UsageError for a type that the provider lacks, and for what `check_rule` refuses."""
+    real = pool.tenant(RealProviders).of(package.address, package.binary, Path("/"))
+    await real.start()
     try:
         # Without a name, it would be the provider's own block.
         shape = (await real.schema(name if name.rpartition(".")[2] else "?")).shape

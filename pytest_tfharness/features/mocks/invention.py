@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_tfharness.features.mocks.clouds import Cloud
+from pytest_tfharness.features.mocks.clouds.table import Form, singular
 from pytest_tfharness.model.values import Steps
 from pytest_tfharness.relay import typed_values
-from pytest_tfharness.relay.mock.clouds import Cloud
-from pytest_tfharness.relay.mock.clouds.table import Form, singular
 from pytest_tfharness.relay.shapes import Shape
 
 # Stacks spread things over the zones or subnets that a data source lists.

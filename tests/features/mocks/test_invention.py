@@ -8,9 +8,9 @@ import uuid
 
 import pytest
 
-from pytest_tfharness.relay.mock.choices import first_choice
-from pytest_tfharness.relay.mock.clouds import cloud_of
-from pytest_tfharness.relay.mock.invention import Invention, awaited
+from pytest_tfharness.features.mocks.choices import first_choice
+from pytest_tfharness.features.mocks.clouds import cloud_of
+from pytest_tfharness.features.mocks.invention import Invention, awaited
 from pytest_tfharness.relay.shapes import Shape
 from pytest_tfharness.relay.typed_values import UNKNOWN
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_tfharness.relay.mock.clouds.table import Cloud, Complaint
+from pytest_tfharness.features.mocks.clouds.table import Cloud, Complaint
 
 _COMPUTE = "https://www.googleapis.com/compute/v1/projects/{project}"
 _NOT_THE_SUBJECT = ("role", "member", "policy_data", "project", "region", "zone", "location", "etag")

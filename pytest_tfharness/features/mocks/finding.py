@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_tfharness.features.mocks.real_providers import RealProvider
+from pytest_tfharness.features.mocks.world import MockObject, MockWorld
 from pytest_tfharness.model.values import Steps
 from pytest_tfharness.relay import typed_values
-from pytest_tfharness.relay.mock.binaries import RealProvider
-from pytest_tfharness.relay.mock.world import MockObject, MockWorld
 
 _UNIQUE = ("id", "arn", "self_link")
 # An import's id is one of these attributes, and so is what tells a data source which object is meant.

@@ -8,11 +8,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_tfharness.features.mocks.marks import Mark
+from pytest_tfharness.features.mocks.planning import EarlierPlans
+from pytest_tfharness.features.mocks.returns import Returns
 from pytest_tfharness.model.state import State, stored_objects
 from pytest_tfharness.relay import typed_values
-from pytest_tfharness.relay.mock.marks import Mark
-from pytest_tfharness.relay.mock.planning import EarlierPlans
-from pytest_tfharness.relay.mock.returns import Returns
 from pytest_tfharness.relay.shapes import Shape
 
 

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
+from pytest_tfharness.features.mocks.marks import Mark
+from pytest_tfharness.features.mocks.provider import MockProvider
+from pytest_tfharness.features.mocks.real_providers import (
+    CannotAnswer,
+    RealProviders,
+    Setup,
+    folder_needed,
+)
+from pytest_tfharness.features.mocks.settings import kept_settings
+from pytest_tfharness.features.mocks.world import MockWorld
 from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.state import MOCKED_VERSIONS
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
 from pytest_tfharness.relay.messages import TYPES
-from pytest_tfharness.relay.mock.binaries import CannotAnswer, RealProvider, Setup, folder_needed
-from pytest_tfharness.relay.mock.marks import Mark
-from pytest_tfharness.relay.mock.provider import MockProvider
-from pytest_tfharness.relay.mock.settings import kept_settings
-from pytest_tfharness.relay.mock.world import MockWorld
 from pytest_tfharness.relay.processes.instances import ProviderInstance
-from pytest_tfharness.relay.records import Target
+from pytest_tfharness.relay.processes.pool import ProcessPool
+from pytest_tfharness.relay.records import ServiceOptions, Target
+from pytest_tfharness.relay.routing import LaunchingRoute
 from pytest_tfharness.relay.shapes import NESTINGS
 from pytest_tfharness.relay.wire.rpc_reply import OK, UNIMPLEMENTED, RpcReply
 
@@ -35,7 +41,7 @@ _ACCEPTED = {methods.VALIDATE, methods.STOP, "RenewEphemeralResource", "CloseEph
 _PURE = {methods.METADATA, methods.FUNCTION, "GetFunctions", "UpgradeResourceIdentity"}
 
 
-def with_mocked_versions(resources: Iterable[Any]) -> None:
+def _with_mocked_versions(resources: Iterable[Any]) -> None:
     """Raise the version of each of these schemas, so that no real provider accepts the objects."""
     for named in resources:
         schema = TYPES.parse("Versioned", named.schema)
@@ -59,26 +65,21 @@ class _StandIn(ProviderInstance):
 
 class MockRoute(Route):
     def __init__(
-        self,
-        target: Target,
-        real: RealProvider,
-        world: MockWorld,
-        cwd: Path,
-        env: Mapping[str, str],
-        words: frozenset[str] | None,
+        self, world: MockWorld, version: str, target: Target, pool: ProcessPool, options: ServiceOptions
     ) -> None:
-        super().__init__([])
+        super().__init__()
         self._target = target
-        self._real = real
+        self._version = version
+        self._real = pool.tenant(RealProviders).of(target.address, target.binary, options.cwd)
         self._world = world
-        self._cwd = cwd
-        self._env = env
-        self._words = words
+        self._cwd, self._env, self._words = options.cwd, options.env, options.words
+        # Whether the real provider behind the mock is sure to be asked.
+        self.needs_real = not options.schema_only
         self._providers: dict[EngineLink, MockProvider] = {}
         self._descriptions: dict[str, RpcReply] = {}
 
-    @property
-    def protocol(self) -> int:
+    async def open(self) -> int:
+        await self._real.start(needed=self.needs_real)
         return self._real.protocol
 
     def instance_for(self, call: ProviderCall) -> ProviderInstance:
@@ -131,7 +132,7 @@ class MockRoute(Route):
 
     def _provider(self, block: Mapping[str, Any]) -> MockProvider:
         settings = kept_settings(self._real.cloud, block, self._env)
-        return MockProvider(self._target.address, self._target.version, self._real, self._world, self._cwd, settings)
+        return MockProvider(self._target.address, self._version, self._real, self._world, self._cwd, settings)
 
     async def _configure(self, link: EngineLink, block: Mapping[str, Any] | None) -> RpcReply:
         provider = self._providers[link] = self._provider(block or {})
@@ -171,7 +172,7 @@ class MockRoute(Route):
         if reply.status != OK:
             return reply
         whole = messages.read_reply(methods.SCHEMA, reply)
-        with_mocked_versions(whole.resources)
+        _with_mocked_versions(whole.resources)
         # A mock needs no address or credential, and a module under test often has no provider block at all.
         own = TYPES.parse(f"Schema{self._real.protocol}", whole.provider)
         for attribute in own.block.attributes:
@@ -185,3 +186,37 @@ class MockRoute(Route):
             own.block.children.remove(child)
         whole.provider = own.SerializeToString()
         return RpcReply(whole.SerializeToString())
+
+
+class PartlyMockedRoute(LaunchingRoute):
+    """A provider of which only these `types` are mocked. The real one answers for all the others."""
+
+    def __init__(
+        self,
+        types: Collection[str],
+        make_mock: Callable[..., MockRoute],
+        target: Target,
+        pool: ProcessPool,
+        options: ServiceOptions,
+    ) -> None:
+        super().__init__(target, pool, options)
+        self._types = types
+        self._mock = make_mock(target, pool, options)
+        self._mock.needs_real = False
+
+    async def open(self) -> int:
+        await self._mock.open()
+        return await super().open()
+
+    async def answer(self, call: ProviderCall) -> RpcReply:
+        # Validation reaches nothing, and the real process is there already.
+        if call.type_name in self._types and call.action != "validate":
+            return await self._mock.answer_as_mock(call)
+        reply = await super().answer(call)
+        if reply.status == OK and call.method == methods.SCHEMA:
+            whole = messages.read_reply(methods.SCHEMA, reply)
+            _with_mocked_versions(named for named in whole.resources if named.name in self._types)
+            return RpcReply(whole.SerializeToString())
+        if call.method == methods.CONFIGURE and not messages.error_in(methods.CONFIGURE, reply):
+            await self._mock.answer_as_mock(call)
+        return reply

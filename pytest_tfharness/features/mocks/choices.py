@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.mocks.real_providers import CannotAnswer, RealProvider
 from pytest_tfharness.relay import messages, typed_values
-from pytest_tfharness.relay.mock.binaries import CannotAnswer, RealProvider
 
 _VALIDATE = "ValidateResourceConfig"
 # As in `to be one of ["Basic" "Premium"]`, `must be one of: ["a" "b"]` and `Valid Values: [a b]`.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.features.mocks.clouds.table import Cloud
 from pytest_tfharness.offline.decision import MADE_UP_AWS_ACCOUNT
-from pytest_tfharness.relay.mock.clouds.table import Cloud
 
 # The start of the ids that EC2 and its neighbours give, by the end of a type's name or of an attribute's.
 _PREFIXES = {

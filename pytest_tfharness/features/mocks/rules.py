@@ -10,11 +10,12 @@ from typing import Any
 
 from pytest_tfharness.client.connection import Client
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.mocks.questions import Question, Ruling
+from pytest_tfharness.features.mocks.requests import AwaitQuestion, DeclareRule, ListApproximated
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.values import Attributes, plain
-from pytest_tfharness.protocol.requests import AwaitQuestion, DeclareRule
-from pytest_tfharness.relay.records import Question, Ruling
+from pytest_tfharness.workspace.runner import Runner
 
 Known = Mapping[str, Any]
 Values = Known | Callable[[Known], Known]
@@ -91,3 +92,24 @@ def _holds(value: Any, wanted: Any) -> bool:
     if isinstance(wanted, list) and isinstance(value, list) and len(wanted) == len(value):
         return all(map(_holds, value, wanted)) or sorted(map(repr, value)) == sorted(map(repr, wanted))
     return bool(value == wanted)
+
+
+def add_rule(
+    runner: Runner, provider: str, type: str, values: Values, where: Where, init: Callable[[], object]
+) -> None:
+    runner.require_writable("returns()")
+    state, decision = runner.state, runner.decision()
+    if provider not in decision.mocked and type not in list(decision.mocked_types.get(provider, ())):
+        what = f"{type} of {provider}" if provider in decision.mocked_types else provider
+        raise UsageError(
+            f'returns() needs a mock, and stack "{runner.name}" does not mock {what}.'
+            "\n  Pass mock= or --tfh-mock. A test that runs both ways can look at ws.mocked."
+        )
+    # The provider's schema is needed to check the rule.
+    init()
+    state.features.setdefault(Rules, Rules(state.secrets)).add(state.client, state.id, provider, type, values, where)
+
+
+def approximated(runner: Runner, provider: str) -> dict[str, str]:
+    found = runner.state.client.ask(ListApproximated(runner.state.id, provider))
+    return {kind: runner.state.secrets.mask(why) for kind, why in found.items()}

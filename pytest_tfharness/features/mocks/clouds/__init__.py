@@ -1,0 +1,14 @@
+"""What is known of each cloud. A provider that has no table here is mocked with the common one alone."""
+
+from pytest_tfharness.features.mocks.clouds.aws import AWS
+from pytest_tfharness.features.mocks.clouds.azure import AZURE
+from pytest_tfharness.features.mocks.clouds.common import COMMON
+from pytest_tfharness.features.mocks.clouds.google import GOOGLE
+from pytest_tfharness.features.mocks.clouds.http import HTTP
+from pytest_tfharness.features.mocks.clouds.table import Cloud as Cloud
+
+_CLOUDS = {"aws": AWS, "azurerm": AZURE, "google": GOOGLE, "google-beta": GOOGLE, "http": HTTP}
+
+
+def cloud_of(address: str) -> Cloud:
+    return _CLOUDS.get(address.rpartition("/")[2], Cloud()).over(COMMON)

@@ -1,0 +1,26 @@
+"""What a mock asks of a test's rules, and their answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Question:
+    """A mock is about to compute the attributes of an object. `name` is such as "aws_vpc" or "data.aws_ami"."""
+
+    provider: str
+    name: str
+    known: Mapping[str, Any]
+    # The parts of that which the schema marks as sensitive.
+    secrets: list[str]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What the test's rules give for a `Question`, or why they failed."""
+
+    values: Mapping[str, Any] = field(default_factory=dict)
+    error: str = ""

@@ -1,0 +1,54 @@
+"""What the test's process asks the supervisor about a workspace's mocks. `workspace` is that workspace's id."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from pytest_tfharness.features.mocks.questions import Question, Ruling
+from pytest_tfharness.supervisor.feature_requests import FeatureRequest
+
+if TYPE_CHECKING:
+    from pytest_tfharness.features.mocks.supervised import SupervisedMocks
+    from pytest_tfharness.supervisor.registry import Registry
+
+
+class ListApproximated(FeatureRequest[dict[str, str]], frozen=True):
+    workspace: str
+    provider: str
+
+    def serve(self, registry: Registry) -> dict[str, str]:
+        mocks = _mocks(registry, self.workspace)
+        return dict(mocks.world.approximated.get(self.provider, {})) if mocks else {}
+
+
+class DeclareRule(FeatureRequest[None], frozen=True):
+    """Has a mock ask about that type from now on. The parts of the rule that are not functions are checked."""
+
+    workspace: str
+    provider: str
+    name: str
+    values: Mapping[str, Any]
+    where: Mapping[str, Any]
+
+    def serve(self, registry: Registry) -> None:
+        mocks = _mocks(registry, self.workspace)
+        assert mocks is not None
+        mocks.declare(self.provider, self.name, self.values, self.where)
+
+
+class AwaitQuestion(FeatureRequest[Question | None], frozen=True):
+    """Carries the ruling on the question before. Answered with None once the workspace is gone."""
+
+    workspace: str
+    ruling: Ruling | None
+
+    def serve(self, registry: Registry) -> Question | None:
+        mocks = _mocks(registry, self.workspace)
+        return mocks.world.returns.exchange(self.ruling) if mocks else None
+
+
+def _mocks(registry: Registry, workspace: str) -> SupervisedMocks | None:
+    from pytest_tfharness.features.mocks.supervised import mocks_of
+
+    return mocks_of(registry[workspace])
