@@ -5,13 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
 from pytest_tfharness.model import enclosing
 from pytest_tfharness.testrun import RUNTIME, options, rootdir, runtime_of
-from pytest_tfharness.testrun.setup import setup_of
+from pytest_tfharness.testrun.setup import FixtureSetup, setup_of
 
 if TYPE_CHECKING:
     from pytest_tfharness.api.harness import Harness
@@ -26,8 +26,6 @@ pytest_plugins = [
 _SUPPORTED = sys.platform != "win32"
 _LEFTOVERS = pytest.StashKey[str]()
 _LOST_INI = pytest.StashKey[str]()
-# The test that is running, or else the file or folder that is being collected.
-_NODE = pytest.StashKey[pytest.Item | pytest.Collector]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -50,17 +48,17 @@ def pytest_configure(config: pytest.Config) -> None:
 def _choices_now(config: pytest.Config) -> list[Choice]:
     from pytest_tfharness.testrun.default_choices import choices_at
 
-    node = config.stash.get(_NODE, None)
+    node = setup_of(config).node
     return [*options.choices(config), *(choices_at(node) if node else ())]
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
-    collector.config.stash[_NODE] = collector
+    setup_of(collector.config).node = collector
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    item.config.stash[_NODE] = item
+    setup_of(item.config).node = item
 
 
 def pytest_sessionstart(session: pytest.Session) -> None:
@@ -143,25 +141,27 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, object, object]:
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+) -> Generator[None, object, object]:
     __tracebackhide__ = True
     stash = request.config.stash
-    setting_up = setup_of(request.config).setting_up
-    setting_up.append(request)
+    setup = setup_of(request.config)
+    setup.setting_up.append(fixture := FixtureSetup(request, fixturedef, cast(pytest.Item, setup.node)))
     try:
         if RUNTIME in stash:
             # Now, so that its workspaces go after every finalizer that the fixture adds itself.
-            stash[RUNTIME].lifetimes.of_fixture(request)
+            stash[RUNTIME].lifetimes.of_fixture(fixture)
         value = yield
         if RUNTIME in stash:
-            stash[RUNTIME].lifetimes.fixture_ready(request)
+            stash[RUNTIME].lifetimes.fixture_ready(fixture)
         return value
     except KeyboardInterrupt as interruption:
         if RUNTIME in stash:
-            stash[RUNTIME].lifetimes.abandon_fixture(request, interruption)
+            stash[RUNTIME].lifetimes.abandon_fixture(fixture, interruption)
         raise
     finally:
-        setting_up.pop()
+        setup.setting_up.pop()
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:

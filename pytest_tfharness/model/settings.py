@@ -18,6 +18,7 @@ class Settings:
     grace: float
     cleanup_timeout: float
     debug: Path | None
+    retry_pause: float = 0.5
 
     @classmethod
     def read(cls, option: Callable[[str], str | None]) -> Settings:
@@ -39,6 +40,7 @@ class Settings:
             grace=duration_option("grace", option("grace") or "60s"),
             cleanup_timeout=duration_option("cleanup-timeout", option("cleanup_timeout") or "1h"),
             debug=path("debug"),
+            retry_pause=duration_option("retry-pause", option("retry_pause") or "0.5s"),
         )
 
 

@@ -16,8 +16,8 @@ from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import AttachedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.reading import read_again, settings_of
 from pytest_tfharness.relay.records import Configurations, Target
+from pytest_tfharness.relay.rereading import read_again, settings_of
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
 

@@ -21,6 +21,7 @@ import pytest
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.choices import Choice
+from pytest_tfharness.testrun.setup import FixtureSetup
 
 NAME = "tf_defaults"
 _KEYS = ("mock", "real")
@@ -36,7 +37,7 @@ def overrides(node: pytest.Item | pytest.Collector) -> list[pytest.FixtureDef[An
     return [found for found in definitions(NAME, node) if found.func.__module__ != "pytest_tfharness.plugin"]
 
 
-def choices_at(node: pytest.Item | pytest.Collector, asking: pytest.FixtureRequest | None = None) -> list[Choice]:
+def choices_at(node: pytest.Item | pytest.Collector, asking: FixtureSetup | None = None) -> list[Choice]:
     """One for each override, the outermost first. No fixture is set up. `asking` is one that is making a workspace."""
     found: list[Choice] = []
     for definition in overrides(node):
@@ -47,11 +48,11 @@ def choices_at(node: pytest.Item | pytest.Collector, asking: pytest.FixtureReque
     return found
 
 
-def _outlives(request: pytest.FixtureRequest, definition: pytest.FixtureDef[Any]) -> bool:
+def _outlives(fixture: FixtureSetup, definition: pytest.FixtureDef[Any]) -> bool:
     """Whether the fixture can also serve tests that do not see that definition, and have allowed nothing real."""
-    if definition in overrides(request.node):
+    if definition in overrides(fixture.request.node):
         return False
-    own, theirs = (Path(inspect.getfile(found.func)) for found in (request._fixturedef, definition))  # type: ignore[attr-defined]
+    own, theirs = (Path(inspect.getfile(found.func)) for found in (fixture.definition, definition))
     return not own.is_relative_to(theirs.parent if theirs.name == "conftest.py" else theirs)
 
 

@@ -17,13 +17,15 @@ import pytest
 
 from pytest_tfharness.model.choices import Choice, mock_names
 from pytest_tfharness.testrun.default_choices import NAME, choice_in, choices_at, definitions, overrides
+from pytest_tfharness.testrun.setup import FixtureSetup
+from pytest_tfharness.testrun.tracebacks import skip_test
 from pytest_tfharness.workspace.spec import Defaults
 
 
 class DefaultsLookup:
     """`of_run` is what the options have mocked and real."""
 
-    def __init__(self, setting_up: Sequence[pytest.FixtureRequest], of_run: Sequence[Choice]) -> None:
+    def __init__(self, setting_up: Sequence[FixtureSetup], of_run: Sequence[Choice]) -> None:
         self._setting_up = setting_up
         self._of_run = of_run
         # The running test, until its teardown, when pytest sets up no more fixtures.
@@ -37,12 +39,12 @@ class DefaultsLookup:
 
     def _of_fixtures(self) -> Defaults:
         if self._setting_up:
-            request = self._setting_up[-1]
-            test = request._pyfuncitem
+            fixture = self._setting_up[-1]
+            test = fixture.test
             # The defaults may be made from a stack's outputs, and so that stack cannot wait for them.
-            if not overrides(test) or request.fixturename in requested_by(NAME, test):
-                return Defaults(choices=choices_at(test, request))
-            self._last = _read(request, test)
+            if not overrides(test) or fixture.definition.argname in requested_by(NAME, test):
+                return Defaults(choices=choices_at(test, fixture))
+            self._last = _read(fixture.request, test, fixture)
         elif item := self._item:
             self._last, self._item = _read(_request_of(item), item) if overrides(item) else Defaults(), None
         return self._last
@@ -58,7 +60,7 @@ class DefaultsLookup:
         mocked = mock_names(self._of_fixtures().choices) if marks else ()
         if mocked and any(mark.kwargs.get("mock") is False for mark in marks):
             reason = f"needs real providers, and tf_defaults mocks {', '.join(mocked)}"
-            raise pytest.skip.Exception(reason, _use_item_location=True)
+            skip_test(reason)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self) -> None:
@@ -73,9 +75,9 @@ def requested_by(fixture: str, item: pytest.Item) -> set[str]:
     return set(names)
 
 
-def _read(request: pytest.FixtureRequest, item: pytest.Item) -> Defaults:
+def _read(request: pytest.FixtureRequest, item: pytest.Item, asking: FixtureSetup | None = None) -> Defaults:
     given = request.getfixturevalue(NAME)
-    defaults, choices = Defaults.read(given), choices_at(item, request)
+    defaults, choices = Defaults.read(given), choices_at(item, asking)
     # A test's own parameter can take the fixture's place.
     if not (cached := overrides(item)[-1].cached_result) or cached[0] is not given:
         choices.append(choice_in(given, choices))

@@ -11,6 +11,7 @@ from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.testrun import options
 from pytest_tfharness.testrun.setup import setup_of
+from pytest_tfharness.testrun.tracebacks import skip_test
 
 _NAMES = {"terraform": "terraform", "opentofu": "opentofu", "tofu": "opentofu"}
 # The engine of an item that is no Python test, and so has no `tf` parameter to name it.
@@ -66,7 +67,7 @@ class Engines:
                 engine = self.of(item)
                 if not _allows(wanted, engine.version) and engine.name == _NAMES[name]:
                     reason = f"needs {name} {wanted}, and this is {engine.version}" if wanted else f"not for {name}"
-                    raise pytest.skip.Exception(reason, _use_item_location=True)
+                    skip_test(reason)
 
     def _gate_mock(self, wanted: object) -> None:
         if wanted is not False:
@@ -74,9 +75,7 @@ class Engines:
                 "the tfharness marker takes only mock=False. To mock a provider, use tf.workspace(mock=...)."
             )
         if self._mock:
-            raise pytest.skip.Exception(
-                f"needs real providers, and --tfh-mock is {self._mock}", _use_item_location=True
-            )
+            skip_test(f"needs real providers, and --tfh-mock is {self._mock}")
 
 
 def _allows(wanted: object, version: str) -> bool:

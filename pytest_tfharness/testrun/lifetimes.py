@@ -13,7 +13,7 @@ from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.group import Membership
 from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.testrun import options
-from pytest_tfharness.testrun.allocators import Allocators
+from pytest_tfharness.testrun.setup import Allocators, FixtureSetup
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 
 # A worker that stops early cannot know that the others will, and they may be waiting for it.
@@ -25,7 +25,7 @@ class Lifetimes:
         self,
         run: pytest.Session,
         session: Session,
-        setting_up: Sequence[pytest.FixtureRequest],
+        setting_up: Sequence[FixtureSetup],
         membership: Membership | None,
         report_late: Callable[[str], None],
         allocators: Allocators,
@@ -37,12 +37,12 @@ class Lifetimes:
         self._report_late = report_late
         self._open: dict[object, Scope] = {}
         self._allocators = allocators
-        self._shared = Scope(allocator=lambda: allocators.shared)
+        self._shared = Scope(allocator=partial(allocators.of, None))
         self._sharing = False
         self._item: pytest.Item | None = None
         self._close_item: Callable[[], None] = lambda: None
         # The last fixture whose teardown began. It is open until that has ended.
-        self._leaving: pytest.FixtureRequest | None = None
+        self._leaving: FixtureSetup | None = None
         self.phase: str | None = None
         # During a test's teardown: the test that is to follow, if any.
         self.next_item: pytest.Item | None = None
@@ -64,12 +64,12 @@ class Lifetimes:
                 self._item.addfinalizer(self._close_item)
         return self._open[self._item]
 
-    def of_fixture(self, request: pytest.FixtureRequest) -> Scope:
-        if request not in self._open:
-            label = f"fixture {request.fixturename} of {request.node.nodeid or 'the session'}"
-            self._open[request] = Scope(label, partial(self._allocators.of, request))
-            request.addfinalizer(self._closer(request))
-        return self._open[request]
+    def of_fixture(self, fixture: FixtureSetup) -> Scope:
+        if fixture not in self._open:
+            label = f"fixture {fixture.definition.argname} of {fixture.request.node.nodeid or 'the session'}"
+            self._open[fixture] = Scope(label, partial(self._allocators.of, fixture))
+            fixture.request.addfinalizer(self._closer(fixture))
+        return self._open[fixture]
 
     def open(self, label: str) -> tuple[Scope, Callable[[], None]]:
         """A scope that lasts until the function is called, or the run ends."""
@@ -77,13 +77,13 @@ class Lifetimes:
         self._open[scope] = scope
         return scope, self._closer(scope)
 
-    def fixture_ready(self, request: pytest.FixtureRequest) -> None:
+    def fixture_ready(self, fixture: FixtureSetup) -> None:
         """Added last, this runs first, so the fixture also owns what it makes after its `yield`."""
         if self._session.settings.keep == "failed":
             # pytest reports an error in a fixture's teardown only when every other teardown is over too.
-            finalizers = request._fixturedef._finalizers  # type: ignore[attr-defined]  # noqa: SLF001
+            finalizers = fixture.definition._finalizers  # noqa: SLF001
             finalizers[:] = map(self._counting_failure, finalizers)
-        request.addfinalizer(lambda: setattr(self, "_leaving", request))
+        fixture.request.addfinalizer(lambda: setattr(self, "_leaving", fixture))
 
     def _counting_failure(self, finalizer: Callable[[], object]) -> Callable[[], None]:
         def run() -> None:
@@ -95,11 +95,11 @@ class Lifetimes:
 
         return run
 
-    def abandon_fixture(self, request: pytest.FixtureRequest, interruption: BaseException) -> None:
+    def abandon_fixture(self, fixture: FixtureSetup, interruption: BaseException) -> None:
         """pytest runs no finalizer of a fixture whose setup was interrupted."""
         self._session.notice(interruption)
         self.finishing = True
-        self._closer(request)()
+        self._closer(fixture)()
 
     def whole_run(self) -> Scope:
         if not self._sharing:
@@ -112,8 +112,8 @@ class Lifetimes:
         """Beside the test file (or the fixture's own), then in `tfh_stacks`, then from rootdir."""
         config = self._run.config
         beside = [self._item.path.parent] if self._item else []
-        for request in self._setting_up[-1:]:
-            code = getattr(getattr(request, "_fixturedef").func, "__code__", None)  # noqa: B009
+        for fixture in self._setting_up[-1:]:
+            code = getattr(fixture.definition.func, "__code__", None)
             beside += [Path(code.co_filename).parent] if code else []
         return [*beside, *map(Path, options.values(config, "stacks")), config.rootpath]
 

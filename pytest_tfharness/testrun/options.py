@@ -28,6 +28,7 @@ _OPTIONS = {
     "grace": ("DURATION", "How long an interrupted engine has before it is killed. Default: 60s."),
     "deadline": ("DURATION", "Stop testing and clean up this long after the start, such as 1h45m."),
     "cleanup_timeout": ("DURATION", "How long one workspace's teardown may take. Default: 1h."),
+    "retry_pause": ("DURATION", "The first pause before a failed command is tried again. Default: 0.5s."),
     "report": ("DIR", "Write logs and an HTML timeline there."),
     "debug": ("FILE", "Append a log of each command, and of each error that is swallowed, to this file."),
     "stacks": ("DIR", "Look for stacks there too. May be repeated."),
@@ -146,7 +147,10 @@ def check(config: pytest.Config) -> None:
     choices(config)
     if report := value(config, "report"):
         require_writable("--tfh-report", Path(report))
-    if any(value(config, name) for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout", "debug")):
+    if any(
+        value(config, name)
+        for name in ("providers", "keep", "grace", "deadline", "cleanup_timeout", "retry_pause", "debug")
+    ):
         from pytest_tfharness import debug
         from pytest_tfharness.model.errors import UsageError
         from pytest_tfharness.model.settings import Settings, duration_option

@@ -17,7 +17,6 @@ from pytest_tfharness.journal.leftovers import left_by
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.testrun import options
-from pytest_tfharness.testrun.allocators import Allocators
 from pytest_tfharness.testrun.comparisons import Comparisons
 from pytest_tfharness.testrun.console import Console
 from pytest_tfharness.testrun.defaults_lookup import DefaultsLookup
@@ -30,6 +29,7 @@ from pytest_tfharness.testrun.setup import setup_of
 from pytest_tfharness.testrun.signals import Signals
 from pytest_tfharness.testrun.startup import orders
 from pytest_tfharness.testrun.summary import Summary
+from pytest_tfharness.testrun.tracebacks import skip_test
 from pytest_tfharness.workspace.factory import Factory, Host
 
 
@@ -48,7 +48,7 @@ class Runtime:
         self._session = session
         self._limit = TestLimit(self._session)
         membership = session.group.join(session.member) if self._orders else None
-        allocators = setup.make_allocators(session.group) if setup.make_allocators else Allocators()
+        allocators = setup.make_allocators(session.group)
         self.lifetimes = lifetimes = Lifetimes(
             run, session, setup.setting_up, membership, self._recording.failure, allocators
         )
@@ -86,8 +86,9 @@ class Runtime:
 
     def begin_test(self, request: pytest.FixtureRequest) -> Engine:
         """`request` is that of the `tf` fixture. Returns the engine that it is for."""
-        self.lifetimes.adopt_running_test(request._pyfuncitem)  # noqa: SLF001
-        self._defaults.adopt_running_test(request._pyfuncitem)  # noqa: SLF001
+        test = setup_of(self._config).setting_up[-1].test
+        self.lifetimes.adopt_running_test(test)
+        self._defaults.adopt_running_test(test)
         engine = self.engines.get(getattr(request, "param", None))
         # In a worker it starts now, to be ready by the time the first stack is staged.
         _ = self._session.client
@@ -105,7 +106,7 @@ class Runtime:
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         self._check_deadline()
         if self._session.overdue:
-            raise pytest.skip.Exception(self._session.overdue, _use_item_location=True)
+            skip_test(self._session.overdue)
         self.engines.gate(item)
 
     @pytest.hookimpl(tryfirst=True)

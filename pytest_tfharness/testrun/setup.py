@@ -4,24 +4,51 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
     from pytest_tfharness.journal.group import Group
-    from pytest_tfharness.testrun.allocators import Allocators
+    from pytest_tfharness.workspace.allocation import Allocator
     from pytest_tfharness.workspace.runner import Runner
     from pytest_tfharness.workspace.runner_hooks import RunnerHooks
+
+
+class FixtureSetup:
+    """One setting up of a fixture. `test` is the one that it was first needed for."""
+
+    def __init__(self, request: pytest.FixtureRequest, definition: pytest.FixtureDef[Any], test: pytest.Item) -> None:
+        self.request = request
+        self.definition = definition
+        self.test = test
+
+
+Owner = pytest.Item | FixtureSetup
+
+
+class Allocators:
+    """Says which allocator each test and fixture has. A feature can put its own in `Setup`."""
+
+    def of(self, owner: Owner | None) -> Allocator:
+        """None stands for the whole run, which owns the shared stacks."""
+        from pytest_tfharness.workspace.allocation import Allocator
+
+        return Allocator()
+
+    def leave(self, owner: object) -> None:
+        """The owner's workspaces are gone."""
 
 
 class Setup:
     def __init__(self) -> None:
         # The fixtures that are being set up, innermost last. The last one owns a workspace that is made now.
-        self.setting_up: list[pytest.FixtureRequest] = []
+        self.setting_up: list[FixtureSetup] = []
+        # The test that is running, or else the file or folder that is being collected.
+        self.node: pytest.Item | pytest.Collector | None = None
         # Each gives every new workspace one feature's hooks.
         self.hook_makers: list[Callable[[Runner], RunnerHooks]] = []
-        self.make_allocators: Callable[[Group], Allocators] | None = None
+        self.make_allocators: Callable[[Group], Allocators] = lambda group: Allocators()
         # The marker's arguments that take only False, each with what to say if a test gives it another value.
         self.opt_outs: dict[str, str] = {}
         # Gives the folders of the journal that a feature speaks of itself at the end of the run.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
@@ -67,3 +67,8 @@ def _path(frame: TracebackType) -> str:
 def _is_users(path: str) -> bool:
     in_library = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
     return not (in_library or path.startswith(_PACKAGE) or any(part in path for part in _RUNNER))
+
+
+def skip_test(reason: str) -> NoReturn:
+    """The report then names the test, and not our own line."""
+    raise pytest.skip.Exception(reason, _use_item_location=True)

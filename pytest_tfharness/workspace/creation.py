@@ -32,8 +32,8 @@ from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.making import stage
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.staging.transfer import carry_over, duplicate
+from pytest_tfharness.workspace.allocation import Allocator, Place, new_folder
 from pytest_tfharness.workspace.faults import StateServer, server_id
-from pytest_tfharness.workspace.places import Allocator, Place, new_folder
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.remote_states import RemoteStates
 from pytest_tfharness.workspace.runner import Runner

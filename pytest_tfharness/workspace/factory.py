@@ -3,19 +3,76 @@
 from __future__ import annotations
 
 import itertools
+import os
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_tfharness.client.session import Session
+from pytest_tfharness.config import files
+from pytest_tfharness.config.configuration import declarations
+from pytest_tfharness.config.module import Module
+from pytest_tfharness.config.sensitive import learn_given
+from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model import secrets
 from pytest_tfharness.model.engine import Engine
+from pytest_tfharness.model.errors import UsageError, nearest
 from pytest_tfharness.workspace import creation, sharing
-from pytest_tfharness.workspace.early_secrets import SecretsOnError
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.scope import Scope
 from pytest_tfharness.workspace.spec import Arguments, Defaults, WorkspaceSpec
+
+
+@dataclass
+class SecretsOnError:
+    """Learns the secrets among the arguments of a workspace that cannot be made, since pytest shows those.
+
+    The arguments are as the test gave them, so any of them may be junk.
+    """
+
+    folders: Sequence[Path]
+    source: object
+    hcl: object
+    added: object
+    # Those that map names to values: the variables, the environment and the backend's settings.
+    given: list[object]
+
+    def __enter__(self) -> SecretsOnError:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            return
+        learn_given(*self.given)
+        hidden = {
+            name
+            for module in self._readable_files()
+            for name, found in declarations(module, "variable").items()
+            if found.sensitive or found.ephemeral
+        }
+        for values in self.given:
+            for name, value in values.items() if isinstance(values, Mapping) else ():
+                # The error may be that its name is misspelt.
+                if nearest(str(name).removeprefix("TF_VAR_"), hidden, cutoff=0.8):
+                    secrets.ALL.learn(value)
+
+    def _readable_files(self) -> Iterator[Module]:
+        """Each by itself, since the error may be that another does not parse."""
+        source = self.source
+        stacks = [folder / source for folder in self.folders] if isinstance(source, str | os.PathLike) else []
+        contents: dict[object, object] = {s / name: s / name for s in stacks for name in files.names_in(s)}
+        contents |= {"main.tf": self.hcl, **(self.added if isinstance(self.added, Mapping) else {})}
+        for name, content in contents.items():
+            if not files.is_configuration(os.path.basename(str(name))):
+                continue
+            with swallowed(UsageError, OSError, UnicodeError):
+                data = content.read_bytes() if isinstance(content, Path) else content
+                data = data.encode() if isinstance(data, str) else data
+                if isinstance(data, bytes):
+                    blocks = files.parse(data, Path(str(name))).body.children("variable")
+                    yield Module(tuple(block for block in blocks if block.labels), ())
 
 
 @dataclass

@@ -170,7 +170,7 @@ class Runner:
             self.state.session.listener.note(
                 f'{result.command[0]} of "{self.name}" was run again, after attempt {attempt} of {attempts}: {cause}'
             )
-            time.sleep(min(0.5 * 2 ** (attempt - 1), 30))
+            time.sleep(min(self.state.session.settings.retry_pause * 2 ** (attempt - 1), 30))
         result = replace(result, attempts=attempt)
         if finished.error:
             finished.error.result = result

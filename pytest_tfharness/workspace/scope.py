@@ -16,7 +16,7 @@ from pytest_tfharness.model.errors import CleanupFailed, HarnessError
 from pytest_tfharness.model.state import managed
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import ListSpared, StopService, TearDown
-from pytest_tfharness.workspace.places import Allocator
+from pytest_tfharness.workspace.allocation import Allocator
 from pytest_tfharness.workspace.results import read_result
 from pytest_tfharness.workspace.runner import Runner
 

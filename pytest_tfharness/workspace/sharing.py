@@ -21,9 +21,9 @@ from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.protocol.requests import Share
 from pytest_tfharness.stacks.references import Ref, producers
+from pytest_tfharness.workspace.allocation import Allocator
 from pytest_tfharness.workspace.creation import borrow, create
 from pytest_tfharness.workspace.faults import StateServer
-from pytest_tfharness.workspace.places import Allocator
 from pytest_tfharness.workspace.planning import MACHINE_READABLE
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.spec import WorkspaceSpec

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tfharness.features.terragrunt.project import reach_of_unit
+from pytest_tfharness.features.terragrunt.units import reach_of_unit
 from pytest_tfharness.journal.path_record import as_commands_had_it
 from pytest_tfharness.staging.checkout import check_out
 from pytest_tfharness.staging.making import stage, stage_project

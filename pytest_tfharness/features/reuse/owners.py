@@ -20,9 +20,9 @@ from pytest_tfharness.journal.runs import hold
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.testrun import options, rootdir
-from pytest_tfharness.testrun.allocators import Allocators, Owner
 from pytest_tfharness.testrun.defaults_lookup import requested_by
-from pytest_tfharness.workspace.places import Allocator
+from pytest_tfharness.testrun.setup import Allocators, FixtureSetup, Owner
+from pytest_tfharness.workspace.allocation import Allocator
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,13 @@ class ReuseAllocators(Allocators):
         self._ignore_environment = options.is_on(config, "ignore_environment")
         self._taken: dict[Owner, _Taken] = {}
         self._lock = threading.Lock()
-        self.shared = ReuseAllocator(self._store, "shared", self._ignore_environment, numbered=False)
+        self._shared = ReuseAllocator(self._store, "shared", self._ignore_environment, numbered=False)
         config.pluginmanager.register(self, "tfharness-reuse")
 
-    def of(self, owner: Owner) -> Allocator:
-        node = owner if isinstance(owner, pytest.Item) else owner.node
+    def of(self, owner: Owner | None) -> Allocator:
+        if owner is None:
+            return self._shared
+        node = owner if isinstance(owner, pytest.Item) else owner.request.node
         if any(mark.kwargs.get("reuse") is False for mark in node.iter_markers("tfharness")):
             return Allocator()
         with self._lock:
@@ -77,7 +79,7 @@ class ReuseAllocators(Allocators):
         return report
 
     def _take(self, owner: Owner) -> _Taken:
-        item = owner if isinstance(owner, pytest.Item) else owner._pyfuncitem  # noqa: SLF001
+        item = owner if isinstance(owner, pytest.Item) else owner.test
         # What is built on one copy of a fixture must never be taken up on another.
         built_on = sorted(t.allocator.key for other, t in self._taken.items() if t.copy and _is_used_by(other, item))
         name = digest([self._test(owner) if isinstance(owner, pytest.Item) else self._fixture(owner, item), built_on])
@@ -95,8 +97,8 @@ class ReuseAllocators(Allocators):
             ids.remove(engine)
         return [_place(item.parent or item), getattr(item, "originalname", item.name), ids]
 
-    def _fixture(self, request: pytest.FixtureRequest, item: pytest.Item) -> list[object]:
-        definition = getattr(request, "_fixturedef")  # noqa: B009
+    def _fixture(self, fixture: FixtureSetup, item: pytest.Item) -> list[object]:
+        request, definition = fixture.request, fixture.definition
         name = [definition.argname, definition.func.__qualname__, os.path.realpath(inspect.getfile(definition.func))]
         if request.node is item:
             return [*name, *self._test(item)]
@@ -112,7 +114,7 @@ def _place(node: pytest.Item | pytest.Collector) -> list[str]:
 
 def _is_used_by(owner: Owner, item: pytest.Item) -> bool:
     request = getattr(item, "_request", None)
-    return not isinstance(owner, pytest.Item) and bool(request and owner.fixturename in request.fixturenames)
+    return not isinstance(owner, pytest.Item) and bool(request and owner.definition.argname in request.fixturenames)
 
 
 def _parameters(item: Any) -> dict[str, object]:

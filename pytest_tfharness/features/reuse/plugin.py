@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pytest_tfharness.testrun import options, rootdir
-from pytest_tfharness.testrun.setup import setup_of
+from pytest_tfharness.testrun.setup import Allocators, setup_of
 
 if TYPE_CHECKING:
     from pytest_tfharness.journal.group import Group
-    from pytest_tfharness.testrun.allocators import Allocators
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,7 +45,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
     if options.is_on(config, "reuse") and not hasattr(config, "workerinput") and sys.platform != "win32":
-        from pytest_tfharness.features.reuse.summary import still_up
+        from pytest_tfharness.features.reuse.still_up import still_up
 
         if lines := still_up(rootdir.project(config)):
             terminalreporter.section("tfharness: still up for reuse")

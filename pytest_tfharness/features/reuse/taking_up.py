@@ -38,8 +38,8 @@ from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.offline.readers import readers_in
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.staging.transfer import carry
+from pytest_tfharness.workspace.allocation import Allocator, Place, explaining_failure, new_folder
 from pytest_tfharness.workspace.faults import StateServer
-from pytest_tfharness.workspace.places import Allocator, Place, explaining_failure, new_folder
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.spec import WorkspaceSpec
 from pytest_tfharness.workspace.working_copy import WorkingCopy

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.client.session import Session
-from pytest_tfharness.config.files import is_state
+from pytest_tfharness.config.files import is_state, names_in, small_text
 from pytest_tfharness.config.overrides import set_backend
 from pytest_tfharness.config.programs import remote_state_blocks
 from pytest_tfharness.config.remote_state_blocks import keys_for
@@ -22,7 +22,6 @@ from pytest_tfharness.features.terragrunt.dependencies import UnitDependencies, 
 from pytest_tfharness.features.terragrunt.invocation import Setting
 from pytest_tfharness.features.terragrunt.offline import Offline
 from pytest_tfharness.features.terragrunt.program import find_terragrunt
-from pytest_tfharness.features.terragrunt.project import reach_of_unit
 from pytest_tfharness.features.terragrunt.reading import (
     GENERATED,
     STACK_FILE,
@@ -42,6 +41,9 @@ from pytest_tfharness.offline.refusals import ALLOW_PROGRAMS, refused_offline, r
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 from pytest_tfharness.stacks.graph import dependency_graph
 from pytest_tfharness.staging.making import stage_project
+from pytest_tfharness.staging.places import ancestors
+from pytest_tfharness.staging.project import is_common
+from pytest_tfharness.staging.reach import Climb, Reach, find_climb
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.workspace import creation
 from pytest_tfharness.workspace.factory import Factory
@@ -268,3 +270,22 @@ def _working_copy(spec: WorkspaceSpec, staged: Staged, reader: UnitReader, rende
         for file in folder.iterdir():
             find_origin(file)
     return copy
+
+
+def reach_of_unit(unit: str) -> Reach:
+    """Only Terragrunt can say what a unit reads, so its copy takes in the whole project.
+
+    Outside a repository, the project goes as high as the files that the unit may include, and where they lead.
+    """
+    paths: set[str] = set()
+    climb = Climb()
+    for height, folder in enumerate((unit, *ancestors(unit))):
+        found = [os.path.join(folder, name) for name in names_in(folder) if name.endswith((".hcl", ".hcl.json"))]
+        if found := list(filter(os.path.isfile, found)):
+            # An included file's paths start from the unit more often than from the file's own folder.
+            theirs = find_climb(list(map(small_text, found)))
+            climb |= Climb(max(height + min(theirs.height, 1), theirs.height), theirs.names)
+            paths.update(found)
+        if is_common(folder):
+            break
+    return Reach(frozenset([unit]), frozenset(paths), climb, "Terragrunt may read any file")

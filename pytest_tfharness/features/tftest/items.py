@@ -28,7 +28,7 @@ from pytest_tfharness.staging.git import ignore_pattern
 from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.testrun import options, runtime_of
 from pytest_tfharness.testrun.engines import SPEC, Engines
-from pytest_tfharness.testrun.tracebacks import without_traceback
+from pytest_tfharness.testrun.tracebacks import skip_test, without_traceback
 from pytest_tfharness.workspace.spec import Arguments
 
 # The engine reads the test files beside a module that it refuses, and then stops, before it needs or runs anything.
@@ -124,7 +124,7 @@ class _Batch:
         engine = runtime_of(item.session).engines.of(item)
         if not _reads(engine, item.path):
             reason = "its tofutest twin takes its place" if is_tofu(engine) else "only OpenTofu reads this file"
-            raise pytest.skip.Exception(reason, _use_item_location=True)
+            skip_test(reason)
         # A plugin that tries a failed test again wants a new answer.
         if self._started and item.run in self._started.asked:
             self.close()
@@ -135,7 +135,7 @@ class _Batch:
             return
         # A skip alone would leave the whole run green, so the cause must first have failed some item.
         if not shortfall.own and started.failed:
-            raise pytest.skip.Exception(shortfall.brief, _use_item_location=True)
+            skip_test(shortfall.brief)
         started.failed |= shortfall.stops_file
         pytest.fail(shortfall.explanation, pytrace=False)
 

@@ -14,8 +14,8 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.objects import WireObject
-from pytest_tfharness.relay.reading import read_again, settings_of
 from pytest_tfharness.relay.records import Unreached
+from pytest_tfharness.relay.rereading import read_again, settings_of
 from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
 
 _RISK = "The provider may now be aimed at another account or region, where the engine would lose track of what it made."

@@ -12,21 +12,21 @@ from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal.causes import LossCause, LossReason
 from pytest_tfharness.journal.created import provider_of
 from pytest_tfharness.journal.evidence import among
-from pytest_tfharness.journal.ledger import Ledger
+from pytest_tfharness.journal.ledger import Drop, Ledger
 from pytest_tfharness.journal.output import CommandOutput
-from pytest_tfharness.journal.ownership import observe
+from pytest_tfharness.journal.ownership import Tracked, observe
 from pytest_tfharness.model import values
 from pytest_tfharness.model.addresses import is_data, without_keys, without_last_key
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.model.state import State, edited_state, stored_objects
+from pytest_tfharness.model.state import State, edited_state, parse_state, stored_objects
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.resource_types import facts_of
 from pytest_tfharness.resource_types.attributes import in_force, without
 from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
 
 _MACHINE_READABLE = ("-input=false", "-json")
-# Each attempt's pause and flags. Without a refresh, a data source or a read that now fails is no obstacle.
-_ATTEMPTS: list[tuple[float, list[str]]] = [(0, []), (0.5, []), (1.5, ["-refresh=false"])]
+# Each attempt's flags, and the pauses before it. Without a refresh, a read that now fails is no obstacle.
+_ATTEMPTS: list[tuple[int, list[str]]] = [(0, []), (1, []), (3, ["-refresh=false"])]
 
 
 class Destroyer:
@@ -103,8 +103,8 @@ class Destroyer:
         crashes: list[dict[str, Any]] = []
         failures: dict[str, str] = {}
         outcomes: list[Outcome] = []
-        for attempt, (pause, flags) in enumerate(_ATTEMPTS):
-            time.sleep(pause)
+        for attempt, (pauses, flags) in enumerate(_ATTEMPTS):
+            time.sleep(pauses * commands.workspace.run.settings.retry_pause)
             if attempt == len(_ATTEMPTS) - 1:
                 for address in self._left([*untainted, *self._ledger.forgiven]):
                     self._give_up_provisioner(address, failures.get(address))
@@ -224,3 +224,40 @@ def unprotected_state(state: State, ledger: Ledger, providers: Collection[str]) 
                 old.append(instance)
                 new.append({**block, "instances": [{**instance, "attributes": without(protections, attributes)}]})
     return (edited_state(state, without=old, adding=new), addresses) if addresses else None
+
+
+def put_back_with_the_rest(commands: TeardownCommands, ledger: Ledger) -> None:
+    """Put what the test dropped from the state back into it, so that one destroy finds the right order.
+
+    That serves each object that needs nothing of its own configuration.
+    """
+    providers = {found.provider for found in ledger.objects if found.owner == "ours"}
+    for drop in list(ledger.dropped):
+        plain = [was for was in drop.objects if was.provider in providers and not among(drop.provisioned, was.address)]
+        _put_back(commands, ledger, drop, drop.objects if drop.inputs.same_as(commands.inputs) else plain)
+
+
+def put_back_alone(commands: TeardownCommands, ledger: Ledger, drop: Drop) -> None:
+    """For a state that holds nothing of ours any more. Raises HarnessError if it can take none of these."""
+    wanted = {was.address for was in drop.objects}
+    if imported := sorted(wanted & set(ledger.addresses("imported"))):
+        commands.must("state", "rm", "-no-color", *imported)
+    if not _put_back(commands, ledger, drop, drop.objects):
+        raise HarnessError(f"the test dropped {min(wanted)} from the state, and another object now has its address.")
+
+
+def _put_back(commands: TeardownCommands, ledger: Ledger, drop: Drop, objects: Sequence[Tracked]) -> bool:
+    """Says whether any object went back. Each becomes the current one at its address, if that is free."""
+    file = commands.workspace.folder / drop.state
+    taken = {found.address for found in ledger.objects}
+    returning = {was.address: was for was in objects if was.address not in taken}
+    if not returning:
+        return False
+    blocks = [
+        {**block, "instances": [{name: value for name, value in instance.items() if name != "deposed"}]}
+        for address, block, instance in stored_objects(parse_state(file.read_bytes(), str(file)))
+        if address in returning and returning[address].deposed == instance.get("deposed", "")
+    ]
+    before = sum(len(each.objects) for each in ledger.dropped)
+    commands.push(edited_state(commands.state(), adding=blocks), known_ours=list(returning))
+    return sum(len(each.objects) for each in ledger.dropped) < before

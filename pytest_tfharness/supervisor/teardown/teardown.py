@@ -24,8 +24,7 @@ from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
-from pytest_tfharness.supervisor.teardown import dropped
-from pytest_tfharness.supervisor.teardown.destroyer import Destroyer
+from pytest_tfharness.supervisor.teardown.destroyer import Destroyer, put_back_alone, put_back_with_the_rest
 from pytest_tfharness.supervisor.teardown.reachable import empty_within_reach, look_at_state
 from pytest_tfharness.supervisor.teardown.recovery import Recovery
 from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
@@ -243,14 +242,14 @@ class Teardown:
         if held or ledger.set_aside or ledger.dropped:
             commands = self.commands_for(ledger.workspace, ledger.inputs)
             destroyer = Destroyer(commands, ledger, commands.enter())
-            dropped.put_back_with_the_rest(commands, ledger)
+            put_back_with_the_rest(commands, ledger)
             empty_within_reach(commands, ledger, destroyer)
         while ledger.dropped:
             drop = ledger.dropped[-1]
             ledger.inputs = drop.inputs
             commands = self.commands_for(ledger.workspace, drop.inputs)
             destroyer = Destroyer(commands, ledger, commands.enter())
-            dropped.put_back_alone(commands, ledger, drop)
+            put_back_alone(commands, ledger, drop)
             empty_within_reach(commands, ledger, destroyer)
 
     def _conclude(self, loss: Loss, earlier: Recovery | None) -> None:
