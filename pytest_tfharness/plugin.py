@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.api.harness import Harness
     from pytest_tfharness.model.choices import Choice
 
-pytest_plugins = [
+pytest_plugins: list[str] = [
     "pytest_tfharness.features.coverage.plugin",
     "pytest_tfharness.features.reuse.plugin",
     "pytest_tfharness.features.tftest.plugin",
