@@ -1,4 +1,4 @@
-"""Play many of the random sequences of tests/teardown/sequences.py. Fails if any leaks or destroys what is not ours."""
+"""Play many of the random sequences of tests/whole/sequences.py. Fails if any leaks or destroys what is not ours."""
 
 import argparse
 import contextlib
@@ -15,7 +15,7 @@ import hypothesis
 from pytest_tfharness.engine.home import remove_tree
 from tests import tools
 from tests.project import Project
-from tests.teardown.sequences import play, sequences
+from tests.whole.sequences import play, sequences
 
 
 def draw(count: int, seed: int) -> list[dict]:

@@ -12,8 +12,8 @@ import sys
 import pytest
 
 from tests import tools
-from tests.faults.scene import Scene
 from tests.project import passed, until
+from tests.scene import Scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.alternate]
 

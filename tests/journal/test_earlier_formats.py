@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from tests import tools
-from tests.teardown.service import serving
+from tests.service import serving
 
 
 def test_what_format_1_left_is_listed_and_swept_and_its_imports_are_spared(one_project, tmp_path):

@@ -11,7 +11,7 @@ from example_stacks.forum.cluster import cluster_in
 from example_stacks.forum.servers import free_ports, running
 from pytest_tfharness import Harness, UsageError
 from tests import tools
-from tests.test_cases import CASES, prepare
+from tests.api.test_cases import CASES, prepare
 
 pytestmark = [pytest.mark.slow, pytest.mark.alternate]
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.test_docs import FILE_NAME, ROOT, examples
+from tests.whole.test_docs import FILE_NAME, ROOT, examples
 
 SCRIPT = "<script>alert(1)</script>"
 ODD_NAME = '<b onclick="x">&.tf'

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.faults.scene import Scene
 from tests.project import passed, until
+from tests.scene import Scene
 
 pytestmark = pytest.mark.slow
 

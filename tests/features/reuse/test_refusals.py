@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from tests.faults.scene import Scene
 from tests.project import passed
+from tests.scene import Scene
 
 APPLY = """
 def test_it(tf):

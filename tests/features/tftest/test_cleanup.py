@@ -12,7 +12,7 @@ import pytest
 from pytest_tfharness import Harness, UsageError
 from tests.features.tftest.suites import Logging, run
 from tests.project import until
-from tests.teardown.service import PROVIDER, UNDELETABLE, key, serving
+from tests.service import PROVIDER, UNDELETABLE, key, serving
 
 pytestmark = pytest.mark.slow
 

@@ -1,4 +1,4 @@
-"""Each folder in cases/ shows a fault that was reported against another Terraform wrapper."""
+"""Each folder in tests/cases/ shows a fault that was reported against another Terraform wrapper."""
 
 import json
 import os
@@ -9,7 +9,7 @@ import pytest
 
 from pytest_tfharness import TerraformError
 
-CASES = sorted(path.parent for path in Path(__file__).parent.glob("cases/*/case.json"))
+CASES = sorted(path.parent for path in Path(__file__).parents[1].glob("cases/*/case.json"))
 
 
 def prepare(case, folder, monkeypatch):

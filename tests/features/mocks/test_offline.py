@@ -290,7 +290,7 @@ def test_a_kept_workspaces_programs_stay_cut_off_until_the_sweep_allows_them(one
 
 
 def test_a_workspace_of_format_2_keeps_its_mocks_and_its_real_providers():
-    fields = json.loads((Path(__file__).parent.parent / "journal/samples/format-2.json").read_text())
+    fields = json.loads((Path(__file__).parents[2] / "journal/samples/format-2.json").read_text())
     aws, consul = (f"registry.terraform.io/hashicorp/{name}" for name in ("aws", "consul"))
     fields |= {"mock": ["aws"], "mocked": [aws], "providers": {aws: ["aws"], consul: ["consul"]}}
     entry = load_entry(json.dumps(fields))

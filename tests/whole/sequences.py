@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests import tools
 from tests.project import until
-from tests.teardown.service import serving
+from tests.service import serving
 
 # Other people's objects, each a file with the text "theirs". One that can be imported has its id for its name.
 THEIRS = ["cloud/101", "cloud/202", "cloud/303", "cloud/existing", "accounts/ours/adopted"]

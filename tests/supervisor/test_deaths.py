@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from tests.faults.scene import Scene
+from tests.scene import Scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.alternate]
 

@@ -16,7 +16,7 @@ import pytest
 
 from tests import tools
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 STEP_BY_STEP = [ROOT / "README.md", ROOT / "docs/tutorial.md", ROOT / "docs/moving-over.md"]
 FILE_NAME = re.compile(r"# (?P<path>\w[\w./-]*\.\w+)(?P<continued> \(continued\))?\n")

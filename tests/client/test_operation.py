@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from pytest_tfharness import CleanupFailed, CommandTimeout, Harness, TerraformError
-from tests.faults.scene import Scene
 from tests.project import until
+from tests.scene import Scene
 
 pytestmark = pytest.mark.alternate
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from tests.project import passed
-from tests.test_docs import follow
+from tests.whole.test_docs import follow
 
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 WHICH_COPY = """
 import sys
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from tests.faults.scene import Scene
+from tests.scene import Scene
 
 TEST = """
 import contextlib, shutil

@@ -15,7 +15,7 @@ from pytest_tfharness import cli
 from pytest_tfharness.stacks.references import NO_MOCK
 
 RELEASED = Path(__file__).with_name("released_surface.txt").read_text().splitlines()
-REFERENCE = Path(__file__).parent.parent / "docs/reference.md"
+REFERENCE = Path(__file__).parents[2] / "docs/reference.md"
 OF_ANY_MAPPING = {"get", "items", "keys", "values"}
 
 

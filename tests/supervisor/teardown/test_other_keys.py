@@ -6,7 +6,7 @@ import pytest
 
 from pytest_tfharness import TerraformError, UsageError
 from tests.project import passed
-from tests.teardown.service import PROVIDER, key, serving
+from tests.service import PROVIDER, key, serving
 
 pytestmark = pytest.mark.alternate
 

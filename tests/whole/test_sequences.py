@@ -7,7 +7,7 @@ from hypothesis import Phase, given, settings
 
 from tests import tools
 from tests.project import Project
-from tests.teardown.sequences import play, sequences
+from tests.whole.sequences import play, sequences
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
-from tests.faults.scene import PRELUDE, Scene
 from tests.project import passed, until
+from tests.scene import PRELUDE, Scene
 
 STOPPING = "stopping and cleaning up"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.offline import draws
+from tests.whole import draws
 
 
 @pytest.mark.alternate

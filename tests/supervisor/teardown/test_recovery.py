@@ -6,8 +6,8 @@ import pytest
 
 from pytest_tfharness import CleanupFailed, Harness
 from pytest_tfharness.journal.receipts import read_receipts
-from tests.faults.scene import Scene
 from tests.project import until
+from tests.scene import Scene
 from tests.stack_texts import PET
 
 pytestmark = pytest.mark.slow

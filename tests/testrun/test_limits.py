@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from pytest_tfharness.testrun.limits import deadline
-from tests.faults.scene import Scene
 from tests.project import passed, until
+from tests.scene import Scene
 
 pytestmark = [pytest.mark.slow, pytest.mark.alternate]
 
