@@ -64,7 +64,7 @@ def kill(project: Project, run: subprocess.Popen[bytes], ending: str) -> None:
     for process in project.processes():
         with contextlib.suppress(psutil.Error):
             words = process.cmdline()
-            is_supervisor = any("supervisor.main" in word for word in words)
+            is_supervisor = any("run_supervisor" in word for word in words)
             if (ending == "engine" and words[1:2] == ["apply"]) or ("supervisor" in ending and is_supervisor):
                 process.kill()
 

@@ -182,5 +182,5 @@ class Scene:
 
 def _is_supervisor(process):
     with contextlib.suppress(psutil.Error):
-        return os.getsid(process.pid) == process.pid and "supervisor.main" in " ".join(process.cmdline())
+        return os.getsid(process.pid) == process.pid and "run_supervisor" in " ".join(process.cmdline())
     return False

@@ -15,6 +15,7 @@ from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.supervisor import background, registry, sweep
+from pytest_tfharness.supervisor.hooks import SupervisorHooks
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.shared_stacks import SharedStacks
@@ -28,15 +29,19 @@ def fail(*_, **__):
     raise ZeroDivisionError("nobody expected this")
 
 
+def idle_hooks(workspace, neighbours):
+    return [SupervisorHooks()]
+
+
 @pytest.fixture
 def run(tmp_path):
     """A registry with "app", which needs "net", and with "other". None was applied, so no engine runs."""
     home = Home(tmp_path / "runs", tmp_path / "cache")
-    made = Registry(RunContext(home, RunFolder(home.runs / "1"), SETTINGS))
+    made = Registry(RunContext(home, RunFolder(home.runs / "1"), SETTINGS), idle_hooks)
     for name, needs in {"net": [], "app": ["net"], "other": []}.items():
         (folder := made.run.journal.folder / name).joinpath("tree").mkdir(parents=True)
         entry = Entry(name, name, "test", "inline", str(folder), ENGINE, "tree", needs=needs)
-        made.register(entry, {}, None, checks_names=False)
+        made.register(entry, {}, checks_names=False)
     return made
 
 
@@ -49,7 +54,7 @@ def on_disk(run):
 
 
 @pytest.mark.parametrize("error", [ZeroDivisionError, SystemExit, OSError])
-@pytest.mark.parametrize("step", ["Teardown.__init__", "Teardown.run", "Teardown.keep", "spares", "mocks", "traps"])
+@pytest.mark.parametrize("step", ["Teardown.__init__", "Teardown.run", "Teardown.keep", "spares", "hooks", "traps"])
 def test_an_error_fails_its_stack_and_holds_back_what_that_needs(run, monkeypatch, step, error):
     def broken(*_):
         raise error("nobody expected this")
@@ -62,7 +67,7 @@ def test_an_error_fails_its_stack_and_holds_back_what_that_needs(run, monkeypatc
     elif step == "spares":
         monkeypatch.setattr(run.run, "discard_spares", lambda root: root.parent.name == "app" and broken())
     else:
-        monkeypatch.setattr(*((app.mocks, "hang_up") if step == "mocks" else (app.faults[0], "clear")), broken)
+        monkeypatch.setattr(*((app.hooks[0], "test_gone") if step == "hooks" else (app.faults[0], "clear")), broken)
 
     reports = run.tear_down(["net", "other"], keep=keep)
 
@@ -97,13 +102,15 @@ def test_a_shared_stack_stays_if_nothing_tells_whether_it_is_in_use(run, monkeyp
 
 def test_a_sweep_goes_on_after_an_error(run, monkeypatch):
     monkeypatch.setattr(sweep, "restore", lambda run, entry, engine: entry.name == "app" and fail())
-    reports = sweep.Sweep(run.run.home, SETTINGS).run(run.run.journal, ["app", "net", "other"], lambda _: None)
+    reports = sweep.Sweep(run.run.home, SETTINGS, idle_hooks).run(
+        run.run.journal, ["app", "net", "other"], lambda _: None
+    )
     assert fates(reports) == {"app": "failed", "net": "failed", "other": "destroyed"}
     assert on_disk(run).keys() == {"app", "net"}
 
 
 def test_a_workspace_that_could_not_be_added_says_why(run):
-    run.register(Entry("odd", "odd", "", "", "", {}, "tree"), {}, None, checks_names=False)
+    run.register(Entry("odd", "odd", "", "", "", {}, "tree"), {}, checks_names=False)
     with pytest.raises(HarnessError, match='stack "odd" could not be set up'):
         run["odd"]
     assert fates(run.tear_down(["odd"])) == {"odd": "failed"}
@@ -146,10 +153,10 @@ def test_a_bug_in_a_teardown_fails_the_run_and_a_sweep_finishes_the_job(one_proj
     # The supervisor is another process, which only Python's own start-up can reach into.
     bug = """
     import sys
-    if "supervisor.main" in " ".join(sys.orig_argv):
-        from pytest_tfharness.supervisor import registry
-        whole = registry.stays_up
-        registry.stays_up = lambda ws, *rest: 1 / 0 if ws.entry.name == "app" else whole(ws, *rest)
+    if "run_supervisor" in " ".join(sys.orig_argv):
+        from pytest_tfharness.features.reuse.supervised import SupervisedReuse
+        whole = SupervisedReuse.stays_up
+        SupervisedReuse.stays_up = lambda self, report: 1 / 0 if report.name == "app" else whole(self, report)
     """
     one_project.write({"../site/sitecustomize.py": bug})
     loop.write("""

@@ -69,7 +69,7 @@ def test_a_retry_is_reported(one_project):
 
 HELD = """
 import pathlib
-from pytest_tfharness.plugin import console
+from pytest_tfharness.testrun import console
 
 console._LIVE_AFTER = console._LINE_EVERY = 0
 

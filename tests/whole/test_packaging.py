@@ -54,7 +54,7 @@ def test_an_installed_copy_passes_the_readmes_test_and_loads_in_each_way(one_pro
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     call(python, "-m", "pip", "install", "-q", "--no-index", "--no-deps", "--no-build-isolation", "-I", requirement)
     assert (packages / "pytest_tfharness/py.typed").exists()
-    assert (packages / "pytest_tfharness/plugin/timeline.css").exists()
+    assert (packages / "pytest_tfharness/testrun/timeline.css").exists()
     call(environment / "bin/tfharness", "list")
 
     monkeypatch.setattr(sys, "executable", str(python))
