@@ -77,3 +77,19 @@ def one_tf():
     """For what does not depend on the engine."""
     with Harness(engine=tools.TERRAFORM) as tf:
         yield tf
+
+
+@pytest.fixture
+def apart(tf, tmp_path, monkeypatch):
+    """A harness with a home of its own, for a teardown that is meant to fail."""
+    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
+    with Harness(engine=tf.engine.path) as harness:
+        yield harness
+
+
+@pytest.fixture
+def theirs(tmp_path):
+    """A file that the run did not make, and must leave as it is."""
+    (path := tmp_path / "kubeconfig").write_text("theirs")
+    yield path
+    assert path.read_text() == "theirs"

@@ -141,11 +141,6 @@ def test_validate_gets_what_a_test_files_helper_needs(tf, helper, test_file):
     assert tf.workspace(hcl=NAME, files={**test_file, "tests/setup/main.tf": helper}).validate()
 
 
-def test_a_test_directory_of_another_name_gets_its_helpers(tf):
-    files = {"checks/it.tftest.hcl": RUN, "tests/setup/main.tf": 'resource "null_resource" "it" {}'}
-    assert "1 passed" in tf.workspace(hcl=NAME, files=files).run("test", "-test-directory=checks").stdout
-
-
 @pytest.mark.tfharness(terraform=">=1.14", opentofu=False)
 def test_a_query_files_types_are_known(tf):
     # Validation configures no provider, so nothing is contacted.

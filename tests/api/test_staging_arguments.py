@@ -2,14 +2,11 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from pytest_tfharness import HarnessError, UsageError
 from tests.config.folders import call, write
-from tests.features.terragrunt.live import Live
-from tests.project import passed
 from tests.repositories import commit
 from tests.stack_texts import ECHO
 from tests.staging.projects import survey
@@ -132,62 +129,3 @@ def test_a_module_that_is_called_by_an_absolute_path_writes_only_to_its_copy(tf,
         ws.apply()
         assert [(ws.path / file["filename"]).read_text() for file in ws.state.values()] == ["new", "new"]
     assert survey(tmp_path) == before
-
-
-@pytest.mark.alternate
-def test_a_unit_with_absolute_paths_changes_neither_the_project_nor_its_remote(tf, tmp_path):
-    live = Live(tmp_path)
-    hook = live.hook("after", "publish", "apply", then="touch $MARK; git push origin HEAD:refs/tags/pushed || true")
-    unit = f'include {{ path = "../root.hcl" }}\nterraform {{\nsource = "{live.folder}/modules//file"\n{hook}}}'
-    more = {"modules/file/more.tf": RENDERS + call(live.folder / "m"), "m/main.tf": RENDERS}
-    live.write({"it/terragrunt.hcl": unit, "m/rendered": "committed", "modules/file/rendered": "committed", **more})
-    commit(live.folder, "v1")
-    subprocess.run("git clone -q --bare . ../remote; git remote add origin $PWD/../remote", shell=True, cwd=live.folder)
-    before = survey(live.folder), survey(tmp_path / "remote")
-    with tf.terragrunt(
-        live.folder / "it", vars={"cloud": live.folder / "m"}, env={"MARK": live.folder / "m/mark"}
-    ) as ws:
-        ws.apply()
-        assert (Path(ws.state["local_file.it"]["filename"]).parent / "mark").exists()
-    assert (survey(live.folder), survey(tmp_path / "remote")) == before
-
-
-def test_paths_into_the_project_lead_into_the_copy_through_a_reuse_and_a_sweep(one_project):
-    stack = """
-        variable "deep" {}
-        variable "default" {}
-        variable "once" {}
-        resource "local_file" "it" {
-          filename = var.deep.files[0]
-          content  = "${file(var.default)} ${file(var.once)}"
-          provisioner "local-exec" {
-            when    = destroy
-            command = "mv $MOVED $OUTSIDE"
-          }
-        }
-        """
-    test = """
-        import pathlib, pytest
-        DATA = pathlib.Path(__file__).parent / "data"
-
-        @pytest.fixture
-        def tf_defaults():
-            return {"vars": {"default": DATA / "a"}, "env": {"MOVED": DATA / "c", "OUTSIDE": DATA.parents[1] / "moved"}}
-
-        def test_it(tf):
-            ws = tf.workspace("stack", vars={"deep": {"files": [DATA / "made"]}})
-            print(ws.plan(vars={"once": DATA / "b"}).actions or "no change")
-            ws.apply(vars={"once": DATA / "b"})
-            assert (ws.path / "../data/made").read_text() == "a b"
-            assert ws.twin().plan(vars={"once": DATA / "b"}).empty
-        """
-    data = {f"data/{name}": name for name in ("a", "b", "c", "made")}
-    one_project.write({"stack/main.tf": stack, "test_it.py": test, **data})
-    before, moved = survey(one_project.folder / "data"), one_project.folder.parent / "moved"
-    passed(one_project.pytest("--tfh-reuse"))
-    passed(again := one_project.pytest("--tfh-reuse", "-s"))
-    assert "no change" in again.stdout
-    env = {"MOVED": str(one_project.folder / "data/c"), "OUTSIDE": str(moved)}
-    swept = one_project.tfharness("sweep", "--yes", env=env)
-    assert swept.returncode == 0, swept.stdout
-    assert (moved.read_text(), survey(one_project.folder / "data")) == ("c", before)

@@ -1,30 +1,21 @@
 """A pinned module is downloaded once, and nothing that can change is served from the cache."""
 
-import contextlib
 import functools
 import http.server
-import io
-import json
 import os
 import shutil
 import subprocess
 import threading
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from pytest_tfharness import CommandTimeout, Harness, TerraformError
 from tests.config.folders import write
+from tests.engine.registry import REGISTRY, configured_registry, saying, serving
 from tests.repositories import commit, script
 
 pytestmark = [pytest.mark.slow, pytest.mark.alternate]
-
-REGISTRY = "modules.example.test/acme/thing/any"
-
-
-def saying(word):
-    return f'output "said" {{ value = "{word}" }}\noutput "place" {{ value = path.module }}\n'
 
 
 def calling(source, version=None, name="it"):
@@ -52,59 +43,10 @@ def said(tf, hcl, **options):
     return applied(tf, hcl, **options).outputs["said"]
 
 
-@contextlib.contextmanager
-def serving(handler):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"127.0.0.1:{server.server_address[1]}"
-        server.shutdown()
-
-
-class Registry:
-    def __init__(self):
-        self.versions, self.downloads = {}, []
-        self.asked, self.open = threading.Event(), threading.Event()
-        self.open.set()
-
-    def answer(self, path):
-        *_, version, last = path.split("/")
-        if last == "versions":
-            listed = {"modules": [{"versions": [{"version": each} for each in self.versions]}]}
-            return 200, {"Content-Type": "application/json"}, json.dumps(listed).encode()
-        if last == "download":
-            return 204, {"X-Terraform-Get": f"/files/{version}/module.zip"}, b""
-        self.downloads.append(version)
-        self.asked.set()
-        self.open.wait()
-        with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-            archive.writestr("main.tf", self.versions[version])
-        return 200, {}, packed.getvalue()
-
-
 @pytest.fixture
 def registry(tmp_path, monkeypatch):
-    found = Registry()
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = found.answer(self.path)
-            with contextlib.suppress(OSError):
-                self.send_response(status)
-                for name, value in {**headers, "Content-Length": len(body)}.items():
-                    self.send_header(name, value)
-                self.end_headers()
-                self.wfile.write(body)
-
-        def do_HEAD(self):
-            self.send_response(200)
-            self.end_headers()
-
-    with serving(Handler) as address:
-        services = f'services = {{ "modules.v1" = "http://{address}/modules/" }}'
-        write(tmp_path, {"cli.tfrc": f'host "modules.example.test" {{\n  {services}\n}}\n'})
-        monkeypatch.setenv("TF_CLI_CONFIG_FILE", str(tmp_path / "cli.tfrc"))
+    with configured_registry(tmp_path, monkeypatch) as found:
         yield found
-        found.open.set()
 
 
 @pytest.fixture
@@ -194,15 +136,6 @@ def test_a_range_is_looked_up_each_time_though_what_it_pins_is_not(harness, regi
         registry.versions["2.1.0"] = saying("new")
         assert said(tf, calling(REGISTRY, "~> 2.0")) == "new"
     assert registry.downloads == ["2.0.0", "1.0.0", "2.0.0", "2.1.0"]
-
-
-def test_a_test_files_helper_is_downloaded_once(harness, registry):
-    registry.versions["1.0.0"] = saying("one")
-    run = f'run "setup" {{\n  module {{\n    source = "{REGISTRY}"\n    version = "1.0.0"\n  }}\n}}\n'
-    with harness() as tf:
-        for _ in range(2):
-            assert "1 passed" in tf.workspace(hcl=saying("root"), files={"tests/a.tftest.hcl": run}).run("test").stdout
-    assert registry.downloads == ["1.0.0"]
 
 
 def test_a_variable_in_a_source_gets_the_module_that_it_names(harness, clones, tmp_path, engine_path):

@@ -5,19 +5,16 @@ import json
 import os
 import re
 import zlib
-from pathlib import Path
 
 import pytest
 
 from pytest_tfharness.cli import main
 from pytest_tfharness.engine.home import Home, private_folder, write_atomically
 from pytest_tfharness.engine.stored import CacheFormat, Damaged, Format, NewerFormat
-from pytest_tfharness.features.mocks.marks import Mark
-from pytest_tfharness.features.reuse.store import ReuseStore
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.journal.receipt_file import ReceiptWriter, ReplanRecord
-from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.journal.runs import LASTING_PREFIX, RunFolder
 
 NEWER = b'{"version": 99, "what": "nobody knows"}'
 _HEAD = b"TFR\x63" + bytes(8)
@@ -76,23 +73,22 @@ def test_a_newer_file_is_never_replaced_and_a_cache_passes_it_over(tmp_path):
     assert (CacheFormat(1, dict).read(path), path.read_bytes()) == (None, NEWER)
 
 
-def test_a_newer_mocked_object_is_not_taken_for_a_real_one():
-    with pytest.raises(NewerFormat):
-        Mark.read(b"tfharness mock 2:")
-
-
-@pytest.fixture
-def shelf(tmp_path, monkeypatch):
-    """It has the workspace "ws", which holds nothing."""
-    monkeypatch.setenv("TFH_HOME", str(tmp_path))
-    # A sweep sets these up for a process of its own.
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr("pytest_tfharness.supervisor.background.catch_all", lambda: None)
-    journal = ReuseStore.of(tmp_path, Home.locate()).journal
+def with_a_workspace(journal):
+    """Give it the workspace "ws", which holds nothing."""
     (journal.folder / "ws/tree").mkdir(parents=True)
     engine = {"name": "terraform", "version": "1.15.5", "path": "/bin/sh", "image": None}
     journal.save(Entry("ws", "stack", "test", "inline", str(journal.folder / "ws"), engine, "tree"))
     return journal
+
+
+@pytest.fixture
+def shelf(tmp_path, monkeypatch):
+    """A folder of workspaces that outlive their runs."""
+    monkeypatch.setenv("TFH_HOME", str(tmp_path))
+    # A sweep sets these up for a process of its own.
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("pytest_tfharness.supervisor.background.catch_all", lambda: None)
+    return with_a_workspace(RunFolder(Home.locate().runs / f"{LASTING_PREFIX}project"))
 
 
 def test_without_a_newer_file_it_is_swept(shelf):
@@ -100,16 +96,14 @@ def test_without_a_newer_file_it_is_swept(shelf):
     assert not shelf.folder.exists()
 
 
-@pytest.mark.parametrize("has_entry", [True, False])
-@pytest.mark.parametrize(
-    "name",
-    [
-        *["shelf.json", "processes/7", "servers/s/server.json", "ws/entry.json", "ws/holders.json", "ws/returns.json"],
-        *["ws/given-paths.json", "ws/passed-on/a.json", "ws/commands/0001.receipts", "ws/tree-1/.tfharness-authors"],
-        *["ws/tree/.tfharness-placed", "ws/claims/a", "ws/whereabouts.jsonl"],
-    ],
-)
-def test_a_newer_file_is_named_and_kept_by_a_list_a_sweep_and_a_reuse(shelf, capsys, name, has_entry):
+STORED_FILES = [
+    *["shelf.json", "processes/7", "servers/s/server.json", "ws/entry.json", "ws/holders.json", "ws/returns.json"],
+    *["ws/given-paths.json", "ws/passed-on/a.json", "ws/commands/0001.receipts", "ws/tree-1/.tfharness-authors"],
+    *["ws/tree/.tfharness-placed", "ws/claims/a", "ws/whereabouts.jsonl"],
+]
+
+
+def write_newer(shelf, name, has_entry):
     if not has_entry:
         (shelf.folder / "ws/entry.json").unlink()
     shelf.lock.touch()
@@ -118,17 +112,22 @@ def test_a_newer_file_is_named_and_kept_by_a_list_a_sweep_and_a_reuse(shelf, cap
         (writer := ReceiptWriter(path, "")).append(ReplanRecord())
         writer.close()
     path.write_bytes(path.read_bytes() + NEWER_RECEIPT if path.suffix == ".receipts" else NEWER)
+    return path
 
-    def files():
-        return {found: found.read_bytes() for found in shelf.folder.rglob("*") if found.is_file()}
 
-    before = files()
+def files_of(shelf):
+    return {found: found.read_bytes() for found in shelf.folder.rglob("*") if found.is_file()}
+
+
+@pytest.mark.parametrize("has_entry", [True, False])
+@pytest.mark.parametrize("name", STORED_FILES)
+def test_a_newer_file_is_named_and_kept_by_a_list_and_a_sweep(shelf, capsys, name, has_entry):
+    path = write_newer(shelf, name, has_entry)
+    before = files_of(shelf)
     for words, code in [(["list"], 0), (["sweep", "--dry-run"], 1), (["sweep", "--yes", "--forget-unrecorded"], 1)]:
         assert main(words) == code
         assert f"cannot use {path}: it is in format 99" in capsys.readouterr().out
-    with pytest.raises(NewerFormat, match=re.escape(str(path))):
-        ReuseStore(shelf).claim("ws", RunFolder(Path(os.devnull)))
-    assert files() == before
+    assert files_of(shelf) == before
 
 
 def test_a_group_with_a_newer_record_is_not_tidied_away(tmp_path):

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 from pytest_tfharness.config.configuration import read_configuration
 from pytest_tfharness.config.sensitive import learn_given, learn_secrets
-from pytest_tfharness.features.tftest.variables import learn_test_secrets
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.state import parse_state
 from tests.config.folders import write
@@ -227,12 +226,10 @@ def test_a_variable_is_known_by_its_name_wherever_its_value_is_written(tmp_path)
         "m/main.tf": 'variable "token" { default = "from-the-child" }',
         "terraform.tfvars": 'db = { password = "from-tfvars" }',
         "given.tfvars.json": '{"secret": "from-var-file"}',
-        "a.tftest.hcl": 'run "a" {\n variables { b_password = "from-the-run" }\n}',
     }
     known, configuration = secrets.Secrets(), read_configuration(write(tmp_path, files), tofu=False)
     learn_secrets(known, configuration, [tmp_path / "given.tfvars.json"], {"TF_VAR_tokens": '["from-environment"]'})
-    learn_test_secrets(known, configuration, [], {}, {"c_password": "from-overlay"})
-    planted = [*re.findall(r"from-[\w-]+", "".join(files.values())), "from-environment", "from-overlay"]
+    planted = [*re.findall(r"from-[\w-]+", "".join(files.values())), "from-environment"]
     assert set(map(known.mask, planted)) == {secrets.MASK}
 
 

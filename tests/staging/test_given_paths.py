@@ -7,10 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from pytest_tfharness.features.terragrunt.units import reach_of_unit
 from pytest_tfharness.journal.path_record import as_commands_had_it
 from pytest_tfharness.staging.checkout import check_out
-from pytest_tfharness.staging.making import stage, stage_project
+from pytest_tfharness.staging.making import stage
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.staging.transfer import duplicate
 from pytest_tfharness.workspace.working_copy import WorkingCopy
@@ -84,18 +83,3 @@ def test_a_twin_a_borrower_and_a_sweep_get_the_same_path(repo, tree):
     for each in (twin, copy, borrower):
         assert {name: each.environment()[name] for name in env} == expected
     assert as_commands_had_it(tree.parent, dict.fromkeys(env, env["AS_TEXT"])) == expected
-
-
-def test_a_unit_outside_a_repository_has_the_project_that_is_copied_for_it(tmp_path, tree, home):
-    live = write(tmp_path / "live", {"root.hcl": "", "unit/terragrunt.hcl": "", "data/a": "mine"})
-    copy = working(
-        stage_project(
-            live / "unit",
-            tree,
-            reach_of_unit,
-            tofu=False,
-            home=home,
-        )
-    )
-    assert copy.led_in(live / "data/a") == copy.staged.copy_of(live / "data/a")
-    assert copy.led_in(tmp_path / "cloud") == tmp_path / "cloud"

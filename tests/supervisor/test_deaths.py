@@ -77,26 +77,6 @@ def test_the_xdist_controller_waits_for_its_workers_to_clean_up(one_project, nam
     stop_politely(one_project, signal.Signals[name], moment, "-n2", whole_group=whole_group)
 
 
-def test_an_interrupted_workers_notes_and_coverage_reach_the_summary(one_project):
-    test = """
-    def test_it(tf):
-        ws = tf.workspace("stack", vars=VARS)
-        ws.apply()
-        (ws.path / "terraform.tfstate").write_text("{")
-        pause()
-    """
-    scene = Scene(one_project, test, hold="test")
-    scene.start("-n2", "--tfh-cov=stack")
-    scene.reach("test")
-    scene.ctrl_c()
-
-    said = scene.finish().stdout
-
-    assert said.count("the state file was damaged") == 1
-    assert "100.0%" in said
-    assert "The run was interrupted, so some gaps may be false." in said
-
-
 @pytest.mark.parametrize("moment", MOMENTS)
 def test_a_second_ctrl_c_returns_the_prompt_while_cleanup_goes_on(project, moment):
     held = "apply" if moment == "apply" else "destroy"

@@ -19,7 +19,6 @@ from pytest_tfharness.supervisor.hooks import SupervisorHooks
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.shared_stacks import SharedStacks
-from tests.features.reuse.loop import Loop
 
 SETTINGS = Settings(mirror=None, relay=True, keep="never", grace=1, cleanup_timeout=60, debug=None)
 ENGINE = {"name": "terraform", "version": "1.15.5", "path": "/bin/false", "image": None}
@@ -146,30 +145,3 @@ def test_a_schedule_raises_an_error_once_the_other_nodes_have_run():
     with pytest.raises(ZeroDivisionError):
         Schedule({"bad": [], "good": [], "after": ["bad"]}, lambda n: fail() if n == "bad" else ran.append(n), 1).run()
     assert ran == ["good"]
-
-
-def test_a_bug_in_a_teardown_fails_the_run_and_a_sweep_finishes_the_job(one_project):
-    loop = Loop(one_project)
-    # The supervisor is another process, which only Python's own start-up can reach into.
-    bug = """
-    import sys
-    if "run_supervisor" in " ".join(sys.orig_argv):
-        from pytest_tfharness.features.reuse.supervised import SupervisedReuse
-        whole = SupervisedReuse.stays_up
-        SupervisedReuse.stays_up = lambda self, report: 1 / 0 if report.name == "app" else whole(self, report)
-    """
-    one_project.write({"../site/sitecustomize.py": bug})
-    loop.write("""
-        def test_it(tf):
-            net = tf.workspace("stack", name="net", vars=given("net"))
-            tf.apply_all(tf.workspace("stack", name="app", vars=given("app"), needs=net))
-        """)
-    path = f"{one_project.folder.parent / 'site'}:{one_project.env.get('PYTHONPATH', '')}"
-    result = loop.run(env={"PYTHONPATH": path})
-
-    assert result.returncode == 1
-    assert 'teardown of stack "app" left 2 resources' in result.stdout
-    assert "ZeroDivisionError" in result.stdout
-    assert {row["name"]: row["status"] for row in loop.listed()} == {"app": "failed", "net": "reusable"}
-    loop.assert_swept()
-    assert loop.log == ["+net", "+app", "-app", "-net"]

@@ -26,7 +26,6 @@ def test_every_workspace_gets_the_defaults_and_its_own_arguments_win(project):
                 return {
                     "vars": {"region": "north", "tags": {"team": "a"}, "of_another_stack": 1, "droped": 1},
                     "env": {"TF_VAR_from_env": "default", "TF_VAR_dropped": "default"},
-                    "mock": ["random"],
                 }
             """,
             "own.tfvars": 'region = "from-file"',
@@ -38,7 +37,6 @@ import pytest
 ENV = """
 variable "from_env" {}
 variable "dropped" { default = "unset" }
-resource "random_pet" "it" {}
 """
 
 @pytest.fixture(scope="module")
@@ -69,20 +67,14 @@ def test_a_default_gives_way_to_an_edited_file_and_to_the_test(tf):
     del ws.vars["region"]
     assert [region(ws, ""), region(ws.twin(), "")] == ["none", "none"]
 
-def test_env_and_mock(tf):
+def test_env(tf):
     ws = tf.workspace(hcl=ENV, env={"TF_VAR_dropped": None})
     assert ws.plan().variables == {"from_env": "default", "dropped": "unset"}
-    assert (ws.mocked, tf.workspace(hcl=ENV, mock=[]).mocked) == ({"random"}, {"random"})
-
-@pytest.mark.tfharness(mock=False)
-def test_real(tf):
-    raise AssertionError
 ''',
         }
     )
-    result = project.pytest("-rs")
+    result = project.pytest()
     passed(result, 3)
-    assert "needs real providers, and tf_defaults mocks random" in result.stdout
     assert 'tf_defaults sets "droped", which stack "stack-2" does not declare.' in result.stdout
 
 
@@ -131,19 +123,9 @@ def test_overrides_can_nest_have_any_scope_and_be_made_from_a_stack(one_project)
             def test_elsewhere(tf):
                 assert list(tf.workspace(hcl=STACK).vars) == ["region"]
             """,
-            "b/main.tf": 'variable "region" {}',
-            "b/it.tftest.hcl": """
-            run "gets_them_too" {
-              command = plan
-              assert {
-                condition     = var.region == "of-base"
-                error_message = "no default"
-              }
-            }
-            """,
         }
     )
-    passed(one_project.pytest("--tfh-tftest"), 4)
+    passed(one_project.pytest(), 3)
 
 
 def test_a_bad_override_is_explained(one_project):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.scene import Scene
 from tests.whole.test_docs import FILE_NAME, ROOT, examples
 
 SCRIPT = "<script>alert(1)</script>"
@@ -134,3 +135,24 @@ def test_workers_that_find_another_root_directory_still_count(one_project):
     options = ["-n1", "--tfh-cov=stack", "--tfh-cov-fail-under=100"]
     result = one_project.pytest(*options, "--tfh-debug", "../debug.log")
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.slow
+def test_an_interrupted_workers_notes_and_coverage_reach_the_summary(one_project):
+    test = """
+    def test_it(tf):
+        ws = tf.workspace("stack", vars=VARS)
+        ws.apply()
+        (ws.path / "terraform.tfstate").write_text("{")
+        pause()
+    """
+    scene = Scene(one_project, test, hold="test")
+    scene.start("-n2", "--tfh-cov=stack")
+    scene.reach("test")
+    scene.ctrl_c()
+
+    said = scene.finish().stdout
+
+    assert said.count("the state file was damaged") == 1
+    assert "100.0%" in said
+    assert "The run was interrupted, so some gaps may be false." in said

@@ -5,7 +5,6 @@ import pytest
 from pytest_tfharness.features.mocks.finding import described_by
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.world import MockObject
-from tests.project import passed
 
 OBJECTS = [
     MockObject({"id": name, "state": "up", "tags": {"Name": name}, "metadata": [{"name": name}]}, Mark())
@@ -79,32 +78,6 @@ def test_a_lookup_that_misses_its_object_because_of_an_earlier_one_says_so(one_t
     ((name, why),) = ws.provider("aws").approximated.items()
     assert name == "data.aws_vpc"
     assert "a data source with the same arguments was read before" in why
-
-
-def test_an_early_lookup_keeps_its_answer_in_a_later_run(one_project):
-    test = '''
-        import os
-
-        HCL = """
-        resource "aws_vpc" "it" { tags = { Name = "shop" } }
-        data "aws_vpc" "early" { tags = { Name = "shop" } }
-        """
-
-        def test_it(tf):
-            ws = tf.workspace(hcl=HCL, mock="aws")
-            if "AGAIN" in os.environ:
-                assert "aws_vpc.it" in ws.state
-                # The mock is asked nothing about the VPC itself here.
-                later = 'data "aws_vpc" "later" { id = "%s" }' % ws.state["aws_vpc.it"]["id"]
-                (ws.path / "later.tf").write_text(later)
-                found = ws.plan(targets=["data.aws_vpc.later"]).prior["data.aws_vpc.later"]
-                assert found["cidr_block"] == ws.state["aws_vpc.it"]["cidr_block"]
-            ws.apply()
-            assert ws.state["data.aws_vpc.early"]["id"] != ws.state["aws_vpc.it"]["id"]
-    '''
-    one_project.write({"test_it.py": test})
-    passed(one_project.pytest("--tfh-reuse"))
-    passed(one_project.pytest("--tfh-reuse", env={"AGAIN": "1"}))
 
 
 def test_the_real_provider_reads_the_id_of_an_import(one_tf):

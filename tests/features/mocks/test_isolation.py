@@ -9,6 +9,8 @@ import psutil
 import pytest
 
 from pytest_tfharness import CleanupFailed, Harness, UsageError
+from pytest_tfharness.engine.stored import NewerFormat
+from pytest_tfharness.features.mocks.marks import Mark
 from tests import tools
 from tests.project import passed, until
 
@@ -187,3 +189,8 @@ def test_a_probe_whose_pattern_meets_a_mocked_object_fails_teardown(real_file):
     ws.apply()
     with pytest.raises(CleanupFailed, match="a probe could prove nothing"):
         tf.close()
+
+
+def test_a_newer_mocked_object_is_not_taken_for_a_real_one():
+    with pytest.raises(NewerFormat):
+        Mark.read(b"tfharness mock 2:")

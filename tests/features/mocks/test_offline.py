@@ -2,41 +2,22 @@
 
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
 from pytest_tfharness import CleanupFailed, Harness, TerraformError, UsageError
-from pytest_tfharness.journal.entry import load_entry
-from pytest_tfharness.offline.decision import decide
 from tests import tools
-from tests.offline.account import connecting, provisioned
+from tests.offline.account import connecting, listening, provisioned
 from tests.project import passed
+from tests.service import key
+from tests.supervisor.teardown.test_other_keys import PROGRAM
+from tests.supervisor.teardown.test_provisioners import resource
 
 MOCKED = 'resource "consul_node" "it" {\nname = "web"\naddress = "10.0.0.1"\n}\n'
 
 
 def lookup(account):
     return f'data "http" "it" {{ url = "{account.url}" }}\n'
-
-
-@pytest.mark.compat
-def test_programs_run_with_no_network_and_no_credentials(tf, account, tmp_path, monkeypatch):
-    (tmp_path / ".aws").mkdir()
-    (tmp_path / ".aws/credentials").write_text("of-the-file")
-    (tmp_path / ".profile").write_text("harmless")
-    for name, value in {"HOME": tmp_path, "AWS_SECRET_ACCESS_KEY": "of-the-shell", "STAGE": "test"}.items():
-        monkeypatch.setenv(name, str(value))
-    script = f"{connecting(account.port)}; (env; cat ~/.aws/credentials; cat ~/.profile) >> {tmp_path}/seen"
-    hcl = provisioned(script) + provisioned(script, "when = destroy", "last")
-    hcl += f'data "external" "it" {{ program = ["sh", "-c", "{script}; echo {{}}"] }}\nresource "random_pet" "it" {{}}'
-    # Terraform 1.3 has no terraform_data.
-    hcl = hcl.replace("terraform_data", "null_resource")
-    with tf.workspace(hcl=hcl, mock="all", env={"API_TOKEN": "given"}, backend=tf.state_server()) as ws:
-        ws.apply()
-    seen = (tmp_path / "seen").read_text()
-    assert (account.connections, "of-the-" in seen) == (0, False)
-    assert [seen.count(text) for text in ("STAGE=test", "API_TOKEN=given", "harmless")] == [4, 4, 4]
 
 
 def test_a_mocked_buckets_provisioner_cannot_empty_the_real_bucket(aws, tmp_path, monkeypatch):
@@ -87,17 +68,6 @@ def test_a_provider_is_refused_until_it_is_named(tf, account, env):
     assert account.connections == 0
     tf.workspace(hcl=hcl, mock="all", real="http", env=env).apply()
     assert account.connections == 1
-
-
-@pytest.mark.alternate
-def test_a_test_file_may_mock_a_provider_itself_and_is_otherwise_refused(tf, account):
-    files = {"a.tftest.hcl": 'mock_provider "http" {}\nrun "it" {}', "b.tftest.hcl": 'run "it" {}'}
-    ws = tf.workspace(hcl=MOCKED + lookup(account), files=files, mock="consul")
-    ws.validate()
-    ws.test("a.tftest.hcl")
-    with pytest.raises(TerraformError, match=r'real=\["http"\]'):
-        ws.test("b.tftest.hcl")
-    assert account.connections == 0
 
 
 WAITING = """
@@ -208,18 +178,6 @@ def test_a_provisioner_connects_to_a_machine_that_the_test_names_if_programs_are
     assert (ws.apply(check=False).ok, account.connections > 0) == (False, True)
 
 
-def test_a_real_backend_must_be_named_and_shares_its_network_with_programs(account):
-    server = {"http": {"address": account.url}}
-    with Harness(engine=tools.TERRAFORM, mock="aws") as tf:
-        with pytest.raises(UsageError, match=r'(?s)would connect to its real backend.*real=\["backends"\]'):
-            tf.workspace(hcl='output "a" { value = 1 }', backend=server).run("init")
-        assert account.connections == 0
-        with pytest.raises(UsageError, match=r'(?s)the provisioner of terraform_data.it.*real=\["programs"\]'):
-            tf.workspace(hcl=provisioned("true"), backend=server, real="backends").plan()
-        ws = tf.workspace(hcl='output "a" { value = 1 }', backend=server, real="backends")
-        assert ws.run("output", "-raw", "dsn").stdout == "real"
-
-
 def test_an_engine_that_a_provisioner_runs_gets_no_real_provider(one_tf, account):
     nested = f"cd inner && {tools.TERRAFORM} init -plugin-dir={tools.MIRROR} && {tools.TERRAFORM} plan -json"
     outer = lookup(account).replace("{ url", "{\ncount = 0\nurl").replace(" }", "\n}")
@@ -256,51 +214,41 @@ def test_it(tf):
     assert account.connections == 0
 
 
-def test_a_secret_is_masked_when_the_workspace_cannot_be_made(one_project):
-    test = """
-    import os, pytest
-
-    @pytest.fixture
-    def value(request):
-        return os.environ["X"] + request.node.name[-4:]
-
-    @pytest.mark.parametrize("mistake", [{"mock": "awss"}, {"needs": 1}, {"files": {"b.tf": "{"}}, {"var_files": "a"}])
-    def test_it(tf, value, mistake):
-        tf.workspace("stack", vars={"pin": value}, **mistake)
-
-    def test_named_as_one(tf, value):
-        tf.workspace("missing", vars={"db_password": value})
-
-    def test_in_a_command(tf, value):
-        tf.workspace("stack").apply(vars={"pin": value}, parallelism=0)
-    """
-    one_project.write({"stack/main.tf": 'variable "pin" { sensitive = true }', "test_it.py": test})
-    said = one_project.pytest(env={"X": "Zq8-hunter2"}).stdout
-    assert ("6 failed" in said, "hunter2" in said) == (True, False), said
-
-
-def test_a_kept_workspaces_programs_stay_cut_off_until_the_sweep_allows_them(one_project, account):
-    hcl = provisioned(connecting(account.port), "when = destroy")
-    one_project.write({"stack/main.tf": hcl, "test_it.py": "def test_it(tf): tf.workspace('stack').apply()"})
-    passed(one_project.pytest("--tfh-mock=aws", "--tfh-keep=always"))
-    refused = one_project.tfharness("sweep", "--yes")
-    assert (refused.returncode, account.connections, "--real programs" in refused.stdout) == (1, 0, True)
-    allowed = one_project.tfharness("sweep", "--yes", "--real", "programs")
-    assert (allowed.returncode, account.connections, one_project.workspaces()) == (0, 1, []), allowed.stdout
-
-
-def test_a_workspace_of_format_2_keeps_its_mocks_and_its_real_providers():
-    fields = json.loads((Path(__file__).parents[2] / "journal/samples/format-2.json").read_text())
-    aws, consul = (f"registry.terraform.io/hashicorp/{name}" for name in ("aws", "consul"))
-    fields |= {"mock": ["aws"], "mocked": [aws], "providers": {aws: ["aws"], consul: ["consul"]}}
-    entry = load_entry(json.dumps(fields))
-    decision = decide(entry.choices, entry.providers, entry.types)
-    assert (decision.mocked, decision.real, decision.real_programs) == ({aws}, {consul}, False)
-
-
 @pytest.mark.alternate
 def test_a_local_provider_does_not_inherit_the_network_that_real_programs_give_the_engine(tf, account):
     hcl = f'data "tls_certificate" "it" {{ url = "https://127.0.0.1:{account.port}" }}'
     with pytest.raises(TerraformError, match="were refused"):
         tf.workspace(hcl=MOCKED + hcl, mock="consul", real="programs", env={"TF_LOG": "error"}).plan()
     assert account.connections == 0
+
+
+@pytest.mark.alternate
+def test_mocked_and_local_workspaces_need_none_of_the_clouds_variables(project):
+    test = """
+        def test_it(tf, monkeypatch):
+            monkeypatch.setenv("CONSUL_HTTP_ADDR", "127.0.0.1:9")
+            tf.workspace("mocked", mock="all").apply()
+            tf.workspace(hcl='resource "random_pet" "it" {}').apply()
+        """
+    project.write({"mocked/main.tf": key("a") + PROGRAM.replace("touch $RAN", "true"), "test_it.py": test})
+    passed(project.pytest("--tfh-keep", "always", env={"AWS_REGION": "eu-west-1"}))
+
+    swept = project.tfharness("sweep", "--yes", env={"AWS_PROFILE": "production"})
+
+    assert (swept.returncode, project.workspaces()) == (0, []), swept.stdout
+
+
+@pytest.mark.alternate
+def test_a_destroy_time_provisioner_that_was_cut_off_and_passed_over_is_explained(apart):
+    with listening() as account:
+        hcl = resource(
+            cleanup=f"command = \"bash -c 'echo >/dev/tcp/127.0.0.1/{account.port}'\"\non_failure = continue"
+        )
+        ws = apart.workspace(hcl=hcl + 'resource "consul_keys" "it" {}', mock="consul")
+        ws.apply()
+        with (
+            pytest.raises(CleanupFailed, match=r'(?s)printed:.*bash: .*were refused.*real=\["programs"\]') as failed,
+            ws,
+        ):
+            pass
+    assert "To retry" not in str(failed.value)

@@ -102,3 +102,27 @@ def test_the_ini_file_the_environment_and_the_flags_add_up(one_project):
     passed(one_project.pytest("--tfh-mock=vault", "--tfh-real=consul", env={"TFH_MOCK": "google"}))
     both = one_project.pytest("--tfh-mock=vault", "--tfh-real=vault")
     assert (both.returncode, "both as mocked and as real" in both.stdout) == (4, True)
+
+
+def test_a_mock_in_the_defaults_reaches_each_workspace_and_skips_what_needs_real_providers(one_project):
+    test = """
+    import pytest
+
+    PET = 'resource "random_pet" "it" {}'
+
+    @pytest.fixture(scope="session")
+    def tf_defaults():
+        return {"mock": ["random"]}
+
+    def test_mocked(tf):
+        ws = tf.workspace(hcl=PET)
+        assert ws.plan().actions == {"random_pet.it": "create"}
+        assert (ws.mocked, tf.workspace(hcl=PET, mock=[]).mocked) == ({"random"}, {"random"})
+
+    @pytest.mark.tfharness(mock=False)
+    def test_real(tf):
+        raise AssertionError
+    """
+    one_project.write({"test_it.py": test})
+    passed(result := one_project.pytest("-rs"))
+    assert "needs real providers, and tf_defaults mocks random" in result.stdout

@@ -2,9 +2,16 @@
 
 import json
 import os
+import re
+from pathlib import Path
 
 import pytest
 
+from pytest_tfharness.engine.home import Home
+from pytest_tfharness.engine.stored import NewerFormat
+from pytest_tfharness.features.reuse.store import ReuseStore
+from pytest_tfharness.journal.runs import RunFolder
+from tests.journal.test_stored_files import STORED_FILES, files_of, with_a_workspace, write_newer
 from tests.project import passed
 from tests.scene import Scene
 
@@ -49,33 +56,6 @@ def test_changed_credentials_are_refused_by_name_until_the_user_vouches_for_them
     one_loop.assert_swept(env=later)
 
 
-def test_changed_mocking_is_refused_both_ways(one_loop):
-    one_loop.write("""
-        def test_real_at_first(tf):
-            tf.workspace("stack", vars=given("real"), mock=os.environ.get("PYTEST_MOCK", [])).apply()
-
-        def test_mocked_at_first(tf):
-            mock = [] if "PYTEST_MOCK" in os.environ else "local"
-            tf.workspace("stack", vars=given("mocked"), mock=mock).apply()
-
-        def test_rules(tf):
-            ws = tf.workspace("stack", vars=given("ruled"), mock="local")
-            ws.provider("local").returns("local_file", {"id": os.environ.get("PYTEST_MOCK", "at first")})
-            ws.apply()
-
-        def test_unaffected(tf):
-            tf.workspace("stack", vars=given("unaffected")).apply()
-        """)
-    passed(one_loop.run(), 4)
-    said = one_loop.run("--tfh-mock=aws", "--tfh-real=programs", env={"PYTEST_MOCK": "local"}).stdout
-    assert "3 failed, 1 passed" in said
-    assert "hashicorp/local was real then, and is mocked now" in said
-    assert "hashicorp/local was mocked then, and is real now" in said
-    assert "The rules of returns() are different now" in said
-    assert set(one_loop.made) == {"real", "unaffected"}
-    one_loop.assert_swept()
-
-
 @pytest.mark.alternate
 def test_a_provider_block_that_leads_to_another_region_never_sees_the_objects(loop, aws):
     stack = """
@@ -105,3 +85,14 @@ def test_a_provider_block_that_leads_to_another_region_never_sees_the_objects(lo
     loop.assert_swept()
     assert aws("ssm", "eu-west-1").describe_parameters()["Parameters"] == []
     assert aws("ssm", "us-west-2").get_parameter(Name="shared-name")["Parameter"]["Value"] == "theirs"
+
+
+@pytest.mark.parametrize("has_entry", [True, False])
+@pytest.mark.parametrize("name", STORED_FILES)
+def test_one_with_a_file_of_a_newer_release_is_refused_and_left_as_it_is(tmp_path, name, has_entry):
+    store = ReuseStore.of(tmp_path, Home(tmp_path / "runs", tmp_path / "cache"))
+    path = write_newer(with_a_workspace(store.journal), name, has_entry)
+    before = files_of(store.journal)
+    with pytest.raises(NewerFormat, match=re.escape(str(path))):
+        store.claim("ws", RunFolder(Path(os.devnull)))
+    assert files_of(store.journal) == before

@@ -9,8 +9,9 @@ import pytest
 
 from pytest_tfharness.features.reuse import authors
 from tests import tools
-from tests.features.terragrunt.live import Live, dependency
+from tests.features.reuse.loop import Loop
 from tests.project import passed
+from tests.staging.projects import survey
 
 
 def test_a_second_run_applies_only_the_difference_and_a_sweep_leaves_nothing(loop):
@@ -445,29 +446,69 @@ def test_a_stack_that_imports_is_not_kept_since_an_edit_could_destroy_the_import
     assert "the next run will refuse it, since it holds terraform_data.theirs" in kept.stdout
 
 
-@pytest.mark.alternate
-def test_terragrunt_units_are_taken_up_with_their_dependencies(loop):
-    (loop.project.folder / "units").mkdir()
-    live = Live(loop.project.folder / "units")
-    live.unit("net", terraform=live.hook("before", "going", "destroy"))
-    live.unit("app", dependency("net") + 'inputs = { content = "on ${dependency.net.outputs.content}" }')
+def test_paths_into_the_project_lead_into_the_copy_through_a_reuse_and_a_sweep(one_project):
+    stack = """
+        variable "deep" {}
+        variable "default" {}
+        variable "once" {}
+        resource "local_file" "it" {
+          filename = var.deep.files[0]
+          content  = "${file(var.default)} ${file(var.once)}"
+          provisioner "local-exec" {
+            when    = destroy
+            command = "mv $MOVED $OUTSIDE"
+          }
+        }
+        """
+    test = """
+        import pathlib, pytest
+        DATA = pathlib.Path(__file__).parent / "data"
+
+        @pytest.fixture
+        def tf_defaults():
+            return {"vars": {"default": DATA / "a"}, "env": {"MOVED": DATA / "c", "OUTSIDE": DATA.parents[1] / "moved"}}
+
+        def test_it(tf):
+            ws = tf.workspace("stack", vars={"deep": {"files": [DATA / "made"]}})
+            print(ws.plan(vars={"once": DATA / "b"}).actions or "no change")
+            ws.apply(vars={"once": DATA / "b"})
+            assert (ws.path / "../data/made").read_text() == "a b"
+            assert ws.twin().plan(vars={"once": DATA / "b"}).empty
+        """
+    data = {f"data/{name}": name for name in ("a", "b", "c", "made")}
+    one_project.write({"stack/main.tf": stack, "test_it.py": test, **data})
+    before, moved = survey(one_project.folder / "data"), one_project.folder.parent / "moved"
+    passed(one_project.pytest("--tfh-reuse"))
+    passed(again := one_project.pytest("--tfh-reuse", "-s"))
+    assert "no change" in again.stdout
+    env = {"MOVED": str(one_project.folder / "data/c"), "OUTSIDE": str(moved)}
+    swept = one_project.tfharness("sweep", "--yes", env=env)
+    assert swept.returncode == 0, swept.stdout
+    assert (moved.read_text(), survey(one_project.folder / "data")) == ("c", before)
+
+
+def test_a_bug_in_a_teardown_fails_the_run_and_a_sweep_finishes_the_job(one_project):
+    loop = Loop(one_project)
+    # The supervisor is another process, which only Python's own start-up can reach into.
+    bug = """
+    import sys
+    if "run_supervisor" in " ".join(sys.orig_argv):
+        from pytest_tfharness.features.reuse.supervised import SupervisedReuse
+        whole = SupervisedReuse.stays_up
+        SupervisedReuse.stays_up = lambda self, report: 1 / 0 if report.name == "app" else whole(self, report)
+    """
+    one_project.write({"../site/sitecustomize.py": bug})
     loop.write("""
         def test_it(tf):
-            app = tf.terragrunt("units/live/app")
-            if os.environ.get("PYTEST_ONLY_LOOK"):
-                assert list(app.state) == list(app.dependencies["net"].state) == ["local_file.it"]
-            else:
-                tf.apply_all(app)
+            net = tf.workspace("stack", name="net", vars=given("net"))
+            tf.apply_all(tf.workspace("stack", name="app", vars=given("app"), needs=net))
         """)
-    passed(loop.run())
-    untouched = (live.cloud / "net").stat().st_mtime_ns
-    loop.edit("units/live/app/terragrunt.hcl", '"on ', '"still on ')
-    passed(loop.run())
-    assert (live.made, live.logged) == ({"net": "made", "app": "still on made"}, [])
-    assert (live.cloud / "net").stat().st_mtime_ns == untouched
+    path = f"{one_project.folder.parent / 'site'}:{one_project.env.get('PYTHONPATH', '')}"
+    result = loop.run(env={"PYTHONPATH": path})
 
-    # The sweep must use the inputs that were applied, and not these.
-    loop.edit("units/live/root.hcl", "cloud =", "clouded =")
-    passed(loop.run(env={"PYTEST_ONLY_LOOK": "1"}))
+    assert result.returncode == 1
+    assert 'teardown of stack "app" left 2 resources' in result.stdout
+    assert "ZeroDivisionError" in result.stdout
+    assert {row["name"]: row["status"] for row in loop.listed()} == {"app": "failed", "net": "reusable"}
     loop.assert_swept()
-    assert (live.made, live.logged) == ({}, ["going destroy net"])
+    assert loop.log == ["+net", "+app", "-app", "-net"]

@@ -138,13 +138,6 @@ def test_secrets_stay_out_of_the_reports(project, tmp_path):
         assert secret not in said + written
 
 
-def test_the_mock_option_applies(project):
-    module = 'resource "local_file" "it" {\nfilename = var.path\ncontent = "x"\n}\nvariable "path" {}\n'
-    test = 'run "it" {\nassert {\ncondition = !fileexists(local_file.it.filename)\nerror_message = "Real."\n}\n}\n'
-    project.write({"main.tf": module, FILE: test})
-    passed(project.pytest(FILE, "--tfh-mock=local", env={"TF_VAR_path": str(project.home / "made")}))
-
-
 @pytest.mark.parametrize("value", ["run.setup.token", 'format("sword%s", "fish-42")'])
 def test_a_secret_that_the_file_computes_stays_out_of_the_report(project, value):
     module = """

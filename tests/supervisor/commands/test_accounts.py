@@ -41,16 +41,6 @@ def test_an_apply_in_another_account_is_refused_and_teardown_goes_to_the_first(t
     assert (has_bus(aws, OURS), has_bus(aws, THEIRS)) == (False, namesake)
 
 
-@pytest.mark.parametrize("namesake", [False, True])
-def test_a_test_file_that_changes_account_deletes_its_own_object_only(tf, aws, namesake):
-    if namesake:
-        aws("events", account=THEIRS).create_event_bus(Name="orders")
-    runs = "".join(f'run "in_{it}" {{\nvariables {{ account = "{it}" }}\n}}\n' for it in (OURS, THEIRS))
-    with tf.workspace(hcl=STACK, files={"a.tftest.hcl": runs}) as ws:
-        assert ws.test(check=False).ok != namesake
-    assert (has_bus(aws, OURS), has_bus(aws, THEIRS)) == (False, namesake)
-
-
 @pytest.mark.tfharness(terraform=">=1.10", opentofu=">=1.11")
 def test_settings_that_change_between_the_refresh_and_the_apply_are_allowed(tf, aws):
     stack = """

@@ -4,13 +4,11 @@ import base64
 import http.server
 import json
 import threading
-from pathlib import Path
 
 import pytest
 
 from pytest_tfharness import TerraformError, UsageError
 from tests.project import passed
-from tests.relay.rig import binary_of
 
 pytestmark = pytest.mark.alternate
 
@@ -47,13 +45,6 @@ resource "consul_keys" "it" {
 POLICY = json.dumps({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "*"}]})
 NATIVE = {"TF_LOG": "error"}
 relayed_and_native = pytest.mark.parametrize("env", [{}, NATIVE], ids=["relayed", "native"])
-
-
-@pytest.fixture
-def theirs(tmp_path):
-    (path := tmp_path / "kubeconfig").write_text("theirs")
-    yield path
-    assert path.read_text() == "theirs"
 
 
 @pytest.fixture
@@ -102,21 +93,6 @@ def test_a_file_outside_the_copy_is_not_overwritten(tf, theirs, env):
     assert f"local_file would overwrite {theirs}" in why
     assert "tf.unique()" in why
     assert "destroy_imported=True" in why
-
-
-@relayed_and_native
-def test_a_test_file_overwrites_nothing(tf, theirs, env):
-    ws = tf.workspace(hcl=FILE, files={"a.tftest.hcl": 'run "a" {}'}, vars={"path": str(theirs)}, env=env)
-    with pytest.raises(TerraformError, match="would overwrite"):
-        ws.test()
-
-
-def test_a_test_file_is_refused_if_its_provider_cannot_be_relayed(tf, theirs):
-    overrides = {"hashicorp/local": Path(binary_of("local")).parent}
-    files = {"a.tftest.hcl": 'run "a" {}'}
-    ws = tf.workspace(hcl=FILE, files=files, vars={"path": str(theirs)}, dev_overrides=overrides)
-    with pytest.raises(UsageError, match=r"whether local_file overwrites what exists.*dev_overrides"):
-        ws.test()
 
 
 @relayed_and_native

@@ -152,21 +152,6 @@ def test_a_test_may_rotate_its_key_but_not_change_its_account(tf, service, monke
     assert (service.keys("ours"), service.keys("theirs")) == ({}, {})
 
 
-def test_mocked_and_local_workspaces_need_none_of_the_clouds_variables(project):
-    test = """
-        def test_it(tf, monkeypatch):
-            monkeypatch.setenv("CONSUL_HTTP_ADDR", "127.0.0.1:9")
-            tf.workspace("mocked", mock="all").apply()
-            tf.workspace(hcl='resource "random_pet" "it" {}').apply()
-        """
-    project.write({"mocked/main.tf": key("a") + PROGRAM.replace("touch $RAN", "true"), "test_it.py": test})
-    passed(project.pytest("--tfh-keep", "always", env={"AWS_REGION": "eu-west-1"}))
-
-    swept = project.tfharness("sweep", "--yes", env={"AWS_PROFILE": "production"})
-
-    assert (swept.returncode, project.workspaces()) == (0, []), swept.stdout
-
-
 ROLE = """
 resource "aws_iam_role" "it" {
   name               = "deployer"

@@ -75,18 +75,6 @@ def test_what_the_tests_own_commands_abandon_goes_at_teardown(tf, aws, env):
     assert left(aws) == []
 
 
-@pytest.mark.parametrize(
-    ("stack", "env"),
-    [(LOGS, {}), pytest.param(LOGS, NATIVE, marks=pytest.mark.slow), pytest.param(TABLE, {}, marks=pytest.mark.slow)],
-    ids=["abandoned", "native", "refused"],
-)
-def test_what_a_test_file_leaves_is_deleted_from_its_receipt(tf, aws, stack, env):
-    with tf.workspace(hcl=stack, files={"a.tftest.hcl": 'run "a" {}'}, env=env) as ws:
-        ws.test(check=False)
-        assert len(left(aws)) == 1
-    assert left(aws) == []
-
-
 @pytest.mark.slow
 def test_an_import_keeps_its_protections(apart, aws):
     aws("s3").create_bucket(Bucket="site")

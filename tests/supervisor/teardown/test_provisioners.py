@@ -5,7 +5,6 @@ import json
 import pytest
 
 from pytest_tfharness import CleanupFailed
-from tests.offline.account import listening
 
 SKIPPED, FAILED = "the engine skipped its destroy-time provisioner", "its destroy-time provisioner failed"
 
@@ -83,19 +82,3 @@ def test_a_sweep_can_be_told_to_do_without_one_that_keeps_failing(one_project):
 
     assert (row["status"], one_project.workspaces()) == ("destroyed", [])
     assert "local_file.it was destroyed without its destroy-time provisioner" in row["message"]
-
-
-@pytest.mark.alternate
-def test_one_that_was_cut_off_and_passed_over_is_explained(apart):
-    with listening() as account:
-        hcl = resource(
-            cleanup=f"command = \"bash -c 'echo >/dev/tcp/127.0.0.1/{account.port}'\"\non_failure = continue"
-        )
-        ws = apart.workspace(hcl=hcl + 'resource "consul_keys" "it" {}', mock="consul")
-        ws.apply()
-        with (
-            pytest.raises(CleanupFailed, match=r'(?s)printed:.*bash: .*were refused.*real=\["programs"\]') as failed,
-            ws,
-        ):
-            pass
-    assert "To retry" not in str(failed.value)

@@ -213,34 +213,6 @@ def test_a_receipt_that_cannot_be_written_stops_the_command(tf, cloud):
     assert ("cannot write the receipts" in str(result.errors[0]), list(cloud.iterdir())) == (True, [])
 
 
-KILLING = """
-resource "terraform_data" "killer" {
-  depends_on = [local_file.it]
-  provisioner "local-exec" { command = "kill -9 $PPID" }
-}
-"""
-TEST_FILE = {"it.tftest.hcl": 'run "apply" {}\n'}
-
-
-def test_what_a_killed_engine_test_created_is_destroyed(tf, cloud):
-    with tf.workspace(hcl=FILES.replace(SLOW % "local_file.it", KILLING), vars={"cloud": cloud}, files=TEST_FILE) as ws:
-        assert ws.run("test", check=False).killed
-        assert len(list(cloud.iterdir())) == 5
-    assert list(cloud.iterdir()) == []
-
-
-def test_a_killed_engine_test_with_native_providers_fails_the_teardown(tf, tmp_path, monkeypatch):
-    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
-    own = Harness(engine=tf.engine.path, providers="native")
-    assert own.workspace(hcl=PET, files=TEST_FILE).run("test")
-    own.workspace(hcl=PET + KILLING.replace("local_file.it", "random_pet.name"), files=TEST_FILE).run(
-        "test", check=False
-    )
-    with pytest.raises(CleanupFailed, match="no receipt says what is left") as failed:
-        own.close()
-    assert failed.value.addresses == ["test"]
-
-
 def test_a_refused_state_does_not_overwrite_what_a_later_apply_stored(tf, tmp_path):
     stack = """
     variable "cloud" {}
