@@ -38,32 +38,48 @@ def one_project(tmp_path):
         yield found
 
 
-@pytest.fixture
-def aws(monkeypatch):
-    """An emulator on loopback. Gives a function that makes a boto3 client for a service in an account."""
-    # These take seconds to import, and few tests need them.
-    import boto3
+@pytest.fixture(scope="session")
+def emulator():
+    """The address of moto's server. Tests ask for `aws`, which also empties it afterwards."""
+    # This takes seconds to import, and few tests need it.
     from moto.server import ThreadedMotoServer
 
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    settings = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "DEFAULT_REGION": "us-east-1"}
-    for name, value in {**settings, "ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}"}.items():
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def aws(emulator, monkeypatch):
+    """An emulator on loopback. Gives a function that makes a boto3 client for a service in an account."""
+    import boto3
+
+    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    settings = {"ENDPOINT_URL": emulator, "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}
+    settings.update(DEFAULT_REGION="us-east-1", EC2_METADATA_DISABLED="true")
+    settings.update(CONFIG_FILE=os.devnull, SHARED_CREDENTIALS_FILE=os.devnull)
+    for name, value in settings.items():
         monkeypatch.setenv(f"AWS_{name}", value)
+    session = boto3.Session()
 
     def client(service, region="us-east-1", account=None):
-        session = boto3.Session()
-        if account:
-            role = f"arn:aws:iam::{account}:role/deploy"
-            keys = session.client("sts").assume_role(RoleArn=role, RoleSessionName="check")["Credentials"]
-            session = boto3.Session(keys["AccessKeyId"], keys["SecretAccessKey"], keys["SessionToken"])
-        return session.client(service, region)
+        if not account:
+            return session.client(service, region)
+        role = f"arn:aws:iam::{account}:role/deploy"
+        keys = session.client("sts").assume_role(RoleArn=role, RoleSessionName="check")["Credentials"]
+        return session.client(
+            service,
+            region,
+            aws_access_key_id=keys["AccessKeyId"],
+            aws_secret_access_key=keys["SecretAccessKey"],
+            aws_session_token=keys["SessionToken"],
+        )
 
     yield client
-    # Its data belongs to this process, and would outlive the server.
-    urllib.request.urlopen(f"{os.environ['AWS_ENDPOINT_URL']}/moto-api/reset", b"").close()
-    server.stop()
+    urllib.request.build_opener().open(f"{emulator}/moto-api/reset", b"").close()
 
 
 @pytest.fixture
@@ -80,9 +96,16 @@ def one_tf():
 
 
 @pytest.fixture
-def apart(tf, tmp_path, monkeypatch):
+def own_home(tmp_path, monkeypatch):
+    """A TFH_HOME for a test that leaves something behind. It shares only the outer run's caches."""
+    (home := tmp_path / "home").mkdir()
+    (home / "cache").symlink_to(tools.HOME.cache)
+    monkeypatch.setenv("TFH_HOME", str(home))
+
+
+@pytest.fixture
+def apart(tf, own_home):
     """A harness with a home of its own, for a teardown that is meant to fail."""
-    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
     with Harness(engine=tf.engine.path) as harness:
         yield harness
 

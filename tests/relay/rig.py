@@ -198,3 +198,8 @@ def debugged_provider(argv, log):
             yield process, eventually(lambda: read_announcement(log.read_text()))
         finally:
             process.send_signal(signal.SIGINT)
+
+
+def topics(aws, region):
+    """Their names, from the `aws` fixture."""
+    return [topic["TopicArn"].rpartition(":")[2] for topic in aws("sns", region).list_topics()["Topics"]]

@@ -73,7 +73,7 @@ def test_a_process_that_planned_with_unknown_values_ends_when_the_apply_begins(m
     assert (running.wait().code, len(stack.state["resources"])) == (0, 3)
 
 
-def test_an_alias_whose_process_was_taken_for_finished_gets_another_configured_alike(moto, make_stack, engine_path):
+def test_an_alias_whose_process_was_taken_for_finished_gets_another_configured_alike(aws, make_stack, engine_path):
     # The second alias connects while the first is idle, and turns out to have the same block.
     hcl = """
     provider "aws" { region = "eu-west-1" }

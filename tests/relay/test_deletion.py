@@ -10,7 +10,7 @@ import pytest
 from example_stacks.forum.cluster import cluster_in
 from pytest_tfharness.journal.provider_values import attributes, digest
 from pytest_tfharness.relay.records import Configurations, Target
-from tests.relay.rig import PATIENCE, PET, SALT, binary_of, debugged_provider, eventually
+from tests.relay.rig import PATIENCE, PET, SALT, binary_of, debugged_provider, eventually, topics
 
 FILES = 'resource "local_file" "a" {\n count = 25\n filename = "made${count.index}"\n content = "x"\n}'
 SLOW = 'resource "time_sleep" "a" {\n count = 12\n destroy_duration = "1h"\n}'
@@ -46,7 +46,7 @@ def test_an_object_that_the_provider_no_longer_finds_is_skipped(make_stack):
     assert (stack.path / "made0").read_text() == "theirs"
 
 
-def test_each_object_is_deleted_through_the_alias_that_made_it(moto, make_stack, engine_path):
+def test_each_object_is_deleted_through_the_alias_that_made_it(aws, make_stack, engine_path):
     hcl = """
     provider "aws" { region = "us-east-1" }
     provider "aws" {
@@ -64,9 +64,9 @@ def test_each_object_is_deleted_through_the_alias_that_made_it(moto, make_stack,
     assert europe.configuration != east.configuration
     assert europe.identity
     assert stack.delete([europe]) == all_gone([europe])
-    assert (moto("us-east-1"), moto("eu-west-1")) == (["same"], [])
+    assert (topics(aws, "us-east-1"), topics(aws, "eu-west-1")) == (["same"], [])
     assert stack.delete([europe, east]) == all_gone([europe, east])
-    assert moto("us-east-1") == []
+    assert topics(aws, "us-east-1") == []
 
 
 def kubernetes_stack(make_stack, cluster, resource):

@@ -12,6 +12,7 @@ from example_stacks.forum.servers import free_ports, running
 from pytest_tfharness import Harness, UsageError
 from tests import tools
 from tests.api.test_cases import CASES, prepare
+from tests.relay.rig import topics
 
 pytestmark = [pytest.mark.slow, pytest.mark.alternate]
 
@@ -106,7 +107,7 @@ def test_each_case(compare, case, tmp_path, monkeypatch):
     compare(scenario)
 
 
-def test_two_aws_regions_by_alias(compare, moto):
+def test_two_aws_regions_by_alias(compare, aws):
     hcl = """
     provider "aws" {
       region = "us-east-1"
@@ -130,9 +131,9 @@ def test_two_aws_regions_by_alias(compare, moto):
     def scenario(run):
         run.workspace(hcl=hcl)
         assert run.apply(run.plan()).ok
-        assert (moto("us-east-1"), moto("eu-west-1")) == (["east"], ["europe"])
+        assert (topics(aws, "us-east-1"), topics(aws, "eu-west-1")) == (["east"], ["europe"])
         assert run.destroy().ok
-        assert (moto("us-east-1"), moto("eu-west-1")) == ([], [])
+        assert (topics(aws, "us-east-1"), topics(aws, "eu-west-1")) == ([], [])
         run.was_relayed("aws", ("create", "aws_sns_topic"), ("delete", "aws_sns_topic"))
 
     compare(scenario)

@@ -104,7 +104,7 @@ def test_each_receipt_matches_its_object_in_the_state(make_stack, engine_path):
     assert reported(receipts) == stored(stack)
 
 
-def test_aws_receipts_match_the_state_before_and_after_an_update(moto, make_stack, engine_path):
+def test_aws_receipts_match_the_state_before_and_after_an_update(aws, make_stack, engine_path):
     stack = make_stack(AWS_KINDS, "aws", engine=engine_path)
     before = reported(stack.record())
     assert before == stored(stack)

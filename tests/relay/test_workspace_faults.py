@@ -144,7 +144,7 @@ def test_a_provider_that_dies_is_a_crash_in_both_modes_and_nothing_leaks(engine_
     assert not (tmp_path / "bystander").exists()
 
 
-def test_teardown_reports_a_create_that_a_crash_cut_short_and_removes_the_rest(engine_path, tmp_path, monkeypatch):
+def test_teardown_reports_a_create_that_a_crash_cut_short_and_removes_the_rest(engine_path, tmp_path, own_home):
     hcl = """
     variable "file" {}
     resource "local_file" "bystander" {
@@ -167,7 +167,6 @@ def test_teardown_reports_a_create_that_a_crash_cut_short_and_removes_the_rest(e
         with pytest.raises(ProviderCrashed, match=r"time_sleep\.culprit"):
             apply.wait_for("apply_complete", "time_sleep.culprit")
 
-    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
     with pytest.raises(CleanupFailed) as failed, Harness(engine=engine_path) as tf:
         crash(tf.workspace(hcl=hcl, vars={"file": tmp_path / "bystander"}))
     assert failed.value.addresses == ["time_sleep.culprit"]

@@ -43,9 +43,9 @@ def test_a_mock_that_the_unit_does_not_use_leaves_its_hooks_the_engine(live, tmp
             ws.plan()
 
 
-def test_under_a_mock_a_hook_can_format_but_not_reach_the_provider(one, live, tmp_path):
+def test_under_a_mock_a_hook_can_format_but_not_reach_the_provider(one_tf, live, tmp_path):
     script = f"$TG_CTX_TF_PATH fmt && touch {tmp_path}/formatted && $TG_CTX_TF_PATH apply -auto-approve"
-    ws = one.terragrunt(live.unit("it", terraform=live.hook("before", "own", "init", then=script)), mock="local")
+    ws = one_tf.terragrunt(live.unit("it", terraform=live.hook("before", "own", "init", then=script)), mock="local")
     with pytest.raises(TerraformError, match=r"does not run `apply` .*: the workspace mocks \S+/hashicorp/local"):
         ws.plan()
     assert ((tmp_path / "formatted").exists(), live.made) == (True, {})

@@ -194,7 +194,7 @@ def planned(ws, **variables):
 
 
 @pytest.mark.slow
-def test_the_plans_agree_for_a_create_and_for_a_change(tf, moto):
+def test_the_plans_agree_for_a_create_and_for_a_change(tf, aws):
     # For a bucket's tags, the provider puts the account before the host. Only a proxy is sent such a request.
     real = tf.workspace(hcl=STACK, env={"HTTP_PROXY": os.environ["AWS_ENDPOINT_URL"]})
     mock = tf.workspace(hcl=STACK, mock="aws")

@@ -20,8 +20,7 @@ def lookup(account):
     return f'data "http" "it" {{ url = "{account.url}" }}\n'
 
 
-def test_a_mocked_buckets_provisioner_cannot_empty_the_real_bucket(aws, tmp_path, monkeypatch):
-    monkeypatch.setenv("TFH_HOME", str(tmp_path))
+def test_a_mocked_buckets_provisioner_cannot_empty_the_real_bucket(aws, own_home):
     aws("s3").create_bucket(Bucket="logs")
     aws("s3").put_object(Bucket="logs", Key="audit", Body=b"theirs")
     emptying = "import boto3; boto3.resource('s3').Bucket('${self.bucket}').objects.delete()"

@@ -62,12 +62,12 @@ def test_the_outputs_are_those_of_run_all_and_the_backend_gets_no_request(tf, ba
     assert (backend.requests, len(app.state), sorted(source.rglob("*"))) == ([], 0, before)
 
 
-def test_a_bucket_for_the_state_is_neither_created_nor_read(one, live, aws):
+def test_a_bucket_for_the_state_is_neither_created_nor_read(one_tf, live, aws):
     settings = 'bucket = "states", key = "it", region = "us-east-1", endpoint = get_env("AWS_ENDPOINT_URL")'
     remote = f'remote_state {{\nbackend = "s3"\nconfig = {{ {settings} }}\n}}\n'
     live.write({"modules/file/backend.tf": 'terraform {\nbackend "s3" {}\n}\n'})
     live.unit("first", remote)
     rest = 'dependency "first" { config_path = "../first" }\ninputs = { content = dependency.first.outputs.content }\n'
     eager = dict.fromkeys(["TG_BACKEND_BOOTSTRAP", "TG_DEPENDENCY_FETCH_OUTPUT_FROM_STATE"], "true")
-    one.apply_all(one.terragrunt(live.unit("second", remote + rest), env=eager))
+    one_tf.apply_all(one_tf.terragrunt(live.unit("second", remote + rest), env=eager))
     assert (live.made, aws("s3").list_buckets()["Buckets"]) == ({"first": "made", "second": "made"}, [])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from pytest_tfharness import CommandTimeout, OutputUnavailable, TerraformError, UsageError
+from pytest_tfharness import CommandTimeout, Harness, OutputUnavailable, TerraformError, UsageError
+from tests import tools
 from tests.features.terragrunt.live import dependency
 
 FROM_FIRST = 'inputs = { content = "${dependency.first.outputs.content}!" }'
@@ -45,22 +46,22 @@ def test_each_source_of_a_value_has_its_place_and_teardown_repeats_the_applys(tf
 
 
 @pytest.mark.parametrize("setting", ['arguments = ["-state", "%s"]', 'env_vars = { TF_CLI_ARGS = "-state-out=%s" }'])
-def test_extra_arguments_cannot_lead_to_another_state(one, live, tmp_path, setting):
+def test_extra_arguments_cannot_lead_to_another_state(one_tf, live, tmp_path, setting):
     extra = f'extra_arguments "it" {{\ncommands = ["apply", "destroy"]\n{setting % (tmp_path / "real.tfstate")}\n}}'
-    ws = one.terragrunt(live.unit("it", terraform=extra))
+    ws = one_tf.terragrunt(live.unit("it", terraform=extra))
     ws.apply()
     assert (list(ws.state), (tmp_path / "real.tfstate").exists()) == (["local_file.it"], False)
 
 
-def test_a_hook_finds_the_plan_where_the_unit_has_it_saved(one, live):
+def test_a_hook_finds_the_plan_where_the_unit_has_it_saved(one_tf, live):
     extra = 'extra_arguments "it" {\ncommands = ["plan"]\narguments = ["-out=tfplan"]\n}\n'
     reading = live.hook("after", "policy", "plan", then="$TG_CTX_TF_PATH show -json tfplan | grep local_file.it")
-    assert one.terragrunt(live.unit("it", terraform=extra + reading)).plan().actions == {"local_file.it": "create"}
+    assert one_tf.terragrunt(live.unit("it", terraform=extra + reading)).plan().actions == {"local_file.it": "create"}
 
 
-def test_mock_outputs_serve_plans_only(one, live):
+def test_mock_outputs_serve_plans_only(one_tf, live):
     live.unit("first")
-    second = one.terragrunt(
+    second = one_tf.terragrunt(
         live.unit("second", dependency("first", 'mock_outputs = { content = "mock" }') + FROM_FIRST)
     )
     plan = second.plan()
@@ -70,18 +71,18 @@ def test_mock_outputs_serve_plans_only(one, live):
     with pytest.raises(OutputUnavailable, match=r'its dependency "first", and it is not applied\. Its mock_outputs'):
         second.apply()
     assert live.made == {}
-    one.apply_all(second)
+    one_tf.apply_all(second)
     assert live.made == {"first": "made", "second": "made!"}
 
 
-def test_a_mock_is_not_merged_into_an_apply(one, live):
+def test_a_mock_is_not_merged_into_an_apply(one_tf, live):
     live.unit("first")
     merging = 'mock_outputs = { other = "mock" }\nmock_outputs_merge_strategy_with_state = "shallow"'
     with pytest.raises(OutputUnavailable, match='would get a mock for "other"'):
-        one.apply_all(one.terragrunt(live.unit("second", dependency("first", merging))))
+        one_tf.apply_all(one_tf.terragrunt(live.unit("second", dependency("first", merging))))
 
 
-def test_dependencies_without_mocks_are_applied_first_and_destroyed_last(one, live):
+def test_dependencies_without_mocks_are_applied_first_and_destroyed_last(live):
     gone = live.hook("after", "gone", "destroy")
     live.unit("zeroth", terraform=gone)
     live.unit("first", 'dependencies { paths = ["../zeroth"] }', gone)
@@ -89,18 +90,18 @@ def test_dependencies_without_mocks_are_applied_first_and_destroyed_last(one, li
     generated += 'contents = "output \\"generated\\" { value = \\"${dependency.first.outputs.content}\\" }"\n}\n'
     reading = live.hook("before", "${dependency.first.outputs.content}", "destroy").replace('_hook "${', '_hook "{')
     absent = dependency("absent", "enabled = false")
-    first = one.terragrunt(live.folder / "first", vars={"content": "mine"})
-    second = one.terragrunt(live.unit("second", dependency("first") + absent + generated + FROM_FIRST, reading))
-    assert second.dependencies == {"first": first}
-    with pytest.raises(OutputUnavailable, match="it is not applied"):
-        second.plan()
-    assert [ws.name for ws in one.apply_all(second)] == ["zeroth", "first", "second"]
-    assert (second.outputs["content"], second.outputs["generated"]) == ("mine!", "mine")
-    one.close()
+    with Harness(engine=tools.TERRAFORM) as own:
+        first = own.terragrunt(live.folder / "first", vars={"content": "mine"})
+        second = own.terragrunt(live.unit("second", dependency("first") + absent + generated + FROM_FIRST, reading))
+        assert second.dependencies == {"first": first}
+        with pytest.raises(OutputUnavailable, match="it is not applied"):
+            second.plan()
+        assert [ws.name for ws in own.apply_all(second)] == ["zeroth", "first", "second"]
+        assert (second.outputs["content"], second.outputs["generated"]) == ("mine!", "mine")
     assert live.logged == ["mine destroy first second zeroth", "gone destroy zeroth", "gone destroy"]
 
 
-def test_an_output_with_no_mock_can_be_an_operand(one, live):
+def test_an_output_with_no_mock_can_be_an_operand(one_tf, live):
     live.write({"modules/file/more.tf": 'output "db" { value = { port = 80 } }\noutput "on" { value = true }'})
     live.write({"modules/file/zones.tf": 'output "zones" { value = ["a", "b"] }'})
     live.unit("first")
@@ -110,84 +111,84 @@ def test_an_output_with_no_mock_can_be_an_operand(one, live):
       name    = "${!dependency.first.outputs.on}-${join("", dependency.first.outputs.zones)}"
     }"""
     hook = live.hook("before", "port", "apply", then="test ${dependency.first.outputs.on && true} = true")
-    one.apply_all(one.terragrunt(live.unit("second", dependency("first") + inputs, hook)))
+    one_tf.apply_all(one_tf.terragrunt(live.unit("second", dependency("first") + inputs, hook)))
     assert live.made == {"first": "made", "false-ab": "81"}
 
 
-def test_a_dependency_in_a_file_that_the_unit_reads_is_in_the_graph(one, live):
+def test_a_dependency_in_a_file_that_the_unit_reads_is_in_the_graph(one_tf, live):
     live.unit("first")
     live.write({"second/needs.hcl": dependency("first")})
     reading = 'locals { needs = read_terragrunt_config("needs.hcl") }\n'
-    one.apply_all(one.terragrunt(live.unit("second", reading + FROM_FIRST.replace("${", "${local.needs."))))
+    one_tf.apply_all(one_tf.terragrunt(live.unit("second", reading + FROM_FIRST.replace("${", "${local.needs."))))
     assert live.made == {"first": "made", "second": "made!"}
 
 
-def test_a_unit_with_no_source_runs_its_own_files_and_can_check_an_import(one, live):
+def test_a_unit_with_no_source_runs_its_own_files_and_can_check_an_import(one_tf, live):
     module = 'variable "size" {}\nresource "random_id" "it" { byte_length = var.size }\n'
     live.write({"own/main.tf": module, "own/terragrunt.hcl": "inputs = { size = 3 }", "own/terraform.tfstate": "real"})
-    ws = one.terragrunt(live.folder / "own")
+    ws = one_tf.terragrunt(live.folder / "own")
     ws.apply()
     ws.assert_importable("random_id.it")
     assert ws.state["random_id.it"]["byte_length"] == 3
 
 
-@pytest.mark.parametrize(("kind", "made"), [("before", {}), ("after", {"it": "made"})])
-def test_a_failed_hook_fails_the_command_by_name(one, live, kind, made):
-    unit = live.unit("it", terraform=live.hook(kind, "lint", "apply", then="echo no good >&2; exit 3"))
-    with one.terragrunt(unit) as ws:
-        with pytest.raises(TerraformError, match=r'(?s)stack "it" failed.*Hook "lint".*exit code 3.*no good'):
+@pytest.mark.parametrize(("kind", "made"), [("before", {}), ("after", {"after": "made"})])
+def test_a_failed_hook_fails_the_command_by_name(one_tf, live, kind, made):
+    unit = live.unit(kind, terraform=live.hook(kind, "lint", "apply", then="echo no good >&2; exit 3"))
+    with one_tf.terragrunt(unit) as ws:
+        with pytest.raises(TerraformError, match=rf'(?s)stack "{kind}" failed.*Hook "lint".*exit code 3.*no good'):
             ws.apply()
         assert live.made == made
     assert live.made == {}
 
 
-def test_an_engines_error_names_the_users_file_and_reaches_the_error_hook(one, live):
+def test_an_engines_error_names_the_users_file_and_reaches_the_error_hook(one_tf, live):
     live.write({"modules/file/bad.tf": '\noutput "bad" { value = tonumber(var.name) }'})
     hooks = [
         live.hook("error", "matched", "plan", more='on_errors = [".*Invalid function argument.*"]'),
         live.hook("after", "only-on-success", "plan"),
     ]
-    (error,) = one.terragrunt(live.unit("it", terraform="".join(hooks))).plan(check=False).result.errors
+    (error,) = one_tf.terragrunt(live.unit("it", terraform="".join(hooks))).plan(check=False).result.errors
     assert (error.file, error.line, live.logged) == (str(live.folder / "modules/file/bad.tf"), 2, ["matched plan"])
 
 
-def test_a_syntax_error_in_the_module_names_the_users_file(one, live):
+def test_a_syntax_error_in_the_module_names_the_users_file(one_tf, live):
     live.write({"modules/file/bad.tf": '\nresource "terraform_data" "it" {{'})
     with pytest.raises(UsageError, match=f"^{live.folder}/modules/file/bad.tf:2: invalid HCL"):
-        one.terragrunt(live.unit("it"))
+        one_tf.terragrunt(live.unit("it"))
 
 
-def test_a_hook_can_run_the_engine_on_the_workspaces_state(one, live, tmp_path):
+def test_a_hook_can_run_the_engine_on_the_workspaces_state(one_tf, live, tmp_path):
     asking = live.hook("after", "ask", "apply", then=f"$TG_CTX_TF_PATH output -raw content > {tmp_path}/said")
-    one.terragrunt(live.unit("it", terraform=asking)).apply()
+    one_tf.terragrunt(live.unit("it", terraform=asking)).apply()
     assert (tmp_path / "said").read_text() == "made"
 
 
-def test_a_time_limit_stops_a_hook(one, live):
-    ws = one.terragrunt(live.unit("it", terraform=live.hook("before", "slow", "plan", then="tail -f /dev/null")))
+def test_a_time_limit_stops_a_hook(one_tf, live):
+    ws = one_tf.terragrunt(live.unit("it", terraform=live.hook("before", "slow", "plan", then="tail -f /dev/null")))
     with pytest.raises(CommandTimeout, match="timed out"):
         ws.plan(timeout=2)
 
 
-def test_inputs_that_could_not_be_read_at_first_still_fail_and_are_masked(one, live):
+def test_inputs_that_could_not_be_read_at_first_still_fail_and_are_masked(one_tf, live):
     failing = 'variable "key" { sensitive = true }\noutput "bad" { value = tonumber(nonsensitive(var.key)) }'
     live.write({"modules/file/bad.tf": failing})
-    first = one.terragrunt(live.unit("first", 'inputs = { key = "123456789", content = "[80]" }'))
+    first = one_tf.terragrunt(live.unit("first", 'inputs = { key = "123456789", content = "[80]" }'))
     first.apply()
     inputs = dependency("first")
     inputs += 'inputs = { key = "key-${uuid()}", content = jsondecode(dependency.first.outputs.content)%s + 1 }'
     with pytest.raises(TerraformError, match="Unsupported attribute"):
-        one.terragrunt(live.unit("wrong", inputs % ".absent")).plan()
+        one_tf.terragrunt(live.unit("wrong", inputs % ".absent")).plan()
     with pytest.raises(TerraformError, match="cannot convert") as failed:
-        one.terragrunt(live.unit("it", inputs % "[0]")).plan()
+        one_tf.terragrunt(live.unit("it", inputs % "[0]")).plan()
     assert "key-" not in str(failed.value)
 
 
-def test_an_input_to_a_sensitive_variable_is_masked(one, live):
+def test_an_input_to_a_sensitive_variable_is_masked(one_tf, live):
     failing = 'variable "key" { sensitive = true }\noutput "bad" { value = tonumber(nonsensitive(var.key)) }'
     live.write({"modules/file/bad.tf": failing})
     with pytest.raises(TerraformError, match="cannot convert") as failed:
-        one.terragrunt(live.unit("it", 'inputs = { key = "key-${uuid()}" }')).plan()
+        one_tf.terragrunt(live.unit("it", 'inputs = { key = "key-${uuid()}" }')).plan()
     assert "key-" not in str(failed.value)
 
 
@@ -203,20 +204,20 @@ def test_an_input_to_a_sensitive_variable_is_masked(one, live):
         ({"it2": ""}, 'Did you mean ".*it2"'),
     ],
 )
-def test_a_unit_that_cannot_be_read_is_refused_with_the_cause(one, live, units, message):
+def test_a_unit_that_cannot_be_read_is_refused_with_the_cause(one_tf, live, units, message):
     for name, rest in units.items():
         live.unit(name, rest)
     with pytest.raises(UsageError, match=message):
-        one.terragrunt(live.folder / "it")
+        one_tf.terragrunt(live.folder / "it")
 
 
-def test_other_mistakes_say_what_to_do(one, live):
+def test_other_mistakes_say_what_to_do(one_tf, live):
     unit = live.unit("it")
     with pytest.raises(UsageError, match=r"use tf\.terragrunt\(\)"):
-        one.workspace(unit)
+        one_tf.workspace(unit)
     with pytest.raises(UsageError, match='uses no provider "aws" to mock'):
-        one.terragrunt(unit, mock="aws")
+        one_tf.terragrunt(unit, mock="aws")
     with pytest.raises(UsageError, match=r'declares no variable "nme"\.\n  Did you mean "name"'):
-        one.terragrunt(unit, vars={"nme": "x"})
+        one_tf.terragrunt(unit, vars={"nme": "x"})
     with pytest.raises(UsageError, match=r"twin\(\) cannot be used"):
-        one.terragrunt(unit).twin()
+        one_tf.terragrunt(unit).twin()

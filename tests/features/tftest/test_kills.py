@@ -26,8 +26,7 @@ def test_what_a_killed_engine_test_created_is_destroyed(tf, tmp_path):
     assert list(cloud.iterdir()) == []
 
 
-def test_a_killed_engine_test_with_native_providers_fails_the_teardown(tf, tmp_path, monkeypatch):
-    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
+def test_a_killed_engine_test_with_native_providers_fails_the_teardown(tf, own_home):
     own = Harness(engine=tf.engine.path, providers="native")
     assert own.workspace(hcl=PET, files=TEST_FILE).run("test")
     own.workspace(hcl=PET + KILLING.replace("local_file.it", "random_pet.name"), files=TEST_FILE).run(

@@ -86,8 +86,7 @@ def test_a_create_that_never_reached_the_provider_is_no_leak(tf):
     assert not ws.path.exists()
 
 
-def test_with_native_providers_what_was_lost_is_named(tf, cloud, tmp_path, monkeypatch):
-    monkeypatch.setenv("TFH_HOME", str(tmp_path / "home"))
+def test_with_native_providers_what_was_lost_is_named(tf, cloud, own_home):
     own = Harness(engine=tf.engine.path, providers="native")
     kill_at_the_sleep(own.workspace(hcl=FILES, vars={"cloud": cloud}, backend=own.state_server()))
     with pytest.raises(CleanupFailed, match=r"local_file.it\[4\]: it was created with id"):
