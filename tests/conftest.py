@@ -2,6 +2,7 @@ import contextlib
 import logging
 import os
 import urllib.request
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -15,6 +16,34 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 os.environ.update(CHECKPOINT_DISABLE="1", AWS_EC2_METADATA_DISABLED="true", TFH_MIRROR=str(tools.MIRROR))
+os.environ["TFH_RETRY_PAUSE"] = "0"
+
+
+def speed_up_children():
+    """The suite starts thousands of short processes, and is bound by the work that they do to start."""
+    # Go's programs would each spread over all cores, and collect a heap that they are about to drop.
+    os.environ.setdefault("GOMAXPROCS", "1")
+    os.environ.setdefault("GOGC", "400")
+    paths = [str(Path(__file__).with_name("startup")), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, paths)))
+
+
+speed_up_children()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """As `--dist worksteal`, which cannot be in addopts: the examples share those, and run without xdist."""
+    from xdist.scheduler import WorkStealingScheduling
+
+    return WorkStealingScheduling(config, log) if config.getoption("dist") == "load" else None
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The first worker starts with the tests on AWS, so that it alone imports moto, and then with the longest."""
+    whole = Path(__file__).with_name("whole")
+    items.sort(key=lambda item: ("aws" not in item.fixturenames, item.path.parent != whole))
 
 
 @pytest.fixture(params=[tools.TERRAFORM, tools.TOFU], ids=["terraform", "tofu"])

@@ -11,6 +11,10 @@ import psutil
 
 from tests import tools
 
+# A run loads only the plugins that it needs. As its `env`, this has it find all that are installed, as a user's does.
+# pytest-terraform would stop any run that has no terraform on its PATH.
+EVERY_PLUGIN = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": None, "PYTEST_ADDOPTS": "-p no:terraform"}
+
 
 class Project:
     """Has a TFH_HOME of its own, which shares only the outer run's caches."""
@@ -27,9 +31,10 @@ class Project:
             if not name.startswith(("PYTEST_", "TFH_", "CI_JOB_"))
         }
         self.env = {**inherited, "TFH_HOME": str(self.home), "TFH_MIRROR": str(tools.MIRROR), "TFH_ENGINE": str(engine)}
-        # pytest-terraform stops any run that has no terraform on its PATH, and a test may replace the ini file.
-        self.env["PYTEST_ADDOPTS"] = "-p no:terraform"
-        self.write({"pytest.ini": "[pytest]\naddopts = -p no:cacheprovider -p no:hypothesispytest\n"})
+        self.env["TFH_RETRY_PAUSE"] = "0"
+        # Not in the ini file, which a test may replace.
+        self.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="-p tfharness -p timeout")
+        self.write({"pytest.ini": "[pytest]\naddopts = -p no:cacheprovider\n"})
         self._started = []
 
     def write(self, files):
@@ -39,6 +44,8 @@ class Project:
 
     def start(self, module, *args, env=None):
         """`python -m MODULE` in a process group of its own. `finish` waits for it."""
+        if module == "pytest" and any(str(word).startswith(("-n", "--tx")) for word in args):
+            args = ("-p", "xdist", *args)
         log = self.home.parent / f"output-{len(self._started)}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(

@@ -124,7 +124,7 @@ def test_a_rerun_does_not_excuse_a_leak(one_project, body_passes, workers):
                 assert {body_passes}
         """
     one_project.write({"test_it.py": tests})
-    result = one_project.pytest("--reruns=1", f"-n{workers}")
+    result = one_project.pytest("-p", "rerunfailures", "--reruns=1", f"-n{workers}")
     assert result.returncode == 1, result.stdout
     assert " passed, 1 error" in result.stdout
     assert "left 1 resource:\n" in result.stdout

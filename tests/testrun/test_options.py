@@ -1,7 +1,7 @@
 import pytest
 
 from tests import tools
-from tests.project import passed
+from tests.project import EVERY_PLUGIN, passed
 from tests.stack_texts import PET
 
 APPLIES = 'def test_it(tf):\n    tf.workspace("pet").apply()\n'
@@ -22,7 +22,7 @@ def test_each_test_runs_on_each_engine_and_the_marker_gates_them(one_project):
         """
     one_project.write({"test_it.py": tests})
     engines = ("--tfh-engine", tools.TERRAFORM, "--tfh-engine", tools.TOFU)
-    result = one_project.pytest(*engines, "-m", "tfharness", "-v", "-rs", "--strict-markers")
+    result = one_project.pytest(*engines, "-m", "tfharness", "-v", "-rs", "--strict-markers", env=EVERY_PLUGIN)
     assert "3 passed, 1 skipped, 1 deselected" in result.stdout
     assert "test_gated[tofu] PASSED" in result.stdout
     assert "needs terraform <1.5, and this is 1.15.5" in result.stdout
@@ -60,6 +60,7 @@ def test_a_stack_is_looked_for_beside_the_test_then_in_tfh_stacks_then_from_root
     [
         (["--tfh-keep", "faild"], 'Did you mean "failed"?'),
         (["--tfh-grace", "long"], "--tfh-grace: 'long' is not a duration"),
+        (["--tfh-retry-pause", "soon"], "--tfh-retry-pause: 'soon' is not a duration"),
         (["--tfh-deadline", "1d"], "--tfh-deadline: '1d' is not a duration"),
         (["--tfh-engine", "terraform@0.9"], "tfharness install terraform@0.9"),
         (["--tfh-mirror", "nowhere"], "nowhere is not a folder"),
@@ -72,6 +73,23 @@ def test_a_bad_option_gets_a_clear_error_and_no_traceback_through_the_plugin(one
     assert result.returncode in (1, 4)
     assert message in result.stdout
     assert "pytest_tfharness/" not in result.stdout
+
+
+def test_the_first_pause_before_a_retry_is_as_long_as_asked_and_the_next_twice_that(one_project):
+    tests = """
+        import time
+        from types import SimpleNamespace
+
+        def test_it(tf, monkeypatch):
+            pauses = []
+            clock = SimpleNamespace(**{**vars(time), "sleep": pauses.append})
+            monkeypatch.setattr("pytest_tfharness.workspace.runner.time", clock)
+            ws = tf.workspace(hcl='output "it" { value = tonumber("Throttled") }')
+            assert ws.apply(retry="Throttled", check=False).attempts == 3
+            assert pauses == [7, 14]
+        """
+    one_project.write({"test_it.py": tests})
+    passed(one_project.pytest("--tfh-retry-pause=7s"))
 
 
 def test_a_run_that_never_uses_tf_starts_nothing_and_imports_little(one_project):
@@ -89,7 +107,7 @@ def test_a_run_that_never_uses_tf_starts_nothing_and_imports_little(one_project)
         """
     refuse = "import sys\nsys.addaudithook(lambda event, _: event == 'subprocess.Popen' and sys.exit(9))"
     one_project.write({"test_it.py": tests, "conftest.py": refuse})
-    passed(one_project.pytest("--tfh-engine", "terraform", "--tfh-engine", "tofu"))
+    passed(one_project.pytest("--tfh-engine", "terraform", "--tfh-engine", "tofu", env=EVERY_PLUGIN))
     assert not (one_project.home / "runs").exists()
 
 

@@ -56,11 +56,10 @@ def play(project, sequence):
     shutil.copy(Path(__file__).with_name("player.py"), project.folder / "test_it.py")
     engine = {"terraform": tools.TERRAFORM, "tofu": tools.TOFU}[sequence["engine"]]
     project.env.update(TFH_ENGINE=str(engine), TFH_PROVIDERS=sequence["providers"], CLOUD=str(project.folder / "cloud"))
-    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     with serving(project.folder / "accounts") as service:
         project.env.update(service.env("ours"))
-        said = project.pytest("-p", "tfharness", "--tb=short", *["--tfh-keep=always"] * bool(numbers)).stdout
+        said = project.pytest("--tb=short", *["--tfh-keep=always"] * bool(numbers)).stdout
         if sequence["ending"] != "kill everything":
             until(lambda: not project.processes(), "the supervisor to finish")
         if numbers:

@@ -53,7 +53,7 @@ def check_command(block, project):
     program, *args = shlex.split(command.removeprefix("$ "))
     # A reader's environment has none of the other plugins that ours has.
     result = {"pytest": project.pytest, "tfharness": project.tfharness}[program](
-        *args, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+        *args, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": None}
     )
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     # The dots around the excerpt need something to match, even if it is the whole output.

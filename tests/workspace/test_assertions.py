@@ -233,16 +233,19 @@ GUARDED = {
     ids=["validation", "precondition", "postcondition"],
 )
 def test_an_expected_failure_is_found_by_message_and_address_at_any_depth(tf, size, message, block):
-    def apply_expecting(match, address):
-        with tf.workspace(files=GUARDED, vars={"sizes": {"good": 1, "bad": size}}) as ws:
-            with ws.expect_failure(match, address=address) as expected:
-                ws.apply()
-            return expected
+    ws = tf.workspace(files=GUARDED, vars={"sizes": {"good": 1, "bad": size}})
+    with ws.expect_failure(message, address=f"module.outer.module.inner.{block}") as first:
+        ws.apply()
+    assert isinstance(first.error, TerraformError)
 
-    assert isinstance(apply_expecting(message, f"module.outer.module.inner.{block}").error, TerraformError)
-    assert len(apply_expecting(None, f'module.outer["bad"].module.inner.{block}').diagnostics) == 1
-    assert "but it failed with" in failure(apply_expecting, None, f'module.outer["good"].module.inner.{block}')
-    assert re.search(f"matching 'other', but it failed with(?s:.*){message}", failure(apply_expecting, "other", None))
+    def expecting(match, address):
+        with ws.expect_failure(match, address=address) as expected:
+            raise first.error
+        return expected
+
+    assert len(expecting(None, f'module.outer["bad"].module.inner.{block}').diagnostics) == 1
+    assert "but it failed with" in failure(expecting, None, f'module.outer["good"].module.inner.{block}')
+    assert re.search(f"matching 'other', but it failed with(?s:.*){message}", failure(expecting, "other", None))
 
 
 def test_an_expected_failure_that_does_not_come(tf):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.project import EVERY_PLUGIN
 from tests.scene import Scene
 from tests.whole.test_docs import FILE_NAME, ROOT, examples
 
@@ -55,7 +56,7 @@ def test_the_files_agree_keep_text_as_text_and_live_beside_pytest_cov(one_projec
         }
     )
     env = {"TFH_COV_REPORT": "html:out/html,xml:out/a.xml,lcov:out/a.info", "COVERAGE_RCFILE": ".coveragerc"}
-    result = one_project.pytest("-n", "1", "--cov", ".", "--cov-report", "xml:python.xml", env=env)
+    result = one_project.pytest("-n", "1", "--cov", ".", "--cov-report", "xml:python.xml", env=env | EVERY_PLUGIN)
     assert result.returncode == 0, result.stdout
     assert "Total: 33.3%, with 2 missed and 1 left out." in result.stdout
     assert re.search(r"Left out whole: .*broken\.tf:1: invalid HCL", result.stdout)

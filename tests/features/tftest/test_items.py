@@ -59,20 +59,19 @@ def test_a_run_that_an_error_keeps_from_starting_is_skipped_only_if_that_error_i
     assert "exit status 7" in alone.stdout
 
 
-@pytest.mark.parametrize(
-    ("text", "line"),
-    [
-        ('run "a" {\n  command = \n}\n', 2),
-        ('run "a" {}\n\nrun "a" {}\n', 3),
-        ('run "a" {}\nrn "b" {}\n', 2),
-        ('run "a" {\n\n  command = destroy\n}\n', 3),
-    ],
-)
-def test_an_invalid_file_is_a_collection_error_with_its_line(project, text, line):
-    Logging(project, {FILE: text})
+def test_an_invalid_file_is_a_collection_error_with_its_line(project):
+    mistakes = {
+        "tests/no_value.tftest.hcl": ('run "a" {\n  command = \n}\n', 2),
+        "tests/same_name.tftest.hcl": ('run "a" {}\n\nrun "a" {}\n', 3),
+        "tests/unknown_block.tftest.hcl": ('run "a" {}\nrn "b" {}\n', 2),
+        "tests/unknown_command.tftest.hcl": ('run "a" {\n\n  command = destroy\n}\n', 3),
+    }
+    Logging(project, {name: text for name, (text, _) in mistakes.items()})
     result = project.pytest("--tfh-tftest")
-    assert (result.returncode, "ERROR collecting" in result.stdout) == (2, True), result.stdout
-    assert f"{project.folder / FILE}:{line}" in result.stdout
+    assert result.returncode == 2, result.stdout
+    for name, (_, line) in mistakes.items():
+        assert f"ERROR collecting {name}" in result.stdout
+        assert f"{project.folder / name}:{line}" in result.stdout
 
 
 def test_a_file_runs_in_the_module_that_it_belongs_to(project):
@@ -104,7 +103,7 @@ def test_runs_that_a_plugin_reorders_still_run_once_and_one_that_it_repeats_runs
     flaky = run("b", then="mkdir $TF_VAR_log.once || exit 0; exit 1")
     suite = Logging(one_project, {"a.tftest.hcl": run("a1") + run("a2"), "b.tftest.hcl": flaky})
     one_project.write({"conftest.py": "def pytest_collection_modifyitems(items): items[:] = items[1:] + items[:1]"})
-    passed(one_project.pytest("--tfh-tftest", "--reruns=1"), 3)
+    passed(one_project.pytest("--tfh-tftest", "-p", "rerunfailures", "--reruns=1"), 3)
     assert (suite.applied, suite.left) == (["a1", "a2", "b", "b"], [])
 
 
