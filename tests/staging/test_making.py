@@ -225,9 +225,9 @@ def test_accents_work_under_an_ascii_locale(repo, tree):
     write(repo, {"s/main.tf": call("../modulé"), "modulé/main.tf": 'variable "é" {}'})
     script = (
         "import sys, pathlib\n"
-        "from pytest_tfharness import staging\n"
+        "from pytest_tfharness.staging.making import stage\n"
         "from pytest_tfharness.config import configuration, overrides\n"
-        "s = staging.stage(*map(pathlib.Path, sys.argv[1:]), tofu=False, files={'\\xe9.txt': '\\xe9'})\n"
+        "s = stage(*map(pathlib.Path, sys.argv[1:]), tofu=False, files={'\\xe9.txt': '\\xe9'})\n"
         "overrides.set_backend(s.root, 'local', {'path': pathlib.Path(sys.argv[1], 'state')})\n"
         "assert '\\xe9' in configuration.read_configuration(s.root, tofu=False).words\n"
     )
