@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from pytest_tfharness import Harness
 from tests import tools
+from tests.forks import Forks
 from tests.offline.account import listening
 from tests.project import Project
 
@@ -53,17 +54,23 @@ def engine_path(request):
     return request.param
 
 
-@pytest.fixture
-def project(tf, tmp_path):
-    """A user's project, on each engine."""
-    with contextlib.closing(Project(tmp_path, tf.engine.path)) as found:
+@pytest.fixture(scope="session")
+def forks():
+    with contextlib.closing(Forks()) as found:
         yield found
 
 
 @pytest.fixture
-def one_project(tmp_path):
+def project(tf, tmp_path, forks):
+    """A user's project, on each engine."""
+    with contextlib.closing(Project(tmp_path, tf.engine.path, forks)) as found:
+        yield found
+
+
+@pytest.fixture
+def one_project(tmp_path, forks):
     """A user's project, for what does not depend on the engine."""
-    with contextlib.closing(Project(tmp_path, tools.TERRAFORM)) as found:
+    with contextlib.closing(Project(tmp_path, tools.TERRAFORM, forks)) as found:
         yield found
 
 

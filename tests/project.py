@@ -1,6 +1,7 @@
 """A user's project in a temporary folder, with real pytest and tfharness processes run in it."""
 
 import contextlib
+import itertools
 import os
 import subprocess
 import sys
@@ -11,7 +12,9 @@ import psutil
 
 from tests import tools
 
-# A run loads only the plugins that it needs. As its `env`, this has it find all that are installed, as a user's does.
+# Not in the ini file, which a test may replace.
+_NEEDED_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p tfharness -p timeout"}
+# As a run's `env`, this has it find all the plugins that are installed, as a user's does.
 # pytest-terraform would stop any run that has no terraform on its PATH.
 EVERY_PLUGIN = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": None, "PYTEST_ADDOPTS": "-p no:terraform"}
 
@@ -19,7 +22,7 @@ EVERY_PLUGIN = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": None, "PYTEST_ADDOPTS": "-p no
 class Project:
     """Has a TFH_HOME of its own, which shares only the outer run's caches."""
 
-    def __init__(self, folder, engine):
+    def __init__(self, folder, engine, forks=None):
         self.folder = folder / "project"
         self.home = folder / "home"
         self.folder.mkdir()
@@ -31,11 +34,10 @@ class Project:
             if not name.startswith(("PYTEST_", "TFH_", "CI_JOB_"))
         }
         self.env = {**inherited, "TFH_HOME": str(self.home), "TFH_MIRROR": str(tools.MIRROR), "TFH_ENGINE": str(engine)}
-        self.env["TFH_RETRY_PAUSE"] = "0"
-        # Not in the ini file, which a test may replace.
-        self.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="-p tfharness -p timeout")
+        self.env.update(_NEEDED_PLUGINS, TFH_RETRY_PAUSE="0")
         self.write({"pytest.ini": "[pytest]\naddopts = -p no:cacheprovider\n"})
-        self._started = []
+        self._forks, self._started = forks, []
+        self._logs = (folder / f"output-{number}.log" for number in itertools.count())
 
     def write(self, files):
         for name, text in files.items():
@@ -44,14 +46,12 @@ class Project:
 
     def start(self, module, *args, env=None):
         """`python -m MODULE` in a process group of its own. `finish` waits for it."""
-        if module == "pytest" and any(str(word).startswith(("-n", "--tx")) for word in args):
-            args = ("-p", "xdist", *args)
-        log = self.home.parent / f"output-{len(self._started)}.log"
+        log = next(self._logs)
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [sys.executable, "-m", module, *map(str, args)],
+                [sys.executable, "-m", module, *_words(module, args)],
                 cwd=self.folder,
-                env={name: value for name, value in {**self.env, **(env or {})}.items() if value is not None},
+                env=self._environment(env),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -67,10 +67,22 @@ class Project:
         return subprocess.CompletedProcess(process.args, process.returncode, process.log.read_text("utf-8", "replace"))
 
     def pytest(self, *args, env=None):
-        return self.finish(self.start("pytest", *args, env=env))
+        return self._run("pytest", args, env)
 
     def tfharness(self, *args, env=None):
-        return self.finish(self.start("pytest_tfharness", *args, env=env))
+        return self._run("pytest_tfharness", args, env)
+
+    def _run(self, module, args, env):
+        """A run that chooses its own plugins, or sets what Python reads as it starts, gets a new interpreter."""
+        whole = self._environment(env)
+        if not (self._forks and self._forks.can_have(whole) and whole.items() >= _NEEDED_PLUGINS.items()):
+            return self.finish(self.start(module, *args, env=env))
+        words, log = _words(module, args), next(self._logs)
+        code = self._forks.run(module, words, self.folder, whole, log)
+        return subprocess.CompletedProcess([module, *words], code, log.read_text("utf-8", "replace"))
+
+    def _environment(self, changes):
+        return {name: value for name, value in {**self.env, **(changes or {})}.items() if value is not None}
 
     def processes(self):
         """Every live process that descends from one started here: each inherits this TFH_HOME."""
@@ -91,6 +103,12 @@ class Project:
                 process.kill()
         for process in self._started:
             process.wait()
+
+
+def _words(module, args):
+    words = [str(arg) for arg in args]
+    has_workers = module == "pytest" and any(word.startswith(("-n", "--tx")) for word in words)
+    return ["-p", "xdist", *words] if has_workers else words
 
 
 def until(condition, what, timeout=120):

@@ -204,11 +204,12 @@ def test_an_input_to_a_sensitive_variable_is_masked(one_tf, live):
         ({"it2": ""}, 'Did you mean ".*it2"'),
     ],
 )
-def test_a_unit_that_cannot_be_read_is_refused_with_the_cause(one_tf, live, units, message):
+def test_a_unit_that_cannot_be_read_is_refused_with_the_cause(live, units, message):
     for name, rest in units.items():
         live.unit(name, rest)
-    with pytest.raises(UsageError, match=message):
-        one_tf.terragrunt(live.folder / "it")
+    # In a harness that has had a unit of this name, it would get another.
+    with Harness(engine=tools.TERRAFORM) as own, pytest.raises(UsageError, match=message):
+        own.terragrunt(live.folder / "it")
 
 
 def test_other_mistakes_say_what_to_do(one_tf, live):
