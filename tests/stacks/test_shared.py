@@ -66,17 +66,13 @@ def once(project, log):
     assert project.workspaces() == []
 
 
-def test_applied_and_destroyed_once_under_four_workers(project):
+def test_applied_and_destroyed_once_under_four_workers_while_the_appliers_service_is_up(project):
     project.write({"conftest.py": CONFTEST, "logged/main.tf": LOGGED, "test_it.py": USERS})
-    passed(project.pytest("-n", "4"), 8)
-    once(project, (project.folder / "log").read_text().split())
+    applier = project.folder / "applier"
+    passed(project.pytest("-n", "4", env={"ON_CREATE": f"{ON_WORKER % 'print(worker.pid)'} > {applier}"}), 8)
+    once(project, log := (project.folder / "log").read_text().split())
     assert list(project.home.glob("runs/*/*")) == []
-
-
-def test_the_appliers_service_is_up_until_the_stack_is_destroyed(one_project, run):
-    result, log = run("-n", "2", env={"ON_CREATE": f"{ON_WORKER % 'print(worker.pid)'} > {one_project.folder}/applier"})
-    passed(result, 8)
-    assert log.index("-net") < log.index(f"service-stops-{(one_project.folder / 'applier').read_text().strip()}")
+    assert log.index("-net") < log.index(f"service-stops-{applier.read_text().strip()}")
 
 
 CRASH_AFTER_APPLY = """
