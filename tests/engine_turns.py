@@ -6,6 +6,9 @@ import pytest
 
 _ENGINE_FIXTURES = {"tf", "engine_path"}
 
+# For a test that uses `tf`, of something that the harness decides without asking the engine.
+on_one_engine = pytest.mark.parametrize("tf", ["terraform@1.15.5"], indirect=True, scope="session")
+
 
 def pytest_addoption(parser):
     parser.addoption("--every-engine", action="store_true", help="run the tests marked alternate on every engine")

@@ -7,6 +7,7 @@ import pytest
 from pytest_tfharness import Harness, OutputUnavailable, TerraformError, UsageError
 from pytest_tfharness.model.state import empty_state, parse_state
 from tests.config.folders import write
+from tests.engine_turns import on_one_engine
 from tests.stack_texts import FILE, PET
 
 PETS = 'resource "random_pet" "a" {}\nresource "random_pet" "b" {}\noutput "b" { value = random_pet.b.id }\n'
@@ -44,17 +45,20 @@ def test_teardown_gets_a_variable_that_only_the_environments_flags_gave(tf, tmp_
     assert not (tmp_path / "made").exists()
 
 
+@on_one_engine
 def test_a_shared_stack_cannot_change_its_named_workspace(tf):
     with pytest.raises(UsageError, match="read-only"):
         tf.shared("fixed", hcl=PETS).run("workspace", "new", "other")
 
 
+@on_one_engine
 def test_a_shared_stack_has_one_definition(tf):
     tf.shared("defined", hcl=PETS)
     with pytest.raises(UsageError, match="different destroy_imported"):
         tf.shared("defined", hcl=PETS, destroy_imported=True)
 
 
+@on_one_engine
 def test_results_are_a_whole_mapping(tf):
     results = tf.apply_all(tf.workspace(hcl=PETS, name="net"))
     assert ("net" in results, "other" in results, results.get("net").ok, results.get("other")) == (
@@ -85,6 +89,7 @@ def test_a_plan_started_in_the_background_can_be_read_and_applied(tf):
         failing.plan()
 
 
+@on_one_engine
 def test_a_harness_can_be_closed(tf, tmp_path):
     own = Harness(engine=tf.engine.path)
     own.workspace(hcl=FILE, vars={"path": tmp_path / "made"}).apply()
@@ -121,6 +126,7 @@ def test_a_variable_that_an_upgrade_drops_is_not_taken_up_again(tf, tmp_path, st
     assert len(ws.state) == (0 if step == "destroy" else 2)
 
 
+@on_one_engine
 def test_reading_states_in_many_threads_leaves_the_garbage_collector_on(tf):
     def read():
         for _ in range(2000):

@@ -24,13 +24,6 @@ resource "random_pet" "second" {
 """
 
 
-@pytest.fixture
-def one_tf():
-    """For what does not depend on the engine."""
-    with Harness(engine=tools.TERRAFORM) as tf:
-        yield tf
-
-
 def changes(provider):
     return [(call.action, call.resource_type) for call in provider.calls if call.method == "ApplyResourceChange"]
 

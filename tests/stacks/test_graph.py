@@ -1,6 +1,7 @@
 import pytest
 
 from pytest_tfharness import Harness, OutputUnavailable, TerraformError, UsageError
+from tests.engine_turns import on_one_engine
 from tests.stack_texts import ECHO, PET, logged
 
 
@@ -11,6 +12,7 @@ def reason(look_up):
     return unavailable.value.reason
 
 
+@on_one_engine
 def test_a_stack_waits_only_for_its_own_dependencies(tf):
     slow, quick = tf.workspace(hcl=PET), tf.workspace(hcl=PET)
     after_quick = tf.workspace(hcl=ECHO, vars={"value": {"deep": [quick.ref("name")]}})
@@ -25,11 +27,13 @@ def test_a_stack_waits_only_for_its_own_dependencies(tf):
     assert applied.value[slow].ended > applied.value[quick].ended
 
 
+@on_one_engine
 def test_jobs_limits_how_many_run(tf):
     first, second = tf.apply_all(tf.workspace(hcl=PET), tf.workspace(hcl=PET), jobs=1).values()
     tf.assert_no_overlap(first, second)
 
 
+@on_one_engine
 def test_a_failure_stops_its_dependents_and_no_others(tf, tmp_path):
     log = tmp_path / "log"
     broken = logged(tf, log, "broken", command="false")
@@ -45,6 +49,7 @@ def test_a_failure_stops_its_dependents_and_no_others(tf, tmp_path):
     assert log.read_text() == "+other\n"
 
 
+@on_one_engine
 def test_teardown_is_in_reverse_dependency_order_and_parallel(tf, tmp_path):
     # Each of the two can only be destroyed while the other is being destroyed.
     meeting = """
@@ -66,12 +71,14 @@ def test_teardown_is_in_reverse_dependency_order_and_parallel(tf, tmp_path):
     assert (tmp_path / "log").read_text().split() == ["+base", "--", "--", "-base"]
 
 
+@on_one_engine
 def test_closing_a_stack_takes_its_dependents_first(tf, tmp_path):
     with logged(tf, tmp_path / "log", "net") as net:
         tf.apply_all(logged(tf, tmp_path / "log", "app", net.ref("name")))
     assert (tmp_path / "log").read_text().split() == ["+net", "+app", "-app", "-net"]
 
 
+@on_one_engine
 def test_a_cycle_and_an_undeclared_output_are_refused_before_anything_is_applied(tf):
     free = tf.workspace(hcl=PET)
     a = tf.workspace(hcl=ECHO, name="a")
@@ -117,6 +124,7 @@ def test_a_stack_can_be_destroyed_after_the_one_that_fed_it(tf, tmp_path):
     assert app.destroy().ok
 
 
+@on_one_engine
 def test_a_reference_is_not_text(tf):
     with pytest.raises(UsageError, match="has no value yet"):
         f"prefix-{tf.workspace(hcl=PET).ref('name')}"

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from pytest_tfharness import Harness, UsageError
+from tests.engine_turns import on_one_engine
 from tests.project import passed, until
 from tests.stack_texts import LOGGED, PET
 
@@ -66,6 +67,7 @@ def once(project, log):
     assert project.workspaces() == []
 
 
+@on_one_engine
 def test_applied_and_destroyed_once_under_four_workers_while_the_appliers_service_is_up(project):
     project.write({"conftest.py": CONFTEST, "logged/main.tf": LOGGED, "test_it.py": USERS})
     applier = project.folder / "applier"
@@ -132,6 +134,7 @@ def test_a_failed_apply_fails_each_user_with_the_same_cause_and_is_not_run_again
     assert [word for word in log if not word.startswith("service")] == ["attempt", "-net"]
 
 
+@on_one_engine
 def test_a_shared_stack_is_read_only_and_has_one_definition(tf):
     with Harness(engine=tf.engine.path) as own:
         pet = own.shared("pet", hcl=PET, vars={"length": 3})

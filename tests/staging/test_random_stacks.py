@@ -6,6 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -16,8 +17,8 @@ from pytest_tfharness.staging.listing import Size
 from pytest_tfharness.staging.making import stage
 from pytest_tfharness.staging.spares import recycle
 from pytest_tfharness.staging.widening import widen
-from tests import tools
 from tests.config.folders import call, run, write
+from tests.relay.rig import binary_of
 from tests.staging.projects import RUNS, commit, let_settle, output, shell, survey
 
 FOLDERS = ["src", "src/lib", "My Docs", "node_modules/x", ".venv", "envs/é"]
@@ -25,6 +26,7 @@ FILES = st.builds("{}/{}".format, st.sampled_from(FOLDERS), st.sampled_from(["a.
 LITERAL_ROUTES = ["literal", "module", "link"]
 ROUTES = [*LITERAL_ROUTES, "local", "dirname", "variable", "format"]
 NATIVE_ACTIONS = ["file", "fileset", "archive", "local_file"]
+PROVIDERS = ["archive", "external", "local"]
 COMMANDS = {
     "append": 'echo more >> "$P"',
     "delete": 'rm -f "$P"',
@@ -114,10 +116,18 @@ def make_repository(top, project):
     return commit(top)
 
 
-def outcome(engine, root, project, variables):
+@pytest.fixture(scope="module")
+def cli_config(tmp_path_factory):
+    """With overrides, the engine does not hash each provider for every command."""
+    overrides = "".join(f'"hashicorp/{name}" = "{Path(binary_of(name)).parent}"\n' for name in PROVIDERS)
+    text = f"provider_installation {{\ndev_overrides {{\n{overrides}}}\n}}\n"
+    return str(write(tmp_path_factory.mktemp("cli"), {"cli.tfrc": text}) / "cli.tfrc")
+
+
+def outcome(engine, cli_config, root, project, variables):
     """The outputs, what the commands printed, and what became of each file that a step names."""
-    run(engine, root, "init", f"-plugin-dir={tools.MIRROR}")
-    run(engine, root, "apply", "-auto-approve", f"-var=top={variables['top']}")
+    run(engine, root, "get")
+    run(engine, root, "apply", "-auto-approve", f"-var=top={variables['top']}", TF_CLI_CONFIG_FILE=cli_config)
     outputs = json.loads((root / "terraform.tfstate").read_text())["outputs"]
     top = root / os.path.relpath(".", project["stack"])
     written = [top / target for action, _, target in project["steps"] if action not in ("fileset", "archive")]
@@ -131,7 +141,7 @@ def outcome(engine, root, project, variables):
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 @given(project=projects())
-def test_a_copy_behaves_as_cp_would(engine_path, tmp_path, monkeypatch, project):
+def test_a_copy_behaves_as_cp_would(engine_path, cli_config, tmp_path, monkeypatch, project):
     monkeypatch.setattr(spares, "_WORTH_KEEPING", Size(0, 0))
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
     top, stack, home = folder / "theirs/repo", project["stack"], Home(folder / "runs", folder / "cache")
@@ -140,7 +150,7 @@ def test_a_copy_behaves_as_cp_would(engine_path, tmp_path, monkeypatch, project)
     shell(folder, "mv theirs saved; cp -a saved theirs; git -C theirs/repo status")
     uses_variable = any(route == "variable" for _, route, _ in project["steps"])
     variables = {"top": os.path.relpath(".", stack) if uses_variable else "unused"}
-    expected = outcome(engine_path, top / stack, project, variables)
+    expected = outcome(engine_path, cli_config, top / stack, project, variables)
     shell(folder, "rm -rf theirs; mv saved theirs")
     before = survey(top)
 
@@ -149,7 +159,7 @@ def test_a_copy_behaves_as_cp_would(engine_path, tmp_path, monkeypatch, project)
     recycle(used.tree, home)
     staged = stage(top / stack, home.runs / "tree", tofu=engine_path.name == "tofu", home=home)
     staged = widen(staged, given_texts(variables))
-    assert outcome(engine_path, staged.root, project, variables) == expected
+    assert outcome(engine_path, cli_config, staged.root, project, variables) == expected
     assert survey(top) == before
 
 

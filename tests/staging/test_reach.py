@@ -14,6 +14,7 @@ from pytest_tfharness.staging.listing import Size
 from pytest_tfharness.staging.making import stage
 from pytest_tfharness.staging.widening import widen
 from tests.config.folders import ITEM, call, write
+from tests.engine_turns import on_one_engine
 from tests.staging.projects import RUNS, many, output, provisioner, shell, survey
 
 FILE = 'resource "local_file" "it" {\n content = "test"\n filename = %s\n}\n'
@@ -36,6 +37,7 @@ TARGETS = {"computed name": "api.zip", "computed suffix": "kubeconfig_api", "spa
 
 
 @pytest.mark.parametrize("case", WRITERS)
+@on_one_engine
 def test_a_stack_that_writes_beside_itself_changes_only_the_copy(tf, repo, case):
     names = ["src/app.py", "build/api.zip", "api.zip", "kubeconfig_api", "My Docs/out.txt"]
     write(repo, dict.fromkeys(names, "theirs") | many("build/deps", 600) | {"infra/main.tf": WRITERS[case]})

@@ -7,6 +7,7 @@ import pytest
 
 from pytest_tfharness import CleanupFailed, TerraformError, UsageError
 from tests.config.folders import write
+from tests.engine_turns import on_one_engine
 from tests.repositories import commit
 from tests.stack_texts import FILE, PET
 
@@ -126,6 +127,7 @@ def test_a_scratch_import_destroys_nothing(tf, tmp_path):
         ("prod.tfvars", "{relative}/app/"),
     ],
 )
+@on_one_engine
 def test_a_variables_file_belongs_to_the_version_in_the_copy(tf, tmp_path, name, way):
     def at_v1(*names):
         start = way.format(folder=tmp_path, relative=os.path.relpath(tmp_path, Path(__file__).parent))
@@ -148,6 +150,7 @@ def test_a_variables_file_belongs_to_the_version_in_the_copy(tf, tmp_path, name,
         at_v1("nowhere.tfvars").plan()
 
 
+@on_one_engine
 def test_a_variables_file_keeps_its_place_and_the_tests_own_is_todays(tf, tmp_path):
     stack = 'variable "size" {}\noutput "it" { value = var.size }'
     write(tmp_path, {"a/main.tf": stack, "b/main.tf": stack, "outside.tfvars": 'size = "old"'})

@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from pytest_tfharness import CleanupFailed, Harness, TerraformError, UsageError
+from tests.engine_turns import on_one_engine
 from tests.stack_texts import BY_ID, FILE, PET, logged
 
 
@@ -12,6 +13,7 @@ def made(tmp_path):
     return tmp_path / "made"
 
 
+@on_one_engine
 def test_workspaces_are_destroyed_in_reverse(tf, tmp_path):
     log = tmp_path / "log"
     with Harness(engine=tf.engine.path) as own:
@@ -276,6 +278,7 @@ def test_what_cannot_be_destroyed_is_listed_and_kept_with_what_it_needs(apart, t
     assert made.exists()
 
 
+@on_one_engine
 def test_a_failed_teardown_holds_back_only_the_stack_whose_output_it_was_given_by_hand(apart, tmp_path):
     stack = FILE + 'output "file" { value = local_file.it.filename }'
     used, unused = (apart.workspace(hcl=stack, vars={"path": tmp_path / name}, name=name) for name in ("é", "other"))
