@@ -35,11 +35,11 @@ class Forks:
     """Two parents take turns, so that one run and the next differ in their hash seeds, as real ones do."""
 
     def __init__(self):
-        self._env = dict(os.environ)
+        self._python, self._env = sys.executable, dict(os.environ)
         self._parents = collections.deque()
 
     def can_have(self, env):
-        return read_at_startup(env) == read_at_startup(self._env)
+        return sys.executable == self._python and read_at_startup(env) == read_at_startup(self._env)
 
     def run(self, module, args, cwd, env, log):
         """Returns the exit code."""
@@ -60,7 +60,7 @@ class Forks:
             parent.communicate()
 
     def _start_parent(self):
-        command = [sys.executable, "-P", __file__]
+        command = [self._python, "-P", __file__]
         return subprocess.Popen(command, env=self._env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 

@@ -73,9 +73,9 @@ class Project:
         return self._run("pytest_tfharness", args, env)
 
     def _run(self, module, args, env):
-        """A run that chooses its own plugins, or sets what Python reads as it starts, gets a new interpreter."""
+        """A run that finds every plugin, or sets what Python reads as it starts, gets a new interpreter."""
         whole = self._environment(env)
-        if not (self._forks and self._forks.can_have(whole) and whole.items() >= _NEEDED_PLUGINS.items()):
+        if not (self._forks and self._forks.can_have(whole) and "PYTEST_DISABLE_PLUGIN_AUTOLOAD" in whole):
             return self.finish(self.start(module, *args, env=env))
         words, log = _words(module, args), next(self._logs)
         code = self._forks.run(module, words, self.folder, whole, log)
