@@ -11,7 +11,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import attribute_path, respell
 from pytest_tfharness.model.errors import MissingKey, UsageError, suggest
 from pytest_tfharness.model.secrets import ALL, Secrets
-from pytest_tfharness.model.values import UNKNOWN, Attributes, Steps, marked_paths, marked_values, unknown_paths
+from pytest_tfharness.model.values import UNKNOWN, Attributes, Steps, marked_paths, marked_values, paths_to
 
 ABSENT = object()
 _MOST_RESOURCES, _MOST_ATTRIBUTES, _WIDEST_VALUE = 20, 12, 80
@@ -61,7 +61,7 @@ class Change:
         while depth < len(path) and value is not UNKNOWN:
             value = self._step_into(value, path[:depth], path[depth])
             depth += 1
-        if unknown := [self._shown(at) for at in unknown_paths(value, path[:depth])]:
+        if unknown := [self._shown(at) for at in paths_to(UNKNOWN, value, path[:depth])]:
             asked, places = attribute_path(path), list(dict.fromkeys(unknown))
             message = f"{self.address}{'.' if asked else ''}{asked} is not known until apply."
             if places != [asked]:

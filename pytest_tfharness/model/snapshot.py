@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
@@ -77,12 +78,6 @@ def snapshot_of(changes: Sequence[Change], ignore: Ignore, scrubber: Scrubber) -
     }
 
 
-def _mark_of(marks: Any, step: Any) -> Any:
-    if isinstance(marks, list):
-        return marks[step] if isinstance(step, int) and step < len(marks) else None
-    return marks.get(step) if isinstance(marks, dict) else None
-
-
 @dataclass(frozen=True)
 class _Entry:
     change: Change
@@ -93,7 +88,7 @@ class _Entry:
         change = self.change
         data: dict[str, Any] = {"action": change.action}
         if change.action not in ("delete", "forget", "no-op") and not self.ignore.covers(change, ()):
-            data["after"] = self._value(self._after(), sensitive_marks(change)[1], ())
+            data["after"] = self._value(self._after(), ())
         if change.importing:
             data["importing"] = True
         if change.previous_address:
@@ -116,26 +111,28 @@ class _Entry:
         inner = (self.scrubber.text(step) if isinstance(step, str) else step for step in at[1:])
         return attribute_path((*at[:1], *inner))
 
-    def _value(self, value: Any, marks: Any, at: Steps) -> Any:
+    @cached_property
+    def _sensitive_after(self) -> set[Steps]:
+        return set(marked_paths(sensitive_marks(self.change)[1]))
+
+    def _value(self, value: Any, at: Steps) -> Any:
         if value is UNKNOWN:
             return str(UNKNOWN)
         if value is None:
             return None
-        if marks is True:
+        if at in self._sensitive_after:
             return MASK
         if isinstance(value, dict):
             # A resource's own attribute names come from the schema. Any other key may have been computed.
             rename = str if self.change.type and not at else self.scrubber.text
             return _sorted(
-                (rename(key), self._value(item, _mark_of(marks, key), (*at, key)))
+                (rename(key), self._value(item, (*at, key)))
                 for key, item in value.items()
                 if not self.ignore.covers(self.change, (*at, key))
             )
         if isinstance(value, list):
             return [
-                "(ignored)"
-                if self.ignore.covers(self.change, (*at, index))
-                else self._value(item, _mark_of(marks, index), (*at, index))
+                "(ignored)" if self.ignore.covers(self.change, (*at, index)) else self._value(item, (*at, index))
                 for index, item in enumerate(value)
             ]
         if isinstance(value, str):

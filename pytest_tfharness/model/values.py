@@ -58,13 +58,18 @@ def no_attribute(owner: str, name: str, known: Iterable[str]) -> MissingKey:
     return MissingKey(f'{owner} has no attribute "{name}".{suggest(str(name), known)}')
 
 
-def marked_paths(marks: Any, at: Steps = ()) -> Iterator[Steps]:
-    """The places that one of a plan's `*_sensitive` structures marks."""
-    if marks is True:
+def paths_to(wanted: object, value: Any, at: Steps = ()) -> Iterator[Steps]:
+    """The path of each place in `value` that holds the very object `wanted`, such as `UNKNOWN`."""
+    if value is wanted:
         yield at
-    elif isinstance(marks, dict | list):
-        for step, mark in marks.items() if isinstance(marks, dict) else enumerate(marks):
-            yield from marked_paths(mark, (*at, step))
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from paths_to(wanted, item, (*at, step))
+
+
+def marked_paths(marks: Any) -> Iterator[Steps]:
+    """The places that one of a plan's `*_sensitive` structures marks."""
+    return paths_to(True, marks)
 
 
 def marked_values(value: Any, marks: Any) -> Iterator[Any]:
@@ -77,14 +82,6 @@ def marked_values(value: Any, marks: Any) -> Iterator[Any]:
     elif isinstance(marks, list) and isinstance(value, list):
         for item, mark in zip(value, marks, strict=False):
             yield from marked_values(item, mark)
-
-
-def unknown_paths(value: Any, at: Steps = ()) -> Iterator[Steps]:
-    if value is UNKNOWN:
-        yield at
-    elif isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from unknown_paths(item, (*at, step))
 
 
 def loads(text: str | bytes) -> Any:

@@ -13,8 +13,7 @@ from pytest_tfharness.model.changes import describe, differences, is_real
 from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.diagnostics import Diagnostic, render
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.model.expressions import Expressions
-from pytest_tfharness.model.ignoring import Ignore, not_ignored
+from pytest_tfharness.model.ignoring import Expressions, Ignore, not_ignored
 from pytest_tfharness.model.plan import Plan, drifted, pending
 from pytest_tfharness.model.result import Result, TerraformError
 from pytest_tfharness.model.secrets import Secrets
