@@ -28,7 +28,7 @@ class CliConfig:
     has_installation: bool
     dev_overrides: Mapping[str, str]
     """Source address, as the user spelt it, to folder."""
-    implied_mirrors: tuple[Path, ...] = ()
+    implied_mirrors: tuple[Path, ...]
     """The folders that the engine searches for providers when there is no `provider_installation`."""
 
 

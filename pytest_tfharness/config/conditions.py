@@ -21,9 +21,17 @@ _KINDS = {
 
 
 def rules_behind(tree: ModuleTree, diagnostic: Diagnostic) -> list[tuple[Item, Part]]:
-    """The rule whose failure it reports. There are several if it could be any of them, and none for another error."""
-    place = _place(tree, diagnostic)
-    return with_message(_rules_at(tree, *place[:3]), place[3]) if place else []
+    """The rule whose failure the diagnostic reports, or several if it could be any of them.
+
+    There are none for another kind of error. A condition that cannot be evaluated has not failed.
+    """
+    if diagnostic.summary == "Invalid value for variable" and (found := _VALIDATION.match(diagnostic.detail)):
+        message, file, line = found.groups()
+        return with_message(_rules_at(tree, tree.file_named(file), int(line), "validation"), message)
+    if diagnostic.summary in _KINDS and diagnostic.file and diagnostic.line:
+        rules = _rules_at(tree, tree.file_named(diagnostic.file), diagnostic.line, _KINDS[diagnostic.summary])
+        return with_message(rules, diagnostic.detail)
+    return []
 
 
 def with_message(rules: list[tuple[Item, Part]], message: str) -> list[tuple[Item, Part]]:
@@ -33,15 +41,6 @@ def with_message(rules: list[tuple[Item, Part]], message: str) -> list[tuple[Ite
 
 def rules_of(item: Item | None) -> list[tuple[Item, Part]]:
     return [(item, rule) for rule in item.of_kind(*RULES)] if item else []
-
-
-def _place(tree: ModuleTree, diagnostic: Diagnostic) -> tuple[Path, int, str, str] | None:
-    """The file, line and kind of the rule that failed, and its message. A condition that is in error has not failed."""
-    if diagnostic.summary == "Invalid value for variable" and (found := _VALIDATION.match(diagnostic.detail)):
-        return tree.file_named(found[2]), int(found[3]), "validation", found[1]
-    if diagnostic.summary in _KINDS and diagnostic.file and diagnostic.line:
-        return tree.file_named(diagnostic.file), diagnostic.line, _KINDS[diagnostic.summary], diagnostic.detail
-    return None
 
 
 def _rules_at(tree: ModuleTree, file: Path, line: int, kind: str) -> list[tuple[Item, Part]]:

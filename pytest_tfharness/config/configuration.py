@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_tfharness.config.companions import Companions, read_companions
 from pytest_tfharness.config.files import as_file_name
 from pytest_tfharness.config.module import Module, ModuleCall, read_module
 from pytest_tfharness.config.requirements import find_requirements
 from pytest_tfharness.config.syntax import Block, is_literal, plain
+from pytest_tfharness.config.testfiles import TestFiles, read_test_files
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.values import digest
@@ -73,14 +73,14 @@ class Configuration:
     modules: Sequence[Module] = field(repr=False)
     called: Mapping[str, Module] = field(repr=False)
     """Each module by the start of its addresses: "" for the root, and such as "module.a." for another."""
-    companions: Companions = field(repr=False)
+    test_files: TestFiles = field(repr=False)
 
     def folder_of(self, module: Module) -> Path:
         return next(folder for folder, other in zip(self.folders, self.modules, strict=True) if other is module)
 
     def test_declarations(self) -> list[Declaration]:
         """The variables that a test file can set: those of any module, and its own."""
-        own = Module(tuple(block for block in self.companions.blocks("variable") if block.labels), ())
+        own = Module(tuple(block for block in self.test_files.blocks("variable") if block.labels), ())
         return [found for module in (*self.modules, own) for found in declarations(module, "variable").values()]
 
 
@@ -97,15 +97,15 @@ def read_configuration(
     `tests` is the folder of its test files, or None for an engine that reads none.
     """
     data = data or root / ".terraform"
-    companions = read_companions(root, tests) if tests else Companions()
-    graph = _Graph(root, data, tofu, origin, companions.helpers)
+    test_files = read_test_files(root, tests) if tests else TestFiles()
+    graph = _Graph(root, data, tofu, origin, test_files.helpers)
     modules = list(graph.modules.values())
     main = modules[0]
     # OpenTofu needs each provider that a test file has a block for, even if no module uses it.
-    in_tests = tuple(block for block in companions.blocks("provider") if block.labels and tofu)
+    in_tests = tuple(block for block in test_files.blocks("provider") if block.labels and tofu)
     required = find_requirements([replace(main, blocks=main.blocks + in_tests), *modules[1:]], tofu=tofu)
     backends = main.settings("backend", "cloud")
-    calls = [*companions.helpers, *(call for module in modules for call in module.calls())]
+    calls = [*test_files.helpers, *(call for module in modules for call in module.calls())]
     return Configuration(
         root=root,
         data=data,
@@ -124,9 +124,9 @@ def read_configuration(
         types=required.types,
         providers_digest=digest([list(required.names), sorted(required.constraints)]),
         configured_once=required.configured_once,
-        words=companions.words.union(*(document.words for module in modules for document in module.documents)),
+        words=test_files.words.union(*(document.words for module in modules for document in module.documents)),
         imports={
-            ("" if module is main else "*.") + _without_index(block.reference("to")): _literal_text(block.value("id"))
+            ("" if module is main else "*.") + _without_index(block.reference("to")): block.literal_text("id") or ""
             for module in modules
             for block in module.all("import")
         },
@@ -135,7 +135,7 @@ def read_configuration(
         runs_engine=any(_ENGINE_COMMAND.search(text) for module in modules for text in _commands(module)),
         modules=modules,
         called=graph.called,
-        companions=companions,
+        test_files=test_files,
     )
 
 
@@ -230,10 +230,6 @@ def _without_index(reference: str) -> str:
     while (shorter := re.sub(r"\[[^\[\]]*\]", "", text)) != text:
         text = shorter
     return text if re.fullmatch(r"[\w.-]+", text) else "*"
-
-
-def _literal_text(value: object) -> str:
-    return value if isinstance(value, str) and "${" not in value else ""
 
 
 def _is_set(block: Block, name: str) -> bool:

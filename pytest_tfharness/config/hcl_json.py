@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from pytest_tfharness.config.syntax import Attribute, Block, InvalidSyntax, Lines, Span
+from pytest_tfharness.config.syntax import LABEL_COUNTS, Attribute, Block, InvalidSyntax, Lines, Span
 
 _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]|[\w.+-]+')
 
@@ -16,11 +16,7 @@ _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]|[\w.+-]+')
 _NESTED: Mapping[str, Mapping[str, int]] = {
     "test": {"run": 1, "provider": 1, "variable": 1, "variables": 0, "override_module": 0},
     "run": {"module": 0, "variables": 0, "assert": 0, "override_module": 0, "plan_options": 0},
-    "configuration": {
-        **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
-        **dict.fromkeys(("module", "variable", "output", "provider", "check"), 1),
-        **dict.fromkeys(("terraform", "import", "moved", "removed", "locals"), 0),
-    },
+    "configuration": {**LABEL_COUNTS, "terraform": 0, "import": 0, "moved": 0, "removed": 0, "locals": 0},
     "terraform": {"backend": 1, "cloud": 0, "required_providers": 0, "encryption": 0},
     "resource": {"lifecycle": 0, "provisioner": 1},
     "removed": {"lifecycle": 0, "provisioner": 1},

@@ -9,12 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_tfharness.config import files
-from pytest_tfharness.config.syntax import Block, is_literal
-
-_LABELS = {
-    **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
-    **dict.fromkeys(("module", "variable", "output", "provider", "check"), 1),
-}
+from pytest_tfharness.config.syntax import LABEL_COUNTS, Block, is_literal
 
 _ABSOLUTE = re.compile(r"(?:file::)?(?:file://[^/]*)?(/[^?\0]*)(?:\?.*)?", re.DOTALL)
 
@@ -38,7 +33,7 @@ class ModuleCall:
     @classmethod
     def of(cls, name: str, block: Block) -> ModuleCall:
         source = block.reference("source")
-        literal = isinstance(block.value("source"), str) and "${" not in source
+        literal = block.literal_text("source") is not None
         local = literal and source.startswith(("./", "../", ".\\", "..\\"))
         path = files.as_file_name(source.replace("\\", "/").replace("\0", "?")) if local else None
         version = block.reference("version")
@@ -87,7 +82,7 @@ def read_module(
         documents.append(document)
         overrides = files.is_override(name)
         for block in document.body.blocks:
-            if len(block.labels) != _LABELS.get(block.type, 0):
+            if len(block.labels) != LABEL_COUNTS.get(block.type, 0):
                 continue
             key = (block.type, *block.labels, block.reference("alias") if block.type == "provider" else "")
             if overrides and block.labels and key in positions:

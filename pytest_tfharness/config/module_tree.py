@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from pytest_tfharness.config.configuration import installed_modules
 from pytest_tfharness.config.files import as_file_name, data_folder
 from pytest_tfharness.config.module import ModuleCall
-from pytest_tfharness.config.outline import Item, read_items
+from pytest_tfharness.config.outline import Item, files_read, merged, read_pieces
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
@@ -35,17 +35,15 @@ class ModuleTree:
         # The engine reports a module that cannot be read.
         with swallowed(UsageError):
             if folder not in self._read:
-                for call in self.calls(folder):
+                for call in (call_of(item) for item in self.items(folder).values() if item.kind == "module"):
                     if call.path is not None and (child := self.folder_of(call, folder, "")):
                         self.read_local(child)
 
     def items(self, folder: Path) -> dict[str, Item]:
+        """The module in `folder`, as this engine reads it, by address."""
         if folder not in self._read:
-            self._read[folder] = read_items(folder, tofu=self.tofu)
+            self._read[folder] = merged({file: read_pieces(file) for file in files_read(folder, tofu=self.tofu)})
         return self._read[folder]
-
-    def calls(self, folder: Path) -> Iterator[ModuleCall]:
-        return (call_of(item) for item in self.items(folder).values() if item.kind == "module")
 
     def folder_of(self, call: ModuleCall, caller: Path, key: str) -> Path | None:
         """`key` names the call in the engine's manifest of modules."""

@@ -9,22 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_tfharness.config import files
-from pytest_tfharness.config.syntax import Attribute, Block, Lines
+from pytest_tfharness.config.syntax import LABEL_COUNTS, Attribute, Block, Lines
 from pytest_tfharness.model.values import digest
 
 RULES = ("validation", "precondition", "postcondition", "assert")
-# For each type of block: how its address starts, and its number of labels.
-_ADDRESSED = {
-    "resource": ((), 2),
-    "data": (("data",), 2),
-    "ephemeral": (("ephemeral",), 2),
-    "action": (("action",), 2),
-    "module": (("module",), 1),
-    "output": (("output",), 1),
-    "variable": (("var",), 1),
-    "check": (("check",), 1),
-    "provider": (("provider",), 1),
-}
+# The address of any other block starts with its type.
+_ADDRESS_STARTS = {"resource": (), "variable": ("var",)}
 _HAVE_INSTANCES = ("resource", "data", "module", "output")
 _FOR_THE_ENGINE = ("lifecycle", "provisioner", "connection")
 
@@ -123,11 +113,6 @@ def read_pieces(file: Path) -> Sequence[Piece]:
     return _pieces(data, file.name)
 
 
-def read_items(folder: Path, *, tofu: bool) -> dict[str, Item]:
-    """A module, as that engine reads it, by address."""
-    return merged({file: read_pieces(file) for file in files_read(folder, tofu=tofu)})
-
-
 def files_read(folder: Path, *, tofu: bool) -> list[Path]:
     names = [name for name in files.names_in(folder) if files.is_configuration(name) and os.path.isfile(folder / name)]
     return [folder / name for name in files.in_reading_order(names, tofu=tofu) if not name.endswith(files.OUR_OVERRIDE)]
@@ -152,8 +137,8 @@ def _pieces(data: bytes, name: str) -> Sequence[Piece]:
     scoped = [inner for block in top if block.type == "check" for inner in block.children("data")]
     pieces = []
     for block in (*top, *scoped):
-        start, labels = _ADDRESSED.get(block.type, ((), -1))
-        if len(block.labels) == labels:
+        if len(block.labels) == LABEL_COUNTS.get(block.type):
+            start = _ADDRESS_STARTS.get(block.type, (block.type,))
             alias = [block.reference("alias")] if block.type == "provider" and block.reference("alias") else []
             address = ".".join([*start, *block.labels, *alias])
             parts = list(_Outline(address, lines, is_json=name.endswith(".json")).parts(block))

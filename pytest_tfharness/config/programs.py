@@ -1,46 +1,15 @@
-"""The parts of a configuration that act beyond its providers: programs, and backends that the engine connects to."""
+"""The parts of a configuration that act beyond its providers: programs, and the key providers of encryption."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.module import Module
-from pytest_tfharness.config.syntax import Block
 
-REMOTE_STATE = "terraform_remote_state"
 # The types of local providers that run a program, or that connect as one might.
 _ACTING_TYPES = ("data.external", "local_command", "data.tls_certificate")
 _LOCAL_KEY_PROVIDERS = ("pbkdf2", "static")
-
-
-@dataclass(frozen=True)
-class RemoteStateBlock:
-    address: str
-    module: Module
-    block: Block
-
-    @property
-    def backend(self) -> str | None:
-        """None if only the engine can work it out."""
-        value = self.block.value("backend")
-        return value if isinstance(value, str) and "${" not in value else None
-
-
-def remote_state_blocks(configuration: Configuration) -> list[RemoteStateBlock]:
-    return [
-        RemoteStateBlock(f"{prefix}data.{REMOTE_STATE}.{block.labels[1]}", module, block)
-        for prefix, module in configuration.called.items()
-        for block in _data_blocks(module)
-        if block.labels[0] == REMOTE_STATE
-    ]
-
-
-def _data_blocks(module: Module) -> list[Block]:
-    scoped = [data for check in module.all("check") for data in check.children("data") if len(data.labels) == 2]
-    return [*module.all("data"), *scoped]
 
 
 def programs_in(configuration: Configuration) -> Iterator[tuple[str, str]]:

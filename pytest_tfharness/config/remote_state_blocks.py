@@ -1,16 +1,45 @@
-"""Override blocks that make a `terraform_remote_state` read the state files which stand for `remote_states=`."""
+"""The `terraform_remote_state` blocks of a stack, and the overrides that point them at what `remote_states=` gives."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.programs import REMOTE_STATE, RemoteStateBlock, remote_state_blocks
-from pytest_tfharness.config.syntax import quote
+from pytest_tfharness.config.module import Module
+from pytest_tfharness.config.syntax import Block, quote
 from pytest_tfharness.model.addresses import parts_of, without_last_key
 from pytest_tfharness.model.errors import UsageError, suggest
+
+REMOTE_STATE = "terraform_remote_state"
+
+
+@dataclass(frozen=True)
+class RemoteStateBlock:
+    address: str
+    module: Module
+    block: Block
+
+    @property
+    def backend(self) -> str | None:
+        """None if only the engine can work it out."""
+        return self.block.literal_text("backend")
+
+
+def remote_state_blocks(configuration: Configuration) -> list[RemoteStateBlock]:
+    return [
+        RemoteStateBlock(f"{prefix}data.{REMOTE_STATE}.{block.labels[1]}", module, block)
+        for prefix, module in configuration.called.items()
+        for block in _data_blocks(module)
+        if block.labels[0] == REMOTE_STATE
+    ]
+
+
+def _data_blocks(module: Module) -> list[Block]:
+    scoped = [data for check in module.all("check") for data in check.children("data") if len(data.labels) == 2]
+    return [*module.all("data"), *scoped]
 
 
 def keys_for(found: RemoteStateBlock, keys: Collection[str]) -> list[str]:

@@ -39,9 +39,7 @@ class RunBlock:
 
     @property
     def key(self) -> str:
-        """That of its `module` block in the engine's manifest of modules."""
-        path = Path(self.file)
-        return ".".join(["test", *path.parent.parts, path.name.rsplit(".", 2)[0], *self.block.labels])
+        return testfiles.helper_key(Path(self.file), self.block)
 
     def root(self, tree: ModuleTree) -> Path | None:
         """The module that it tests."""

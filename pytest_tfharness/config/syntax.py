@@ -9,6 +9,12 @@ from dataclasses import dataclass
 
 Span = tuple[int, int]
 
+# The top-level blocks that have an address, and the number of labels that each takes. The others take none.
+LABEL_COUNTS = {
+    **dict.fromkeys(("resource", "data", "ephemeral", "action"), 2),
+    **dict.fromkeys(("module", "variable", "output", "provider", "check"), 1),
+}
+
 
 class InvalidSyntax(Exception):
     """`reason` never holds text from the file, which may be a secret."""
@@ -66,6 +72,11 @@ class Block:
 
     def reference(self, name: str) -> str:
         return self.attributes[name].reference if name in self.attributes else ""
+
+    def literal_text(self, name: str) -> str | None:
+        """The attribute's string, or None if it is absent, is no string, or only the engine can work it out."""
+        value = self.value(name)
+        return value if isinstance(value, str) and "${" not in value else None
 
 
 class Lines:

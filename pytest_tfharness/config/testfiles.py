@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tfharness.config import files
+from pytest_tfharness.config.module import ModuleCall
 from pytest_tfharness.config.syntax import Block
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError
 
 DEFAULT_FOLDER = "tests"
 _TOFU_SUFFIXES = (".tofutest.hcl", ".tofutest.json")
 SUFFIXES = (".tftest.hcl", ".tftest.json", *_TOFU_SUFFIXES)
+_TEST_MOCK_OR_QUERY = re.compile(r"\.(?:tftest|tofutest|tfquery|tfmock)\.(?:hcl|json)$")
 
 
 def names_read(folder: Path, *, tofu: bool) -> list[str]:
@@ -31,3 +38,53 @@ def runs_in(data: bytes, shown: Path) -> dict[str, Block]:
             raise UsageError(f'{shown}:{run.line}: there is already a run "{run.labels[0]}", at line {first.line}.')
         runs[run.labels[0]] = run
     return runs
+
+
+def helper_key(file: Path, run: Block) -> str:
+    """The key of a run's `module` block in the engine's manifest of modules. `file` is relative to the root module."""
+    return ".".join(["test", *file.parent.parts, file.name.rsplit(".", 2)[0], *run.labels])
+
+
+@dataclass(frozen=True)
+class TestFiles:
+    """What the test, mock and query files beside a root module declare.
+
+    Each of `helpers` is the `module` block of a `run`, named as the engine's manifest of modules names it.
+    """
+
+    helpers: tuple[ModuleCall, ...] = ()
+    words: frozenset[str] = frozenset()
+    bodies: tuple[Block, ...] = ()
+
+    def blocks(self, *types: str) -> list[Block]:
+        """Those at any depth."""
+        return [block for body in self.bodies for block in body.walk() if block.type in types]
+
+    def may_apply_with(self, provider_names: Collection[str]) -> bool:
+        """Whether a test file has a run that applies, and may leave the provider with those local names real."""
+
+        def blocks(body: Block, kind: str) -> list[Block]:
+            return [block for block in body.children(kind) if set(provider_names).intersection(block.labels)]
+
+        return any(
+            any(run.reference("command") != "plan" for run in body.children("run"))
+            and (blocks(body, "provider") or all("alias" in it.attributes for it in blocks(body, "mock_provider")))
+            for body in self.bodies
+        )
+
+
+def read_test_files(root: Path, tests: str) -> TestFiles:
+    helpers: list[ModuleCall] = []
+    words: set[str] = set()
+    bodies = []
+    for folder in dict.fromkeys([".", os.path.normpath(tests)]):
+        for name in sorted(filter(_TEST_MOCK_OR_QUERY.search, files.names_in(root / folder))):
+            path = Path(folder, name)
+            # One that does not parse matters only to the commands that load it, and they report it.
+            with swallowed(UsageError):
+                document = files.parse(files.read_bytes(root / path, path), path)
+                words |= document.words
+                bodies.append(document.body)
+                for run in document.body.children("run"):
+                    helpers += [ModuleCall.of(helper_key(path, run), block) for block in run.children("module")]
+    return TestFiles(tuple(helpers), frozenset(words), tuple(bodies))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pytest_tfharness.config import files, hcl
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.files import as_file_name
 from pytest_tfharness.config.syntax import Expression, InvalidSyntax, is_literal, plain
 from pytest_tfharness.model.errors import UsageError
 
@@ -30,7 +29,7 @@ def given_by_flags(flags: Iterable[tuple[str, str]], configuration: Configuratio
     for flag, text in flags:
         name, _, value = text.partition("=")
         if flag == "var-file":
-            given.update(_assignments(configuration.root / as_file_name(text)))
+            given.update(_assignments(configuration.root / files.as_file_name(text)))
         elif flag == "var" and name in declared:
             given[name] = value if declared[name].textual else _parse(value)
     if computed := [name for name, value in given.items() if name in declared and not is_literal(value)]:

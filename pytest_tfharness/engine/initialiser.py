@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.cli_config import read_cli_config
-from pytest_tfharness.config.companions import read_companions
 from pytest_tfharness.config.configuration import Configuration, read_configuration
 from pytest_tfharness.config.files import data_folder
-from pytest_tfharness.config.testfiles import DEFAULT_FOLDER
+from pytest_tfharness.config.testfiles import DEFAULT_FOLDER, read_test_files
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import mirror as mirrors
 from pytest_tfharness.engine.home import Home, locked, private_folder, remove_tree, write_atomically
@@ -198,7 +197,7 @@ class Initialiser:
             root=self.root,
             env=self.env,
             engine=self.engine,
-            helpers=read_companions(self.root, tests).helpers if tests else (),
+            helpers=read_test_files(self.root, tests).helpers if tests else (),
             settings=read_cli_config(self.env, tofu=is_tofu(self.engine)).text,
             variables_digest=self.variables_digest,
         )

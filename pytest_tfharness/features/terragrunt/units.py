@@ -13,8 +13,7 @@ from typing import Any
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.files import is_state, names_in, small_text
 from pytest_tfharness.config.overrides import set_backend
-from pytest_tfharness.config.programs import remote_state_blocks
-from pytest_tfharness.config.remote_state_blocks import keys_for
+from pytest_tfharness.config.remote_state_blocks import keys_for, remote_state_blocks
 from pytest_tfharness.engine.confinement import why_impossible
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine

@@ -114,5 +114,5 @@ def _needs_plans(run: EngineRun) -> bool:
 def _computes_secrets(configuration: Configuration) -> bool:
     """Whether a test file gives a secret variable a value that only the engine can work out."""
     hidden = {found.name for found in configuration.test_declarations() if found.sensitive or found.ephemeral}
-    given = (block.value(name) for block in configuration.companions.blocks("variables") for name in hidden)
+    given = (block.value(name) for block in configuration.test_files.blocks("variables") for name in hidden)
     return any(plain(value) != value for value in given)

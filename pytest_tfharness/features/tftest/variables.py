@@ -35,7 +35,7 @@ class VariablesOfTests(RunnerHooks):
 
 def _variables_taken(configuration: Configuration) -> set[str]:
     """A test file need not declare one that it uses."""
-    blocks = (block for body in configuration.companions.bodies for block in body.walk())
+    blocks = (block for body in configuration.test_files.bodies for block in body.walk())
     texts = (attribute.text for block in blocks for attribute in block.attributes.values())
     used = {name for text in texts for name in re.findall(r"\bvar\.([\w-]+)", text)}
     return used | {found.name for found in configuration.test_declarations()}
@@ -52,8 +52,8 @@ def learn_test_secrets(
         known, configuration.test_declarations(), [*automatic_tfvars(configuration.root), *files], env
     )
     known.learn([given.get(name) for name in hidden])
-    for block in configuration.companions.blocks("variables"):
+    for block in configuration.test_files.blocks("variables"):
         known.learn([plain(block.value(name)) for name in hidden])
     known.learn_named(given)
     known.learn_named({found.name: found.default for found in configuration.test_declarations()})
-    known.learn_named([argument_values(block) for block in configuration.companions.blocks("provider", "variables")])
+    known.learn_named([argument_values(block) for block in configuration.test_files.blocks("provider", "variables")])

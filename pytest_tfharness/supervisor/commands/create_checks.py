@@ -57,7 +57,7 @@ class Overwrites:
         """The types that this command could overwrite or abandon, with no plan or state in which we would see it."""
         rows = self.rows_in_use(provider, configuration)
         found = {kind for kind in rows if kind.startswith("data.") and spec.configures}
-        if spec.has_own_state and configuration.companions.may_apply_with(configuration.providers.get(provider, ())):
+        if spec.has_own_state and configuration.test_files.may_apply_with(configuration.providers.get(provider, ())):
             protections = facts_of(provider).protections
             found |= rows.keys() | {
                 kind

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from pytest_tfharness.config.configuration import Configuration
-from pytest_tfharness.config.programs import REMOTE_STATE, programs_in, remote_key_providers, remote_state_blocks
-from pytest_tfharness.config.remote_state_blocks import keys_for
+from pytest_tfharness.config.programs import programs_in, remote_key_providers
+from pytest_tfharness.config.remote_state_blocks import REMOTE_STATE, keys_for, remote_state_blocks
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.confinement import Confinement, why_impossible
 from pytest_tfharness.journal.entry import Entry
