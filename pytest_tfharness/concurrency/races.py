@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -57,12 +56,3 @@ def assert_overlap(first: Span, second: Span, *, expected: bool) -> None:
         raise AssertionError(f"the two did not overlap: the {order} ended {-overlap:.3f} s before the other began")
     if not expected and overlap > 0:
         raise AssertionError(f"the two overlapped for {overlap:.3f} s")
-
-
-def assert_rising(serials: Sequence[int], where: str) -> None:
-    """The engine may write one serial twice, so only a fall counts."""
-    if not serials:
-        raise AssertionError(f"{where} held no state, so it has no serials to check")
-    for position, (earlier, later) in enumerate(itertools.pairwise(serials), 2):
-        if later < earlier:
-            raise AssertionError(f"the serial in {where} fell from {earlier} to {later} at snapshot {position}")

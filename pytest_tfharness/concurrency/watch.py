@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 
-from pytest_tfharness.concurrency.races import assert_rising
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.durations import format_duration, parse_duration
 
@@ -85,3 +85,12 @@ class Watch:
             if not self._seen or content != self._seen[-1]:
                 self._seen.append(content)
                 self._changed.notify_all()
+
+
+def assert_rising(serials: Sequence[int], where: str) -> None:
+    """The engine may write one serial twice, so only a fall counts."""
+    if not serials:
+        raise AssertionError(f"{where} held no state, so it has no serials to check")
+    for position, (earlier, later) in enumerate(itertools.pairwise(serials), 2):
+        if later < earlier:
+            raise AssertionError(f"the serial in {where} fell from {earlier} to {later} at snapshot {position}")

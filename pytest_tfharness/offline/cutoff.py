@@ -82,7 +82,7 @@ class Cutoff:
             if home not in self._homes:
                 imitate_home(Path(home).absolute(), imitation := self.new_path())
                 self._homes[home] = imitation
-                self._withheld |= has_credentials(Path(home))
+                self._withheld |= any(os.path.lexists(Path(home, path)) for path in _CREDENTIAL_FILES)
             return self._homes[home]
 
 
@@ -97,10 +97,6 @@ def credentials_in(env: Mapping[str, str], given: Collection[str]) -> set[str]:
         return name not in given and bool(_CREDENTIAL.search(name.upper()) or _URL_WITH_PASSWORD.search(value))
 
     return {name for name, value in env.items() if is_credential(name, value)}
-
-
-def has_credentials(home: Path) -> bool:
-    return any(os.path.lexists(home / path) for path in _CREDENTIAL_FILES)
 
 
 def imitate_home(home: Path, imitation: Path, hidden: Iterable[str] = _CREDENTIAL_FILES) -> None:

@@ -11,11 +11,8 @@ from pytest_tfharness.offline.decision import decide, is_local
 
 def readers_in(entry: Entry, configuration: Configuration | None = None) -> list[str]:
     """As a fingerprint takes them. `configuration` adds what the entry does not have until a command has run."""
-    providers, types, runs_programs = (
-        dict(entry.providers),
-        dict(entry.types),
-        entry.runs_programs or bool(entry.wrapper),
-    )
+    providers, types = dict(entry.providers), dict(entry.types)
+    runs_programs = entry.runs_programs or bool(entry.wrapper)
     if configuration:
         providers |= {address: sorted(names) for address, names in configuration.providers.items()}
         types |= {address: sorted(names) for address, names in configuration.types.items()}

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from pytest_tfharness.model.choices import ALL, Choice, is_type
-from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.errors import UsageError, nearest, suggest
 from pytest_tfharness.offline.decision import ByProvider, Decision, decide, named
 
 ALLOW_PROGRAMS = (
@@ -56,10 +55,10 @@ def require_matches(choices: Sequence[Choice], providers: ByProvider, types: ByP
             if choice.origin == "workspace":
                 kind, known = ("type", used) if is_type(name) else ("provider", set().union(*providers.values()))
                 raise UsageError(f'stack "{stack}" uses no {kind} "{name}" to mock.{suggest(name, known)}')
-            if name.isalnum() and (near := difflib.get_close_matches(name.lower(), similar, 1, 0.75)):
+            if name.isalnum() and (near := nearest(name.lower(), similar, cutoff=0.75)):
                 raise UsageError(
-                    f'--tfh-mock or tf_defaults names "{name}", and stack "{stack}" would run "{near[0]}" for real.'
-                    f'\n  Did you mean "{near[0]}"? If not, give the source address, as in NAMESPACE/{name}.'
+                    f'--tfh-mock or tf_defaults names "{name}", and stack "{stack}" would run "{near}" for real.'
+                    f'\n  Did you mean "{near}"? If not, give the source address, as in NAMESPACE/{name}.'
                 )
 
 

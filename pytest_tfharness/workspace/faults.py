@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pytest_tfharness.client.connection import Client
 from pytest_tfharness.client.operation import SentCommand
-from pytest_tfharness.concurrency.races import assert_rising
+from pytest_tfharness.concurrency.watch import assert_rising
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.model.errors import UsageError, positive, suggest
