@@ -83,7 +83,7 @@ def new(name: str, spec: str | None, settings: Settings, home: Home) -> int:
 
 
 def _pinned_engine(spec: str | None, home: Home) -> tuple[str, str, bool]:
-    """The engine that is here, or with none a recent one, and whether `tfharness install` has it."""
+    """The command and version of the engine here, or else of a recent one, and whether `tfharness install` has it."""
     try:
         engine, _ = find_engine(spec, home)
     except UsageError:

@@ -32,7 +32,7 @@ def option(name: str, flag: str | None) -> tuple[list[str], str]:
 
 
 def _is_path(name: str, value: str) -> bool:
-    """An engine can also be a name, or a container image."""
+    """Whether the value is a path. An engine can also be a name, or a container image."""
     return name == "mirror" or ("/" in value and ":" not in value)
 
 

@@ -199,7 +199,7 @@ class _Supervision:
             self._say(f"{reason}: already stopping, {left} left. A second interrupt could erase the state.")
 
     def _interrupt(self, child: subprocess.Popen[bytes], engines: Sequence[psutil.Process]) -> None:
-        # A wrapper is passed over: a shell would not pass the signal on, and others would add a second one.
+        # A wrapper is not signalled: a shell would not pass the signal on, and others would add a second one.
         for engine in engines:
             if engine not in self._interrupted:
                 self._interrupted.add(engine)

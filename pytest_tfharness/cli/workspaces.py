@@ -35,7 +35,7 @@ class _Found:
     run: RunFolder
     entry: Entry
     live: bool
-    # The refusal of a file of its that a newer release wrote.
+    # If a newer release wrote one of its files, the message that refuses to read it.
     newer: str | None
 
     def describe(self) -> dict[str, Any]:
@@ -209,7 +209,7 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
 
 
 def execute(home: Home, settings: Settings, workspace: str, args: list[str], ignore_environment: bool) -> int:
-    """With the variables that teardown would use, and its state server up. The engine has the terminal."""
+    """Run the engine on the terminal, with the variables that teardown would use and the state server running."""
     sweeper = Sweep(home, settings, supervisor_hooks, ignore_environment=ignore_environment)
     run = next(w.run for w in _select(*_read(home), [workspace]) if w.entry.id == workspace)
     with sweeper.take_over(run) as registry:

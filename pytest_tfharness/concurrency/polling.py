@@ -1,4 +1,4 @@
-"""Waiting for the world to catch up."""
+"""Calling a condition again and again until it is true."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Recording what a file goes through."""
+"""Recording each content that a file has over time."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Watch:
             raise AssertionError(f"{self.path} was seen empty. Its sizes were {sizes[:30]}")
 
     def assert_serials_rose(self) -> None:
-        """Of the contents that are whole states."""
+        """No serial is below the one before, among the contents that are whole states."""
         serials = []
         for content in self.contents:
             with swallowed(ValueError, LookupError, TypeError):

@@ -35,7 +35,7 @@ class CliConfig:
 @dataclass
 class _Block:
     names: tuple[str, ...]
-    """Those of the blocks that hold it, and then its own."""
+    """The names of the blocks that hold it, and then its own."""
     start: int
     """The offset after its opening brace. `end` is the one after its closing brace."""
     end: int = 0
@@ -128,7 +128,7 @@ def _as_hcl(settings: Mapping[str, object]) -> Iterator[str]:
 
 
 def _blocks(text: str) -> Iterator[_Block]:
-    """At any depth, in the order in which they close."""
+    """The blocks at any depth, in the order in which they close."""
     stack = [_Block((), 0)]
     for token in _TOKEN.finditer(text):
         current = stack[-1]

@@ -35,7 +35,7 @@ def rules_behind(tree: ModuleTree, diagnostic: Diagnostic) -> list[tuple[Item, P
 
 
 def with_message(rules: list[tuple[Item, Part]], message: str) -> list[tuple[Item, Part]]:
-    """One of these rules failed. Its message may say which."""
+    """Given that one of these rules failed, those that could have given `message`, or else all of them."""
     return [(item, rule) for item, rule in rules if _could_say(rule, message)] or rules
 
 
@@ -44,7 +44,7 @@ def rules_of(item: Item | None) -> list[tuple[Item, Part]]:
 
 
 def _rules_at(tree: ModuleTree, file: Path, line: int, kind: str) -> list[tuple[Item, Part]]:
-    """In JSON there can be several."""
+    """The rules of that kind that span the line. In JSON there can be several."""
     with swallowed(UsageError):
         return [
             (item, rule)

@@ -185,7 +185,7 @@ class _Graph:
             self._visit(self._locate(self._installed[key]), names, callers, downloaded=True)
 
     def _locate(self, relative: str) -> Path:
-        """Spelt from `root` where that leads to the same place, as the root may be below a link."""
+        """A module's folder. The root may be below a link, so its spelling is kept if that leads to the same place."""
         spelt = os.path.normpath(os.path.join(self._root, relative))
         actual = os.path.normpath(os.path.join(self._real_root, relative))
         return Path(spelt if spelt == actual or os.path.realpath(spelt) == os.path.realpath(actual) else actual)
@@ -225,7 +225,7 @@ def _resources_with(modules: Sequence[Module], child: str, fits: Callable[[Block
 
 
 def _without_index(reference: str) -> str:
-    """An index can be any expression, with brackets and strings of its own."""
+    """The reference without its indexes, each of which can be any expression, with its own brackets and strings."""
     text = re.sub(r'"(?:[^"\\]|\\.)*"|\s', "", reference.removeprefix("${").removesuffix("}"))
     while (shorter := re.sub(r"\[[^\[\]]*\]", "", text)) != text:
         text = shorter

@@ -65,7 +65,7 @@ def in_reading_order(names: Iterable[str], *, tofu: bool) -> list[str]:
 
 
 def names_in(folder: str | Path) -> list[str]:
-    """A missing folder is empty here: the engine's own error names the call that wanted it."""
+    """The names in a folder. A missing one counts as empty, since the engine's error names the call that wanted it."""
     try:
         return os.listdir(folder)
     except (OSError, ValueError):

@@ -61,7 +61,7 @@ def _unescape(match: re.Match[str]) -> str:
 
 
 class _Reader:
-    """Also refuses the common mistakes that the grammar, which ignores line ends, lets through."""
+    """Turns a syntax tree into blocks. It also refuses common mistakes that the grammar, blind to line ends, allows."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -90,7 +90,7 @@ class _Reader:
         return self._unclosed_string(root) or error
 
     def _unclosed_string(self, root: Node) -> InvalidSyntax | None:
-        """The grammar lets such a string run on, and then blames some later line."""
+        """Find a string that is not closed. The grammar lets one run on, and then blames some later line."""
         pending = [root]
         while pending:
             node = pending.pop()

@@ -31,7 +31,7 @@ class ModuleTree:
         return cls(Path(os.path.realpath(root)), data_folder(root, env), is_tofu(engine))
 
     def read_local(self, folder: Path) -> None:
-        """Now, because a test may edit the copy before it asks how a command in the background has ended."""
+        """Read the local modules now, since a test may edit the copy before it asks how a background command ended."""
         # The engine reports a module that cannot be read.
         with swallowed(UsageError):
             if folder not in self._read:
@@ -46,7 +46,7 @@ class ModuleTree:
         return self._read[folder]
 
     def folder_of(self, call: ModuleCall, caller: Path, key: str) -> Path | None:
-        """`key` names the call in the engine's manifest of modules."""
+        """The folder of the called module. `key` names the call in the engine's manifest of modules."""
         if call.path is not None:
             return Path(os.path.realpath(os.path.normpath(caller / call.path)))
         return Path(os.path.realpath(self.root / self._installed[key])) if key in self._installed else None

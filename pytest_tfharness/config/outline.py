@@ -21,7 +21,10 @@ _FOR_THE_ENGINE = ("lifecycle", "provisioner", "connection")
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """`kind` is its type of block. `never_shown` says why no plan can show it, if none can."""
+    """Something that coverage counts: a block that has instances, a condition, or a dynamic block.
+
+    `kind` is its type of block. `never_shown` says why no plan can show it, if none can.
+    """
 
     kind: str
     name: str
@@ -61,7 +64,7 @@ class Item:
 
     @functools.cached_property
     def block(self) -> Block:
-        """As the engine sees it. A nested block in an override replaces all of its type, dynamic or not."""
+        """The block with its overrides merged in. An override's nested block replaces all of its type, even dynamic."""
         first = self.pieces[0][1].block
         attributes, nested = dict(first.attributes), list(first.blocks)
         for _, override in self.pieces[1:]:
@@ -72,7 +75,7 @@ class Item:
 
     @functools.cached_property
     def parts(self) -> list[Part]:
-        """An override adds none but its dynamic blocks."""
+        """The parts that are in force. The only ones that an override adds are its dynamic blocks."""
         in_force = set(map(id, self.block.walk()))
         return [
             part
@@ -107,7 +110,7 @@ def text_of(block: Block, without: Sequence[str] = ()) -> list[object]:
 
 
 def read_pieces(file: Path) -> Sequence[Piece]:
-    """Raises UsageError for a file that cannot be read."""
+    """The file's blocks that have an address. Raises UsageError if it cannot be read."""
     data = files.read_bytes(file, file)
     files.parse(data, file)
     return _pieces(data, file.name)
@@ -119,7 +122,7 @@ def files_read(folder: Path, *, tofu: bool) -> list[Path]:
 
 
 def merged(pieces: Mapping[Path, Sequence[Piece]]) -> dict[str, Item]:
-    """`pieces` has a module's files in the order of reading."""
+    """A module's blocks by address, each with its overrides. `pieces` has its files in the order of reading."""
     items: dict[str, Item] = {}
     for file, found in pieces.items():
         overrides = files.is_override(file.name)

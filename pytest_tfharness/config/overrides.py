@@ -123,7 +123,10 @@ def _teardown_edits(body: Block, *, is_json: bool) -> Iterator[tuple[Span, bytes
 
 
 def snapshot(configuration: Configuration, tree: Path) -> dict[str, str]:
-    """Local modules' input files, and those that they read by name, by path in the tree. A character is a byte."""
+    """The content of local modules' input files, and of the files that they read by name, by path in the tree.
+
+    It is decoded as Latin-1, so that each character stands for one byte.
+    """
     local = [folder for folder in _folders_in(configuration, tree) if not folder.is_relative_to(configuration.data)]
     found = {path: path.read_bytes() for folder in local for path in _inputs(folder)}
     for source, data in list(found.items()):

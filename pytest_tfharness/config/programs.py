@@ -13,7 +13,7 @@ _LOCAL_KEY_PROVIDERS = ("pbkdf2", "static")
 
 
 def programs_in(configuration: Configuration) -> Iterator[tuple[str, str]]:
-    """For each: the address of its provider, which is empty for a provisioner, and its type or its resource."""
+    """For each program: its provider's address and its type, or for a provisioner "" and words that name it."""
     for module in configuration.modules:
         for block in module.all("resource", "removed"):
             if block.children("provisioner"):
@@ -23,7 +23,7 @@ def programs_in(configuration: Configuration) -> Iterator[tuple[str, str]]:
 
 
 def remote_key_providers(configuration: Configuration, env: Mapping[str, str]) -> list[str]:
-    """OpenTofu asks these for the key of an encrypted state, even during `init`."""
+    """The key providers that are not local. OpenTofu asks them for an encrypted state's key, even during `init`."""
     if not configuration.encrypted:
         return []
     blocks = configuration.modules[0].settings("encryption")

@@ -24,7 +24,7 @@ class RemoteStateBlock:
 
     @property
     def backend(self) -> str | None:
-        """None if only the engine can work it out."""
+        """The type of its backend, or None if only the engine can work that out."""
         return self.block.literal_text("backend")
 
 
@@ -43,7 +43,7 @@ def _data_blocks(module: Module) -> list[Block]:
 
 
 def keys_for(found: RemoteStateBlock, keys: Collection[str]) -> list[str]:
-    """Those that mean the block or one of its instances. An address comes after a name, so that it wins."""
+    """The keys that mean the block or one of its instances. An address comes after a name, so that it wins."""
     spellings = (found.block.labels[1], found.address.replace(f"data.{REMOTE_STATE}", REMOTE_STATE), found.address)
     return [key for spelling in spellings for key in keys if without_last_key(key) == spelling]
 
@@ -59,7 +59,7 @@ def require_known(configuration: Configuration, keys: Collection[str], stack: st
 
 
 def redirections(configuration: Configuration, files: Mapping[str, Path]) -> dict[Path, list[str]]:
-    """The blocks, by the folder of their module. `files` has a state file for each key."""
+    """The override blocks, by the folder of their module. `files` has a state file for each key."""
     texts: defaultdict[Path, dict[str, str | None]] = defaultdict(dict)
     for found in remote_state_blocks(configuration):
         chosen = {parts_of(f"type.{key}")[2]: files[key] for key in keys_for(found, files)}
@@ -73,7 +73,7 @@ def redirections(configuration: Configuration, files: Mapping[str, Path]) -> dic
 
 
 def _redirection(found: RemoteStateBlock, files: Mapping[str | int | None, Path]) -> str:
-    """`files` has one for each instance's key, and under None one for any other instance."""
+    """One override block. `files` has a state file for each instance's key, and under None one for any other."""
     rest = quote(str(files[None])) if None in files else ""
     by_key = ", ".join(f"{quote(str(key))} = {quote(str(file))}" for key, file in files.items() if key is not None)
     index = "count.index" if "count" in found.block.attributes else "each.key"

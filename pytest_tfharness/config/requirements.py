@@ -32,7 +32,7 @@ class _Use(NamedTuple):
 
 
 def find_requirements(modules: Sequence[Module], *, tofu: bool) -> Requirements:
-    """`modules` starts with the root."""
+    """The providers that these modules need. The first is the root module."""
     host = TOFU_REGISTRY if tofu else TERRAFORM_REGISTRY
     names: dict[str, set[str]] = {}
     types: dict[str, set[str]] = {}
@@ -81,7 +81,7 @@ def _address(name: str, source: object, host: str) -> str:
 
 
 def _references(module: Module, tofu: bool) -> Iterator[_Use]:
-    """One for each thing that needs a provider."""
+    """A use for each block that needs a provider."""
     scoped = [data for check in module.all("check") for data in check.children("data") if data.labels]
     for block in (*module.all("resource", "data", "ephemeral", "action"), *scoped):
         yield _provider_of(block, block.labels[0])

@@ -19,7 +19,7 @@ _GIVE_VALUES = ("mock_provider", "override_resource", "override_data")
 
 @dataclass(frozen=True)
 class RunBlock:
-    """`file` is named from the root module. `data` is its content, and `body` that parsed."""
+    """`file` is named from the root module. `data` is that file's content, and `body` is its parsed form."""
 
     file: str
     data: bytes
@@ -71,7 +71,7 @@ class RunBlock:
 
 
 def read_run_blocks(root: Path, folder: str | None, *, tofu: bool) -> dict[str, RunBlock]:
-    """By the names that `run_id` gives. `folder` is the `-test-directory`."""
+    """The module's runs, by the names that `run_id` gives. `folder` is the `-test-directory`."""
     runs = {}
     for place in {Path(), Path(folder or testfiles.DEFAULT_FOLDER)}:
         for name in testfiles.names_read(root / place, tofu=tofu):

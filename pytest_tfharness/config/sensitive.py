@@ -20,7 +20,7 @@ def learn_given(*given: object) -> None:
 
 
 def learn_secrets(known: Secrets, configuration: Configuration, files: Sequence[Path], env: Mapping[str, str]) -> None:
-    """A sensitive variable can get its value from places that the test never mentions."""
+    """Learn a stack's secrets from defaults, variables files and the environment, which a test may never mention."""
     _learn_likely(known, env)
     learn_declared(known, configuration.variables.values(), [*automatic_tfvars(configuration.root), *files], env)
     for module in configuration.modules:
@@ -33,7 +33,7 @@ def argument_values(block: Block) -> dict[str, object]:
 
 
 def _learn_likely(known: Secrets, values: object) -> None:
-    """A `TF_VAR_` may hold a whole list or map, in HCL."""
+    """Learn the values whose names suggest a secret, even inside a `TF_VAR_` that holds a list or a map in HCL."""
     known.learn_named(values)
     for name, text in values.items() if isinstance(values, Mapping) else ():
         if isinstance(name, str) and isinstance(text, str) and name.startswith("TF_VAR_") and {"[", "{"} & set(text):
@@ -43,7 +43,7 @@ def _learn_likely(known: Secrets, values: object) -> None:
 def learn_declared(
     known: Secrets, declared: Iterable[Declaration], files: Sequence[Path], env: Mapping[str, str]
 ) -> set[str]:
-    """Returns the names of those that are declared secret."""
+    """Learn the values of the variables that are declared sensitive or ephemeral, and return their names."""
     hidden = set()
     for declaration in declared:
         if declaration.sensitive or declaration.ephemeral:

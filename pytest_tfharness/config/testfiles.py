@@ -21,7 +21,7 @@ _TEST_MOCK_OR_QUERY = re.compile(r"\.(?:tftest|tofutest|tfquery|tfmock)\.(?:hcl|
 
 
 def names_read(folder: Path, *, tofu: bool) -> list[str]:
-    """The test files in `folder` that the engine reads. For OpenTofu, a `tofutest` file hides its `tftest` twin."""
+    """The test files in `folder` that the engine reads. For OpenTofu, a `tofutest` file hides its `tftest` namesake."""
     found = {name for name in files.names_in(folder) if name.endswith(SUFFIXES) and not name.startswith(".")}
     for_tofu = {name for name in found if name.endswith(_TOFU_SUFFIXES)}
     hidden = {".tftest.".join(name.rsplit(".tofutest.", 1)) for name in for_tofu} if tofu else for_tofu
@@ -29,7 +29,7 @@ def names_read(folder: Path, *, tofu: bool) -> list[str]:
 
 
 def runs_in(data: bytes, shown: Path) -> dict[str, Block]:
-    """By name, in the file's order."""
+    """The file's `run` blocks by name, in their order."""
     runs: dict[str, Block] = {}
     for run in files.parse(data, shown).body.children("run"):
         if len(run.labels) != 1:
@@ -57,7 +57,7 @@ class TestFiles:
     bodies: tuple[Block, ...] = ()
 
     def blocks(self, *types: str) -> list[Block]:
-        """Those at any depth."""
+        """The blocks of these types, at any depth."""
         return [block for body in self.bodies for block in body.walk() if block.type in types]
 
     def may_apply_with(self, provider_names: Collection[str]) -> bool:

@@ -28,7 +28,7 @@ def _escape(character: str) -> str:
 
 
 def respell(address: str) -> str:
-    """One spelling for an address: whether a recent character is escaped depends on the engine's age."""
+    """The address in one spelling. Older engines escape recent Unicode characters, and newer ones do not."""
 
     def again(match: re.Match[str]) -> str:
         text = match[0]
@@ -53,7 +53,7 @@ def without_last_key(address: str) -> str:
 
 
 def with_keys_changed(address: str, change: Callable[[str], str]) -> str:
-    """`change` gets the text between the quotes of each string key."""
+    """The address with `change` applied to the text between the quotes of each string key."""
     return _KEY.sub(lambda key: f'["{change(key[0][2:-2])}"]' if key[0][1] == '"' else key[0], address)
 
 
@@ -85,14 +85,17 @@ def covers(outer: str, address: str) -> bool:
 
 
 def matches(pattern: str, address: str) -> bool:
-    """`*` matches any text, and brackets stand for themselves. A pattern without one covers its instances."""
+    """`*` matches any text, and brackets stand for themselves. A pattern without `*` also matches its instances."""
     if "*" not in pattern:
         return covers(pattern, address)
     return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), address, re.DOTALL) is not None
 
 
 def path_pattern(pattern: str) -> re.Pattern[str]:
-    """For `address.attribute`. `*` matches any text, a key that is left out matches any, and `["a"]` is also `.a`."""
+    """Compile a pattern for `address.attribute`.
+
+    `*` matches any text, a key that is left out matches any key, and `["a"]` also matches `.a`.
+    """
     parts = []
     for step in re.findall(rf"{_KEY.pattern}|.", respell(pattern), re.DOTALL):
         text = ".*".join(map(re.escape, step.split("*")))
@@ -102,7 +105,7 @@ def path_pattern(pattern: str) -> re.Pattern[str]:
             text = rf"(?:{text}|\.{step[2:-2].replace('*', '.*')})"
         parts.append(text)
     if pattern.endswith(".*"):
-        # "tags.*" takes in `tags["a/b"]` too.
+        # "tags.*" matches `tags["a/b"]` too.
         parts[-2] = r"[.\[]"
     return re.compile("".join(parts), re.DOTALL)
 

@@ -49,7 +49,7 @@ class Change:
     mode: str = "managed"
 
     def known(self, *path: str | int) -> Any:
-        """That part of `after`. It fails if any of it is unknown, which would be unequal to every forbidden value."""
+        """The part of `after` at `path`. It fails if any of it is unknown, since an unknown would pass every `!=`."""
         if any(not isinstance(step, str | int) or isinstance(step, bool) for step in path):
             raise UsageError(f'known() takes names and indexes, one each, as in known("rule", 0), not {path!r}.')
         if self.after is None:
@@ -97,7 +97,7 @@ class Change:
 
 
 def parse_change(address: str, raw: Mapping[str, Any], known: Secrets) -> Change:
-    """From an entry of a plan's `resource_changes` or `resource_drift`, or a wrapped output change."""
+    """Read an entry of a plan's `resource_changes` or `resource_drift`, or an output's change under "change"."""
     change = raw["change"]
     marks = (change.get("before_sensitive"), change.get("after_sensitive"))
     before, after = change.get("before"), _with_unknowns(change.get("after"), change.get("after_unknown"))
@@ -146,7 +146,7 @@ def _with_unknowns(value: Any, unknown: Any) -> Any:
 
 
 def differences(before: Any, after: Any, at: Steps = ()) -> Iterator[tuple[Steps, Any, Any]]:
-    """Each innermost place where two values differ, with what stands there in each."""
+    """Each innermost place where two values differ, with what each has at that place."""
     if isinstance(before, Mapping) and isinstance(after, Mapping):
         for key in sorted({*before, *after}):
             yield from differences(before.get(key, ABSENT), after.get(key, ABSENT), (*at, key))
@@ -158,7 +158,7 @@ def differences(before: Any, after: Any, at: Steps = ()) -> Iterator[tuple[Steps
 
 
 def is_real(before: Any, after: Any) -> bool:
-    """False where null only turned into an empty collection or back, as providers do on refresh."""
+    """Whether a difference matters. On refresh, providers turn null into an empty collection and back."""
     return not all(side is None or side == [] or side == {} for side in (before, after))
 
 

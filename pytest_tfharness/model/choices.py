@@ -44,7 +44,7 @@ class Choice:
 
 
 def is_type(name: str) -> bool:
-    """A provider's name has no underscore, and only its host has a dot."""
+    """Whether it names a type rather than a provider, whose name has no underscore and a dot only in its host."""
     return "/" not in name and ("_" in name or "." in name)
 
 
@@ -53,7 +53,7 @@ def mock_names(choices: Sequence[Choice]) -> list[str]:
 
 
 def run_choice(mock: Sequence[str], real: Sequence[str]) -> Choice:
-    """From an option's texts, each of which can have several names, parted by commas."""
+    """The choice that the run's options make. Each text can hold several names, separated by commas."""
     mocked, allowed = ([n.strip() for text in texts for n in text.split(",") if n.strip()] for texts in (mock, real))
     return Choice.checked("run", mocked, allowed or None)
 

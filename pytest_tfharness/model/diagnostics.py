@@ -46,7 +46,7 @@ def render(diagnostic: Diagnostic, known: Secrets) -> str:
         lines.append(
             f"  at {diagnostic.file}:{diagnostic.line}" + (f", in {diagnostic.context}" if diagnostic.context else "")
         )
-    # A variables file that does not parse has given us no chance to learn its secrets.
+    # A variables file is never quoted: if it does not parse, we have had no chance to learn its secrets.
     if diagnostic.code and ".tfvars" not in (diagnostic.file or ""):
         numbered = enumerate(diagnostic.code.rstrip().split("\n")[:8], diagnostic.line or 1)
         lines += [f"  {number:>4} | {text.rstrip()}" for number, text in numbered]
@@ -76,7 +76,7 @@ def without_colours(text: str) -> str:
 
 
 def from_text(text: str) -> list[Diagnostic]:
-    """For commands that have no `-json`. Undoes the engine's line wrapping."""
+    """Read the diagnostics of a command that has no `-json`, and undo the engine's line wrapping."""
     text = re.sub(r"^(?:│ ?|╷|╵)", "", without_colours(text), flags=re.MULTILINE)
     _, *parts = _HEADING.split(text)
     diagnostics = []

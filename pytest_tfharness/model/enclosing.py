@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pytest_tfharness.model.choices import Choice
 
-# Each gives what its run has mocked and real at this moment. A run inside another comes later.
+# Each function gives its run's current choices of what is mocked and real. A run inside another comes later.
 runs: list[Callable[[], Sequence[Choice]]] = []
 
 

@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(r"\$?\{.*\}|\$\{.*|\$[A-Z_]+|%[sv]|<[\w-]+>|\*+")
 
 
 def passwords_in_urls(text: str) -> Iterator[tuple[int, int]]:
-    """The start and the end of each, as in `db://user:PASSWORD@host` and `db://host?password=PASSWORD`."""
+    """The start and the end of each password, as in `db://user:PASSWORD@host` and `db://host?password=PASSWORD`."""
     if "://" not in text:
         return
     found = list(_AFTER_USER.finditer(text)) if "@" in text else []
@@ -36,7 +36,11 @@ def passwords_in_urls(text: str) -> Iterator[tuple[int, int]]:
 
 
 def in_base64(data: bytes) -> set[str]:
-    """In both alphabets: by itself, and the characters that it alone decides at each alignment in longer data."""
+    """The forms of `data` in both base64 alphabets.
+
+    One is `data` encoded by itself. The others are the characters that it alone decides inside longer data, at each of
+    the three alignments.
+    """
     whole = base64.b64encode(data).decode()
     forms = {whole, whole.rstrip("=")}
     for before in range(3):
@@ -47,7 +51,7 @@ def in_base64(data: bytes) -> set[str]:
 
 
 def in_url(data: bytes) -> set[str]:
-    """With `%20` for a space, and with `+`."""
+    """The percent-encoded forms of `data`, with a space as `%20` and as `+`."""
     if _NEVER_ESCAPED.fullmatch(data):
         return set()
     forms = {strict := quote_from_bytes(data, "")}

@@ -63,14 +63,14 @@ def registry(engine: Engine) -> str:
 
 
 def full_address(source: str, default_host: str) -> str:
-    """`random` or `hashicorp/random` as the engine reads it."""
+    """The full address that the engine takes a source such as `random` or `hashicorp/random` to mean."""
     parts = source.lower().split("/")
     host, *rest = [default_host, "hashicorp"][: max(0, 3 - len(parts))] + parts
     return "/".join([host.removesuffix(":443"), *rest])
 
 
 def garbled(engine: Engine) -> str:
-    """Why a command that succeeded printed no JSON that we can read."""
+    """The message for a command that succeeded, but printed no JSON that we can read."""
     return (
         f"{engine.path} did not print the engine's JSON as it is."
         "\n  If that is a wrapper which changes the output, give --tfh-engine the engine itself."

@@ -81,7 +81,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def strings(given: str | Iterable[str] | None, argument: str) -> list[str]:
-    """One string stands for a list of one, not for its letters."""
+    """Check an argument that takes strings. A single string stands for a list of one, not for its letters."""
     items = [given] if isinstance(given, str) or not isinstance(given, Iterable | None) else list(given or ())
     if not all(isinstance(item, str) for item in items):
         raise UsageError(f"{argument}= takes strings, not {items!r}.")

@@ -66,7 +66,7 @@ def in_progress(events: Iterable[Event]) -> list[str]:
 
 
 def began_changing(events: Iterable[Event]) -> bool:
-    """Reading a data source is reported as an apply too, and changes nothing."""
+    """Whether the engine started to change a resource. It reports the read of a data source as an apply too."""
     return any(event.type == "apply_start" and event.action != "read" for event in events)
 
 

@@ -62,7 +62,7 @@ class Expressions:
         return bool(blocks) and _is_unset(blocks[0].get("expressions") or {}, at)
 
     def read_by_output(self, name: str) -> Iterator[str]:
-        """What a root output refers to, through modules' outputs too. Each is in full, less its modules' keys."""
+        """The full addresses, without modules' keys, that a root output refers to, through modules' outputs too."""
         return _read_by_output(self._root, "", name)
 
 
@@ -72,7 +72,7 @@ def _called(module: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 
 def _is_unset(body: Any, at: Steps) -> bool:
     if isinstance(body, list):
-        # The blocks of a set are not in the order of their values, so it must hold for each.
+        # The blocks of a set are not in the order of their values, so it must be unset in each.
         return bool(at) and all(_is_unset(block, at[1:]) for block in body)
     if not at or not isinstance(body, dict) or "references" in body or "constant_value" in body:
         return False
@@ -107,7 +107,7 @@ class Remainder:
 
 
 def not_ignored(changes: Iterable[Change], ignore: Ignore, expressions: Expressions) -> Remainder:
-    """`changes` has the outputs last."""
+    """The changes that `ignore` does not hide. Outputs must come last, since they depend on what was hidden."""
     if not ignore:
         return Remainder(list(changes))
     remainder = Remainder()
@@ -165,7 +165,7 @@ def _left_of_output(
 
 
 def _reads_unknown(reference: str, change: Change) -> bool:
-    """Whether `reference`, whose modules have no keys, takes in a value that `change` makes unknown."""
+    """Whether `reference`, whose modules have no keys, includes a value that `change` makes unknown."""
     block = without_keys(change.address)
     if not re.match(rf"{re.escape(block)}(?![\w-])", reference):
         return False

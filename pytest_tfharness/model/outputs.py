@@ -27,7 +27,7 @@ class Applied:
 
 
 def _stored_outputs(state: State) -> dict[str, Any]:
-    """A refresh stores null for an output that it cannot know yet, so a stored null says nothing."""
+    """The outputs that are not null. A refresh stores null for one that it cannot know yet, so null says nothing."""
     return {name: found for name, found in (state.raw.get("outputs") or {}).items() if found["value"] is not None}
 
 

@@ -200,6 +200,6 @@ def _by_address(entries: list[Mapping[str, Any]] | None, known: Secrets) -> dict
 
 
 def checked(plan: Plan) -> Plan:
-    """Raises the error of one that failed."""
+    """Return the plan, or raise its error if it failed."""
     plan._require_success()  # noqa: SLF001
     return plan

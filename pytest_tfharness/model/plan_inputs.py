@@ -51,7 +51,7 @@ def _declared_variables(raw: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def read_prior(raw: Mapping[str, Any], known: Secrets) -> State:
-    """A plan has its state in the format of `show -json`, which is put back into that of a state file."""
+    """The state that a plan starts from, converted from the format of `show -json` to that of a state file."""
     values = (raw.get("prior_state") or {}).get("values") or {}
     blocks: dict[tuple[str, ...], dict[str, Any]] = {}
     for module, entry in _resources(values.get("root_module") or {}):

@@ -50,7 +50,7 @@ def redact(text: str, known: Spellings) -> str:
 
 
 def without_url_passwords(text: str) -> str:
-    """Its place gives such a password away, so it need not be known."""
+    """Mask the passwords in URLs. Their position identifies them, so they need not have been learnt."""
     return _blot(text, passwords_in_urls(text)) if "://" in text else text
 
 
@@ -59,7 +59,7 @@ def _is_whole_word(text: str, start: int, end: int) -> bool:
 
 
 def _blot(text: str, spans: Iterable[Span]) -> str:
-    """Spans that overlap get one mask."""
+    """Replace each span with the mask. Spans that overlap get one mask."""
     parts, done = [], 0
     for start, end in sorted(spans):
         # A secret that is part of the mask itself is not masked again.
@@ -72,7 +72,7 @@ def _blot(text: str, spans: Iterable[Span]) -> str:
 
 
 def _around_cuts(text: str, edges: list[int], known: Spellings) -> list[Span]:
-    """The start of a secret before a cut, its end after one, and its middle between two."""
+    """Find what shortening left of a secret: its start before a cut, its end after one, or its middle between two."""
     cuts = [match.span() for match in re.finditer(_CUT, text)]
     spans, opened, closed = [], set(), set()
     for at in edges:
@@ -120,7 +120,10 @@ def _is_middle(text: str, start: int, end: int, known: Spellings, certain: bool)
 
 
 def _redact_comparison(text: str, known: Spellings) -> str:
-    """A value that nearly equals a secret gives most of it away, and the `?` line below says where it differs."""
+    """Mask the words of a failed comparison that share a piece with a secret.
+
+    A value that nearly equals a secret gives most of it away, and the `?` line below it says where it differs.
+    """
     suspects = [(line, _suspect_pieces(line)) for line in text.split("\n")]
     held = known.held({line[start:end] for line, pieces in suspects for start, end in pieces})
     lines: list[str] = []

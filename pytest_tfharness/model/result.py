@@ -87,7 +87,7 @@ def ending(result: Result) -> str:
     return "succeeded" if result.ok else "failed"
 
 
-# For errors whose own advice is for someone at the engine's command line.
+# These are added to errors whose own advice is for someone at the engine's command line.
 _HINTS = {
     "No value for required variable": "In a test, give a variable in vars=, or in the tf_defaults fixture.",
     "No valid credential sources found": 'To test with no AWS account, give the workspace mock=["aws"].',
@@ -95,7 +95,7 @@ _HINTS = {
 
 
 def explanation(result: Result, known: Secrets) -> str:
-    """What a failed command said for itself: its errors, or else the end of its output."""
+    """Why a command failed, in its own words: its errors, or else the end of its output."""
     errors = list(dict.fromkeys(render(error, known) for error in result.errors))
     errors += [hint for words, hint in _HINTS.items() if any(words in error.summary for error in result.errors)]
     if runs := _not_passed(result):

@@ -18,7 +18,7 @@ class RunResult:
 
 
 def run_id(event: Event) -> str | None:
-    """Such as "tests/a.tftest.hcl::second", if the event is about one run."""
+    """The name of the run that the event is about, such as "tests/a.tftest.hcl::second", if there is one."""
     return f"{event['@testfile']}::{event['@testrun']}" if "@testrun" in event else None
 
 

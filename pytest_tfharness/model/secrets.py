@@ -99,12 +99,12 @@ class Secrets:
         self.learn_likely(password for text in texts_in(value) for password in _url_passwords_in(text))
 
     def learn_likely(self, values: Iterable[object]) -> None:
-        """For a guess. A short one, such as an emulator's key "testing", would only garble reports."""
+        """Remember values that may be secret. A short one, such as an emulator's "testing", would garble reports."""
         texts = (value for value in values if isinstance(value, str))
         self.learn([text for text in texts if len(text) >= DISTINCTIVE and text.lower() not in _COMMON])
 
     def learn_passed_on(self, value: object) -> set[str]:
-        """Remember and return the secrets of any stack that are in `value`, which this one is given."""
+        """Remember and return any stack's secrets that occur in `value`, which is given to this stack."""
         if not ALL:
             return set()
         known, text = ALL._searchable(), "\0".join(texts_in(value))
@@ -143,7 +143,7 @@ def mask(text: str) -> str:
 
 
 def masked_repr(values: Mapping[str, object], sensitive: Container[str]) -> str:
-    """As a dict's, without the values whose names are `sensitive`, and without any other secret."""
+    """The repr of a dict, without the values whose names are `sensitive`, and without any other secret."""
     shown = (f"{name!r}: {MASK if name in sensitive else repr(value)}" for name, value in values.items())
     return mask("{" + ", ".join(shown) + "}")
 
@@ -166,12 +166,15 @@ def _likely_in(value: object, seen: set[tuple[int, bool]], *, named: bool = Fals
 
 
 def _url_passwords_in(text: str) -> list[str]:
-    """Each as it is written there, and decoded."""
+    """Each password of a URL in `text`, both as it is written and decoded."""
     return [form for start, end in passwords_in_urls(text) for form in (text[start:end], unquote(text[start:end]))]
 
 
 def _credentials_in(secret: str) -> list[object]:
-    """A stack picks fields out of a secret that is JSON. Masking its host or project too would garble reports."""
+    """The credentials inside a secret that is JSON, since a stack may pick its fields out.
+
+    Its other fields, such as a host or a project, are left out: masking them would garble reports.
+    """
     if not secret.lstrip().startswith("{"):
         return []
     fields: list[tuple[str, object]] = []
@@ -194,7 +197,7 @@ def _spell(text: str) -> Iterator[str]:
 
 
 def _encoded(text: str) -> set[str]:
-    """Text that is encoded whole, such as a script, often has a secret in JSON's quoting."""
+    """A secret's forms in a URL and in base64. An encoded text, such as a script, often has it in JSON's quoting."""
     data, stripped, in_json = (
         form.encode("utf-8", "replace") for form in (text, text.strip(), _in_go_json(text)[1:-1])
     )
@@ -207,7 +210,7 @@ def _in_go_json(text: str) -> str:
 
 
 def _quoted(text: str) -> set[str]:
-    """As it is, and in Python's, JSON's, Go's, HCL's and XML's quoting."""
+    """The text as it is, and in Python's, JSON's, Go's, HCL's and XML's quoting."""
     plain_json, go = json.dumps(text, ensure_ascii=False), _in_go_json(text)
     python = (repr(text), repr(text + "'\"")[:-4] + "'", ascii(text), repr(text.encode("utf-8", "replace"))[1:])
     return {text, html.escape(text), *(form[1:-1] for form in (*python, json.dumps(text), plain_json, go, quote(text)))}

@@ -13,7 +13,7 @@ _ACTIONS = ("create", "update", "replace", "delete", "read", "forget", "no-op")
 
 
 def selector(pattern: str, type: OneOrMore) -> Callable[[str, str], bool]:
-    """A test of a resource's address and type."""
+    """Check the arguments, and return a function that says whether a resource's address and type match them."""
     if not isinstance(pattern, str):
         raise UsageError(f'select() takes one pattern, such as "module.db.*", not {pattern!r}.')
     types = None if type is None else strings(type, "type")

@@ -70,7 +70,7 @@ class Scrubber:
 
 
 def snapshot_of(changes: Sequence[Change], ignore: Ignore, scrubber: Scrubber) -> dict[str, Any]:
-    """What an earlier apply made, such as an id, differs from run to run. So only what would change is in it."""
+    """A snapshot holds only what would change, since what an earlier apply made, such as an id, varies by run."""
     entries = [(change, _Entry(change, ignore, scrubber).data()) for change in changes]
     return {
         "outputs": _sorted((c.address.removeprefix("output."), entry) for c, entry in entries if not c.type),
@@ -105,7 +105,7 @@ class _Entry:
         return {name: value for name, value in change.after.items() if name in changed}
 
     def _path(self, at: Steps) -> str:
-        """It stops at a sensitive value, whose keys are secret too."""
+        """The path as text. It stops at a sensitive value, whose keys are secret too."""
         marked = [path for marks in sensitive_marks(self.change) for path in marked_paths(marks) if path]
         at = min((path for path in marked if at[: len(path)] == path), key=len, default=at)
         inner = (self.scrubber.text(step) if isinstance(step, str) else step for step in at[1:])
@@ -141,7 +141,10 @@ class _Entry:
 
 
 def _sorted(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Keys that scrubbing has made equal are numbered, in an order that does not depend on what they were."""
+    """A dict sorted by key. Keys that scrubbing has made equal are numbered, in the order of their values.
+
+    That order does not depend on what the keys were.
+    """
     groups: dict[str, list[Any]] = {}
     for key, value in pairs:
         groups.setdefault(key, []).append(value)

@@ -20,7 +20,7 @@ _FEW_PIECES = 200
 
 
 class Spellings:
-    """One thread may add while others search."""
+    """An index of the spellings of secrets. One thread may add to it while others search."""
 
     def __init__(self) -> None:
         self.members: set[str] = set()
@@ -29,7 +29,7 @@ class Spellings:
         self._edges: set[str] = set()
         self._firsts: set[str] = set()
         self._lasts: set[str] = set()
-        # By their first `_HEAD` characters; for shorter ones, their first `EDGE`.
+        # The lengths of the spellings, by their first `_HEAD` characters, or for shorter ones their first `EDGE`.
         self._lengths: dict[str, tuple[int, ...]] = {}
         self._sorted: list[str] = []
         self._sorted_backwards: list[str] = []
@@ -84,7 +84,7 @@ class Spellings:
         )
 
     def held(self, pieces: set[str]) -> set[str]:
-        """Those that are inside a spelling. Each new length costs a pass over all the spellings, so ask about few."""
+        """The pieces that occur in a spelling. Each new length costs a pass over all spellings, so use few lengths."""
         found: set[str] = set()
         for size in set(map(len, pieces)):
             done, listed = self._pieces.get(size) or (0, set())

@@ -89,7 +89,7 @@ def _learn_secrets(resource: Resource, known: Secrets) -> None:
 
 @functools.cache
 def _secret_names(kind: str, names: tuple[str, ...]) -> list[str]:
-    """Cached, since a large state has many objects with the same attributes."""
+    """The attributes that usually hold a secret. It is cached, since many objects have the same attributes."""
     return [name for name in names if secrets.is_secret_name(name) or (kind, name) == ("random_password", "result")]
 
 
@@ -159,7 +159,7 @@ class State(Mapping[str, Resource]):
 
 
 def _address_of(block: Mapping[str, Any]) -> str:
-    """That of one of a state file's `resources`, to which each instance adds its key."""
+    """The address of one of a state file's `resources`, to which each instance adds its key."""
     mode = "data" if block["mode"] == "data" else ""
     return ".".join(filter(None, (block.get("module"), mode, block["type"], block["name"])))
 
@@ -184,7 +184,7 @@ def count(number: int, noun: str) -> str:
 
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
-    """A large state is a million new objects and no garbage. Searching them for some doubles the time."""
+    """Pause the garbage collector, which would double the time: a large state is a million objects and no garbage."""
     if not gc.isenabled():
         # The user, or another thread that will switch it on again, has switched it off.
         yield
@@ -198,7 +198,7 @@ def _without_collections() -> Iterator[None]:
 
 @_without_collections()
 def parse_state(content: bytes, where: str, known: Secrets = ALL) -> State:
-    """`where` names the state in an error, which never quotes the content."""
+    """Read a state file and learn its secrets. `where` names it in an error, which never quotes the content."""
     try:
         raw = values.loads(content)
         if raw["version"] == 4 and isinstance(raw["lineage"], str):
@@ -244,7 +244,7 @@ def stored_objects(state: State) -> Iterator[StoredObject]:
 def edited_state(
     state: State, *, without: Iterable[Mapping[str, Any]] = (), adding: Iterable[Mapping[str, Any]] = ()
 ) -> bytes:
-    """The file for a later state, `without` some of its stored instances, and `adding` those of some blocks."""
+    """The file for the next serial, `without` some stored instances, and with those of the blocks in `adding`."""
     raw, dropped = state.raw or json.loads(empty_state()), set(map(id, without))
     blocks: dict[tuple[object, ...], dict[str, Any]] = {}
     for block in (*(raw.get("resources") or ()), *adding):

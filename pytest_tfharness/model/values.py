@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 from pytest_tfharness.model.addresses import attribute_path
 from pytest_tfharness.model.errors import MissingKey, UsageError, suggest
 
-# A little under what its 512 bits hold.
+# The engine's numbers have 512 bits, which hold a few more digits than this.
 _ENGINE_DIGITS = 150
 
 Steps = tuple[str | int, ...]
@@ -174,7 +174,7 @@ def digest(value: object) -> str:
 
 
 def texts_in(value: object) -> Iterator[str]:
-    """Each string and number in it."""
+    """Each string and number in `value`, at any depth, as text."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple | set | frozenset):

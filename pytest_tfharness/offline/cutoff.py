@@ -1,4 +1,4 @@
-"""What one workspace's processes get in place of the network and the user's credentials, and what they then missed.
+"""What one workspace's processes get in place of the network and the user's credentials, and what they were denied.
 
 The missing network is what keeps a program from the account. The missing credentials keep it from copying a key into a
 state or a log, and from rewriting a file such as the user's kubeconfig with made-up values.
@@ -51,7 +51,10 @@ class Cutoff:
         return Confinement(self.traffic, frozenset(sockets), frozenset(ports))
 
     def environment(self, env: Mapping[str, str], *, for_programs: bool) -> dict[str, str]:
-        """Only a program looks for credentials in its home folder, so other stacks are spared the making of one."""
+        """`env` without credentials.
+
+        Only programs look for credentials in the home folder, so a substitute for it is made only `for_programs`.
+        """
         withheld = credentials_in(env, self.given)
         kept = {name: value for name, value in env.items() if name not in withheld}
         self._withheld |= bool(withheld)

@@ -40,7 +40,7 @@ class Decision:
 
 
 def decide(choices: Sequence[Choice], providers: ByProvider, types: ByProvider) -> Decision:
-    """`choices` go from the least specific to the most. Mocks add up, and the last to name a provider has its way."""
+    """`choices` go from the least specific to the most. Mocks add up, and the last to name a provider wins."""
     choices = without_revoked(choices)
     offline = next((choice for choice in choices if _mocks_a_service(choice, providers)), None)
     allowed = {name for choice in choices for name in choice.real or ()}
@@ -91,7 +91,7 @@ def _last_wish(choices: Sequence[Choice], address: str, names: Collection[str]) 
 
 
 def _mocks_a_service(choice: Choice, providers: ByProvider) -> bool:
-    """A name that the stack does not use counts too, since it may be a misspelling of one that it does."""
+    """Whether it mocks anything remote. A name that the stack does not use counts too, as it may be a misspelling."""
 
     def names_local(name: str) -> bool:
         provider = name.rpartition(".")[2].partition("_")[0] if is_type(name) else name
@@ -101,11 +101,11 @@ def _mocks_a_service(choice: Choice, providers: ByProvider) -> bool:
 
 
 def _local_name(source: str) -> str | None:
-    """None for a remote provider."""
+    """The short name of a provider that only calculates or writes files, or None for a remote one."""
     name = _canonical(source).removeprefix(f"{TERRAFORM_REGISTRY}/hashicorp/")
     return name if name in _LOCAL else None
 
 
 def _canonical(source: str) -> str:
-    """The two engines have one provider under different hosts."""
+    """The full address under Terraform's registry, since the two engines have one provider under different hosts."""
     return full_address(source, TERRAFORM_REGISTRY).replace(TOFU_REGISTRY, TERRAFORM_REGISTRY)

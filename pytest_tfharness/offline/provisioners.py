@@ -52,7 +52,10 @@ def skipped_provisioners(configuration: Configuration, decision: Decision) -> It
 def _reaches_real_machine(
     configuration: Configuration, decision: Decision, module: Module, resource: Block, step: Block
 ) -> bool:
-    """A made-up address may be a stranger's, so the host must be seen to come from the test or from a real object."""
+    """Whether the provisioner may connect.
+
+    A made-up address may be a stranger's, so the host must be seen to come from the test or from a real object.
+    """
     if not decision.real_programs:
         return False
     if not decision.mocked and not decision.mocked_types:

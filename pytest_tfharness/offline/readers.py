@@ -10,7 +10,10 @@ from pytest_tfharness.offline.decision import decide, is_local
 
 
 def readers_in(entry: Entry, configuration: Configuration | None = None) -> list[str]:
-    """As a fingerprint takes them. `configuration` adds what the entry does not have until a command has run."""
+    """The names of the real, remote providers, with PROGRAMS if a program or a backend may read settings too.
+
+    `configuration` adds what the entry does not have until a command has run.
+    """
     providers, types = dict(entry.providers), dict(entry.types)
     runs_programs = entry.runs_programs or bool(entry.wrapper)
     if configuration:

@@ -41,7 +41,7 @@ class Conflicts:
 def require_matches(choices: Sequence[Choice], providers: ByProvider, types: ByProvider, stack: str) -> None:
     """A workspace's own names must all be in its stack. Other names serve many stacks, and need not be.
 
-    One of those is refused only beside a provider that is much like it, and that would run in its place.
+    Such a name is refused only if the stack has a provider with a very similar name, which would run for real.
     """
     used = {name for names in types.values() for name in names}
     decision = decide(choices, providers, types)

@@ -1,1 +1,1 @@
-"""Stacks that depend on each other: references, graphs and shared stacks."""
+"""Stacks that depend on each other: the references between them, and commands over their graph."""

@@ -57,7 +57,7 @@ def dependency_graph(roots: Iterable[S]) -> dict[S, Sequence[S]]:
 def run_graph(
     session: Session, graph: Mapping[S, Sequence[S]], work: Callable[[S], T], jobs: int, done: str
 ) -> dict[S, T]:
-    """`done` is the fate of a stack whose work succeeded, such as "applied"."""
+    """Do `work` for each stack after its dependencies. `done` is the word for a success, such as "applied"."""
     values: dict[S, T] = {}
     errors: dict[S, HarnessError] = {}
     bugs: list[Exception] = []
@@ -89,7 +89,7 @@ def run_graph(
 def _fail(
     graph: Mapping[S, Sequence[S]], values: Mapping[S, object], errors: Mapping[S, HarnessError], done: str
 ) -> NoReturn:
-    """Raise the first failure, as its own kind, with the fate of every stack."""
+    """Raise an error of the first failure's type, which says what happened to every stack."""
     fates = {}
     for stack, needs in graph.items():
         missing = ", ".join(need.name for need in needs if need not in values)
