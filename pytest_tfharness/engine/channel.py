@@ -1,4 +1,4 @@
-"""Finding and unpacking single packages of a conda channel. Ours are static binaries, so none is solved."""
+"""Finding and unpacking single packages of a conda channel. They are static binaries, so need no dependencies."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class CondaPackage:
 
 
 class Channel:
-    """conda-forge, or the URL or folder in `TFH_CHANNEL`. Writes inside `home` only."""
+    """The channel is conda-forge, or the URL or folder in `TFH_CHANNEL`. Nothing is written outside `home`."""
 
     def __init__(self, home: Home, say: Callable[[str], None]) -> None:
         try:

@@ -41,7 +41,8 @@ class CommandSpec:
 
     words: tuple[str, ...]
     name: str
-    # Without their dashes. The engine reads those of the environment first, so the command's own win.
+    # The flags from `TF_CLI_ARGS*` and from the words, without dashes. The engine reads them in that order, so the
+    # command's own win.
     env_flags: Flags
     own_flags: Flags
     operands: tuple[str, ...]
@@ -96,7 +97,7 @@ class CommandSpec:
 
     @property
     def changes_state(self) -> bool:
-        """A command that we do not know is assumed to."""
+        """Whether it may change the state. A command that we do not know is assumed to."""
         return self.name not in _KEEP_STATE
 
     @property
@@ -110,7 +111,7 @@ class CommandSpec:
 
     @property
     def creates(self) -> bool:
-        """Whether it may. A command that we do not know is assumed to."""
+        """Whether it may create objects. A command that we do not know is assumed to."""
         return self.has_own_state or not self.known or (self.name == "apply" and not self.destroys)
 
     @property
@@ -173,7 +174,10 @@ def subcommand(words: Sequence[str]) -> str:
 
 
 def _split(words: Sequence[str]) -> tuple[Flags, tuple[str, ...]]:
-    """As Go does: one dash or two, `-name=value` or `-name value`, and no flag after the first operand."""
+    """The flags and the operands.
+
+    As in Go, a flag has one dash or two, is `-name=value` or `-name value`, and never follows the first operand.
+    """
     flags, rest = [], list(words)
     while rest and rest[0].startswith("-") and rest[0] != "-":
         name, joined, value = rest.pop(0).lstrip("-").partition("=")

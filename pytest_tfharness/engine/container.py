@@ -68,7 +68,7 @@ def _entrypoint(docker: DockerClient, image: str) -> list[str]:
 
 
 class Container:
-    """Folders are mounted at their own paths, so that a path means the same on both sides."""
+    """A `Process` in a container. Folders are mounted at their own paths, so a path means the same on both sides."""
 
     def __init__(
         self,
@@ -180,7 +180,7 @@ def _mount(folder: Path) -> str:
 
 
 def _user() -> str:
-    """Whoever makes files that belong to us: under a rootless daemon that is the container's root."""
+    """The user in the container whose files belong to us outside it. Under a rootless daemon, that is root."""
     return "0:0" if _is_rootless() else f"{os.getuid()}:{os.getgid()}"
 
 

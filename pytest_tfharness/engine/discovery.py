@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 import shutil
@@ -15,6 +14,7 @@ from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home, file_identity, is_engine_binary, private_folder, write_atomically
 from pytest_tfharness.model.engine import Engine, Version, command_name, is_tofu
 from pytest_tfharness.model.errors import UsageError, nearest
+from pytest_tfharness.model.values import digest
 
 _COMMANDS = {"terraform": "terraform", "tofu": "tofu", "opentofu": "tofu"}
 _OLDEST = {"terraform": "1.3", "opentofu": "1.9"}
@@ -101,7 +101,7 @@ def _how_to_install(spec: str) -> str:
 
 def _probe(path: Path, home: Home) -> Engine:
     """Asking takes as long as a small apply, so a binary's answer is kept until the binary changes."""
-    key = hashlib.sha256(repr(file_identity(path)).encode()).hexdigest()[:32]
+    key = digest(file_identity(path))
     note = home.cache / "engines" / key
     with swallowed(OSError):
         if engine := _identify(note.read_text("utf-8"), path):

@@ -41,5 +41,5 @@ def engine_environment(ambient: Mapping[str, str], given: Mapping[str, str | Pat
 
 
 def without_cli_args(env: Mapping[str, str]) -> dict[str, str]:
-    """For a command of our own: the test's flags for its commands, such as a -target, must not reach it."""
+    """The environment for a command of our own. The test's flags, such as a -target, must not reach it."""
     return {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}

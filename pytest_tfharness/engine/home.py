@@ -105,7 +105,7 @@ def remove_tree(path: Path) -> None:
 
 
 def file_identity(path: Path) -> list[str | int]:
-    """Changes whenever the file does, without reading it: a provider can be over a gigabyte."""
+    """A value that changes whenever the file does. The file is not read: a provider can be over a gigabyte."""
     status = path.stat()
     return [os.path.realpath(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
 
@@ -127,7 +127,7 @@ def locked(path: Path, check_wanted: Callable[[], None]) -> Iterator[None]:
 
 
 def is_engine_binary(path: Path) -> bool:
-    """As against a shim or a wrapper."""
+    """Whether the file is an engine itself, and not a shim or a wrapper script."""
     real = path.resolve()
     named = real.name.startswith(("terraform", "tofu", "opentofu")) and "-provider-" not in real.name
     return named and real.is_file() and real.stat().st_size > 30_000_000

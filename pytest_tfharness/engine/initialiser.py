@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.config.companions import read_companions
 from pytest_tfharness.config.configuration import Configuration, read_configuration
@@ -31,7 +33,7 @@ _MANIFEST = "modules/modules.json"
 
 
 class InitFailed(Exception):
-    """A step failed; the caller of `run` has its output."""
+    """A step of `init` failed. Whoever supplied `Initialiser.run` has its output."""
 
 
 def read_for_engine(
@@ -63,7 +65,7 @@ class Initialiser:
     backend_digest: str
     # Changes when the variables do, which can change a module's source.
     variables_digest: str
-    # A `-test-directory`.
+    # The value of the command's `-test-directory`, if it has one.
     tests: str | None
     # Runs the engine with extra environment variables, and says whether it succeeded.
     run: Callable[[list[str], dict[str, str]], bool]
@@ -88,10 +90,13 @@ class Initialiser:
     def ensure(
         self, configuration: Configuration, in_state: frozenset[str], supplied: frozenset[str], *, force: bool
     ) -> Selection:
-        """`in_state` are providers that the state needs; `supplied` ones are reattached or overridden."""
+        """Initialise the folder, unless it already is as it should be, and return the providers that it has.
+
+        `in_state` are providers that the state needs; `supplied` ones are reattached or overridden.
+        """
         stamp = self._stamp()
         lock = read_lock(self.root)
-        previous = Selection.load(stamp["selection"]) if stamp else None
+        previous = msgspec.convert(stamp["selection"], Selection) if stamp else None
         # A lock file that only we wrote must not pin what a later edit to the stack would choose.
         own_lock = stamp["own_lock"] if previous and previous.lock == lock else lock
         wanted = (frozenset(configuration.providers) | in_state) - supplied
@@ -123,9 +128,9 @@ class Initialiser:
         return selection
 
     def installed(self) -> Selection:
-        """What is there now, for a folder that another run initialised."""
+        """The providers that are installed now, for a folder that another run initialised."""
         stamp = self._stamp()
-        return Selection.load(stamp["selection"]) if stamp else Selection(None, ())
+        return msgspec.convert(stamp["selection"], Selection) if stamp else Selection(None, ())
 
     def plugin_flags(self, providers: frozenset[str]) -> list[str]:
         return self._plugin_flags(self.mirror, providers)
@@ -224,7 +229,10 @@ class Initialiser:
 
 
 def _skipping(providers: frozenset[str]) -> dict[str, str]:
-    """`init` neither installs nor hashes a reattached provider, and never connects to it."""
+    """The environment that makes `init` skip these providers, by claiming that they are reattached.
+
+    `init` neither installs nor hashes a reattached provider, and never connects to it.
+    """
     socket = {"Network": "unix", "String": os.devnull}
     entry = {"Protocol": "grpc", "ProtocolVersion": 5, "Pid": os.getpid(), "Test": True, "Addr": socket}
     return {"TF_REATTACH_PROVIDERS": json.dumps(dict.fromkeys(sorted(providers), entry)) if providers else ""}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +9,7 @@ from pathlib import Path
 from pytest_tfharness.engine.home import Home, file_identity, private_folder
 from pytest_tfharness.model.engine import TERRAFORM_REGISTRY, TOFU_REGISTRY
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.values import digest
 
 _OTHER_REGISTRY = {TERRAFORM_REGISTRY: TOFU_REGISTRY, TOFU_REGISTRY: TERRAFORM_REGISTRY}
 
@@ -36,7 +35,7 @@ def packages(mirror: Path, address: str) -> dict[str, Path]:
 
 
 def listing(mirror: Path, addresses: Iterable[str]) -> list[object]:
-    """Changes when a package of one of these providers is added, removed or replaced."""
+    """A value that changes when a package of one of these providers is added, removed or replaced."""
     found = [path for address in sorted(addresses) for path in packages(mirror, address).values()]
     return [file_identity(path) for path in found if path.exists()]
 
@@ -51,7 +50,7 @@ def plugin_folders(mirror: Path, addresses: Iterable[str], home: Home) -> list[P
     }
     if not links:
         return [mirror]
-    aliases = home.cache / "mirrors" / hashlib.sha256(os.fsencode(repr(links))).hexdigest()[:16]
+    aliases = home.cache / "mirrors" / digest(list(links.items()))
     for place, path in links.items():
         try:
             (private_folder((aliases / place).parent) / place.name).symlink_to(path)

@@ -32,7 +32,7 @@ _NOWHERE = os.devnull
 
 @dataclass
 class ModuleCache:
-    """Serves one `get`."""
+    """Supplies the modules for one run of the engine's `get`, and keeps those that it downloads."""
 
     store: ModuleStore
     root: Path
@@ -48,7 +48,7 @@ class ModuleCache:
     _guesses: dict[str, ModuleCall] = field(default_factory=dict)
 
     def around(self, get: Callable[[], None]) -> None:
-        """`get` runs the engine, and raises if that fails."""
+        """Call `get`, which runs the engine and raises if that fails, with the cached modules in place."""
         records = self._read_manifest()
         with contextlib.ExitStack() as locks:
             missing = self._supply(records)
@@ -81,7 +81,7 @@ class ModuleCache:
         return missing
 
     def _supply_one(self, key: str, call: ModuleCall, records: Records) -> bool:
-        """Says whether there is no point in waiting for another worker's download."""
+        """Put one module in place. Returns False if it is worth waiting for another worker to download it."""
         if not (known := self._resolution(call)):
             return False
         source = known.source or call.source
@@ -103,7 +103,10 @@ class ModuleCache:
         return True
 
     def _withdraw_wrong_guesses(self, supplied: Records) -> bool:
-        """Where a call has gone from "1.0.0" to ">= 1.0.0", the engine is content with the version that we supplied."""
+        """Forget each module that we supplied for a call which has since changed, and say whether there was one.
+
+        Where a call has gone from "1.0.0" to ">= 1.0.0", the engine is content with the version that we supplied.
+        """
         if not self._guesses:
             return False
         guesses, records = dict(self._guesses), self._read_manifest()
@@ -116,7 +119,7 @@ class ModuleCache:
         return bool(wrong)
 
     def _keep_downloads(self, before: Records) -> None:
-        """Only what this `get` fetched: the stack may have written into the others."""
+        """Cache only the modules that this `get` fetched: the stack may have written into the others."""
         records = self._read_manifest()
         calls = dict(self._calls(records))
         for key, call in calls.items():
@@ -221,7 +224,7 @@ def _may_be_pinned(call: ModuleCall) -> bool:
 
 
 def _calls_below(key: str, calls: Mapping[str, ModuleCall]) -> list[ModuleCall]:
-    """Each is named by the rest of its key. Nothing, unless one of them is worth remembering."""
+    """The calls below `key`, each named by the rest of its key. Empty unless one of them may be pinned."""
     below = [
         replace(call, name=other.removeprefix(f"{key}."))
         for other, call in calls.items()
@@ -243,6 +246,6 @@ def _identity(record: Mapping[str, str] | None) -> tuple[str, str]:
 
 
 def _local_source(call: ModuleCall) -> str:
-    """As the engine records it."""
+    """The source of a local call, spelt as the engine records it."""
     path = posixpath.normpath(call.source.replace("\\", "/"))
     return path if path.startswith("../") else f"./{path}"

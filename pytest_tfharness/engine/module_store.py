@@ -28,7 +28,7 @@ class Resolution:
     below: list[dict[str, Any]]
 
 
-# Its "version" is the module's.
+# The format's version goes by another key, since a resolution's "version" is the module's.
 _RESOLUTION = CacheFormat(1, Resolution, key="format")
 
 

@@ -40,7 +40,10 @@ class GitSource:
 
     @classmethod
     def pinned(cls, source: str) -> GitSource | None:
-        """`source` is as the engine records it, with shorthands such as `github.com/...` spelt out."""
+        """None unless `source` is a git repository at a commit or a version tag.
+
+        `source` is as the engine records it, with shorthands such as `github.com/...` spelt out.
+        """
         address, _, query = source.partition("?")
         # Terraform 1.3 records the subfolder after the query.
         options = dict(parse_qsl(query.partition("//")[0]))
@@ -53,7 +56,7 @@ class GitSource:
         return cls(scheme + separator + rest.partition("//")[0], ref)
 
     def commit(self, folder: Path, env: Mapping[str, str], check_wanted: Callable[[], None]) -> str | None:
-        """None for a branch that is named like a version, and when the repository does not answer."""
+        """The commit that the ref means now. None for a branch named like a version, or if no answer comes."""
         if is_commit(self.ref):
             return self.ref.lower()
         tag, branch = f"refs/tags/{self.ref}", f"refs/heads/{self.ref}"
@@ -64,7 +67,7 @@ class GitSource:
 
 
 def _output(command: list[str], folder: Path, env: Mapping[str, str], check_wanted: Callable[[], None]) -> str:
-    """Nothing if it fails. The engine then meets the same trouble, and explains it."""
+    """What the command prints, or nothing if it fails. The engine then meets the same trouble, and explains it."""
     limit = time.monotonic() + _PATIENCE
     with (
         swallowed(OSError, ValueError),

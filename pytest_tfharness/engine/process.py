@@ -40,7 +40,7 @@ class Process(Protocol):
 
 
 class LocalProcess:
-    """Writes to files, because an engine whose reader has died gets SIGPIPE instead of saving its state.
+    """Its output goes to files, because an engine whose reader has died gets SIGPIPE instead of saving its state.
 
     One that is `held` loads, which is most of the time of a short command, and then waits for `release`. The engines
     read their CLI configuration before anything else, so it is given a pipe for that, and gets an empty one.
@@ -94,7 +94,7 @@ class LocalProcess:
 
 
 def can_be_held(engine: Path) -> bool:
-    """A script around the engine may not pass its input on."""
+    """Holding works through stdin, which a script around the engine may not pass on."""
     return os.path.exists(_STDIN) and is_engine_binary(engine)
 
 

@@ -6,10 +6,8 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_tfharness.config.files import LOCK_FILE
 from pytest_tfharness.engine.home import file_identity, private_folder, remove_tree, write_atomically
@@ -44,15 +42,11 @@ class Package:
 
 @dataclass(frozen=True)
 class Selection:
-    """`lock` is the lock file as `init` left it."""
+    """The providers that one `init` installed. `lock` is the text of the lock file as it left it."""
 
     lock: str | None
     packages: tuple[Package, ...]
     made: float = 0.0
-
-    @classmethod
-    def load(cls, fields: Mapping[str, Any]) -> Selection:
-        return cls(fields["lock"], tuple(Package(**found) for found in fields["packages"]), fields["made"])
 
     @property
     def intact(self) -> bool:
@@ -75,7 +69,7 @@ _SELECTION = CacheFormat(1, Selection)
 
 
 class Selections:
-    """The cache. The caller holds a lock between finding nothing and publishing."""
+    """The cache of selections. The caller holds a lock between finding nothing and publishing."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = private_folder(folder)
@@ -96,7 +90,7 @@ class Selections:
         return selection
 
     def _store(self, downloaded: Path) -> Path:
-        """Stored by content, so that sets with a provider in common share one copy."""
+        """Move a package into the cache. It is named by its content, so that selections can share one copy."""
         from filelock import FileLock
 
         digest = _digest(downloaded)

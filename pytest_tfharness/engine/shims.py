@@ -24,11 +24,8 @@ def engine_for(engine: Engine, folder: Path, home: Home) -> tuple[Engine, Mappin
     """The engine that would run in the user's `folder`, and the variables that its shim would add."""
     if engine.image or is_engine_binary(engine.path):
         return engine, {}
-    return _resolve(engine.path, folder, private_folder(home.runs), _steering())
-
-
-def _steering() -> frozenset[tuple[str, str]]:
-    return frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST")
+    environment = frozenset(item for item in os.environ.items() if item[0] != "PYTEST_CURRENT_TEST")
+    return _resolve(engine.path, folder, private_folder(home.runs), environment)
 
 
 @functools.cache
@@ -43,7 +40,10 @@ def _resolve(shim: Path, folder: Path, elsewhere: Path, _environment: object) ->
 
 
 def _look_behind(shim: Path, folder: Path) -> tuple[Path, dict[str, str]]:
-    """`fmt -` touches nothing and waits for its input, which leaves time to see which program is running."""
+    """The binary that the shim runs in `folder`, and the variables that it adds.
+
+    `fmt -` touches nothing and waits for its input, which leaves time to see which program is running.
+    """
     import psutil
 
     env, limit = engine_environment(os.environ, {}), time.monotonic() + _PATIENCE

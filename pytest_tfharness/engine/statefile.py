@@ -55,7 +55,7 @@ def read_whole(path: Path, patience: float = 0.0) -> bytes | None:
 
 
 def _discard(_: object) -> dict[str, object]:
-    """Checking a state need not hold it in memory."""
+    """Drops each object as it is parsed, so that checking a state does not hold it in memory."""
     return {}
 
 

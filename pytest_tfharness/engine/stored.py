@@ -80,16 +80,17 @@ class Format(Generic[T]):
         return None
 
     def write(self, path: Path, fields: Mapping[str, Any], *, durable: bool = False) -> None:
+        """Raises NewerFormat rather than replace a file that a newer release wrote."""
         self.read_if_whole(path)
         self.rewrite(path, fields, durable=durable)
 
     def rewrite(self, path: Path, fields: Mapping[str, Any], *, durable: bool = False) -> None:
-        """For a caller that has just read the file, and so knows that it is no newer."""
+        """As `write`, for a caller that has just read the file, and so knows that it is in no newer format."""
         write_atomically(path, self.dumps({self.key: self.version, **fields}).encode(), durable=durable)
 
 
 class CacheFormat(Format[T]):
-    """What can be made again. A newer file is passed over, and stays for the release that wrote it."""
+    """For a file that can be made again. A newer one is passed over, and stays for the release that wrote it."""
 
     def read(self, path: Path) -> T | None:
         with swallowed(Unreadable):

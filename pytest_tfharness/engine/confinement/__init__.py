@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.engine.confinement import seccomp
-from pytest_tfharness.engine.confinement.watching import Gate, Traffic, can_watch
+from pytest_tfharness.engine.confinement.watching import Traffic, Watcher, can_watch
 
 __all__ = ["Confinement", "Traffic", "popen", "records_refusals", "why_impossible"]
 
@@ -23,7 +23,7 @@ _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 
 @dataclass(frozen=True)
 class Confinement:
-    """It may connect only to these Unix sockets, to these ports of 127.0.0.1, and to Unix sockets of its own.
+    """A confined process may connect only to these Unix sockets, these ports of 127.0.0.1, and its own Unix sockets.
 
     With no `traffic` to record its attempts in, it may connect to nothing at all.
     """
@@ -41,11 +41,11 @@ class Confinement:
         if not can_watch():
             return seccomp.start("unix only", argv, options)[0]
         process, listener = seccomp.start("watched", argv, options)
-        Gate(listener, self.sockets, self.ports, self.traffic).watch()
+        Watcher(listener, self.sockets, self.ports, self.traffic).watch()
         return process
 
     def sandbox_command(self) -> list[str]:
-        """For macOS. Each path is a parameter, so that it cannot be read as a part of the profile."""
+        """The words that confine a command on macOS. Each path is a parameter, so it cannot be read as profile text."""
         paths = {f"SOCKET{number}": os.path.realpath(path) for number, path in enumerate(sorted(self.sockets))}
         allowed = [f'(remote unix-socket (path-literal (param "{name}")))' for name in paths]
         allowed += [f'(remote tcp "localhost:{port}")' for port in sorted(self.ports)]

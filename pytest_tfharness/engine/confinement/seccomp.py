@@ -44,7 +44,7 @@ _AF_NETLINK, _MSG_FASTOPEN = 16, 0x20000000
 _SET_NO_NEW_PRIVILEGES, _SET_FILTER = 38, 1
 # Without the first flag, older kernels slow a filtered process down to guard it against speculative execution.
 _SPECULATE, _NEW_LISTENER = 4, 8
-# It changes nothing here. A kernel that knows it is at least Linux 5.7, which can let a stopped call go on.
+# This flag changes nothing here. A kernel that knows it is at least Linux 5.7, which can let a stopped call go on.
 _FROM_LINUX_5_7 = 16
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCHITECTURE, _FIRST_ARGUMENT = 0, 4, 16
@@ -77,7 +77,7 @@ def start(kind: Kind, argv: Sequence[str], options: Mapping[str, Any]) -> tuple[
 
 
 def in_new_thread(work: Callable[[], T]) -> T:
-    """A filter binds one thread and all that it starts, for good."""
+    """Run `work` in a thread that then ends, since a filter binds its thread, and all that it starts, for good."""
     with ThreadPoolExecutor(1) as throwaway:
         return throwaway.submit(work).result()
 
@@ -118,7 +118,7 @@ def _program(kind: Kind, calls: SystemCalls) -> list[_Step]:
         return (_LOAD, 0, 0, _FIRST_ARGUMENT + 8 * position)
 
     def without_fast_open(call: int, flags: int) -> list[_Step]:
-        """With that flag, sending on a TCP socket connects it."""
+        """Refuse the call if it has MSG_FASTOPEN, with which sending on a TCP socket connects it."""
         refusal = when(_IF_ANY_BIT, _MSG_FASTOPEN, verdict(_REFUSE))
         return when(_IF_EQUAL, call, argument(flags), *refusal, verdict(_ALLOW))
 

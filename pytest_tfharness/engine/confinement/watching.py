@@ -1,4 +1,4 @@
-"""Rules on each connection that a process under a watched filter attempts, by its address.
+"""Allows or refuses each connection that a process under a watched filter attempts, by its address.
 
 A filter alone cannot read an address. This guards against accidents: a program that sets out to could change the
 address after it has been read.
@@ -44,7 +44,7 @@ class Traffic:
 
 @functools.cache
 def can_watch() -> bool:
-    """That takes a recent kernel, no other listener above us, and leave to read a child's memory."""
+    """Watching needs a recent kernel, no other listener above us, and permission to read a child's memory."""
     try:
         child, listener = seccomp.start("watched", ["/bin/sh", "-c", "read _"], {"stdin": subprocess.PIPE, "env": {}})
         os.close(listener)
@@ -55,8 +55,11 @@ def can_watch() -> bool:
 
 
 @dataclass
-class Gate:
-    """If our process dies, the listener closes, and the kernel then fails every call that would have come here."""
+class Watcher:
+    """Answers for the system calls that one filter stops.
+
+    If our process dies, the listener closes, and the kernel then fails every call that would have come here.
+    """
 
     listener: int
     sockets: frozenset[str]
@@ -64,7 +67,7 @@ class Gate:
     traffic: Traffic
 
     def watch(self) -> None:
-        threading.Thread(target=self._serve, name="tfharness gate", daemon=True).start()
+        threading.Thread(target=self._serve, name="tfharness watcher", daemon=True).start()
 
     def _serve(self) -> None:
         poll = select.poll()
