@@ -12,7 +12,7 @@ from benchmarks.lab import Lab
 from benchmarks.report import Report, ratios, spread
 from pytest_tfharness.engine.home import Home, remove_tree
 from pytest_tfharness.staging.making import stage
-from pytest_tfharness.staging.spares import prune, recycle
+from pytest_tfharness.staging.spares import recycle
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.staging.widening import widen
 
@@ -118,7 +118,6 @@ def reaching(root: Path, scratch: Path, rounds: range, report: Report) -> None:
         timed(recycled, recycle, staged.tree, home)
         staged = timed(later, stage, root, scratch / f"later-{number}", tofu=False, home=home)
         check(timed(checked, widen, staged))
-    prune(home, everything=True)
     remove_tree(scratch)
     rows = {
         "`cp -a`": plain,

@@ -4,7 +4,7 @@ A tree stands for `/`: the copy of `/home/me/repo` is `tree/home/me/repo`. So ev
 links stay inside, and a copy can grow without moving. A stack is copied in four steps:
 
     stack_files, reach   what its text shows that it can touch
-    extent, listing      which of the user's files that comes to
+    copy_plan, listing   which of the user's files that comes to
     spares, copying      the files themselves, from an earlier copy where there is one
     git, module_sources  the few that must differ from their originals
 """

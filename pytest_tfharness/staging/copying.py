@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import errno
 import fcntl
+import marshal
 import os
 import stat
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from pytest_tfharness.debug import log, swallowed
-from pytest_tfharness.staging.copy_records import EMPTY, Record, Records, Stamps
-from pytest_tfharness.staging.listing import UNTRUSTED, Folder, Listing, stamp
+from pytest_tfharness.staging.listing import UNTRUSTED, Folder, Listing, pack, stamp
 
 _FICLONE = 0x40049409
 _FEW = 1000
@@ -20,6 +21,35 @@ _THREADS = 2
 _CHUNK = 1 << 20
 _READ = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+
+
+# For each name in a folder: the stamp of the original, and that of the copy that was made of it.
+Stamps = dict[str, tuple[int, int]]
+
+
+class Record(NamedTuple):
+    """What one folder held when it was made. Its stamps stay packed, since most folders are compared as a whole."""
+
+    originals: bytes
+    copies: bytes
+    own_stamp: int = UNTRUSTED
+    """The stamp of the folder itself, when its entries were last checked."""
+
+    @classmethod
+    def of(cls, stamps: Stamps, own_stamp: int = UNTRUSTED) -> Record:
+        originals = {name: pair[0] for name, pair in stamps.items()}
+        return cls(pack(originals), pack([pair[1] for pair in stamps.values()]), own_stamp)
+
+    def stamps(self) -> Stamps:
+        originals = marshal.loads(self.originals)
+        return dict(zip(originals, zip(originals.values(), marshal.loads(self.copies), strict=True), strict=True))
+
+    def covers(self, folder: Folder) -> bool:
+        return self.originals == folder.packed
+
+
+Records = dict[str, Record]
+EMPTY = Record(pack({}), pack([]))
 
 
 def fill(tree: str, listing: Listing, present: Records) -> Records:
@@ -55,7 +85,7 @@ def fill(tree: str, listing: Listing, present: Records) -> Records:
 
 
 def _each(work: Callable[[str], Record], places: Sequence[str], *, at_once: bool) -> Records:
-    """Making a file is mostly the kernel's work, which threads can share."""
+    """Do `work` for each place. Making a file is mostly the kernel's work, so threads can share it."""
     if not at_once:
         return {place: work(place) for place in places}
     pool = ThreadPoolExecutor(_THREADS)
@@ -66,7 +96,7 @@ def _each(work: Callable[[str], Record], places: Sequence[str], *, at_once: bool
 
 
 def finish_folder(folder: Folder, path: str, *, writable: bool = False) -> None:
-    """Give the copy at `path` the look of its original, once all that lies below it has its own."""
+    """Give the copy at `path` the mode, owner and times of its original. All below it must be finished first."""
     status = folder.status
     if status is None:
         os.chmod(path, 0o755)
@@ -81,7 +111,7 @@ def finish_folder(folder: Folder, path: str, *, writable: bool = False) -> None:
 
 def copy_entries(folder: Folder, destination: str, names: Iterable[str]) -> Stamps:
     source, stamps = os.path.join(folder.source, ""), {}
-    content = _Content()
+    content = _ContentCopier()
     into = os.open(destination, os.O_RDONLY)
     try:
         for name in names:
@@ -100,7 +130,7 @@ def copy_entries(folder: Folder, destination: str, names: Iterable[str]) -> Stam
     return stamps
 
 
-class _Content:
+class _ContentCopier:
     """Copies by reflink, until the file system refuses one."""
 
     def __init__(self) -> None:
@@ -131,7 +161,7 @@ def _send(reader: int, writer: int, size: int) -> int:
     return len(chunk)
 
 
-def _copy_file(source: str, name: str, into: int, content: _Content) -> os.stat_result:
+def _copy_file(source: str, name: str, into: int, content: _ContentCopier) -> os.stat_result:
     try:
         reader = os.open(source, _READ)
     except PermissionError:

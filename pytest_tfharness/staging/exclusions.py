@@ -24,7 +24,7 @@ class Exclusions:
     root: str
     paths: frozenset[str] = frozenset()
     patterns: dict[str, GitIgnoreSpec] = field(default_factory=dict)
-    """By the folder that they are relative to, outermost first."""
+    """The patterns of `exclude=`, by the folder that they are relative to, outermost first."""
 
     @functools.cached_property
     def _split_paths(self) -> list[tuple[str, str]]:
@@ -61,7 +61,7 @@ class Exclusions:
 
 
 def read_patterns(exclude: object, root: str) -> dict[str, GitIgnoreSpec]:
-    """They are those of `.gitignore`, except that one may start with `../`."""
+    """Read `exclude=`. Its patterns are those of `.gitignore`, except that one may start with `../`."""
     given = [exclude] if isinstance(exclude, str | os.PathLike) or not isinstance(exclude, Iterable) else exclude
     lines: dict[str, list[str]] = {}
     for pattern in given:

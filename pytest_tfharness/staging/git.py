@@ -59,7 +59,7 @@ def run(folder: str | Path, *args: str, stdin: str = "") -> str | None:
 
 
 def _run_at(top: str, *args: str, stdin: str = "") -> str:
-    """Git is told the repository, so that it never settles on one further up."""
+    """Run git in the repository at `top`. It is named outright, so that git never finds one further up."""
     with swallowed(FileNotFoundError):
         return run(top, "--git-dir=.git", "--work-tree=.", *args, stdin=stdin) or ""
     return ""
@@ -76,7 +76,7 @@ def tracked(top: str, paths: Sequence[str]) -> dict[str, bool]:
 
 
 def pointers_in(folder: str, names: Collection[str]) -> Iterator[Pointer]:
-    """Those of a work tree or a git folder that has the entries `names`."""
+    """The pointers in a work tree or a git folder that has the entries `names`."""
     if ".git" in names and os.path.isfile(f"{folder}/.git"):
         yield Pointer(f"{folder}/.git", _GITDIR, folder, is_needed=True)
     if "HEAD" in names and ("objects" in names or "commondir" in names):
@@ -93,7 +93,7 @@ def pointers_in(folder: str, names: Collection[str]) -> Iterator[Pointer]:
 def repoint(pointer: Pointer, tree: str, places: Places) -> None:
     """Make the pointer's copy lead to the copies of its targets."""
 
-    def inward(match: re.Match[str]) -> str:
+    def to_copy(match: re.Match[str]) -> str:
         target = pointer.resolve(match[1])
         # Before 2.48, git takes only an absolute path back to a linked work tree.
         is_back_link = os.path.basename(pointer.file) == "gitdir"
@@ -102,11 +102,11 @@ def repoint(pointer: Pointer, tree: str, places: Places) -> None:
 
     copy = tree + places.place(pointer.file)
     text = _read(copy)
-    if (edited := pointer.pattern.sub(inward, text)) != text:
+    if (edited := pointer.pattern.sub(to_copy, text)) != text:
         write_file(Path(copy), os.fsencode(edited), Path(tree))
 
 
-def settle(top: str, tree: str, places: Places, *, altered: Sequence[str], ours: Iterable[str]) -> None:
+def prepare_copy(top: str, tree: str, places: Places, *, altered: Sequence[str], ours: Iterable[str]) -> None:
     """Keep what staging did out of `git status` in the copy of the repository at `top`, and stop it pushing.
 
     `altered` are the user's paths whose copies differ or are missing. `ours` are patterns from `ignore_pattern`.
@@ -136,7 +136,7 @@ def common_folder(top: str) -> str:
     return shared[0] if shared else own
 
 
-def fence(tree: str) -> None:
+def stop_search_at(tree: str) -> None:
     """Stop git from looking above the tree, where it would find the repository that holds `TFH_HOME`.
 
     A bare repository does that and refuses whatever needs a work tree. A broken one would fail `git ls-remote` too.

@@ -1,7 +1,7 @@
 """The modules that the engine has installed as links to the user's own folders.
 
 Staging turns each absolute source that it can read into a relative one. It cannot read one that is computed, or that
-comes in a downloaded module, a Terragrunt unit's source or a test's edit.
+comes in a downloaded module, in what a wrapper of the engine fetches, or in a test's edit.
 """
 
 from __future__ import annotations

@@ -18,6 +18,7 @@ from pytest_tfharness.staging.exclusions import Exclusions
 from pytest_tfharness.staging.places import Places, ancestors, within
 from pytest_tfharness.staging.project import is_common, is_tool_folder, repository_of
 
+# The stamp of an entry that must always be copied afresh.
 UNTRUSTED = 0
 _MOST_LINKS = 40
 _PROGRAMS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
@@ -27,7 +28,7 @@ _COARSE_TICK = 2_000_000_000
 
 
 def stamp(status: os.stat_result) -> int:
-    """Changes whenever the file does: no program can set a change time back."""
+    """A number that changes whenever the file does: no program can set a change time back."""
     return hash((status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode))
 
 
@@ -59,10 +60,10 @@ class Folder:
     entries: dict[str, int] = field(default_factory=dict)
     """The stamp of each entry that is no folder, by name."""
     links: dict[str, str] = field(default_factory=dict)
-    """What those that become links will say."""
+    """The target of each entry that becomes a link."""
     pipes: set[str] = field(default_factory=set)
     count: int = 0
-    """Its entries, subfolders included. Unlike `entries`, it is known before they are looked at."""
+    """The number of its entries, with subfolders. Unlike `entries`, it is known before they are looked at."""
     size: int = 0
     is_whole: bool = False
     is_readable: bool = True
@@ -80,7 +81,7 @@ class Listing:
         self.places = places
         self.folders: dict[str, Folder] = {}
         self.altered: set[str] = set()
-        """What is left out, and links that will say something else."""
+        """What is left out, and the links whose copies will have another target."""
         self.programs: set[str] = set()
         """The only files outside the tree that links in it will lead to."""
         self.repositories: list[str] = []
@@ -98,7 +99,7 @@ class Listing:
         return repository_of(self._exclusions.root) or self._exclusions.root
 
     def add(self, paths: Iterable[str], *, tools: bool = True) -> None:
-        """Each path, all that lies below it, and all that links there lead to. Without `tools`, no caches."""
+        """Add each path, all below it, and all that links there lead to. Without `tools`, skip tools' own folders."""
         for path in paths:
             if real := self.add_route(path):
                 self._add_whole(real, tools)
@@ -107,13 +108,13 @@ class Listing:
             raise TooLarge
 
     def add_files(self, folder: str) -> None:
-        """The files that lie directly in a folder."""
+        """Add the files that lie directly in a folder."""
         with swallowed(OSError), os.scandir(folder) as entries:
             paths = [entry.path for entry in islice(entries, self._limit.entries + 1) if not entry.is_dir()]
             self.add(paths)
 
     def add_route(self, path: str) -> str | None:
-        """The folders and links on the way to `path`. Returns where it leads, if that exists and is not left out."""
+        """Add the folders and links on the way to `path`. Returns where it leads, if that exists and is kept."""
         pending, current, followed = path.split("/")[::-1], "/", 0
         self.add_folder(current)
         while pending:
@@ -127,7 +128,7 @@ class Listing:
             if is_left_out or not os.path.lexists(entry):
                 return None
             if os.path.islink(entry):
-                self._add_link(entry, self._inward(entry))
+                self._add_link(entry, self._text_of_copy(entry))
                 if (followed := followed + 1) > _MOST_LINKS:
                     return None
                 text = os.readlink(entry)
@@ -141,7 +142,7 @@ class Listing:
         return current
 
     def add_folder(self, path: str) -> Folder:
-        """The folder and those above it, without their entries. They need not exist."""
+        """Add the folder and those above it, without their entries. They need not exist."""
         place = self.places.place(path)
         if place not in self.folders:
             missing = takewhile(lambda above: above not in self.folders, ancestors(place))
@@ -151,7 +152,7 @@ class Listing:
         return self.folders[place]
 
     def add_alias(self, place: str, text: str) -> None:
-        """A link that has no original."""
+        """Add a link that has no original."""
         parent, name = os.path.split(place)
         self.folders[parent].entries[name] = UNTRUSTED
         self.folders[parent].links[name] = text
@@ -211,7 +212,7 @@ class Listing:
                 mode = status.st_mode
                 if stat.S_ISREG(mode):
                     size += status.st_size
-                    is_settled = status.st_ctime_ns < settled or self._is_settled(status.st_ctime_ns)
+                    is_settled = status.st_ctime_ns < settled or has_settled(status.st_ctime_ns, self._started)
                     entries[name] = stamp(status) if is_settled else UNTRUSTED
                     if status.st_nlink > 1:
                         self.hard_links.setdefault((status.st_dev, status.st_ino), []).append(prefix + name)
@@ -223,15 +224,12 @@ class Listing:
                     entries[name] = UNTRUSTED
                     folder.pipes.add(name)
                 else:
-                    self._add_way_out(prefix + name)
+                    self._add_link_to_original(prefix + name)
         finally:
             os.close(descriptor)
         folder.size += size
         self.bytes += size
         return inner
-
-    def _is_settled(self, changed: int) -> bool:
-        return has_settled(changed, self._started)
 
     def _count(self, folder: Folder, entries: int) -> None:
         folder.count += entries
@@ -244,7 +242,7 @@ class Listing:
             link = self._links.pop()
             with swallowed(FileNotFoundError):
                 if self._must_lead_out(link):
-                    self._add_way_out(link)
+                    self._add_link_to_original(link)
                 elif (real := self.add_route(link)) and not (os.path.isdir(real) and is_common(real)):
                     self._add_whole(real, tools)
 
@@ -252,7 +250,7 @@ class Listing:
         target = os.path.realpath(link)
         return not within(target, self._project) and _cannot_move(target)
 
-    def _add_way_out(self, path: str) -> None:
+    def _add_link_to_original(self, path: str) -> None:
         target = os.path.realpath(path)
         if os.path.isfile(target):
             self.programs.add(target)
@@ -267,8 +265,8 @@ class Listing:
         if not os.path.islink(path) or os.readlink(path) != text:
             self.altered.add(path)
 
-    def _inward(self, link: str) -> str:
-        """What the link's copy says: the same, if that is sure to lead to the copy of its target."""
+    def _text_of_copy(self, link: str) -> str:
+        """The target for the link's copy: the same text, if that is sure to lead to the copy of its target."""
         text, folder = os.readlink(link), os.path.dirname(link)
         parts = [part for part in text.split("/") if part not in ("", ".")]
         steps, place = parts.count(".."), self.places.place(folder)

@@ -1,17 +1,19 @@
-"""Making the copy of a stack."""
+"""Making the copy of a stack, with the files that a test lays over it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+import stat
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pytest_tfharness.config.files import as_file_name, is_configuration, names_in
+from pytest_tfharness.config.files import as_file_name, is_configuration, names_in, read_bytes
+from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.engine.home import Home, remove_tree
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.staging import added, git, spares
+from pytest_tfharness.staging import git, spares
 from pytest_tfharness.staging.checkout import Checkout
 from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.exclusions import Exclusions, read_patterns
@@ -21,9 +23,17 @@ from pytest_tfharness.staging.places import INLINE, WORK_TREE, Places, ancestors
 from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
 from pytest_tfharness.staging.stack_files import Stack, discover, no_configuration
-from pytest_tfharness.staging.staged import Staged, look
+from pytest_tfharness.staging.staged import Staged, status_of
 
 _INLINE_DEPTH = 3
+
+
+@dataclass(frozen=True)
+class _AddedFile:
+    """A file that a test lays over the stack with `files=`."""
+
+    data: bytes
+    mode: int | None = None
 
 
 def stage(
@@ -45,9 +55,9 @@ def stage(
     Only a workspace's `first` version must call all of `module_sources`, since a later one may have dropped a module.
     """
     tree = tree.absolute()
-    loaded = added.load(files)
+    loaded = _load_added(files)
     root = _inline_root(loaded) if source is None else _real_root(source)
-    located = {added.locate(path, root): file for path, file in loaded.items()}
+    located = {_locate_added(path, root): file for path, file in loaded.items()}
     places, names = _places(source, root, folder)
     exclusions = Exclusions(root, _our_folders(tree, home), read_patterns(exclude, root))
     replacements = ModuleSources(module_sources, partial(_version_of, source=source, exclusions=exclusions))
@@ -85,7 +95,7 @@ def stage(
         plan=plan,
         first_plan=plan,
         placed=placed,
-        guarded={path: look(path) for path in listing.programs},
+        guarded={path: status_of(path) for path in listing.programs},
     )
 
 
@@ -95,7 +105,7 @@ def stage_project(source: Path, tree: Path, reach_of: Callable[[str], Reach], *,
     exclusions = Exclusions(root, _our_folders(tree, home))
     plan = CopyPlan(root, tofu, Places(), exclusions, home, reach_of(root))
     _, listing = _build(tree, plan, {}, lambda tree, places: ())
-    guarded = {path: look(path) for path in listing.programs}
+    guarded = {path: status_of(path) for path in listing.programs}
     placed = {place: found.entries for place, found in listing.folders.items()}
     return Staged(tree, Path(f"{tree}{root}"), _top(source, root), first_plan=plan, placed=placed, guarded=guarded)
 
@@ -108,7 +118,10 @@ def stage_package(package: str, modules: Sequence[str], tree: Path, home: Home) 
 
 
 def _version_of(folder: str, source: Path | Checkout | None, exclusions: Exclusions) -> str | None:
-    """At a git ref, a module of the same repository is as it was then, unless it is newer."""
+    """The folder to copy for the module in `folder`, or None if that is never copied.
+
+    At a git ref, a module of the same repository is as it was then, unless it is newer.
+    """
     if isinstance(source, Checkout) and within(folder, str(source.repository)):
         then = os.path.realpath(source.folder / os.path.relpath(folder, source.repository))
         if os.path.isdir(then):
@@ -118,7 +131,7 @@ def _version_of(folder: str, source: Path | Checkout | None, exclusions: Exclusi
 
 
 def _build(
-    tree: Path, plan: CopyPlan, files: Mapping[str, added.Added], rewrite: Callable[[str, Places], Iterable[str]]
+    tree: Path, plan: CopyPlan, files: Mapping[str, _AddedFile], rewrite: Callable[[str, Places], Iterable[str]]
 ) -> tuple[CopyPlan, Listing]:
     listing = plan.list_copy()
     for path in files:
@@ -128,10 +141,10 @@ def _build(
         spares.build(str(tree), listing, plan.home)
         plan.finish_folders(str(tree), listing, listing.folders)
         for path, file in files.items():
-            added.write(Path(f"{tree}{plan.places.place(path)}"), file, tree)
+            _write_added(Path(f"{tree}{plan.places.place(path)}"), file, tree)
         plan = replace(plan, rewritten=frozenset(rewrite(str(tree), plan.places)))
-        git.fence(str(tree))
-        plan.settle_repositories(str(tree), listing, {})
+        git.stop_search_at(str(tree))
+        plan.prepare_repositories(str(tree), listing, {})
     except BaseException:
         remove_tree(tree)
         raise
@@ -139,7 +152,7 @@ def _build(
 
 
 def _our_folders(tree: Path, home: Home | None) -> frozenset[str]:
-    """They may lie inside the project, and a copy must not hold itself or other copies."""
+    """These are left out: they may lie inside the project, and a copy must not hold itself or other copies."""
     folders = [tree, home.runs, home.cache] if home else [tree]
     return frozenset(map(os.path.realpath, folders))
 
@@ -155,8 +168,8 @@ def _real_root(source: Path | Checkout) -> str:
 
 
 def _inline_root(paths: Iterable[str]) -> str:
-    """Deep enough for what it puts, or writes, beside and above itself."""
-    depth = max([_INLINE_DEPTH, *map(added.steps_up, paths)])
+    """The folder that an inline stack is taken to come from: deep enough for what it writes beside and above it."""
+    depth = max([_INLINE_DEPTH, *map(_steps_up, paths)])
     return os.path.join(INLINE, *["stacks"] * (depth - 1), "stack")
 
 
@@ -209,3 +222,54 @@ def _displaced(root: str, places: Places, reach: Reach) -> list[str]:
             f'folder="{name}" would take the place of {neighbour}, which the stack uses.\n  Choose another name.'
         )
     return [neighbour]
+
+
+def _load_added(files: Mapping[str, object]) -> dict[str, _AddedFile]:
+    """The content of `files=`, by normalised path from the stack's folder."""
+    return dict(pair for key, content in files.items() for pair in _load_one(key, content))
+
+
+def _load_one(key: str, content: object) -> Iterator[tuple[str, _AddedFile]]:
+    path = os.path.normpath(as_file_name(os.fspath(key)))
+    if os.path.isabs(path) or "\0" in path or os.path.basename(path) in (".", ".."):
+        raise UsageError(f"files: {key!r} is not the path of a file, relative to the stack's folder.")
+    if isinstance(content, str):
+        try:
+            yield path, _AddedFile(content.encode("utf-8", "surrogateescape"))
+        except UnicodeError:
+            raise UsageError(f"files: the text for {key!r} is not valid Unicode.") from None
+    elif isinstance(content, bytes):
+        yield path, _AddedFile(content)
+    elif isinstance(content, Path) and content.is_dir():
+        for inner in sorted(filter(Path.is_file, content.rglob("*"))):
+            yield from _load_one(os.path.join(path, inner.relative_to(content)), inner)
+    elif isinstance(content, Path):
+        yield path, _AddedFile(read_bytes(content, content), stat.S_IMODE(content.stat().st_mode))
+    else:
+        raise UsageError(f"files: {key!r} must be given text, bytes or a Path, not {type(content).__name__}.")
+
+
+def _steps_up(path: str) -> int:
+    return path.split("/").count("..")
+
+
+def _locate_added(path: str, root: str) -> str:
+    """The user's own path for which an added file stands."""
+    if _steps_up(path) > root.count("/"):
+        raise UsageError(f"files: {path!r} leads out of the file system from {root}.")
+    folder, name = os.path.split(os.path.normpath(os.path.join(root, path)))
+    located = os.path.join(os.path.realpath(folder), name)
+    if os.path.isdir(located) or any(map(os.path.isfile, Path(located).parents)):
+        raise _clash(path)
+    return located
+
+
+def _write_added(path: Path, file: _AddedFile, tree: Path) -> None:
+    try:
+        write_file(path, file.data, tree, file.mode)
+    except (FileExistsError, IsADirectoryError, NotADirectoryError):
+        raise _clash(path.name) from None
+
+
+def _clash(name: str) -> UsageError:
+    return UsageError(f"files: {name!r} would put a file where a folder is, or the reverse.")

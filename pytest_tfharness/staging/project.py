@@ -45,7 +45,7 @@ def is_virtual_environment(path: str) -> bool:
 
 
 def repository_of(folder: str) -> str | None:
-    """The top of its repository, or of the one that has that as a submodule."""
+    """The top of the folder's repository, or of the one that has that as a submodule."""
     top = None
     for candidate in (folder, *ancestors(folder)):
         if candidate == "/" or not any(os.path.lexists(f"{candidate}/{name}") for name in _MARKERS):
@@ -59,7 +59,7 @@ def repository_of(folder: str) -> str | None:
     return top
 
 
-def surroundings(modules: Iterable[str], climb: Climb) -> Iterator[str]:
+def project_parts(modules: Iterable[str], climb: Climb) -> Iterator[str]:
     """What to copy whole for a stack that is not confined. `modules` are its folders."""
     modules = sorted(modules)
     climb |= find_climb([small_text(path) for module in modules for path in islice(_scripts(module), _MOST_SCRIPTS)])
@@ -80,7 +80,7 @@ def surroundings(modules: Iterable[str], climb: Climb) -> Iterator[str]:
 
 
 def _scripts(module: str) -> Iterator[str]:
-    """What a program might be, or take a path from: in the module's folder, or one level down."""
+    """The files that might be a program, or give one a path, in the module's folder or one level down."""
     folders = [module]
     for folder in islice(folders, _MOST_SCRIPTS):
         with swallowed(OSError), os.scandir(folder) as entries:

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pytest_tfharness.config.files import as_file_name, small_text
 from pytest_tfharness.config.module import Module
@@ -99,7 +100,7 @@ def find_reach(stack: Stack, given: Sequence[str], source: Callable[[str], str] 
 
 
 def find_climb(texts: Sequence[str]) -> Climb:
-    """An estimate, which only decides how much is copied where no repository bounds the project."""
+    """Estimate how far up the texts lead. That only decides how much is copied if no repository bounds the project."""
     direct, further = 0, 0
     names: set[str] = set()
     for text in (_OWN_FOLDER.sub("", as_file_name(text)) for text in texts):
@@ -201,3 +202,33 @@ class _Reader:
         self.paths.update((path, os.path.normpath(path)))
         here = os.path.normpath(os.path.join(start, rest))
         return here if os.path.exists(here) else path
+
+
+def given_texts(
+    variables: Mapping[str, object] = {},
+    var_files: Iterable[Path] = (),
+    env: Mapping[str, str | None] = {},
+    args: Iterable[str] = (),
+) -> list[str]:
+    """What a command is given besides the configuration, as text in which to look for paths.
+
+    This is the `given` of `stage` and `widen`. A relative one of `var_files` is taken from the stack's folder.
+    """
+    texts = [*_strings(list(variables.values()), set()), *args]
+    texts += [small_text(path) if path.is_absolute() else f"-var-file={path}" for path in var_files]
+    for name, value in env.items():
+        if value and name.startswith("TF_VAR_"):
+            texts.append(value)
+        elif value and name.startswith("TF_CLI_ARGS"):
+            texts += value.split()
+    return texts
+
+
+def _strings(value: object, seen: set[int]) -> Iterator[str]:
+    if isinstance(value, str | os.PathLike):
+        yield os.fsdecode(value)
+    elif isinstance(value, Mapping | list | tuple | set | frozenset) and id(value) not in seen:
+        # A value that holds itself is refused later, once we know whether it is a secret.
+        seen.add(id(value))
+        for item in [*value, *value.values()] if isinstance(value, Mapping) else value:
+            yield from _strings(item, seen)

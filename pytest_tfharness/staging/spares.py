@@ -1,27 +1,30 @@
-"""Large copies, kept in the cache between tests.
+"""Spares: large copies that are kept in the cache between tests, so that a later copy can start from one.
 
 A tree enters and leaves the cache by one rename, so it has one owner at any time, and a kill leaves nothing half done.
 Each file is checked against its record on the way in. On the way out, each record is checked against the original, and
-each folder against its seal.
+each folder against the stamp that it had then.
 """
 
 from __future__ import annotations
 
-import hashlib
+import errno
 import marshal
 import os
 import re
 import shutil
+import stat
 import time
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home, private_folder, remove_tree
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.values import digest
 from pytest_tfharness.staging import copying
-from pytest_tfharness.staging.copy_records import EMPTY, Record, Records, clear, refresh
-from pytest_tfharness.staging.listing import Listing, Size, pack
+from pytest_tfharness.staging.copying import EMPTY, Record, Records, Stamps
+from pytest_tfharness.staging.listing import Listing, Size, pack, stamp
 from pytest_tfharness.staging.places import within
 
 RECORDS_FILE = ".tfharness-copy"
@@ -49,7 +52,7 @@ def recycle(tree: Path, home: Home) -> None:
     if not tree.is_symlink() and (tree / RECORDS_FILE).is_file() and not _is_in_use(tree):
         with swallowed(*_DAMAGED, UsageError):
             key, size, records = _load(str(tree))
-            _save(str(tree), key, size, clear(str(tree), records))
+            _save(str(tree), key, size, _clear(str(tree), records))
             name = f"{key}-{size}-{time.time_ns()}-{os.urandom(4).hex()}"
             if _NAME.fullmatch(name):
                 tree.rename(private_folder(_spares_folder(home)) / name)
@@ -57,7 +60,7 @@ def recycle(tree: Path, home: Home) -> None:
     remove_tree(tree)
 
 
-def prune(home: Home, *, everything: bool = False) -> None:
+def prune(home: Home) -> None:
     """Delete the spares that are old or too many, or that take more of the disk than they leave."""
     folder, kept, total = _spares_folder(home), 0, 0
     spares = _spares(folder)
@@ -65,7 +68,7 @@ def prune(home: Home, *, everything: bool = False) -> None:
         size = int(spare["bytes"])
         is_fresh = abs(time.time() - int(spare["time"]) / 1e9) < _LONGEST_IDLE
         fits = kept < _MOST_SPARES and total + size <= min(_MOST_BYTES, shutil.disk_usage(folder).free)
-        if is_fresh and fits and not everything:
+        if is_fresh and fits:
             kept, total = kept + 1, total + size
         else:
             with swallowed(OSError):
@@ -80,7 +83,7 @@ def _key(listing: Listing) -> str:
     import psutil
 
     # No spare outlives a boot: after a power cut, a file can have lost its content and still look the same.
-    return hashlib.sha256(pack((_FORMAT, _largest_part(listing), int(psutil.boot_time())))).hexdigest()[:16]
+    return digest([_FORMAT, _largest_part(listing), int(psutil.boot_time())])
 
 
 def _largest_part(listing: Listing) -> str:
@@ -114,8 +117,8 @@ def _take(folder: Path, key: str, tree: str, listing: Listing) -> Records:
         except OSError:
             continue  # Another worker was first.
         with swallowed(*_DAMAGED):
-            return refresh(tree, _load(tree)[2], listing)
-        return clear(tree, {"/": EMPTY})
+            return _refresh(tree, _load(tree)[2], listing)
+        return _clear(tree, {"/": EMPTY})
     return {"/": EMPTY}
 
 
@@ -137,3 +140,63 @@ def _load(tree: str) -> tuple[str, int, Records]:
     if version != _FORMAT:
         raise ValueError(f"a spare copy has the format {version}")
     return key, size, {place: Record(*fields) for place, fields in records.items()}
+
+
+def _clear(tree: str, records: Records) -> Records:
+    """Delete all that is not exactly as it was made, and return the records of the rest, by place."""
+    kept: Records = {}
+    pending = ["/"]
+    while pending:
+        place = pending.pop()
+        kept[place], inner = _clear_folder(tree, place, records[place].stamps(), records)
+        pending += inner
+    return kept
+
+
+def _refresh(tree: str, records: Records, listing: Listing) -> Records:
+    """Delete from a cleared tree all that the listing lacks or has in another version. Return as `_clear` does."""
+    children: dict[str, list[str]] = {}
+    for place in records.keys() - {"/"}:
+        children.setdefault(os.path.dirname(place), []).append(place)
+    kept: Records = {}
+    pending = ["/"]
+    while pending:
+        place = pending.pop()
+        record, folder, inner = records.get(place, EMPTY), listing.folders[place], children.get(place, [])
+        is_untouched = record.own_stamp == stamp(os.lstat(tree + place))
+        if not (is_untouched and record.covers(folder) and all(child in listing.folders for child in inner)):
+            current = {name: pair for name, pair in record.stamps().items() if folder.entries.get(name) == pair[0]}
+            record, inner = _clear_folder(tree, place, current, listing.folders)
+        kept[place] = record
+        pending += inner
+    return kept
+
+
+def _clear_folder(tree: str, place: str, stamps: Stamps, folders: Collection[str]) -> tuple[Record, list[str]]:
+    """Returns the record of the entries that stay, and the places of the subfolders that do."""
+    intact, inner = set(), []
+    prefix = os.path.join(place, "")
+    os.chmod(tree + place, stat.S_IRWXU)
+    descriptor = os.open(tree + place, os.O_RDONLY)
+    try:
+        for name in os.listdir(descriptor):
+            status = os.lstat(name, dir_fd=descriptor)
+            if (pair := stamps.get(name)) and pair[1] == stamp(status):
+                intact.add(name)
+            elif not stat.S_ISDIR(status.st_mode):
+                os.unlink(name, dir_fd=descriptor)
+            elif prefix + name in folders:
+                inner.append(prefix + name)
+            else:
+                _remove_folder(tree + prefix + name)
+        kept = {name: pair for name, pair in stamps.items() if name in intact}
+        return Record.of(kept, stamp(os.fstat(descriptor))), inner
+    finally:
+        os.close(descriptor)
+
+
+def _remove_folder(path: str) -> None:
+    os.chmod(path, stat.S_IRWXU)
+    remove_tree(Path(path))
+    if os.path.lexists(path):
+        raise OSError(errno.ENOTEMPTY, "cannot be removed", path)

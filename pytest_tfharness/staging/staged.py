@@ -13,7 +13,7 @@ from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.places import INLINE, Places, within
 
-Look = tuple[int, ...]
+Status = tuple[int, ...]
 
 
 class CopyWatcher(Protocol):
@@ -28,28 +28,23 @@ class CopyWatcher(Protocol):
 @dataclass(frozen=True)
 class Staged:
     tree: Path
-    """It stands for `/`."""
+    """The folder that stands for `/`."""
     root: Path
     top: Path | None
     """The top of the user's project; None for an inline stack."""
     replaced: tuple[Path, ...] = ()
     """The user's files that `files=` took the place of."""
     names: Places = field(default=Places(), repr=False)
-    """Between the paths that the user knows and their places."""
+    """Translates between the paths that the user knows and their places."""
     plan: CopyPlan | None = field(default=None, repr=False)
     """How far the copy goes now. None if it does not follow its configuration, as one from `stage_project` does not."""
     first_plan: CopyPlan | None = field(default=None, repr=False)
-    """How it was made. None if another run made it."""
+    """The plan that it was first made by. None if another run made it."""
     placed: Mapping[str, Collection[str]] = field(default_factory=dict, repr=False)
     """What staging made: for the place of each folder, the names of its other entries."""
-    guarded: dict[str, Look] = field(default_factory=dict, repr=False)
-    """The programs that links lead to outside the tree, and how each last looked."""
+    guarded: dict[str, Status] = field(default_factory=dict, repr=False)
+    """The programs that links lead to outside the tree, and the last status of each."""
     watcher: CopyWatcher | None = field(default=None, repr=False)
-
-    @property
-    def why_whole(self) -> str:
-        """Why the whole project was copied; empty if the stack is confined."""
-        return self.plan.reach.reason if self.plan else ""
 
     def origin(self, path: Path) -> Path:
         """The user's own path for a path in the copy. A relative path is taken from the root."""
@@ -75,8 +70,8 @@ class Staged:
 
     def check_links(self) -> None:
         """Raise, once, if something has changed that a link in the copy leads to."""
-        changed = [path for path, before in self.guarded.items() if look(path) != before]
-        self.guarded.update({path: look(path) for path in changed})
+        changed = [path for path, before in self.guarded.items() if status_of(path) != before]
+        self.guarded.update({path: status_of(path) for path in changed})
         if changed:
             raise HarnessError(
                 f"{changed[0]} changed while the stack ran, and the stack's copy has a link to it."
@@ -85,7 +80,7 @@ class Staged:
             )
 
 
-def look(path: str) -> Look:
+def status_of(path: str) -> Status:
     with swallowed(OSError):
         status = os.stat(path)
         return (status.st_mode, status.st_uid, status.st_size, status.st_mtime_ns)

@@ -1,4 +1,4 @@
-"""From one copy to another."""
+"""Duplicating a copy, and carrying what a stack wrote from one copy to another."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def duplicate(staged: Staged, tree: Path) -> Staged:
         copying.copy_entries(folder, new + place, folder.entries)
     for folder, path in reversed(folders):
         copying.finish_folder(folder, path)
-    git.fence(new)
+    git.stop_search_at(new)
     return dataclasses.replace(staged, tree=tree, root=tree / staged.root.relative_to(staged.tree))
 
 

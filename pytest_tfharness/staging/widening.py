@@ -17,7 +17,7 @@ from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.places import INLINE, ancestors, within
 from pytest_tfharness.staging.reach import Climb, Reach, find_reach
 from pytest_tfharness.staging.stack_files import discover
-from pytest_tfharness.staging.staged import Staged, look
+from pytest_tfharness.staging.staged import Staged, status_of
 
 
 def widen(staged: Staged, given: Sequence[str] = ()) -> Staged:
@@ -75,20 +75,20 @@ def _add_to(staged: Staged, plan: CopyPlan) -> Staged:
     wider = tempfile.mkdtemp(dir=staged.tree.parent, prefix="wider-")
     try:
         spares.build(wider, listing, plan.home)
-        moved = set(_graft(wider, staged))
+        moved = set(_move_in(wider, staged))
     finally:
         remove_tree(Path(wider))
     new = [place for place in listing.folders if not moved.isdisjoint([place, *ancestors(place)])]
     plan.finish_folders(tree, listing, new)
-    plan.settle_repositories(tree, listing, staged.placed)
-    guarded = {path: look(path) for path in listing.programs} | staged.guarded
+    plan.prepare_repositories(tree, listing, staged.placed)
+    guarded = {path: status_of(path) for path in listing.programs} | staged.guarded
     staged = replace(staged, placed={**staged.placed, **placed}, guarded=guarded)
     if staged.watcher:
         staged.watcher.widened(staged)
     return staged
 
 
-def _graft(wider: str, staged: Staged) -> list[str]:
+def _move_in(wider: str, staged: Staged) -> list[str]:
     """Move into the copy what only the tree `wider` has, and return the places of those entries.
 
     What the test or the stack has written, changed or deleted in the copy stays so.

@@ -28,8 +28,8 @@ from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.offline.refusals import Conflicts, require_matches
 from pytest_tfharness.protocol.requests import Register, SwapSource
 from pytest_tfharness.staging.checkout import Checkout, check_out
-from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.reach import given_texts
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.staging.transfer import carry_over, duplicate
 from pytest_tfharness.workspace.allocation import Allocator, Place, new_folder

@@ -28,7 +28,7 @@ from pytest_tfharness.offline.decision import Decision, decide
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.stacks.references import Ref, producers
-from pytest_tfharness.staging.given import given_texts
+from pytest_tfharness.staging.reach import given_texts
 from pytest_tfharness.staging.widening import widen
 from pytest_tfharness.workspace.results import error_for, read_result
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks

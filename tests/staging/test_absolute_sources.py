@@ -34,7 +34,7 @@ def test_it_is_copied_with_all_that_it_calls(tmp_path, tree, source, name):
     staged = stage(None, tree, tofu=False, files={"other.tf": ITEM, name: texts[name]})
     for copy in (staged, duplicate(staged, tree.with_name("twin"))):
         assert modules_of(copy) == [copy.copy_of(path) for path in (lib / "m", lib / "near", tmp_path / "far")]
-    assert not staged.why_whole
+    assert not staged.plan.reach.reason
 
 
 def test_at_a_ref_it_is_as_it_was_then_unless_it_is_newer(tmp_path, tree):

@@ -66,7 +66,7 @@ def test_module_sources_lead_to_a_copy_of_the_folder(tmp_path, tree, key, source
     staged = stage(None, tree, tofu=False, files={"main.tf": call(source)}, module_sources={key: local})
     called = staged.root / (staged.root / "main.tf").read_text().split('"')[-2]
     assert called.resolve(strict=True) == staged.copy_of(local / leads_to)
-    assert not staged.why_whole
+    assert not staged.plan.reach.reason
 
 
 def test_module_sources_rewrite_both_syntaxes_at_any_depth_and_keep_the_lines(repo, tree, tmp_path, engine_path):

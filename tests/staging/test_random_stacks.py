@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.staging import spares
-from pytest_tfharness.staging.given import given_texts
 from pytest_tfharness.staging.listing import Size
 from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.reach import given_texts
 from pytest_tfharness.staging.spares import recycle
 from pytest_tfharness.staging.widening import widen
 from tests import tools

@@ -8,10 +8,10 @@ import tempfile
 import pytest
 
 from pytest_tfharness.model.errors import HarnessError, UsageError
-from pytest_tfharness.staging import extent
-from pytest_tfharness.staging.given import given_texts
+from pytest_tfharness.staging import copy_plan
 from pytest_tfharness.staging.listing import Size
 from pytest_tfharness.staging.making import stage
+from pytest_tfharness.staging.reach import given_texts
 from pytest_tfharness.staging.widening import widen
 from tests.config.folders import ITEM, call, write
 from tests.staging.projects import RUNS, many, output, provisioner, shell, survey
@@ -95,7 +95,7 @@ def test_a_variable_given_later_reaches_a_copy(tf, repo):
 def test_a_stack_that_may_reach_out_gets_its_whole_repository(repo, tree, files):
     write(write(repo, {"far/a": ""}) / "s", files)
     staged = stage(repo / "s", tree, tofu=False)
-    assert staged.why_whole
+    assert staged.plan.reach.reason
     assert survey(staged.root.parent) == survey(repo)
 
 
@@ -201,7 +201,7 @@ def test_too_many_bytes_are_refused_before_anything_is_copied(repo, tree):
 
 
 def test_too_many_files_are_refused(repo, tree, monkeypatch):
-    monkeypatch.setattr(extent, "LIMIT", Size(100, 10**9))
+    monkeypatch.setattr(copy_plan, "LIMIT", Size(100, 10**9))
     write(repo, {"s/main.tf": RUNS} | many("few", 3) | many("vendor/flat", 200))
     with pytest.raises(UsageError, match=r'(?s)over 100 files.*201 files  \.\./vendor.*exclude=\["\.\./vendor"\]'):
         stage(repo / "s", tree, tofu=False)
