@@ -43,7 +43,7 @@ class FileClaims:
         return list(self._claims(_LEFT).values())
 
     def drop_vanished(self) -> None:
-        """A file that comes to such a path later is somebody else's."""
+        """Drop the claims whose files are gone. A file that comes to such a path later is somebody else's."""
         for file, path in self._claims().items():
             if not path.exists():
                 file.unlink(missing_ok=True)

@@ -41,7 +41,7 @@ class Creator:
     state: State | None = None
 
     def created(self, types: Collection[str]) -> Iterator[Created]:
-        """A mock's objects are left out, since they would vouch for real ones of the same names."""
+        """Its objects of these types. Mocked ones are left out, or real ones of the same names would count as ours."""
         root = self.folder / self.entry.root
         yield from (Created(kind, attributes, root) for kind, attributes in self._in_states(types))
         yield from (Created(kind, attributes, root) for kind, attributes in self._in_receipts(types))
@@ -74,7 +74,7 @@ class Creator:
                 yield parse_state(file.read_bytes(), str(file))
 
     def _in_receipts(self, types: Collection[str]) -> Iterator[tuple[str, Mapping[str, Any]]]:
-        """Those of the commands that are running, and those that a command lost."""
+        """The objects of the commands that are running, and those that a command lost."""
         entry = self.entry
         closed: dict[str, Collection[int]] = {number: () for ledger in entry.ledgers for number in list(ledger.intents)}
         closed.update({loss.command: loss.closed for loss in entry.losses})
@@ -85,7 +85,7 @@ class Creator:
                     yield receipt.type, values_of(receipt)
 
     def _lost_natively(self, types: Collection[str]) -> Iterator[tuple[str, str]]:
-        """With no receipt, only the engine's events tell of such an object."""
+        """The lost objects whose provider was not relayed. They have no receipt, so only events tell of them."""
         for loss in self.entry.losses:
             output = CommandOutput(self.folder, loss.command)
             if lost := {address for address in loss.unrecorded if resource_type(address) in types}:
@@ -112,5 +112,5 @@ def abandoning(state: State, ledger: Ledger, is_mocked: Callable[[str, str], boo
 
 
 def provider_of(found: Tracked) -> str:
-    """Its source address, which a state spells as in `module.a.provider["ADDRESS"].alias`."""
+    """The source address of its provider, which a state spells as in `module.a.provider["ADDRESS"].alias`."""
     return found.provider.rpartition('provider["')[2].partition('"')[0]

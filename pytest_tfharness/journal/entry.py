@@ -105,7 +105,7 @@ class Entry:
     fed_by: list[str] = field(default_factory=list)
     # Its place in the order of applies, as a time. Those applied together have the same value. See `order.py`.
     applied_at: float | None = None
-    # Rises with each new copy, for `use_source` or a later run. See `generations.py`.
+    # Rises with each new copy, as for `use_source`. See `generations.py`.
     generation: int = 0
     # The snapshot that teardown has brought the copy back to.
     restored: str | None = None
@@ -135,11 +135,11 @@ class Entry:
         return provider in self.mocked or bool(self.mocked_types.get(provider))
 
     def ledger_of(self, workspace: str) -> Ledger | None:
-        """The one that was last used for this named workspace."""
+        """The ledger that was last used for this named workspace."""
         return next((ledger for ledger in reversed(self.ledgers) if ledger.workspace == workspace), None)
 
     def all_inputs(self) -> list[DestroyInputs]:
-        """All that a teardown might follow."""
+        """All the inputs that a teardown might use."""
         intents = [intent for ledger in self.ledgers for intent in ledger.intents.values()]
         drops = [drop for ledger in self.ledgers for drop in ledger.dropped]
         drops += [intent.drop for intent in intents if intent.drop]

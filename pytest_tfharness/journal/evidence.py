@@ -35,7 +35,7 @@ _PLANNED_ACTIONS = {
 
 @dataclass
 class Evidence:
-    """What is known of the time between two looks at a state. With none, nothing of ours ran.
+    """What is known of the time between two looks at a state. The defaults mean that nothing of ours ran.
 
     It is `witnessed` if all that was created in that time shows in `created`. Imports never show reliably, so
     `imports` has what could have been imported: patterns of addresses without keys, each with its id if that is known.
@@ -125,7 +125,7 @@ def planned_creations(events: Iterable[Event], kind: str) -> list[Event]:
 
 
 def read_events(output: CommandOutput) -> list[Event]:
-    """Also for a command that the test ran without `-json`."""
+    """The command's events, worked out from its text if the test ran it without `-json`."""
     return output.events() or list(_events_in_text(output.text(output.stdout), output.text(output.stderr)))
 
 

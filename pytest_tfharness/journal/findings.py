@@ -1,6 +1,6 @@
 """What a provider finds of an object under settings that are not shown to be those which reached it.
 
-In another account it finds nothing, or another party's object of the same name. Only the very one may be deleted.
+In another account it finds nothing, or another party's object of the same name. Only the same object may be deleted.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from pytest_tfharness.journal.ownership import LOCATING
 from pytest_tfharness.journal.provider_values import attributes, digest
 
 # The service gives each object these, and never changes them.
-_GIVEN_AT_BIRTH = (
+_SET_AT_CREATION = (
     *("uid", "uuid", "unique_id", "created_at", "create_date", "create_time"),
     *("creation_date", "creation_time", "creation_timestamp"),
 )
@@ -32,7 +32,7 @@ _SHOWN = 5
 class Found(Enum):
     """Each value completes "its provider ..."."""
 
-    # The very one, which the provider looked for in its own account. So that is the account in which it was made.
+    # It is the same object, and the provider looked in its own account. So that is the account in which it was made.
     AT_HOME = "finds it in its own account"
     ITSELF = "finds it"
     GONE = "does not find it, as the test has destroyed its cluster"
@@ -63,27 +63,27 @@ class Described:
 
     @cached_property
     def identity(self) -> dict[str, object]:
-        """Those of a type that has no `id` all count as one."""
+        """What says which object it is. The objects of a type that has no `id` all count as one."""
         located = {name: self.values[name] for name in LOCATING if self.values.get(name)}
         return {"provider": self.provider, "type": self.type, **located}
 
     @cached_property
     def content(self) -> tuple[str, str]:
-        """An `etag` changes with the object's neighbours too."""
+        """Its type and a digest of its values, without `etag`, which changes with the object's neighbours too."""
         return self.type, digest({name: value for name, value in self.values.items() if name != "etag"})
 
     @cached_property
     def features(self) -> dict[str, object]:
-        """What a namesake may differ in. Kubernetes has them in a block."""
+        """The attributes in which a namesake may differ. Kubernetes has its `uid` in the `metadata` block."""
         metadata = self.values.get("metadata")
         metadata = metadata[0] if isinstance(metadata, list) and metadata else metadata
-        found = {name: self.values.get(name) for name in (*LOCATING, *_GIVEN_AT_BIRTH)}
+        found = {name: self.values.get(name) for name in (*LOCATING, *_SET_AT_CREATION)}
         found["uid"] = found["uid"] or (metadata.get("uid") if isinstance(metadata, Mapping) else None)
         return {name: value for name, value in found.items() if value}
 
 
 def judge(known: Described, found: Described | None) -> Found:
-    """`found` is None if the read failed."""
+    """Compare what a provider read with the object that we know. `found` is None if the read failed."""
     if found is None:
         return Found.UNREAD
     if not found.values:
@@ -115,7 +115,7 @@ class Finding:
 
 
 class Findings:
-    """By `settings`, which stands for one configuration of a provider. They last for as long as the process does."""
+    """What was found of each object, by the key of the provider's settings. It is kept only in memory."""
 
     def __init__(self) -> None:
         # Whether some objects could not be looked for, so that nobody knows if they are missing.
@@ -140,7 +140,7 @@ class Findings:
         return known.content in self._found[settings]
 
     def obstacle(self, settings: str, known: Described) -> Finding | None:
-        """None if the very one was found. It must have been looked for."""
+        """The finding that forbids a delete, or None if the same object was found. It must have been looked for."""
         finding, counts = self._found[settings][known.content], self._counts[settings]
         if finding.found not in (Found.ALIKE, Found.CHANGED):
             return None if finding.found in (Found.AT_HOME, Found.ITSELF, Found.GONE) else finding

@@ -17,6 +17,7 @@ from typing import Any
 
 from pytest_tfharness.journal.logins import Role, Setting, account_of_key, content_of, logins
 from pytest_tfharness.model.secrets import is_secret_name
+from pytest_tfharness.model.values import digest
 
 Fingerprint = Mapping[str, str]
 
@@ -98,7 +99,7 @@ class Difference:
         return self.name.startswith("TF_VAR_")
 
 
-class Surroundings:
+class CurrentSettings:
     """The settings that are in force now.
 
     `readers` are the names of the remote providers, with PROGRAMS. `chosen` are the variables that the test set or that
@@ -133,6 +134,11 @@ class Surroundings:
     def fingerprint(self) -> dict[str, str]:
         marks = {name: f"{found.role}:{self._hash(name, found.value)}" for name, found in self._settings.items()}
         return {_READERS: " ".join(self._readers), **marks}
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for settings that have the same fingerprint."""
+        return digest(self.fingerprint)
 
     def differences(self, recorded: Fingerprint) -> list[Difference]:
         """Empty if these settings are shown to be those that were recorded."""
@@ -241,8 +247,8 @@ class Surroundings:
 
 
 def differences(recorded: Fingerprint, env: Mapping[str, str], salt: str) -> list[Difference]:
-    """For the fingerprint of a whole workspace, which no provider's block is part of."""
-    return Surroundings(env, salt, recorded.get(_READERS, PROGRAMS).split()).differences(recorded)
+    """How `env` differs from the fingerprint of a whole workspace, which no provider's block is part of."""
+    return CurrentSettings(env, salt, recorded.get(_READERS, PROGRAMS).split()).differences(recorded)
 
 
 def is_from_0_1(recorded: Fingerprint) -> bool:
@@ -254,13 +260,13 @@ def is_of_cloud(name: str) -> bool:
 
 
 def required_variables(recorded: Fingerprint) -> list[str]:
-    """Those without which a sweep does not start."""
+    """The variables without which a sweep does not start."""
     optional = (f"{Role.HINT}:", f"{Role.UNKNOWN}:")
     return [name for name, mark in recorded.items() if _VARIABLE.fullmatch(name) and not mark.startswith(optional)]
 
 
 def mentioned_in(text: str) -> set[str]:
-    """A provisioner's `$NAME` can aim it as surely as a provider's own variable."""
+    """The variables in the text. A provisioner's `$NAME` can aim it as surely as a provider's own variable."""
     return set(re.findall(r"\$\{?([A-Z][A-Z0-9_]+)", text))
 
 
@@ -276,7 +282,7 @@ def _slow_hash(value: str, salt: str, cost: int) -> str:
 
 
 def _leaves(value: object, path: str) -> Iterator[tuple[str, str]]:
-    """A block that stands alone is a list of one, and goes by its name only."""
+    """Each value that is set, with its path. A block that stands alone is a list of one, and goes by its name only."""
     if isinstance(value, Mapping):
         for name, member in value.items():
             yield from _leaves(member, f"{path}.{name}" if path else name)

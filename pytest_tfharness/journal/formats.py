@@ -56,7 +56,7 @@ _Readers = Mapping[str, Callable[[Path], object]]
 
 
 def newer_file(run: Path, workspace: str) -> NewerFormat | None:
-    """The refusal of the first such file that belongs to the whole run, or to the workspaces that the pattern names.
+    """The error for the first newer file that belongs to the whole run, or to a workspace that the pattern names.
 
     A workspace is looked over before anything is done to it, since a teardown ends by deleting its whole folder.
     """

@@ -137,15 +137,15 @@ class Membership:
 
     def __post_init__(self) -> None:
         # A forked child that kept the lock would look like a member that never leaves.
-        os.register_at_fork(after_in_child=self._let_go)
+        os.register_at_fork(after_in_child=self._close)
 
     def leave(self) -> None:
         if self._descriptor is not None:
             with swallowed(OSError):
                 Path(f"{self._path}.left").touch()
-            self._let_go()
+            self._close()
 
-    def _let_go(self) -> None:
+    def _close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None

@@ -75,7 +75,7 @@ class Intent:
 
 @dataclass
 class Ledger:
-    """`workspace` is the engine's named workspace. One can have several ledgers, if its backend changes."""
+    """`workspace` is the engine's named workspace, which can have several ledgers if its backend changes."""
 
     workspace: str = "default"
     lineage: str = ""
@@ -117,7 +117,7 @@ class Ledger:
         return [found for found in self.objects if found.owner == "ours" and found.address not in self.adopted]
 
     def left_the_state(self) -> list[Tracked]:
-        """The objects of ours that have left it and still exist."""
+        """The objects of ours that have left the state and still exist."""
         return [*(was for drop in self.dropped for was in drop.objects), *self.released]
 
     def failing_provisioners(self) -> list[str]:
@@ -139,7 +139,7 @@ class Ledger:
         return moves
 
     def by_engine(self, state: State) -> bool:
-        """Whether the state is a later one of the same line. The engine raises the serial with each change."""
+        """Whether the state is a later one of the same lineage. The engine raises the serial with each change."""
         return state.lineage == self.lineage and state.serial > self.serial
 
     def lost_from(self, state: State) -> list[Tracked]:
@@ -151,15 +151,15 @@ class Ledger:
 
         `imports` are the configuration's. In a workspace that was `kept`, the user may have run the engine by hand.
         """
-        other_line = self.lineage not in ("", state.lineage)
-        lost = self.objects if other_line and not private else self.lost_from(state)
+        other_lineage = self.lineage not in ("", state.lineage)
+        lost = self.objects if other_lineage and not private else self.lost_from(state)
         self.unaccounted |= {
             was.address: LossCause(LossReason.VANISHED, str(was)) for was in lost if was.owner == "ours"
         }
         evidence = Evidence(imports=imports if private else {})
-        if not private and other_line:
+        if not private and other_lineage:
             self.objects = []
-        elif private and other_line and not kept:
+        elif private and other_lineage and not kept:
             evidence.supplied = True
         elif private and not self.by_engine(state) and not (kept and not self.lineage):
             # Someone wrote the file, and may have taken what is in it from anywhere.
@@ -203,7 +203,7 @@ class Ledger:
         self.dropped = [drop for drop in self.dropped if drop.objects]
 
     def _check_provisioner(self, was: Tracked, address: str) -> None:
-        """For an object that is gone. A destroy-time provisioner may be all that removes something else."""
+        """Record a gone object whose destroy-time provisioner did not pass: it may be all that removes something."""
         places = [address, was.address, *self.moved_from.get(was.address, ())]
         if not any(without_keys(place) in self.provisioned for place in places) or address in self.forgiven:
             return
@@ -213,7 +213,10 @@ class Ledger:
             self.unaccounted.setdefault(address, LossCause(reason, str(was)))
 
     def _note_write(self, state: State) -> None:
-        """A command's own refused write comes after those that it got stored. Of several, the order is unknown."""
+        """Move `overtaken` on, if the engine has stored a state.
+
+        A command's own refused write comes after those that it got stored. Among several commands the order is unknown.
+        """
         if state.serial != self.serial:
             starts = [intent.started for intent in self.intents.values()]
             self.overtaken = starts[0] if len(starts) == 1 else time.time()

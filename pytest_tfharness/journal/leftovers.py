@@ -44,7 +44,7 @@ def unaccounted(entry: Entry) -> dict[str, str]:
 
 
 def _reasons(entry: Entry) -> Iterator[tuple[str, str]]:
-    """An address can come more than once, since it may have had several objects."""
+    """Each unaccounted address with its reason. One can come more than once, if it has had several objects."""
     for loss in entry.losses:
         yield from ((address, str(cause)) for address, cause in loss.reported().items())
     for ledger in entry.ledgers:
@@ -98,7 +98,7 @@ def explain_failure(home: Home, entry: Entry, cause: str) -> str:
 
 
 def _retry_may_help(entry: Entry) -> bool:
-    """It cannot if all that is wrong is on record as past, such as a provisioner that was skipped."""
+    """A retry cannot help if all that is wrong lies in the past, such as a provisioner that was skipped."""
     return bool(
         remaining(entry) or entry.losses or any(each.intents or each.addresses("doubtful") for each in entry.ledgers)
     )

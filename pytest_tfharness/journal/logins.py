@@ -48,13 +48,13 @@ _OF_PROFILE = (*_WHOSE_PROFILE, "source_profile", "credential_process", "region"
 
 
 def account_of_key(key: str) -> str:
-    """Empty unless it is the id of an AWS key that shows its account."""
+    """The number of the account that the id of an AWS key shows. Empty for any other text."""
     found = _AWS_KEY.fullmatch(key)
     return str(int.from_bytes(base64.b32decode(found[1])[:6]) >> 7) if found else ""
 
 
 def content_of(path: str, env: Mapping[str, str]) -> str:
-    """Empty unless it is the path of a file. Each process has a folder of its own, so a relative path is not read."""
+    """The text of the file at `path`, or nothing. A relative path is not read: each process has a folder of its own."""
     with swallowed(OSError, ValueError):
         file = Path(re.sub(r"^~(?=/)", lambda _: env.get("HOME", "~"), path))
         if file.is_absolute() and os.path.isfile(file) and file.stat().st_size <= _LARGEST:

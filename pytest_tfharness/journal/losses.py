@@ -104,24 +104,27 @@ def addresses_of(receipts: Sequence[Receipt], events: Sequence[Event], unrecorde
         return began and reported_id(last) in (None, str(id)) and receipt.ended <= (time_of(last) or math.inf) + _SLACK
 
     candidates: dict[int, list[str]] = {}
-    suitors: defaultdict[str, set[str]] = defaultdict(set)
+    configurations: defaultdict[str, set[str]] = defaultdict(set)
     for receipt in receipts:
         id = values_of(receipt).get("id")
         fitting = {a: last for a, last in by_type[receipt.type].items() if fits(receipt, id, a, last)}
         # A create that never completed fits anything later, so those that are known by their id come first.
         candidates[receipt.number] = [a for a, last in fitting.items() if reported_id(last) == str(id)] or list(fitting)
         for address in candidates[receipt.number]:
-            suitors[address].add(receipt.configuration)
+            configurations[address].add(receipt.configuration)
     found: dict[int, str] = {}
     for number, addresses in sorted(candidates.items(), key=lambda item: len(item[1])):
-        certain = len(set(map(without_keys, addresses))) == 1 and all(len(suitors[a]) == 1 for a in addresses)
+        certain = len(set(map(without_keys, addresses))) == 1 and all(len(configurations[a]) == 1 for a in addresses)
         if certain and (free := [address for address in addresses if address not in found.values()]):
             found[number] = free[0]
     return found
 
 
 def waves(receipts: Sequence[Receipt]) -> list[list[Receipt]]:
-    """In the order to delete them. An object can depend only on one whose create had ended when its own started."""
+    """Groups of receipts, in the order to delete them.
+
+    An object can depend only on one whose create had ended when its own started.
+    """
     found: list[list[Receipt]] = []
     left = sorted(receipts, key=lambda receipt: receipt.ended)
     while left:

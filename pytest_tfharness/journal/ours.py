@@ -20,7 +20,7 @@ _UNIQUE = ("id", "arn", "url", "self_link")
 
 
 class Ours:
-    """For one command. `others` reads the run's other workspaces afresh, since they go on working meanwhile."""
+    """Serves one command. `others` reads the run's other workspaces afresh, since they go on working meanwhile."""
 
     def __init__(self, own: Creator, others: Callable[[], Iterator[Creator]]) -> None:
         self._own = own
@@ -46,7 +46,7 @@ class Ours:
         self._parents = {}
 
     def has_object(self, kind: str, named_by: Mapping[str, str], found: Attributes) -> bool:
-        """`found` is what the provider read, and `named_by` has the planned attributes that led to it."""
+        """Whether we created `found`, which the provider read. `named_by` has the planned attributes that led to it."""
         return any(_is_same(each.attributes, named_by, found) for each in self._created({kind}))
 
     def claim_file(self, kind: str, root: Path, name: str) -> Path | None:

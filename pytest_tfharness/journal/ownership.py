@@ -90,7 +90,7 @@ class Attribution:
         self._private = private
         # A move that was planned and never saved did not happen.
         self._moves = {old: new for old, new in evidence.moves.items() if new in state}
-        # Those that nothing in the state has been found to be, by where they should now be.
+        # The earlier objects that have no match in the state yet, by the address and deposed key they should now have.
         self._unclaimed = {(self._moves.get(was.address, was.address), was.deposed): was for was in before}
         self.objects: list[Tracked] = []
         # The earlier address of each that has moved with no plan saying so, as by `state mv`.
@@ -103,7 +103,7 @@ class Attribution:
         waiting = self._apply(self._by_likeness, waiting)
         waiting = self._apply(self._by_address, waiting)
         # What left without being deleted may be any newcomer, moved and changed at once.
-        self._wanderers = {
+        self._left_undeleted = {
             (was.type, was.owner) for (address, _), was in self._unclaimed.items() if address not in evidence.deleted
         }
         # Those that are neither an object that was there before, nor known to be created.
@@ -115,7 +115,7 @@ class Attribution:
         return list(self._unclaimed.values())
 
     def _apply(self, rule: Callable[[Tracked], Owner | None], objects: list[Tracked]) -> list[Tracked]:
-        """Returns those that the rule says nothing of."""
+        """Give each object the owner that the rule says, and return those that it says nothing of."""
         undecided = []
         for found in objects:
             if owner := rule(found):
@@ -180,7 +180,7 @@ class Attribution:
         if (import_id := evidence.import_id(found.address)) is not None:
             return "imported" if evidence.witnessed or (import_id and import_id == found.id) else "doubtful"
         # A `moved` block can change an object's type too.
-        suspects = {owner for kind, owner in self._wanderers if kind == found.type or not evidence.witnessed}
+        suspects = {owner for kind, owner in self._left_undeleted if kind == found.type or not evidence.witnessed}
         if self._private:
             explained = evidence.may_have_created(found.address) or (evidence.witnessed and suspects)
             return "ours" if explained and suspects <= {"ours"} else "doubtful"

@@ -11,7 +11,7 @@ _FILE = "given-paths.json"
 
 
 def recorded(folder: Path) -> dict[str, str]:
-    """`folder` is the workspace's. The keys come from `key_of`."""
+    """Maps each key from `key_of` to the path in the copy. `folder` is the workspace's."""
     found = GIVEN_PATHS.read_if_whole(folder / _FILE)
     return found["paths"] if found else {}
 

@@ -101,7 +101,9 @@ class ReceiptWriter:
         try:
             if self._descriptor is not None:
                 os.fsync(self._descriptor)
-                self._sync_folder()
+                if not self._folder_synced:
+                    sync_folder(self.path.parent)
+                    self._folder_synced = True
         except OSError as error:
             self._fail(error)
             raise
@@ -120,11 +122,6 @@ class ReceiptWriter:
             self._descriptor = os.open(self.path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             self._size = os.fstat(self._descriptor).st_size
         return self._descriptor
-
-    def _sync_folder(self) -> None:
-        if not self._folder_synced:
-            sync_folder(self.path.parent)
-            self._folder_synced = True
 
     def _fail(self, error: OSError) -> None:
         self.failure = self.failure or f"cannot write the receipts in {self.path}: {error.strerror or error}"

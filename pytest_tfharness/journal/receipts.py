@@ -5,7 +5,6 @@ This follows each object through the replies that `receipt_file.py` stores, to f
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,24 +13,10 @@ from pytest_tfharness.journal.provider_values import attributes, digest
 from pytest_tfharness.journal.receipt_file import (
     BeginRecord,
     ChangeRecord,
-    ReceiptRecord,
-    ReceiptWriter,
     ReplanRecord,
     TypesRecord,
     records_in,
 )
-
-__all__ = [
-    "BeginRecord",
-    "ChangeRecord",
-    "Receipt",
-    "ReceiptRecord",
-    "ReceiptWriter",
-    "Receipts",
-    "ReplanRecord",
-    "TypesRecord",
-    "read_receipts",
-]
 
 
 @dataclass(frozen=True)
@@ -119,7 +104,7 @@ class _ObjectHistory:
     """Follows objects from reply to reply. A call carries no address, so an object is known by its value."""
 
     def __init__(self) -> None:
-        self._objects: defaultdict[tuple[str, str, str], list[_SeenObject]] = defaultdict(list)
+        self._objects: defaultdict[tuple[str, str, str | bytes], list[_SeenObject]] = defaultdict(list)
 
     def surviving(self) -> list[Receipt]:
         receipts = [seen.receipt for alike in self._objects.values() for seen in alike if seen.changed]
@@ -179,9 +164,9 @@ class _ObjectHistory:
         return candidates[0]
 
 
-def _key(change: ChangeRecord, value: bytes) -> tuple[str, str, str]:
+def _key(change: ChangeRecord, value: bytes) -> tuple[str, str, str | bytes]:
     try:
         return change.provider, change.type, digest(attributes(value))
     except ValueError:
         # The engine will have refused such a value, but the object may exist.
-        return change.provider, change.type, hashlib.sha256(value).hexdigest()
+        return change.provider, change.type, value

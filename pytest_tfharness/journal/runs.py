@@ -59,7 +59,7 @@ def exclusively(folder: Path) -> Iterator[None]:
 
 
 def is_held(path: Path) -> bool:
-    """A lock, unlike a pid, stays true when the folder is carried to another machine."""
+    """Whether a process has the lock. Unlike a pid, that stays true when the folder is carried to another machine."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -98,7 +98,7 @@ class RunFolder:
         return self.folder / "servers" / server
 
     def server_ports(self) -> list[int]:
-        """Those that its state servers listen on now."""
+        """The ports that its state servers listen on now."""
         ports = []
         for record in self.folder.glob("servers/*/server.json"):
             with swallowed(Unreadable):
@@ -112,7 +112,7 @@ class RunFolder:
         write_atomically(self.folder_of(entry) / "entry.json", dump_entry(entry).encode(), durable=durable)
 
     def discard(self, entry: Entry, recycle: Callable[[Path], None]) -> None:
-        """`recycle` is given each copy of its stack, and may take it away."""
+        """Delete the workspace's folder. `recycle` is given each copy of its stack first, and may take it away."""
         folder = self.folder_of(entry)
         # The entry first: half a folder must not look like a workspace that needs destroying.
         (folder / "entry.json").unlink(missing_ok=True)
@@ -152,7 +152,7 @@ class RunFolder:
         return any(run.live for run in self.holders(workspace)[-1:]) if self.outlives_runs else self.live
 
     def holders(self, workspace: str) -> list[RunFolder]:
-        """Nobody, if the record is unreadable. `_set_holders` still refuses to replace a newer one."""
+        """The runs that took it, or none if the record is unreadable. `_set_holders` never replaces a newer record."""
         with swallowed(Unreadable):
             if record := formats.HOLDERS.read(self.folder / workspace / HOLDERS_FILE):
                 return [RunFolder(self.folder.parent / name) for name in record["runs"]]

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.stored import Damaged, Format
 from pytest_tfharness.journal.findings import Described, Finding, Findings, Found, judge
-from pytest_tfharness.journal.fingerprint import Difference, Fingerprint, Surroundings
+from pytest_tfharness.journal.fingerprint import CurrentSettings, Difference, Fingerprint
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.resource_types.clusters import hosts_of
 
@@ -32,19 +30,8 @@ def read_records(file: Path) -> list[dict[str, Any]]:
     return records
 
 
-@dataclass
-class ProviderSettings:
-    """One configuration of a provider, with the environment that it runs in."""
-
-    surroundings: Surroundings
-
-    @cached_property
-    def key(self) -> str:
-        return digest(self.surroundings.fingerprint)
-
-
 class SettingsHistory:
-    """With no `file`, it is for objects that last no longer than one command.
+    """The fingerprints that have reached each object. With no `file`, the objects last no longer than one command.
 
     `is_remote` says of a provider's address and a type whether its objects are in a service, and not local or mocked.
     """
@@ -68,36 +55,42 @@ class SettingsHistory:
         self.advice_on_inherited = ""
 
     def inherit(self, advice: str) -> None:
-        """Take the objects on record for an earlier run's. No command may use those under settings that redirect."""
+        """Mark the objects on record as an earlier run's. No command may use those under settings that redirect."""
         self._inherited, self.advice_on_inherited = set(self._known), advice
 
     def apart(self) -> SettingsHistory:
-        """For a command with a state of its own, whose objects no later command sees."""
+        """An empty history, for a command with a state of its own, whose objects no later command sees."""
         return SettingsHistory(None, self._salt, self.is_remote)
 
-    def settings_of(self, provider: str, block: Mapping[str, Any], env: Mapping[str, str]) -> ProviderSettings:
-        """`block` has the provider's arguments."""
+    def settings_of(self, provider: str, block: Mapping[str, Any], env: Mapping[str, str]) -> CurrentSettings:
+        """One configuration of a provider, whose arguments are in `block`, with the environment that it runs in."""
         readers = [provider.rpartition("/")[2]]
-        return ProviderSettings(Surroundings(env, self._salt, readers, watched=frozenset(self.watched), block=block))
+        return CurrentSettings(env, self._salt, readers, watched=frozenset(self.watched), block=block)
 
-    def differences(self, known: Described, settings: ProviderSettings) -> Sequence[Difference]:
+    def differences(self, known: Described, settings: CurrentSettings) -> Sequence[Difference]:
         """Empty if `settings` is shown to be the same as one that has reached the object."""
         if not (recorded := self._known.get(self._key(known))):
             return self.presumed
-        if settings.surroundings.fingerprint in recorded:
+        if settings.fingerprint in recorded:
             return ()
-        return min(map(settings.surroundings.differences, recorded), key=len)
+        return min(map(settings.differences, recorded), key=len)
 
-    def doubts(self, known: Described, settings: ProviderSettings) -> list[Difference]:
-        """An object that names its own region or project is found there, whatever the provider's default."""
+    def doubts(self, known: Described, settings: CurrentSettings) -> list[Difference]:
+        """The differences that matter to this object.
+
+        One that names its own region or project is found there, whatever the provider's default.
+        """
         own = tuple(known.identity.keys() & _DEFAULTED)
         return [found for found in self.differences(known, settings) if not found.name.lower().endswith(own)]
 
     def is_inherited(self, known: Described) -> bool:
         return self._key(known) in self._inherited
 
-    def take_in(self, known: Described, found: Described | None, settings: ProviderSettings) -> Finding | None:
-        """Record a read, and return what keeps `found` from being taken for the truth. It is None after an error."""
+    def take_in(self, known: Described, found: Described | None, settings: CurrentSettings) -> Finding | None:
+        """Record a read, and return what keeps `found` from being taken for the truth, if anything does.
+
+        `found` is None if the read failed.
+        """
         if doubts := self.doubts(known, settings):
             verdict = judge(known, found)
             if verdict == Found.NOTHING and self._key(known) in self._gone:
@@ -112,17 +105,17 @@ class SettingsHistory:
             self.note(found, settings)
         return None
 
-    def note(self, known: Described, settings: ProviderSettings) -> None:
-        key, marks = self._key(known), settings.surroundings.fingerprint
+    def note(self, known: Described, settings: CurrentSettings) -> None:
+        key, marks = self._key(known), settings.fingerprint
         if marks not in self._known.get(key, ()) or key in self._gone:
             self._write({"object": key, "marks": marks})
 
     def note_deleted(self, deleted: Described) -> None:
-        """A cluster takes along the objects that were only ever reached at its address."""
+        """If it was a cluster, record as gone the objects that were only ever reached at its address."""
         hosts = set()
         for host in hosts_of(deleted.type, deleted.values):
             for name in ("host", "kubernetes.host"):
-                hosts.add(Surroundings({}, self._salt, (), block={name: host}).fingerprint[name])
+                hosts.add(CurrentSettings({}, self._salt, (), block={name: host}).fingerprint[name])
         for key, recorded in self._known.items() if hosts else ():
             if all(hosts.intersection(marks.values()) for marks in recorded):
                 self._write({"object": key, "gone": True})

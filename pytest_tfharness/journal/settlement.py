@@ -33,7 +33,7 @@ DROPPING = ("state mv", "state push", "state rm")
 
 @dataclass(frozen=True)
 class _Command:
-    """One that has ended, with all that its output shows."""
+    """A command that has ended, with all that its output shows."""
 
     output: CommandOutput
     intent: Intent
@@ -57,11 +57,11 @@ def settle(entry: Entry, ledger: Ledger, state: State, folder: Path, *, private:
         (folder / unused.state).unlink(missing_ok=True)
     _strike_off(earlier_losses, brought_in, folder)
 
-    holdings = _Holdings(before, ledger.objects, evidence.moves, saved=saved)
+    held_objects = _HeldObjects(before, ledger.objects, evidence.moves, saved=saved)
     for command in commands:
         others = [other for other in commands if other is not command]
         inputs = command.intent.inputs or entry.latest_inputs()
-        loss = Loss(command.output.number, ledger.workspace, inputs, _unrecorded(command, others, holdings))
+        loss = Loss(command.output.number, ledger.workspace, inputs, _unrecorded(command, others, held_objects))
         if not loss.unrecorded and evidence.witnessed and _succeeded_alone(commands):
             # The events prove that the state holds everything.
             command.output.receipts.unlink(missing_ok=True)
@@ -135,7 +135,7 @@ def _strike_off(earlier: Sequence[Loss], brought_in: Sequence[Tracked], folder: 
             unclaimed.remove((address, id))
 
 
-class _Holdings:
+class _HeldObjects:
     """The objects in the state that a create could have made. `saved` says that the engine stored its last state."""
 
     def __init__(
@@ -177,51 +177,51 @@ class _Holdings:
         return self._claims[address, id] <= sum(id in (None, held) for held in self.ids_for(address, last))
 
 
-def _unrecorded(command: _Command, others: Sequence[_Command], holdings: _Holdings) -> dict[str, LossCause]:
+def _unrecorded(command: _Command, others: Sequence[_Command], held_objects: _HeldObjects) -> dict[str, LossCause]:
     """Each address where the command may have created something that the state lacks, with the reason."""
-    last_met = _last_met(others)
+    last_touches = _last_touches(others)
     overwritten = bool(others) and command.intent.ending == "ok"
     # Two objects can have one id, and only receipts can tell them apart.
     receipted = read_receipts(command.output.receipts).types if others else ()
     unrecorded = {}
     for address, last in creations(command.events).items():
-        # A command that met the object afterwards answers for it, and may have replaced or destroyed it.
-        met = last_met.get((address, reported_id(last)))
-        if met and met.was_after(last, has_namesake=holdings.had_namesake(address, last)):
+        # A command that touched the object afterwards answers for it, and may have replaced or destroyed it.
+        touched = last_touches.get((address, reported_id(last)))
+        if touched and touched.was_after(last, has_namesake=held_objects.had_namesake(address, last)):
             continue
-        if why := losses.why_unrecorded(last, command.events, holdings.ids_for(address, last)):
+        if why := losses.why_unrecorded(last, command.events, held_objects.ids_for(address, last)):
             unrecorded[address] = replace(why, overwritten=overwritten)
-        elif resource_type(address) not in receipted and not holdings.claim(address, last):
+        elif resource_type(address) not in receipted and not held_objects.claim(address, last):
             unrecorded[address] = LossCause(LossReason.CREATED_TWICE)
     return unrecorded
 
 
 @dataclass(frozen=True)
-class _Meeting:
+class _Touch:
     """When a command began to refresh, update or delete an object, and when that command itself began."""
 
     time: float
     command_started: float
 
     def was_after(self, create: Event, *, has_namesake: bool) -> bool:
-        """A command that was already running may have read the state before, and met only the namesake."""
+        """A command that was already running may have read the state before, and touched only the namesake."""
         if has_namesake:
             return self.command_started >= (time_of(create) or math.inf)
         return self.time >= (time_of(create) or 0)
 
 
-def _last_met(commands: Sequence[_Command]) -> dict[tuple[str | None, str | None], _Meeting]:
-    """These commands' last meeting with each object. Plain text gives no times.
+def _last_touches(commands: Sequence[_Command]) -> dict[tuple[str | None, str | None], _Touch]:
+    """When these commands last touched each object. Output in plain text gives no times.
 
     Each is there by its address and id, and by its address with None, to match a create that gave no id.
     """
-    met = [
-        (_Meeting(time_of(event) or math.inf, command.intent.started), event)
+    touches = [
+        (_Touch(time_of(event) or math.inf, command.intent.started), event)
         for command in commands
         for event in filter(touches_existing, command.events)
     ]
-    met.sort(key=lambda pair: pair[0].time)
-    return {(event.address, id): meeting for meeting, event in met for id in (reported_id(event), None)}
+    touches.sort(key=lambda pair: pair[0].time)
+    return {(event.address, id): touch for touch, event in touches for id in (reported_id(event), None)}
 
 
 def _receipts_held(command: _Command, state: State, loss: Loss) -> list[int]:

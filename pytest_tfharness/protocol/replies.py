@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from pytest_tfharness.journal.provisioner_output import Excerpt
+from pytest_tfharness.journal.output import Excerpt
 from pytest_tfharness.model.diagnostics import Diagnostic
 
 Fate = Literal["destroyed", "kept", "failed", "refused"]

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.journal.fingerprint import CurrentSettings
 from pytest_tfharness.journal.provider_values import attributes
-from pytest_tfharness.journal.settings_history import ProviderSettings, SettingsHistory
+from pytest_tfharness.journal.settings_history import SettingsHistory
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.objects import WireObject, has_unknowns
 from pytest_tfharness.relay.processes.instances import ProviderInstance
@@ -16,7 +17,7 @@ from pytest_tfharness.relay.wire.http2 import StreamBroken
 
 def settings_of(
     history: SettingsHistory, provider: str, configure: bytes, env: Mapping[str, str]
-) -> ProviderSettings | None:
+) -> CurrentSettings | None:
     """From a ConfigureProvider request. While part of the block is unknown, the provider is aimed nowhere."""
     block = messages.unwrap(messages.read_request(methods.CONFIGURE, configure).config)
     if not has_unknowns(block):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_tfharness.journal.fingerprint import PROGRAMS, Surroundings, differences, required_variables
+from pytest_tfharness.journal.fingerprint import PROGRAMS, CurrentSettings, differences, required_variables
 
 # Two sessions and a lasting key in account 609629065308, and a session in another.
 SESSION, LATER_SESSION, LASTING = "ASIAY34FZKBOKMUTVV7A", "ASIAY34FZKBOAAAAAAAA", "AKIAY34FZKBOBBBBBBBB"
@@ -33,7 +33,7 @@ def verdict(found):
 
 
 def record(env, readers, chosen=()):
-    return Surroundings(env, "salt", readers, chosen=chosen).fingerprint
+    return CurrentSettings(env, "salt", readers, chosen=chosen).fingerprint
 
 
 @pytest.mark.parametrize(
@@ -85,9 +85,9 @@ def test_an_aws_key_shows_its_account(key, expected):
 
 
 def changed(provider, then, now, env, between=lambda: None):
-    recorded = Surroundings(env, "salt", [provider], block=then).fingerprint
+    recorded = CurrentSettings(env, "salt", [provider], block=then).fingerprint
     between()
-    return [change.name for change in Surroundings(env, "salt", [provider], block=now).differences(recorded)]
+    return [change.name for change in CurrentSettings(env, "salt", [provider], block=now).differences(recorded)]
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_file_can_aim_a_provider_elsewhere_too(tmp_path, provider, block, name
 
 def test_a_login_that_cannot_be_seen_is_the_same_only_within_one_process(tmp_path):
     env, readers = {"HOME": str(tmp_path)}, ["aws", "azurerm", "google", "vault", "oci"]
-    code = "import json; from pytest_tfharness.journal.fingerprint import Surroundings as S;"
+    code = "import json; from pytest_tfharness.journal.fingerprint import CurrentSettings as S;"
     code += f"print(json.dumps(S({env}, 'salt', {readers}).fingerprint))"
     earlier = json.loads(subprocess.check_output([sys.executable, "-c", code]))
 
@@ -147,7 +147,7 @@ def test_a_login_that_cannot_be_seen_is_the_same_only_within_one_process(tmp_pat
 
 def test_no_value_is_recorded_and_a_hash_is_short_and_salted():
     recorded = record(THEN, ["aws", "datadog"])
-    peppered = Surroundings(THEN, "pepper", ["aws", "datadog"]).fingerprint
+    peppered = CurrentSettings(THEN, "pepper", ["aws", "datadog"]).fingerprint
 
     assert not [value for value in THEN.values() if len(value) > 1 and value in json.dumps(recorded)]
     for name in THEN.keys() & recorded.keys():

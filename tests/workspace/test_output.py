@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_tfharness.journal import output
-from pytest_tfharness.journal.provisioner_output import ProvisionerOutput
+from pytest_tfharness.journal.output import ProvisionerOutput
 
 CHATTY = """
 resource "terraform_data" "loud" {

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from pytest_tfharness.journal.findings import Described, Finding, Found
-from pytest_tfharness.journal.settings_history import ProviderSettings, SettingsHistory
+from pytest_tfharness.journal.fingerprint import CurrentSettings
+from pytest_tfharness.journal.settings_history import SettingsHistory
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
@@ -32,7 +33,7 @@ class SettingsGuard:
         self._tolerates = tolerates
         self._history = history
         self._env = env
-        self._settings: dict[EngineLink, ProviderSettings | None] = {}
+        self._settings: dict[EngineLink, CurrentSettings | None] = {}
 
     async def intercept(self, call: ProviderCall, proceed: Proceed) -> RpcReply:
         history, provider = self._history, call.link.provider
@@ -63,9 +64,7 @@ class SettingsGuard:
             history.note_deleted(prior)
         return reply
 
-    async def _refusal_before(
-        self, call: ProviderCall, prior: Described, settings: ProviderSettings
-    ) -> RpcReply | None:
+    async def _refusal_before(self, call: ProviderCall, prior: Described, settings: CurrentSettings) -> RpcReply | None:
         history, findings = self._history, self._history.findings
         if history.is_inherited(prior):
             unread = Finding(Found.UNREAD, [found for found in history.differences(prior, settings) if found.redirects])

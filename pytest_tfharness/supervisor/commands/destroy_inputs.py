@@ -16,7 +16,7 @@ from pytest_tfharness.config.writing import make_folder
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal.entry import Entry
-from pytest_tfharness.journal.fingerprint import Surroundings, mentioned_in
+from pytest_tfharness.journal.fingerprint import CurrentSettings, mentioned_in
 from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.readers import readers_in
@@ -39,7 +39,7 @@ def record_inputs(entry: Entry, folder: Path, command: RunCommand, configuration
             _keep_data_files(configuration, tree, text + given, _kept_folder(folder, entry.generation))
     chosen = {*command.chosen, *mentioned_in(text)}
     env = context.original_env
-    marks = Surroundings(env, entry.id, readers_in(entry), chosen=chosen).fingerprint
+    marks = CurrentSettings(env, entry.id, readers_in(entry), chosen=chosen).fingerprint
     # The engine finds a destroy-time provisioner by the object's address, which an earlier configuration may lack.
     has_applied = command.spec.provisions or (
         command.spec.name == "state mv" and bool(configuration.destroy_provisioners)
