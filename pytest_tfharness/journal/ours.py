@@ -13,7 +13,7 @@ from pytest_tfharness.journal.created import Created, Creator
 from pytest_tfharness.journal.ownership import LOCATING
 from pytest_tfharness.resource_types import facts_of
 from pytest_tfharness.resource_types.attributes import Attributes, text_at
-from pytest_tfharness.resource_types.table import Overwrite, ProviderFacts
+from pytest_tfharness.resource_types.facts import Overwrite, ProviderFacts
 
 # A value of such an attribute means one object, whichever account or region it is used from.
 _UNIQUE = ("id", "arn", "url", "self_link")
@@ -51,7 +51,7 @@ class Ours:
 
     def claim_file(self, kind: str, root: Path, name: str) -> Path | None:
         """Note that the file is about to be written. If it is somebody else's, returns where it really is instead."""
-        from pytest_tfharness.resource_types.files import NEVER_DELETED
+        from pytest_tfharness.resource_types.local_files import NEVER_DELETED
 
         path = root / name
         # A write follows a link, and a delete removes the link itself.

@@ -14,7 +14,7 @@ from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.shapes import Schema
 from pytest_tfharness.resource_types.attributes import Attributes, is_unset, text_at
-from pytest_tfharness.resource_types.table import Listing, Overwrite
+from pytest_tfharness.resource_types.facts import Listing, Overwrite
 
 
 class LookFailed(Exception):

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import importlib
 
-from pytest_tfharness.resource_types.table import ProviderFacts
+from pytest_tfharness.resource_types.facts import ProviderFacts
 
 _MODULES = {
     "aws": "aws",
@@ -18,8 +18,8 @@ _MODULES = {
     "consul": "consul",
     "kubernetes": "kubernetes",
     "vault": "vault",
-    "archive": "files",
-    "local": "files",
+    "archive": "local_files",
+    "local": "local_files",
 }
 
 

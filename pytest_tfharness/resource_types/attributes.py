@@ -6,13 +6,13 @@ import string
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from pytest_tfharness.resource_types.table import Overwrite, Protection
+from pytest_tfharness.resource_types.facts import Overwrite, Protection
 
 Attributes = Mapping[str, Any]
 
 
 def values_at(value: Any, path: str) -> list[Any]:
-    """Empty if the path leads nowhere. Only a step "*" can give more than one."""
+    """The values at a dotted path, or none if it leads nowhere. Only a step "*" can give more than one."""
     found = [value]
     for step in path.split("."):
         found = [part for each in found for part in _step(each, step)]
@@ -20,7 +20,7 @@ def values_at(value: Any, path: str) -> list[Any]:
 
 
 def text_at(attributes: Attributes, path: str) -> str:
-    """Empty for no value, which false counts as."""
+    """The values at the path as text. It is empty if there is no value, and false counts as none."""
     return ", ".join(sorted(str(value) for value in values_at(attributes, path) if value))
 
 
@@ -40,7 +40,7 @@ def filled(form: str, fields: Mapping[str, str]) -> str:
 
 
 def naming_fields(form: str) -> list[str]:
-    """Without those that only have to be set."""
+    """The fields that appear in the id. One such as "{node:.0}" adds no text, and only has to be set."""
     return [name for _, name, spec, _ in string.Formatter().parse(form) if name and not spec]
 
 
@@ -53,7 +53,10 @@ def is_unset(row: Overwrite, found: Attributes) -> bool:
 
 
 def in_force(protections: Iterable[Protection], attributes: Attributes) -> list[Protection]:
-    """An attribute that this version of the provider lacks protects nothing. Nor does a guard that was never set."""
+    """The protections that hold for this object.
+
+    An attribute that this version of the provider lacks protects nothing. Nor does a guard that was never set.
+    """
     return [
         each
         for each in protections
@@ -63,7 +66,7 @@ def in_force(protections: Iterable[Protection], attributes: Attributes) -> list[
 
 
 def without(protections: Iterable[Protection], attributes: Attributes) -> Attributes:
-    """A copy in which they are lifted. Each must be `in_force`."""
+    """A copy of the attributes in which these protections are lifted. Each must be `in_force`."""
     for each in protections:
         attributes = _replaced(attributes, each.attribute.split("."), each.lifted)
     return attributes

@@ -10,8 +10,7 @@ disks of an `azurerm_virtual_machine` are left out, since a disk may be somebody
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import taken
-from pytest_tfharness.resource_types.table import ProviderFacts
+from pytest_tfharness.resource_types.facts import ProviderFacts, taken
 
 GROUP = "azurerm_resource_group.name"
 STORAGE = "azurerm_storage_account.id"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import read_as, taken
-from pytest_tfharness.resource_types.table import ProviderFacts
+from pytest_tfharness.resource_types.facts import ProviderFacts, read_as, taken
 
 NODE = "consul_node.name"
 ENTRIES = ("service_defaults", "service_intentions", "service_resolver", "service_router", "service_splitter")

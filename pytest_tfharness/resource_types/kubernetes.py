@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import taken
-from pytest_tfharness.resource_types.table import ProviderFacts
+from pytest_tfharness.resource_types.facts import ProviderFacts, taken
 
 NAMESPACE = ("kubernetes_namespace.id", "kubernetes_namespace_v1.id")
 

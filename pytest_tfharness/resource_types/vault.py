@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by
-from pytest_tfharness.resource_types.table import ProviderFacts
+from pytest_tfharness.resource_types.facts import ProviderFacts, found_by
 
 MOUNT = "vault_mount.path"
 AUTH = "vault_auth_backend.path"

@@ -25,8 +25,8 @@ from pytest_tfharness.resource_types.attributes import (
     naming_fields,
     text_at,
 )
+from pytest_tfharness.resource_types.facts import Overwrite
 from pytest_tfharness.resource_types.refusals import Refusal
-from pytest_tfharness.resource_types.table import Overwrite
 
 # A provider block, a type and an import id.
 Begun = tuple[bytes, str, str]

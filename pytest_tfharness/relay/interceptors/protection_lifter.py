@@ -17,7 +17,7 @@ from pytest_tfharness.relay.wire.http2 import StreamBroken
 from pytest_tfharness.relay.wire.rpc_reply import RpcReply
 from pytest_tfharness.resource_types import facts_of
 from pytest_tfharness.resource_types.attributes import Attributes, in_force, without
-from pytest_tfharness.resource_types.table import Protection
+from pytest_tfharness.resource_types.facts import Protection
 
 
 def protections_of(provider: str, kind: str, value: bytes) -> list[Protection]:

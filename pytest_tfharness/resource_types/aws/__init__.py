@@ -13,7 +13,7 @@ from pytest_tfharness.resource_types.aws import (
     storage,
 )
 from pytest_tfharness.resource_types.aws.protections import PROTECTIONS
-from pytest_tfharness.resource_types.table import ProviderFacts
+from pytest_tfharness.resource_types.facts import ProviderFacts
 
 FACTS = ProviderFacts(
     overwrites={

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.facts import found_by, taken
 
 ROLE = "aws_iam_role.name"
 USER = "aws_iam_user.name"

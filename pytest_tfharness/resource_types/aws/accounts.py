@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.facts import found_by, taken
 
 DETECTOR = "aws_guardduty_detector.id"
 ACCOUNT = "aws_organizations_account.id"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.facts import found_by, taken
 
 SCALING_GROUP = ("aws_autoscaling_group.name", "aws_eks_node_group.resources.0.autoscaling_groups.0.name")
 FUNCTION = ("aws_lambda_function.function_name", "aws_lambda_function.arn")

@@ -8,7 +8,7 @@ from __future__ import annotations
 from pytest_tfharness.resource_types.aws.compute import FUNCTION, SCALING_GROUP
 from pytest_tfharness.resource_types.aws.messaging import TOPIC
 from pytest_tfharness.resource_types.aws.network import BALANCER, CLASSIC_BALANCER
-from pytest_tfharness.resource_types.rows import taken
+from pytest_tfharness.resource_types.facts import taken
 
 INSTANCE = ("aws_instance.id", "aws_spot_instance_request.spot_instance_id")
 TARGET_GROUP = ("aws_lb_target_group.arn", "aws_alb_target_group.arn")

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, read_as, taken
-from pytest_tfharness.resource_types.table import Listing, Overwrite
+from pytest_tfharness.resource_types.facts import Listing, Overwrite, found_by, read_as, taken
 
 TOPIC = "aws_sns_topic.arn"
 QUEUE = "aws_sqs_queue.url"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.facts import found_by, taken
 
 LOG_GROUP = "aws_cloudwatch_log_group.name"
 PROMETHEUS = "aws_prometheus_workspace.id"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.facts import found_by, taken
 
 VPC = ("aws_vpc.id",)
 ROUTE_TABLE = ("aws_route_table.id", "aws_vpc.default_route_table_id", "aws_vpc.main_route_table_id")

@@ -11,7 +11,7 @@ These are left out, since lifting them would reach objects that may be somebody 
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import abandoning, by_type, in_cloud, in_state
+from pytest_tfharness.resource_types.facts import abandoning, by_type, in_cloud, in_state
 
 PROTECTIONS = by_type(
     "aws_",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.rows import found_by, taken
+from pytest_tfharness.resource_types.facts import found_by, taken
 
 BUCKET = ("aws_s3_bucket.bucket", "aws_s3_bucket.arn", "aws_s3_directory_bucket.bucket")
 VAULT = ("aws_backup_vault.name", "aws_backup_logically_air_gapped_vault.name")

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.google import iam, settings
+from pytest_tfharness.resource_types.facts import ProviderFacts
+from pytest_tfharness.resource_types.google import iam, services
 from pytest_tfharness.resource_types.google.protections import PROTECTIONS
-from pytest_tfharness.resource_types.table import ProviderFacts
 
 FACTS = ProviderFacts(
-    overwrites={**iam.OVERWRITES, **settings.OVERWRITES},
+    overwrites={**iam.OVERWRITES, **services.OVERWRITES},
     protections=PROTECTIONS,
     lookups={
         # The provider takes its region for a location that a block leaves out.

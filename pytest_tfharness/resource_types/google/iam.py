@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pytest_tfharness.resource_types.rows import Parents, found_by, read_as
-from pytest_tfharness.resource_types.table import Overwrite
+from pytest_tfharness.resource_types.facts import Overwrite, Parents, found_by, read_as
 
 PROJECT = ("google_project.project_id", "google_project.id", "google_project.number")
 FOLDER = ("google_folder.name", "google_folder.folder_id")

@@ -11,8 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from pytest_tfharness.resource_types.rows import abandoning, by_type, in_cloud, in_state
-from pytest_tfharness.resource_types.table import Protection
+from pytest_tfharness.resource_types.facts import Protection, abandoning, by_type, in_cloud, in_state
 
 DELETE = abandoning("deletion_policy", "DELETE")
 

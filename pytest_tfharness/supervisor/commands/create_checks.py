@@ -16,7 +16,7 @@ from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.resource_types import facts_of
-from pytest_tfharness.resource_types.table import Overwrite
+from pytest_tfharness.resource_types.facts import Overwrite
 from pytest_tfharness.supervisor.run_context import RunContext
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from pytest_tfharness.model.addresses import respell
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.resource_types import facts_of, refusals
 from pytest_tfharness.resource_types.attributes import is_unknown_at, text_at
+from pytest_tfharness.resource_types.facts import Overwrite
 from pytest_tfharness.resource_types.refusals import Refusal
-from pytest_tfharness.resource_types.table import Overwrite
 from pytest_tfharness.supervisor.commands.plan_check import PlanCheck
 
 if TYPE_CHECKING:

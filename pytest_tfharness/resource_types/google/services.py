@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from pytest_tfharness.resource_types.facts import found_by, read_as, taken
 from pytest_tfharness.resource_types.google.iam import BUCKET, FOLDER, PROJECT
-from pytest_tfharness.resource_types.rows import found_by, read_as, taken
 
 ACCESS_POLICY = ("google_access_context_manager_access_policy.id", "google_access_context_manager_access_policy.name")
 NETWORK = ("google_compute_network.id", "google_compute_network.name", "google_compute_network.self_link")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.table import Overwrite, ProviderFacts
+from pytest_tfharness.resource_types.facts import Overwrite, ProviderFacts
 
 # No delete removes these types' files.
 NEVER_DELETED = ("archive_file", "data.archive_file")
