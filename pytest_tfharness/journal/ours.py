@@ -13,14 +13,14 @@ from pytest_tfharness.journal.created import Created, Creator
 from pytest_tfharness.journal.ownership import LOCATING
 from pytest_tfharness.resource_types import facts_of
 from pytest_tfharness.resource_types.attributes import Attributes, text_at
-from pytest_tfharness.resource_types.table import Overwrite, ProviderFacts
+from pytest_tfharness.resource_types.facts import Overwrite, ProviderFacts
 
 # A value of such an attribute means one object, whichever account or region it is used from.
 _UNIQUE = ("id", "arn", "url", "self_link")
 
 
 class Ours:
-    """For one command. `others` reads the run's other workspaces afresh, since they go on working meanwhile."""
+    """Serves one command. `others` reads the run's other workspaces afresh, since they go on working meanwhile."""
 
     def __init__(self, own: Creator, others: Callable[[], Iterator[Creator]]) -> None:
         self._own = own
@@ -46,12 +46,12 @@ class Ours:
         self._parents = {}
 
     def has_object(self, kind: str, named_by: Mapping[str, str], found: Attributes) -> bool:
-        """`found` is what the provider read, and `named_by` has the planned attributes that led to it."""
+        """Whether we created `found`, which the provider read. `named_by` has the planned attributes that led to it."""
         return any(_is_same(each.attributes, named_by, found) for each in self._created({kind}))
 
     def claim_file(self, kind: str, root: Path, name: str) -> Path | None:
         """Note that the file is about to be written. If it is somebody else's, returns where it really is instead."""
-        from pytest_tfharness.resource_types.files import NEVER_DELETED
+        from pytest_tfharness.resource_types.local_files import NEVER_DELETED
 
         path = root / name
         # A write follows a link, and a delete removes the link itself.
