@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_tfharness.model.addresses import without_keys
+from pytest_tfharness.model.addresses import resource_type
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.records import Call, Death
 from pytest_tfharness.relay.traces import Trace, find_trace, parse_trace
@@ -73,7 +73,7 @@ class _Victim:
 
     @property
     def type(self) -> str:
-        return _type_at(self.address)
+        return resource_type(self.address)
 
 
 def explain_crash(
@@ -122,11 +122,6 @@ def explain_crash(
     )
 
 
-def _type_at(address: str) -> str:
-    steps = without_keys(address).split(".")
-    return steps[-2] if len(steps) > 1 else ""
-
-
 def _trace_of(death: Death) -> Trace:
     if death.injected and death.in_flight:
         call = death.in_flight[0]
@@ -144,7 +139,7 @@ def _silent_provider(silent: Sequence[Mapping[str, Any]], versions: Mapping[str,
     for address in (each.get("address") or "" for each in silent):
         if block := re.search(r'provider\["([^"]+)"\]', address):
             return block[1]
-        if provider := _address_of(_type_at(address).partition("_")[0], "", versions):
+        if provider := _address_of(resource_type(address).partition("_")[0], "", versions):
             return provider
     return next(iter(versions)) if len(versions) == 1 else "(unknown)"
 
@@ -215,8 +210,9 @@ def _words(trace: Trace) -> set[str]:
     return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])", text)}
 
 
-def _likeness(resource_type: str, words: set[str]) -> tuple[float, int]:
-    own = resource_type.split("_")[1:] or [resource_type]
+def _likeness(type_name: str, words: set[str]) -> tuple[float, int]:
+    """The share of the words in a type's name that are among `words`, and their number."""
+    own = type_name.split("_")[1:] or [type_name]
     found = sum(word in words for word in own)
     return found / len(own), found
 

@@ -12,12 +12,12 @@ from pytest_tfharness.journal.findings import Described
 from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.interceptors.protection_lifter import unprotected_if_created
+from pytest_tfharness.relay.interceptors.settings_guard import settings_of
 from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import AttachedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Configurations, Target
-from pytest_tfharness.relay.rereading import read_again, settings_of
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
 
@@ -130,7 +130,7 @@ class Deletion:
             doubted[receipt.number] = known
             if not history.findings.has(settings.key, known) or history.findings.obstacle(settings.key, known):
                 async with self._calls:
-                    found = await read_again(instance, receipt.type, _as_reported(receipt))
+                    found = await instance.read_again(receipt.type, _as_reported(receipt))
                 described = Described.from_wire(receipt.provider, receipt.type, found.value) if found else None
                 history.take_in(known, described, settings)
 
@@ -147,7 +147,7 @@ class Deletion:
                 return
             # A half-made object may be beyond reading and still be deletable, so a failed read changes nothing.
             known = _as_reported(receipt)
-            found = await read_again(instance, receipt.type, known) or known
+            found = await instance.read_again(receipt.type, known) or known
             if not found.value:
                 self._outcomes[receipt.number] = None
             elif not self._why_given_up:

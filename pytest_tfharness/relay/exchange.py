@@ -7,11 +7,11 @@ import time
 from dataclasses import dataclass, field
 
 from pytest_tfharness.relay import messages, methods
+from pytest_tfharness.relay.objects import has_unknowns
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.records import Call
 from pytest_tfharness.relay.wire import rpc
-from pytest_tfharness.relay.wire.rpc import IncomingRpc
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import IncomingRpc, RpcReply
 
 
 @dataclass(eq=False)
@@ -26,6 +26,15 @@ class EngineLink:
     open_ephemerals: int = 0
     opened: float = field(default_factory=time.monotonic)
     stopped: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def provider_block(self) -> bytes:
+        """The encoded `Value` that the engine configured the provider with. Empty until it has."""
+        return messages.configuration(self.configure.request) if self.configure else b""
+
+    @property
+    def has_unknown_settings(self) -> bool:
+        return has_unknowns(messages.TYPES.parse("Value", self.provider_block).msgpack)
 
 
 class ProviderCall:

@@ -7,7 +7,7 @@ from typing import Any
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.wire.protobuf import MessageTypes
-from pytest_tfharness.relay.wire.rpc_reply import OK, UNKNOWN, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, UNKNOWN, RpcReply
 
 ERROR, WARNING = 1, 2
 _NULLS = (b"\xc0", b"null")
@@ -109,6 +109,12 @@ def unwrap(value: Any) -> bytes:
     """The MessagePack or JSON in a `Value`. Empty for null."""
     found = bytes(value.msgpack or value.json)
     return b"" if found in _NULLS else found
+
+
+def object_in(method: str, reply: RpcReply) -> Any:
+    """The `Value` of the object in a reply to a plan, an apply or a read."""
+    parsed = read_reply(method, reply)
+    return parsed.planned if method == methods.PLAN else parsed.state
 
 
 def subject(method: str, message: bytes) -> tuple[str | None, str | None]:

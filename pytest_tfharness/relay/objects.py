@@ -9,7 +9,7 @@ import msgspec
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import messages, methods
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 NULL = {"msgpack": b"\xc0"}
 

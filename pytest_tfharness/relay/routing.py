@@ -12,12 +12,11 @@ from typing import Any
 
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
-from pytest_tfharness.relay.objects import has_unknowns
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import ServiceOptions, Target
-from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.wire.rpc import UNIMPLEMENTED, RpcReply
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024
@@ -37,7 +36,7 @@ class AttachedRoute(Route):
 
     async def open(self) -> int:
         await self._instance.attach(self._entry)
-        return _protocol_of(self._instance)
+        return await self._instance.wait_for_protocol()
 
 
 class LaunchingRoute(Route):
@@ -63,10 +62,7 @@ class LaunchingRoute(Route):
             return traits.protocol
         self.borrows = self._pool.has_spare(self.launch)
         instance = self.unconfigured()
-        if traits:
-            return traits.protocol
-        await instance.up.wait()
-        return _protocol_of(instance)
+        return traits.protocol if traits else await instance.wait_for_protocol()
 
     def unconfigured(self) -> LaunchedInstance:
         if self._unconfigured is None or (self._unconfigured.dead and self._unconfigured.used):
@@ -149,7 +145,7 @@ class LaunchingRoute(Route):
         wanted = messages.configuration(call.request)
         # One that has applied is either still at work, or has caches that could hide drift from the next plan.
         planners = [each for each in self._idle_since_before(call.link) if not self._owners[each].applying]
-        alike = [each for each in planners if self._block_of(each) == wanted]
+        alike = [each for each in planners if self._owners[each].provider_block == wanted]
         if not alike:
             return None
         instance = min(alike, key=lambda each: each.last_active)
@@ -159,12 +155,8 @@ class LaunchingRoute(Route):
     def _retire_planners(self, applying: EngineLink) -> None:
         """Only a plan configures a provider with unknown values, and no apply can inherit such a process."""
         for instance in self._idle_since_before(applying):
-            if has_unknowns(messages.TYPES.parse("Value", self._block_of(instance)).msgpack):
+            if self._owners[instance].has_unknown_settings:
                 self._retire(instance)
-
-    def _block_of(self, instance: ProviderInstance) -> bytes:
-        configure = self._owners[instance].configure
-        return messages.configuration(configure.request) if configure else b""
 
     def _retire(self, instance: ProviderInstance) -> None:
         self._owners.pop(instance).instance = None
@@ -191,9 +183,3 @@ class LaunchingRoute(Route):
             schemas.save(self.launch, method, reply)
             reply = schemas.cut(self.launch, method, self._words) or reply
         return reply
-
-
-def _protocol_of(instance: ProviderInstance) -> int:
-    if instance.problem:
-        raise OSError(instance.problem)
-    return instance.protocol

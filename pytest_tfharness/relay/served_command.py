@@ -32,7 +32,7 @@ from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.headers import Headers
 from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import FORWARDED, INTERNAL, UNAVAILABLE, RpcReply
+from pytest_tfharness.relay.wire.rpc import FORWARDED, INTERNAL, UNAVAILABLE, RpcReply
 from pytest_tfharness.relay.wire.sockets import peer_pid
 
 
@@ -187,11 +187,9 @@ class ServedCommand:
                 for instance in self._nested.pop(key).instances:
                     self._pool.retire(instance)
             cwd, env = surroundings(pid, self._pool.sockets.path)
-            theirs = replace(target, binary=str(self._options.cwd / (target.binary or "")), env=env)
-            options = ServiceOptions(cwd, env)
-            self._nested[target.address, pid] = LaunchingRoute(
-                replace(theirs, configured_once=False), self._pool, options
-            )
+            binary = str(self._options.cwd / (target.binary or ""))
+            theirs = replace(target, binary=binary, env=env, configured_once=False)
+            self._nested[target.address, pid] = LaunchingRoute(theirs, self._pool, ServiceOptions(cwd, env))
         return self._nested[target.address, pid]
 
     async def _intercepted(self, call: ProviderCall) -> RpcReply:

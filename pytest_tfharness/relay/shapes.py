@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_tfharness.relay.messages import TYPES
+from pytest_tfharness.relay.typed_values import is_dynamic, leaves, parts
 
 # The other two modes, single and group, hold one object.
 NESTINGS = {2: "list", 3: "set", 4: "map"}
@@ -31,11 +32,6 @@ class Shape:
     def part(self, step: str | int) -> Shape:
         """That of an element or a member."""
         return self.element or self.members[str(step)]
-
-    @property
-    def holds_computed(self) -> bool:
-        inner = [self.element] if self.element else self.members.values()
-        return self.computed or any(shape.holds_computed for shape in inner)
 
     def blank(self) -> Any:
         """Its value in a configuration that leaves it out."""
@@ -63,6 +59,15 @@ def of_type(kind: Any) -> Shape:
         members = kind[1].items() if kind[0] == "object" else enumerate(kind[1])
         return Shape(kind[0], members={str(name): of_type(member) for name, member in members})
     return Shape(kind[0], element=of_type(kind[1]))
+
+
+def secret_texts(shape: Shape, value: Any) -> list[str]:
+    """Those that the schema marks."""
+    if shape.sensitive or shape.write_only:
+        return [leaf for leaf in leaves(value) if isinstance(leaf, str)]
+    if shape.kind == "dynamic" or is_dynamic(value):
+        return []
+    return [text for step, part in parts(value) for text in secret_texts(shape.part(step), part)]
 
 
 def _object(attributes: Iterable[Any], children: Iterable[Any] = ()) -> Shape:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 HEADERS = ((b":path", b"/a.B/C"), (b"note", b"some value"))

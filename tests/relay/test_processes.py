@@ -18,7 +18,7 @@ from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.interceptors import Interceptors
 from pytest_tfharness.relay.records import ServiceOptions, Target
 from pytest_tfharness.relay.wire import http2, protobuf, rpc
-from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED
+from pytest_tfharness.relay.wire.rpc import UNIMPLEMENTED
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 from tests import tools
 from tests.relay.rig import PET, RANDOM, binary_of, eventually, is_gone

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pytest_tfharness.relay.methods import IDENTITIES, SCHEMA
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.schema_cache import ProviderTraits, SchemaCache
-from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.wire.rpc import UNIMPLEMENTED, RpcReply
 
 
 def launch(**env):

@@ -7,10 +7,9 @@ from pytest_tfharness.features.coverage.observations import Sample
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
-# For each method: how its types are named in a sample, and the field of its reply that has the object.
-_OBJECTS = {methods.PLAN: ("", "planned"), methods.APPLY: ("", "state"), methods.READ_DATA: ("data.", "state")}
+_SAMPLED = (methods.PLAN, methods.APPLY, methods.READ_DATA)
 
 
 class SampleTaker:
@@ -22,13 +21,12 @@ class SampleTaker:
 
     async def intercept(self, call: ProviderCall, proceed: Proceed) -> RpcReply:
         reply = await proceed(call)
-        if reply.status == OK and call.method in _OBJECTS and call.resource_type in self._types:
-            prefix, field = _OBJECTS[call.method]
+        if reply.status == OK and call.method in _SAMPLED and call.resource_type in self._types:
             with swallowed(ValueError):
                 request = messages.read_request(call.method, call.request)
                 config = messages.unwrap(request.config)
-                result = bytes(getattr(messages.read_reply(call.method, reply), field).msgpack)
+                result = bytes(messages.object_in(call.method, reply).msgpack)
                 replanned = call.method == methods.PLAN and bool(messages.unwrap(request.state))
                 if config and result:
-                    self.samples.add(Sample(f"{prefix}{call.resource_type}", config, result, replanned))
+                    self.samples.add(Sample(call.type_name, config, result, replanned))
         return reply

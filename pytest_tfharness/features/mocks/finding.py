@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.real_providers import RealProvider
 from pytest_tfharness.features.mocks.world import MockObject, MockWorld
 from pytest_tfharness.model.values import Steps
@@ -34,7 +35,7 @@ class Finder:
         That lookup got invented values, which were then applied. It must go on getting them, or the next plan would
         undo that apply. A call does not say which block it is for, so that goes for all with the same arguments.
         """
-        lookup = typed_values.digest(name, config, self.settings)
+        lookup = mock_values.digest(name, config, self.settings)
         own, upstream = await self._objects(name)
         missed = lookup in self.world.in_vain[name] or any(lookup in found.mark.missed_by for found in own)
         if found := await self._match(name, config, upstream if missed else [*own, *upstream]):

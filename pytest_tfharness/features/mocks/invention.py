@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.clouds import Cloud
 from pytest_tfharness.features.mocks.clouds.table import Form, singular
 from pytest_tfharness.model.values import Steps
@@ -18,6 +19,8 @@ from pytest_tfharness.relay.shapes import Shape
 
 # Stacks spread things over the zones or subnets that a data source lists.
 _LISTED_BY_DATA = 3
+# As in `to be one of ["Basic" "Premium"]`, `must be one of: ["a" "b"]` and `Valid Values: [a b]`.
+_CHOICES = re.compile(r"(?:one of|valid values):?\s+\[([^\]]+)\]", re.IGNORECASE)
 
 
 @dataclass
@@ -53,11 +56,9 @@ class Invention:
     def _fill(self, shape: Shape, value: Any, at: Steps, siblings: Any) -> Any:
         if typed_values.is_unknown(value):
             return self._invent(shape, at, siblings, optional=shape.settable and self._is_resource)
-        if not typed_values.count_unknowns(value):
+        if not mock_values.count_unknowns(value):
             return value
-        return typed_values.reshaped(
-            shape, value, lambda step, inner, part: self._fill(inner, part, (*at, step), value)
-        )
+        return mock_values.reshaped(shape, value, lambda step, inner, part: self._fill(inner, part, (*at, step), value))
 
     def _invent(self, shape: Shape, at: Steps, siblings: Any, *, optional: bool) -> Any:
         """What is `optional` could have been configured. The cloud's usual answer for that is "none"."""
@@ -78,7 +79,7 @@ class Invention:
         return {} if shape.kind == "map" else None
 
     def _member(self, shape: Shape, at: Steps, *, optional: bool) -> Any:
-        if shape.write_only or (shape.block and not shape.holds_computed):
+        if shape.write_only or (shape.block and not mock_values.holds_computed(shape)):
             return shape.blank()
         return self._invent(shape, at, {}, optional=optional)
 
@@ -166,6 +167,14 @@ def awaited(shape: Shape, value: Any) -> Iterator[str]:
             if typed_values.is_unknown(part) and shape.kind == "object":
                 yield step
             yield from awaited(shape.part(step), part)
+
+
+def first_choice(complaint: str) -> str | None:
+    """The first of the allowed values that a provider's validation error lists, if it lists any."""
+    if not (listed := _CHOICES.search(complaint)):
+        return None
+    choices = re.findall(r'"([^"]*)"', listed[1]) or listed[1].replace(",", " ").split()
+    return next(filter(None, choices), None)
 
 
 class _Fields(dict[str, Any]):

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from pytest_tfharness.engine.stored import require_known
-from pytest_tfharness.relay import typed_values
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.relay.shapes import Shape
 
 _FORMAT = 1
@@ -53,5 +53,5 @@ class Mark(msgspec.Struct, omit_defaults=True):
 
 def digests(shape: Shape, config: dict[str, Any]) -> dict[str, bytes]:
     """Write-only values stay out, since even a digest of one must not reach the state."""
-    stored = typed_values.without_write_only(shape, config)
-    return {name: typed_values.digest(value) for name, value in stored.items() if value != shape.members[name].blank()}
+    stored = mock_values.without_write_only(shape, config)
+    return {name: mock_values.digest(value) for name, value in stored.items() if value != shape.members[name].blank()}

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.real_providers import CallsOut, CannotAnswer
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.shapes import Shape
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
 Object = dict[str, Any]
 # How often a plan is tried again without invented values that the provider refuses.
@@ -56,14 +57,14 @@ class EarlierPlans:
     _plans: dict[bytes, dict[bytes, _KeptPlan]] = field(default_factory=dict)
 
     def keep(self, name: str, proposal: Proposal, planned: Planned) -> None:
-        alike = self._plans.setdefault(typed_values.digest(name, proposal.prior), {})
-        alike[typed_values.digest(proposal.config)] = _KeptPlan(
-            typed_values.count_unknowns(proposal.config), proposal.config, planned
+        alike = self._plans.setdefault(mock_values.digest(name, proposal.prior), {})
+        alike[mock_values.digest(proposal.config)] = _KeptPlan(
+            mock_values.count_unknowns(proposal.config), proposal.config, planned
         )
 
     def find(self, name: str, proposal: Proposal) -> Planned | None:
-        alike = self._plans.get(typed_values.digest(name, proposal.prior), {})
-        if same := alike.get(typed_values.digest(proposal.config)):
+        alike = self._plans.get(mock_values.digest(name, proposal.prior), {})
+        if same := alike.get(mock_values.digest(proposal.config)):
             return same.planned
         fitting = [kept for kept in alike.values() if kept.unknowns and _may_become(kept.config, proposal.config)]
         return min(fitting, key=lambda kept: kept.unknowns).planned if fitting else None
@@ -123,7 +124,7 @@ class ResourcePlanner:
         except CallsOut:
             # It is usually to check one value, and a provider cannot check a value that is not known yet.
             for name in [name for name, value in proposal.config.items() if isinstance(value, str)]:
-                hidden = {name: typed_values.UNKNOWN}
+                hidden = {name: mock_values.UNKNOWN}
                 without = Proposal(proposal.prior, proposal.proposed | hidden, proposal.config | hidden)
                 with swallowed(CannotAnswer):
                     planned = await self._as_given(without, private, settings)
@@ -147,7 +148,7 @@ class ResourcePlanner:
         return "\n".join(error.summary for error in messages.errors_of(planned))
 
     def _create(self, config: Object) -> Proposal:
-        return Proposal(None, typed_values.without_write_only(self.shape, config), config)
+        return Proposal(None, mock_values.without_write_only(self.shape, config), config)
 
     async def _as_given(self, proposal: Proposal, private: bytes, settings: bytes) -> Planned:
         for _ in range(_RETRIES):
@@ -206,9 +207,7 @@ class ResourcePlanner:
         return replace(created, value=value, replace=(), approximation=why)
 
     def _from_schema(self, proposal: Proposal, changed: set[str]) -> Object:
-        value = typed_values.awaiting_computed(
-            self.shape, typed_values.without_write_only(self.shape, proposal.proposed)
-        )
+        value = mock_values.awaiting_computed(self.shape, mock_values.without_write_only(self.shape, proposal.proposed))
         return {**proposal.prior, **{name: value[name] for name in changed}} if proposal.prior else dict(value)
 
 
@@ -216,11 +215,11 @@ def _subtract(prior: Any, planned: Any, baseline: Any) -> Any:
     if planned == baseline:
         return prior
     if (
-        typed_values.correspond(planned, baseline)
-        and typed_values.correspond(planned, prior)
+        mock_values.correspond(planned, baseline)
+        and mock_values.correspond(planned, prior)
         and not typed_values.is_dynamic(planned)
     ):
-        return typed_values.rebuilt(planned, lambda step, part: _subtract(prior[step], part, baseline[step]))
+        return mock_values.rebuilt(planned, lambda step, part: _subtract(prior[step], part, baseline[step]))
     return planned
 
 
@@ -230,18 +229,18 @@ def _may_become(earlier: Any, later: Any) -> bool:
     if isinstance(earlier, list) and isinstance(later, list):
         # It may be a set, whose order changes as its elements become known.
         return all(any(_may_become(old, new) for old in earlier) for new in later)
-    return typed_values.correspond(earlier, later) and all(
+    return mock_values.correspond(earlier, later) and all(
         _may_become(part, later[at]) for at, part in typed_values.parts(earlier)
     )
 
 
 def _completed(shape: Shape, earlier: Any, fresh: Any) -> Any:
     """An earlier plan, with what has become known since."""
-    if not typed_values.count_unknowns(earlier):
+    if not mock_values.count_unknowns(earlier):
         return earlier
-    if shape.kind in ("set", "dynamic") or not typed_values.correspond(earlier, fresh):
+    if shape.kind in ("set", "dynamic") or not mock_values.correspond(earlier, fresh):
         return earlier if fresh is None else fresh
-    return typed_values.reshaped(shape, earlier, lambda step, inner, part: _completed(inner, part, fresh[step]))
+    return mock_values.reshaped(shape, earlier, lambda step, inner, part: _completed(inner, part, fresh[step]))
 
 
 def _without_invented(proposal: Proposal, errors: Sequence[Any]) -> Proposal:
@@ -268,4 +267,4 @@ def _at(value: Any, steps: Sequence[str | int]) -> Any:
 def _nulled(value: Any, steps: Sequence[str | int]) -> Any:
     if not steps:
         return None
-    return typed_values.rebuilt(value, lambda step, part: _nulled(part, steps[1:]) if step == steps[0] else part)
+    return mock_values.rebuilt(value, lambda step, part: _nulled(part, steps[1:]) if step == steps[0] else part)

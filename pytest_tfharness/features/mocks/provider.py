@@ -10,20 +10,23 @@ from typing import Any
 import msgspec
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.features.mocks.choices import allowed_instead
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.finding import Finder, ReadTooEarly
-from pytest_tfharness.features.mocks.invention import Invention, after_update, awaited
+from pytest_tfharness.features.mocks.invention import Invention, after_update, awaited, first_choice
 from pytest_tfharness.features.mocks.marks import Mark, digests
 from pytest_tfharness.features.mocks.planning import Proposal, ResourcePlanner
 from pytest_tfharness.features.mocks.real_providers import CallsOut, CannotAnswer, RealProvider, Setup, folder_needed
 from pytest_tfharness.features.mocks.returns import check_rule, overlay
-from pytest_tfharness.features.mocks.settings import configure_request
 from pytest_tfharness.features.mocks.world import MockObject, MockWorld
 from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.shapes import Shape
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
+
+# Providers put it in their user agent, and a few compare it with 0.12.
+_ENGINE_VERSION = "1.11.0"
+_VALIDATE = "ValidateResourceConfig"
 
 
 @dataclass
@@ -39,7 +42,7 @@ class MockProvider:
 
     async def setup(self, config: Any = None, settings: Mapping[str, Any] | None = None) -> Setup:
         """For a call about `config`."""
-        request = await configure_request(self.real, self.settings if settings is None else settings)
+        request = await self._configure_request(self.settings if settings is None else settings)
         return Setup(request, folder_needed(config, self.cwd))
 
     async def plan(self, request: Any) -> RpcReply:
@@ -61,7 +64,7 @@ class MockProvider:
         if planned.approximation:
             self._approximate(name, planned.approximation)
         mark, value = mark or Mark(), planned.value
-        if mark.unseen and not typed_values.count_unknowns(config):
+        if mark.unseen and not mock_values.count_unknowns(config):
             # What is imported exists already, so a stack may count on knowing its attributes.
             value, _ = await self._with_returns(name, shape, value, config)
             value = await self._invent(name, shape, value, mark.seed)
@@ -115,11 +118,11 @@ class MockProvider:
             found = await self._finder.for_import(name, given)
         if found is None:
             texts = {key: text for key, text in given.items() if key in shape.members and isinstance(text, str)}
-            known = typed_values.from_plain(shape, texts, Shape.blank)
-            value, _ = await self._with_returns(name, shape, typed_values.awaiting_computed(shape, known), known)
+            known = mock_values.from_plain(shape, texts, Shape.blank)
+            value, _ = await self._with_returns(name, shape, mock_values.awaiting_computed(shape, known), known)
             # The configuration will say what the rest is, and its values go into those that are invented then.
-            value = typed_values.rebuilt(value, lambda _, part: None if typed_values.count_unknowns(part) else part)
-            found = MockObject(value, Mark(seed=typed_values.digest(name, given), unseen=True))
+            value = mock_values.rebuilt(value, lambda _, part: None if mock_values.count_unknowns(part) else part)
+            found = MockObject(value, Mark(seed=mock_values.digest(name, given), unseen=True))
         imported = {"type_name": name, "state": typed_values.encode(found.value), "private": found.mark.write()}
         if identity:
             imported["identity"] = request.identity
@@ -128,7 +131,7 @@ class MockProvider:
     async def read_data(self, request: Any) -> RpcReply:
         name, config = f"data.{request.type_name}", typed_values.decode(request.config)
         shape = (await self.real.schema(name)).shape
-        value, given = await self._with_returns(name, shape, typed_values.awaiting_computed(shape, config), config)
+        value, given = await self._with_returns(name, shape, mock_values.awaiting_computed(shape, config), config)
         diagnostics = []
         if self.real.cloud.is_pure(request.type_name, config):
             try:
@@ -146,21 +149,35 @@ class MockProvider:
                     value |= await self._shared_with(request.type_name, made, shape, value)
             except ReadTooEarly as denial:
                 self._approximate(name, str(denial))
-        whole = await self._invent(name, shape, value, typed_values.digest(name, config, self.settings))
+        whole = await self._invent(name, shape, value, mock_values.digest(name, config, self.settings))
         invented = {key: whole[key] for key, part in value.items() if typed_values.is_unknown(part)}
-        value = whole | await allowed_instead(self.real, request.type_name, invented)
+        value = whole | await self._allowed_instead(request.type_name, invented)
         return messages.make_reply(methods.READ_DATA, state=typed_values.encode(value), diagnostics=diagnostics)
 
     async def open(self, request: Any) -> RpcReply:
         name, config = f"ephemeral.{request.type_name}", typed_values.decode(request.config)
         shape = (await self.real.schema(name)).shape
-        value, _ = await self._with_returns(name, shape, typed_values.awaiting_computed(shape, config), config)
-        value = await self._invent(name, shape, value, typed_values.digest(name, config, self.settings))
+        value, _ = await self._with_returns(name, shape, mock_values.awaiting_computed(shape, config), config)
+        value = await self._invent(name, shape, value, mock_values.digest(name, config, self.settings))
         return messages.make_reply(methods.OPEN, state=typed_values.encode(value))
 
     @property
     def _packed_settings(self) -> bytes:
         return msgspec.msgpack.encode(self.settings, order="sorted")
+
+    async def _configure_request(self, settings: Mapping[str, Any]) -> bytes:
+        """What the real provider is told in place of the user's block, which may hold credentials and endpoints.
+
+        It is empty for an unknown provider, which is never configured: its defaults could name a real server.
+        """
+        if not self.real.cloud.dummies:
+            return b""
+        shape = (await self.real.schema("")).shape
+        dummies = {name: value for name, value in self.real.cloud.dummies.items() if name in shape.members}
+        block = mock_values.from_plain(shape, dummies, Shape.blank)
+        block |= {name: value for name, value in settings.items() if name in shape.members and name not in dummies}
+        config = typed_values.encode(block)
+        return messages.make_request(methods.CONFIGURE, engine_version=_ENGINE_VERSION, config=config)
 
     async def _ask(self, method: str, request: bytes, setup: Setup) -> RpcReply:
         """Raises CannotAnswer for an error that is no fault of the configuration."""
@@ -212,9 +229,9 @@ class MockProvider:
         members, shared = (await self.real.schema(name)).shape.members, {}
         for key in members.keys() & {key for key, part in value.items() if typed_values.is_unknown(part)}:
             with swallowed(UsageError):
-                held = plain_values.plain(typed_values.to_plain(members[key], made.value[key]))
+                held = plain_values.plain(mock_values.to_plain(members[key], made.value[key]))
                 if held is not None:
-                    shared[key] = typed_values.from_plain(shape.members[key], held, lambda _: typed_values.UNKNOWN)
+                    shared[key] = mock_values.from_plain(shape.members[key], held, lambda _: mock_values.UNKNOWN)
         return shared
 
     async def _invent(self, name: str, shape: Shape, value: dict[str, Any], seed: bytes) -> dict[str, Any]:
@@ -223,6 +240,30 @@ class MockProvider:
             for kind in self.real.cloud.types_named_by(name.rpartition(".")[2], attribute):
                 forms[attribute] = forms.get(attribute) or await self._id_form(kind)
         return Invention(self.real.cloud, name, shape, value, self.settings, seed, forms).whole()
+
+    async def _allowed_instead(self, name: str, invented: Mapping[str, Any]) -> dict[str, str]:
+        """What should replace the texts that were invented for a data source, where the resource `name` refuses them.
+
+        Only the provider knows the values that an attribute such as `sku` takes. It matters because stacks often
+        configure one object like another that they have looked up.
+        """
+        with swallowed(KeyError, CannotAnswer):
+            members = (await self.real.schema(name)).shape.members
+            settable = {key for key, member in members.items() if member.settable and not member.block}
+            texts = {
+                key: text
+                for key, text in invented.items()
+                if key in settable and members[key].kind == "string" and isinstance(text, str)
+            }
+            if texts:
+                config = {
+                    key: mock_values.UNKNOWN if key in settable else member.blank() for key, member in members.items()
+                }
+                request = messages.make_request(_VALIDATE, type_name=name, config=typed_values.encode(config | texts))
+                errors = messages.errors_of(messages.read_reply(_VALIDATE, await self.real.ask(_VALIDATE, request)))
+                said = {step.attribute: f"{e.summary} {e.detail}" for e in errors for step in e.attribute.steps[:1]}
+                return {key: choice for key in texts if (choice := first_choice(said.get(key, "")))}
+        return {}
 
     async def _id_form(self, name: str) -> str:
         """Asked to import a bad id, some providers say what a good one looks like."""

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 from pytest_tfharness.engine.confinement import Confinement, why_impossible
 from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.clouds import Cloud, cloud_of
+from pytest_tfharness.model.values import digest
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.processes.instances import LaunchedInstance
 from pytest_tfharness.relay.processes.launch import Launch
@@ -20,7 +22,7 @@ from pytest_tfharness.relay.processes.pool import ProcessPool, Tenant
 from pytest_tfharness.relay.shapes import Schema
 from pytest_tfharness.relay.traces import parse_trace
 from pytest_tfharness.relay.wire.http2 import StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 _PROCESSES_KEPT = 4
 _REPLIES_KEPT = 4096
@@ -92,10 +94,7 @@ class RealProvider:
         if needed or not traits:
             instance = self._process(Setup()).instance
             if not traits:
-                await instance.up.wait()
-                if instance.problem:
-                    raise OSError(instance.problem)
-                self.protocol = instance.protocol
+                self.protocol = await instance.wait_for_protocol()
             # It is launched on the loop's next turn, and should load while the caller goes on.
             await asyncio.sleep(0)
 
@@ -128,7 +127,7 @@ class RealProvider:
 
     async def ask(self, method: str, request: bytes, setup: Setup = Setup()) -> RpcReply:  # noqa: B008
         """Raises CannotAnswer if the provider calls out, panics or hangs."""
-        key = typed_values.digest(method, request, setup.configure)
+        key = mock_values.digest(method, request, setup.configure)
         outcome = None if setup.cwd else self._remembered.get(key)
         if outcome is None:
             try:
@@ -234,9 +233,7 @@ class RealProviders(Tenant):
             # The path that the workspace has for the binary goes with the workspace.
             real = str(Path(launch.binary).resolve())
             # Where it cannot be confined, it still has no credentials, no endpoint, and a proxy that leads nowhere.
-            launch = replace(
-                Launch.of(address, real, home, env), confinement=None if why_impossible() else Confinement()
-            )
+            launch = Launch.of(address, real, home, env, None if why_impossible() else Confinement())
             self._known[key] = RealProvider(self._pool, launch, cloud)
         return self._known[key]
 
@@ -245,7 +242,7 @@ class RealProviders(Tenant):
             provider.close(cwd)
 
     def _stand_ins(self, cloud: Cloud) -> Path:
-        folder = private_folder(self._programs / typed_values.digest(cloud.programs).hex())
+        folder = private_folder(self._programs / digest(cloud.programs))
         for name, script in cloud.programs.items():
             if not os.access(folder / name, os.X_OK):
                 write_atomically(folder / name, script.encode())

@@ -12,6 +12,7 @@ from typing import Any, TypedDict
 
 from pytest_tfharness.engine.selections import Package
 from pytest_tfharness.engine.stored import Format
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.questions import Question, Ruling
 from pytest_tfharness.features.mocks.real_providers import RealProviders
 from pytest_tfharness.model import values
@@ -20,7 +21,7 @@ from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.values import Steps
 from pytest_tfharness.relay import typed_values
 from pytest_tfharness.relay.processes.pool import ProcessPool
-from pytest_tfharness.relay.shapes import Shape
+from pytest_tfharness.relay.shapes import Shape, secret_texts
 
 
 class _Returns(TypedDict):
@@ -49,15 +50,13 @@ class Returns:
         """Raises UsageError if a rule's function does."""
         if (provider, name) not in self.ruled and not self._stored:
             return {}
-        key = typed_values.digest(name, value).hex()
+        key = mock_values.digest(name, value).hex()
         ruling = None
         if (provider, name) in self.ruled:
             known = {
-                k: typed_values.to_plain(shape.members[k], v)
-                for k, v in value.items()
-                if not typed_values.is_unknown(v)
+                k: mock_values.to_plain(shape.members[k], v) for k, v in value.items() if not typed_values.is_unknown(v)
             }
-            question = Question(provider, name, known, typed_values.secret_texts(shape, value))
+            question = Question(provider, name, known, secret_texts(shape, value))
             ruling = await asyncio.shield(asyncio.wrap_future(self._ask(question)))
         if ruling is None:
             # While a test can be asked, what is stored may be an earlier run's, from a rule that has gone since.
@@ -108,15 +107,15 @@ async def check_declaration(
         raise UsageError(f'returns(): {real.launch.address} has no type "{name}".{hint}') from None
     try:
         check_rule(shape, given)
-        typed_values.from_plain(shape, where, Shape.blank)
+        mock_values.from_plain(shape, where, Shape.blank)
     except UsageError as error:
         raise UsageError(f'returns("{name}"): {error}') from None
 
 
 def check_rule(shape: Shape, given: Mapping[str, Any]) -> None:
     """Raises UsageError for an attribute that the type lacks or never computes, and for a value of the wrong type."""
-    typed_values.from_plain(shape, given, Shape.blank)
-    if fixed := [name for name in given if not shape.members[name].holds_computed]:
+    mock_values.from_plain(shape, given, Shape.blank)
+    if fixed := [name for name in given if not mock_values.holds_computed(shape.members[name])]:
         raise UsageError(f'"{fixed[0]}" comes from the configuration alone: the provider never computes it.')
 
 
@@ -125,10 +124,10 @@ def overlay(shape: Shape, value: Any, config: Any, given: Any, *, settled: bool,
 
     An object that is `settled` exists already, and keeps what it was given when it was created.
     """
-    wanted = typed_values.from_plain(shape, given, lambda _: typed_values.UNKNOWN, at)
+    wanted = mock_values.from_plain(shape, given, lambda _: mock_values.UNKNOWN, at)
     if typed_values.is_unknown(value):
         return wanted
-    if (shape.kind == "object" and value and given is not None) or typed_values.correspond(value, given):
+    if (shape.kind == "object" and value and given is not None) or mock_values.correspond(value, given):
         configured = dict(typed_values.parts(config))
 
         def part(step: Any, inner: Shape, held: Any) -> Any:
@@ -137,7 +136,7 @@ def overlay(shape: Shape, value: Any, config: Any, given: Any, *, settled: bool,
             return overlay(inner, held, configured.get(step), given[step], settled=settled, at=(*at, step))
 
         if shape.kind != "dynamic" and (shape.kind != "set" or len(value) == 1):
-            return typed_values.reshaped(shape, value, part)
+            return mock_values.reshaped(shape, value, part)
     if _agrees(shape, value, given) or (settled and config is None):
         return value
     whose = "the provider's plan" if config is None else "the configuration"
@@ -145,7 +144,7 @@ def overlay(shape: Shape, value: Any, config: Any, given: Any, *, settled: bool,
 
 
 def _agrees(shape: Shape, value: Any, given: Any) -> bool:
-    held = typed_values.to_plain(shape, value)
+    held = mock_values.to_plain(shape, value)
     if shape.kind == "set" and isinstance(held, list) and isinstance(given, list):
         return all(item in held for item in given) and all(item in given for item in held)
     return bool(held == given)

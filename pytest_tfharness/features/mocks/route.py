@@ -5,15 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.provider import MockProvider
-from pytest_tfharness.features.mocks.real_providers import (
-    CannotAnswer,
-    RealProviders,
-    Setup,
-    folder_needed,
-)
-from pytest_tfharness.features.mocks.settings import kept_settings
+from pytest_tfharness.features.mocks.real_providers import CannotAnswer, RealProviders, Setup, folder_needed
 from pytest_tfharness.features.mocks.world import MockWorld
 from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
@@ -26,7 +21,7 @@ from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import ServiceOptions, Target
 from pytest_tfharness.relay.routing import LaunchingRoute
 from pytest_tfharness.relay.shapes import NESTINGS
-from pytest_tfharness.relay.wire.rpc_reply import OK, UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, UNIMPLEMENTED, RpcReply
 
 _MOCKED = {
     methods.PLAN: MockProvider.plan,
@@ -131,7 +126,7 @@ class MockRoute(Route):
         return messages.failure(method, f"A mock cannot answer {method}.")
 
     def _provider(self, block: Mapping[str, Any]) -> MockProvider:
-        settings = kept_settings(self._real.cloud, block, self._env)
+        settings = self._real.cloud.kept_settings(block, self._env)
         return MockProvider(self._target.address, self._version, self._real, self._world, self._cwd, settings)
 
     async def _configure(self, link: EngineLink, block: Mapping[str, Any] | None) -> RpcReply:
@@ -155,7 +150,7 @@ class MockRoute(Route):
         request.version %= MOCKED_VERSIONS
         if request.version != schema.version or not request.stored.json:
             return await self._real.ask(methods.UPGRADE, request.SerializeToString(), await provider.setup())
-        value = typed_values.from_stored(schema.shape, plain_values.loads(request.stored.json))
+        value = mock_values.from_stored(schema.shape, plain_values.loads(request.stored.json))
         return messages.make_reply(methods.UPGRADE, state=typed_values.encode(value))
 
     async def _move(self, provider: MockProvider, request: Any) -> RpcReply:

@@ -8,11 +8,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.planning import EarlierPlans
 from pytest_tfharness.features.mocks.returns import Returns
 from pytest_tfharness.model.state import State, stored_objects
-from pytest_tfharness.relay import typed_values
 from pytest_tfharness.relay.shapes import Shape
 
 
@@ -43,8 +43,8 @@ class MockWorld:
 
     def new_seed(self, *origin: Any) -> bytes:
         """Equal instances of one block get different seeds, and so does a replacement."""
-        first = typed_values.digest(self.stack, *origin)
-        seed = next(seed for n in itertools.count() if (seed := typed_values.digest(first, n)) not in self._seeds)
+        first = mock_values.digest(self.stack, *origin)
+        seed = next(seed for n in itertools.count() if (seed := mock_values.digest(first, n)) not in self._seeds)
         self._seeds.add(seed)
         return seed
 
@@ -74,4 +74,4 @@ class MockWorld:
 def _stored(name: str, shape: Shape, states: list[State]) -> list[MockObject]:
     instances = [found.instance for state in states for found in stored_objects(state) if found.block["type"] == name]
     marked = ((each["attributes"], Mark.read(base64.b64decode(each.get("private", "")))) for each in instances)
-    return [MockObject(typed_values.from_stored(shape, attributes), mark) for attributes, mark in marked if mark]
+    return [MockObject(mock_values.from_stored(shape, attributes), mark) for attributes, mark in marked if mark]

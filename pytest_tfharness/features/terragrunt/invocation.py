@@ -21,8 +21,7 @@ from pathlib import Path
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.engine.process import LocalProcess
-from pytest_tfharness.features.terragrunt.account import MockAccount
-from pytest_tfharness.features.terragrunt.offline import Offline
+from pytest_tfharness.features.terragrunt.offline import MockAccount, Offline
 from pytest_tfharness.features.terragrunt.program import terragrunt_environment
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import values

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.relay.exchange import ProviderCall
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 Proceed = Callable[[ProviderCall], Awaitable[RpcReply]]
 

@@ -14,7 +14,7 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.objects import NULL, WireObject
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
 _FOLLOWED = (methods.UPGRADE, methods.MOVE, methods.IMPORT, methods.READ, methods.APPLY)
 
@@ -95,7 +95,7 @@ class DeleteGuard:
         if call.method == methods.IMPORT:
             for found in reply.objects:
                 key = _key(found.type_name, messages.unwrap(found.state))
-                ours = self.imports_are_ours or (key.type, key.id, _provider_block(call)) in self._created
+                ours = self.imports_are_ours or (key.type, key.id, call.link.provider_block) in self._created
                 (self.owners.ours if ours else self.owners.theirs).add(key)
         elif value := messages.unwrap(reply.state):
             after = _key(call.resource_type or "", value)
@@ -104,7 +104,7 @@ class DeleteGuard:
             else:
                 self.owners.ours.add(after)
                 if after.id:
-                    self._created.add((after.type, after.id, _provider_block(call)))
+                    self._created.add((after.type, after.id, call.link.provider_block))
 
 
 def _object_in_request(call: ProviderCall) -> ObjectKey | None:
@@ -121,7 +121,3 @@ def _key(type: str, value: bytes) -> ObjectKey:
     with swallowed(ValueError):
         return ObjectKey.of(type, attributes(value))
     return ObjectKey.of(type, {})
-
-
-def _provider_block(call: ProviderCall) -> bytes:
-    return messages.configuration(call.link.configure.request) if call.link.configure else b""

@@ -6,6 +6,9 @@ import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.ours import Ours
@@ -13,20 +16,22 @@ from pytest_tfharness.journal.provider_values import attributes
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
-from pytest_tfharness.relay.look import Looker, LookFailed
-from pytest_tfharness.relay.objects import has_unknowns
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.objects import WireObject
+from pytest_tfharness.relay.processes.instances import ProviderInstance
+from pytest_tfharness.relay.shapes import Schema
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 from pytest_tfharness.resource_types import facts_of, refusals
 from pytest_tfharness.resource_types.attributes import (
     Attributes,
     fields_of,
     filled,
     is_unknown_at,
+    is_unset,
     naming_fields,
     text_at,
 )
 from pytest_tfharness.resource_types.refusals import Refusal
-from pytest_tfharness.resource_types.table import Overwrite
+from pytest_tfharness.resource_types.table import Listing, Overwrite
 
 # A provider block, a type and an import id.
 Begun = tuple[bytes, str, str]
@@ -34,6 +39,60 @@ Begun = tuple[bytes, str, str]
 
 class NotKnownYet(Exception):
     """Only the apply will show which object a plan means."""
+
+
+class LookupFailed(Exception):
+    """The provider said neither that the object exists nor that it is absent."""
+
+
+class ObjectFinder:
+    """For one connection. Each question goes to the process that would get the call, and so to the same account."""
+
+    def __init__(self, link: EngineLink) -> None:
+        self._link = link
+        self._data: dict[str, Attributes] = {}
+        self._reading = asyncio.Lock()
+
+    async def look_up(self, call: ProviderCall, path: str) -> str:
+        """`path` is a data source that takes no arguments, and one of its attributes."""
+        name, _, attribute = path.partition(".")
+        async with self._reading:
+            if name not in self._data:
+                instance = self._link.route.instance_for(call)
+                async with instance.serving(call):
+                    self._data[name] = await self._read_data(instance, name, {})
+        return text_at(self._data[name], attribute)
+
+    async def find(self, call: ProviderCall, row: Overwrite, id: str, planned: bytes) -> Attributes | None:
+        """None if it is absent, or nobody has set it."""
+        kind, instance = call.resource_type or "", self._link.route.instance_for(call)
+        async with instance.serving(call):
+            if row.listing and await self._lists_none(instance, row.listing, attributes(planned)):
+                return None
+            known = await _import(instance, kind, id) if row.imports else _as_if_created(planned, id)
+            reply = await _ask(instance, methods.READ, known.read_request(kind))
+        value = messages.unwrap(reply.state)
+        found = attributes(value) if value else None
+        return None if found is None or is_unset(row, found) else found
+
+    async def _lists_none(self, instance: ProviderInstance, listing: Listing, planned: Attributes) -> bool:
+        """The test may have no right to list, and the slower way is still open then."""
+        arguments = {name: planned.get(attribute) for name, attribute in listing.arguments.items()}
+        with swallowed(LookupFailed):
+            return not (await self._read_data(instance, listing.name, arguments))[listing.found]
+        return False
+
+    async def _read_data(self, instance: ProviderInstance, name: str, arguments: Attributes) -> Attributes:
+        described = messages.read_reply(methods.SCHEMA, await self._link.route.describe(instance, name))
+        encoded = next((each.schema for each in described.data_sources if each.name == name), None)
+        if encoded is None:
+            raise LookupFailed(f"this version of the provider has no data source {name}")
+        members = Schema.parse(encoded, instance.protocol).shape.members
+        config = typed_values.encode(
+            {member: arguments.get(member, shape.blank()) for member, shape in members.items()}
+        )
+        request = messages.make_request(methods.READ_DATA, type_name=name, config=config)
+        return attributes(messages.unwrap((await _ask(instance, methods.READ_DATA, request)).state))
 
 
 @dataclass
@@ -44,7 +103,7 @@ class PlannedObject:
     row: Overwrite
     value: bytes
     config: Attributes
-    looker: Looker
+    finder: ObjectFinder
 
     def __post_init__(self) -> None:
         self.kind = self.call.type_name
@@ -54,7 +113,7 @@ class PlannedObject:
     async def field(self, path: str) -> str:
         if (value := text_at(self.attributes, path)) or path not in self.facts.lookups or self._is_unknown(path):
             return value
-        return await self.looker.look_up(self.call, self.facts.lookups[path])
+        return await self.finder.look_up(self.call, self.facts.lookups[path])
 
     async def named(self) -> tuple[str, dict[str, str]]:
         """Its import id, and the attributes which that is made of. The id is empty if the cloud is to choose a name."""
@@ -73,7 +132,7 @@ class PlannedObject:
     async def is_within(self, scopes: Mapping[str, str]) -> bool:
         """Where a provider is set up not to learn its account, the name alone has to do."""
         for name, value in scopes.items():
-            with swallowed(LookFailed):
+            with swallowed(LookupFailed):
                 if await self.field(name) not in ("", value):
                     return False
         return True
@@ -91,7 +150,7 @@ class OverwriteGuard:
         self._root = root
         self._is_mocked = is_mocked
         self._begun = begun
-        self._lookers: dict[EngineLink, Looker] = {}
+        self._finders: dict[EngineLink, ObjectFinder] = {}
 
     async def intercept(self, call: ProviderCall, proceed: Proceed) -> RpcReply:
         if not (call.action == "create" or call.method == methods.READ_DATA) or not (row := self.row_of(call)):
@@ -118,8 +177,8 @@ class OverwriteGuard:
         return facts_of(call.link.provider).overwrites.get(call.type_name)
 
     def planned(self, call: ProviderCall, row: Overwrite, planned: object, config: object) -> PlannedObject:
-        looker = self._lookers.setdefault(call.link, Looker(call.link))
-        return PlannedObject(call, row, messages.unwrap(planned), typed_values.decode(config), looker)
+        finder = self._finders.setdefault(call.link, ObjectFinder(call.link))
+        return PlannedObject(call, row, messages.unwrap(planned), typed_values.decode(config), finder)
 
     async def _check_file(self, call: ProviderCall, row: Overwrite, config: object) -> Refusal | None:
         name = text_at(attributes(messages.unwrap(config)), row.file)
@@ -136,9 +195,8 @@ class OverwriteGuard:
 
     async def _check_once(self, planned: PlannedObject) -> Refusal | list[Begun]:
         row, kind, id = planned.row, planned.kind, ""
-        configure = planned.call.link.configure
-        block = messages.configuration(configure.request) if configure else b""
-        if has_unknowns(messages.TYPES.parse("Value", block).msgpack):
+        block = planned.call.link.provider_block
+        if planned.call.link.has_unknown_settings:
             return refusals.not_known_yet(kind)
         try:
             if await self._has_parent_of_ours(planned):
@@ -146,10 +204,10 @@ class OverwriteGuard:
             if not row.ids:
                 return refusals.always_exists(kind, {path: await planned.field(path) for path in row.parents})
             id, named_by = await planned.named()
-            found = await planned.looker.find(planned.call, row, id, planned.value) if id else None
+            found = await planned.finder.find(planned.call, row, id, planned.value) if id else None
         except NotKnownYet:
             return refusals.not_known_yet(kind)
-        except LookFailed as failure:
+        except LookupFailed as failure:
             return refusals.cannot_tell(kind, id, f"The provider was asked, and said: {failure}")
         begun = (block, kind, id)
         if (
@@ -168,3 +226,23 @@ class OverwriteGuard:
                     if value.startswith("projects/") or await planned.is_within(scopes):
                         return True
         return False
+
+
+async def _import(instance: ProviderInstance, kind: str, id: str) -> WireObject:
+    reply = await _ask(instance, methods.IMPORT, messages.make_request(methods.IMPORT, type_name=kind, id=id))
+    for found in reply.objects:
+        if found.type_name == kind and (value := messages.unwrap(found.state)):
+            return WireObject(value, found.private, found.identity.SerializeToString())
+    raise LookupFailed("its import gave nothing to read")
+
+
+def _as_if_created(planned: bytes, id: str) -> WireObject:
+    decoded: Mapping[str, Any] = msgspec.msgpack.decode(planned)
+    return WireObject(msgspec.msgpack.encode({**decoded, "id": id} if "id" in decoded else decoded))
+
+
+async def _ask(instance: ProviderInstance, method: str, request: bytes) -> Any:
+    reply = await instance.ask(method, request)
+    if error := messages.error_in(method, reply):
+        raise LookupFailed(error)
+    return messages.read_reply(method, reply)

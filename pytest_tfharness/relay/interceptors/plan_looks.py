@@ -6,7 +6,7 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.interceptors.overwrite_guard import OverwriteGuard
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 from pytest_tfharness.resource_types import facts_of
 from pytest_tfharness.resource_types.attributes import Attributes, fields_of, text_at
 from pytest_tfharness.resource_types.refusals import Refusal

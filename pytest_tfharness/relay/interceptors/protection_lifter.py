@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.provider_values import attributes
 from pytest_tfharness.journal.receipts import Receipt
-from pytest_tfharness.relay import messages, methods, typed_values
+from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.wire.http2 import StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 from pytest_tfharness.resource_types import facts_of
 from pytest_tfharness.resource_types.attributes import Attributes, in_force, without
 from pytest_tfharness.resource_types.table import Protection
@@ -101,6 +103,4 @@ class AbandonmentMarker:
 
 
 def _lifted(protections: Sequence[Protection], value: bytes) -> bytes:
-    return typed_values.encode(without(protections, typed_values.decode(messages.TYPES.new("Value", msgpack=value))))[
-        "msgpack"
-    ]
+    return msgspec.msgpack.encode(without(protections, msgspec.msgpack.decode(value)))

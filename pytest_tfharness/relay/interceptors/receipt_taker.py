@@ -13,7 +13,7 @@ from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.interceptors.standard import configuration_digest
 from pytest_tfharness.relay.objects import WireObject, schema_versions
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
 
 class ReceiptTaker:

@@ -8,23 +8,17 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
-from pytest_tfharness.relay.shapes import Schema, Shape
-from pytest_tfharness.relay.typed_values import decode, secret_texts
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.shapes import Schema, Shape, secret_texts
+from pytest_tfharness.relay.typed_values import decode
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
-# For each method: the part of the schema that has its types, and the field of its reply that has the object.
-_OBJECTS = {
-    methods.PLAN: ("resources", "planned"),
-    methods.APPLY: ("resources", "state"),
-    methods.READ: ("resources", "state"),
-    methods.READ_DATA: ("data_sources", "state"),
-}
+_WITH_OBJECTS = {methods.PLAN, methods.APPLY, methods.READ, methods.READ_DATA}
 
 
 class SecretFinder:
     def __init__(self, found: set[str], *, lookups_only: bool) -> None:
         self._found = found
-        self._methods = {methods.READ_DATA} if lookups_only else set(_OBJECTS)
+        self._methods = {methods.READ_DATA} if lookups_only else _WITH_OBJECTS
         self._schemas: dict[str, RpcReply] = {}
         self._shapes: dict[tuple[str, str, str | None], Shape] = {}
 
@@ -33,13 +27,13 @@ class SecretFinder:
         if reply.status == OK and call.method == methods.SCHEMA:
             self._schemas.setdefault(call.link.provider, reply)
         elif reply.status == OK and call.method in self._methods:
-            group, field = _OBJECTS[call.method]
             with swallowed(ValueError, LookupError, msgspec.DecodeError):
-                value = decode(getattr(messages.read_reply(call.method, reply), field))
-                self._found.update(secret_texts(self._shape(call, group), value))
+                value = decode(messages.object_in(call.method, reply))
+                self._found.update(secret_texts(self._shape(call), value))
         return reply
 
-    def _shape(self, call: ProviderCall, group: str) -> Shape:
+    def _shape(self, call: ProviderCall) -> Shape:
+        group = "data_sources" if call.method == methods.READ_DATA else "resources"
         key = (call.link.provider, group, call.resource_type)
         if key not in self._shapes:
             schema = messages.read_reply(methods.SCHEMA, self._schemas[call.link.provider])

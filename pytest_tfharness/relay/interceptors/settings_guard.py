@@ -8,21 +8,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.findings import Described, Finding, Found
+from pytest_tfharness.journal.provider_values import attributes
 from pytest_tfharness.journal.settings_history import ProviderSettings, SettingsHistory
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
-from pytest_tfharness.relay.objects import WireObject
+from pytest_tfharness.relay.objects import WireObject, has_unknowns
 from pytest_tfharness.relay.records import Unreached
-from pytest_tfharness.relay.rereading import read_again, settings_of
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
 _RISK = "The provider may now be aimed at another account or region, where the engine would lose track of what it made."
 _ADVICE = (
     "In a test, destroy the stack before you change them, or use a second workspace. If teardown says this, destroy it"
     " with the old values, as in `tfharness exec ID -- destroy -var NAME=VALUE`."
 )
+
+
+def settings_of(
+    history: SettingsHistory, provider: str, configure: bytes, env: Mapping[str, str]
+) -> ProviderSettings | None:
+    """From a ConfigureProvider request. While part of the block is unknown, the provider is aimed nowhere."""
+    block = messages.unwrap(messages.read_request(methods.CONFIGURE, configure).config)
+    if not has_unknowns(block):
+        with swallowed(ValueError):
+            return history.settings_of(provider, attributes(block) if block else {}, env)
+    return None
 
 
 class SettingsGuard:
@@ -82,7 +94,7 @@ class SettingsGuard:
         # The engine may have skipped the refresh, or have made it with other settings.
         if not findings.has(settings.key, prior):
             known = WireObject.in_request(call.method, call.request)
-            found = call.link.instance and await read_again(call.link.instance, prior.type, known)
+            found = call.link.instance and await call.link.instance.read_again(prior.type, known)
             described = Described.from_wire(prior.provider, prior.type, found.value) if found else None
             history.take_in(prior, described, settings)
         obstacle = findings.obstacle(settings.key, prior)

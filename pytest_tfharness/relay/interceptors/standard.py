@@ -13,7 +13,7 @@ from pytest_tfharness.relay.processes.instances import PendingCall
 from pytest_tfharness.relay.records import Call, Configurations
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 # How long a call that may have missed an interrupt runs before its provider is asked again to stop.
 _MISSED_SECONDS = 2.0

@@ -8,19 +8,21 @@ import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
+from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.child import Observers, ProviderProcess
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.schema_cache import ProviderTraits, SchemaCache
 from pytest_tfharness.relay.records import Call, Death
 from pytest_tfharness.relay.wire import rpc
 from pytest_tfharness.relay.wire.http2 import Http2Connection, StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 # go-plugin's own limits.
 _START_SECONDS = 60
@@ -59,6 +61,13 @@ class ProviderInstance:
     def dead(self) -> bool:
         return self._connection.lost
 
+    async def wait_for_protocol(self) -> int:
+        """The version of the plugin protocol that it speaks. Raises OSError if it never comes up."""
+        await self.up.wait()
+        if self.problem:
+            raise OSError(self.problem)
+        return self.protocol
+
     @contextlib.asynccontextmanager
     async def serving(self, call: PendingCall) -> AsyncIterator[Http2Connection]:
         """The connection to send a call on. Raises StreamBroken if the provider is gone."""
@@ -89,6 +98,17 @@ class ProviderInstance:
         self.used = True
         await self._before(method)
         return await rpc.call(self._connection, methods.path_of(method, self.protocol), request)
+
+    async def read_again(self, resource_type: str, known: WireObject) -> WireObject | None:
+        """The object as the provider finds it now. None if the read failed."""
+        try:
+            reply = await self.ask(methods.READ, known.read_request(resource_type))
+            if messages.error_in(methods.READ, reply):
+                return None
+            found = WireObject.in_reply(methods.READ, reply)
+        except (StreamBroken, ValueError):
+            return None
+        return replace(found, identity=found.identity or known.identity)
 
     async def stop(self) -> None:
         """Ask the provider to cancel the calls that it has begun."""

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from pytest_tfharness.engine.confinement import Confinement
+from pytest_tfharness.engine.home import file_identity
+from pytest_tfharness.model.values import digest
 from pytest_tfharness.relay.records import Target
 
 # These differ from one test or workspace to the next, and say nothing to a provider.
@@ -26,30 +26,30 @@ class Launch:
     binary: str
     binary_key: str
     cwd: Path
+    # A folder that was removed and made again is another one, which a running process is not in.
     cwd_inode: int
     env: Mapping[str, str] = field(repr=False)
-    confinement: Confinement | None = None
+    confinement: Confinement | None
 
     @classmethod
     def for_target(cls, target: Target, cwd: Path, env: Mapping[str, str]) -> Launch:
         """Raises OSError, as `of` does."""
-        launch = cls.of(target.address, target.binary, cwd, env if target.env is None else target.env)
-        return replace(launch, confinement=target.confinement)
+        return cls.of(target.address, target.binary, cwd, env if target.env is None else target.env, target.confinement)
 
     @classmethod
-    def of(cls, address: str, binary: str | None, cwd: Path, env: Mapping[str, str]) -> Launch:
+    def of(
+        cls, address: str, binary: str | None, cwd: Path, env: Mapping[str, str], confinement: Confinement | None = None
+    ) -> Launch:
         """Raises OSError if the binary or the folder is missing."""
         if binary is None:
             raise OSError("there is neither a binary to launch nor a process to attach to")
         path = cwd / binary
-        real = path.resolve()
-        found = real.stat()
-        key = _digest(str(real), found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino)
-        return cls(address, str(path), key, cwd, cwd.stat().st_ino, dict(env))
+        key = digest(file_identity(path.resolve()))
+        return cls(address, str(path), key, cwd, cwd.stat().st_ino, dict(env), confinement)
 
     @cached_property
     def validation_key(self) -> str:
-        return _digest(self.binary_key, sorted(item for item in self.env.items() if item[0] not in _INCIDENTAL))
+        return digest([self.binary_key, {name: value for name, value in self.env.items() if name not in _INCIDENTAL}])
 
     @cached_property
     def schema_key(self) -> str:
@@ -58,14 +58,10 @@ class Launch:
         A schema depends on more than the binary: the SDK reports a required argument as optional when the
         variable that supplies its default is set, and some providers have switches for whole resource types.
         """
-        return _digest(
+        return digest(
             sorted(
                 (name, value.lower() if value.lower() in _SWITCH_VALUES else "set")
                 for name, value in self.env.items()
                 if name not in _INCIDENTAL and not name.startswith(_NOT_FOR_PROVIDERS)
             )
         )
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(os.fsencode(repr(values))).hexdigest()[:32]

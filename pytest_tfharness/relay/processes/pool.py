@@ -12,7 +12,7 @@ from pytest_tfharness.relay.processes.instances import LaunchedInstance, Provide
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.schema_cache import SchemaCache
 from pytest_tfharness.relay.tasks import TaskSet
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 
 

@@ -21,7 +21,7 @@ from pytest_tfharness.engine.home import private_folder, remove_tree, write_atom
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.wire.rpc import UNIMPLEMENTED, RpcReply
 
 # The reply fields that map a type name to its schema.
 _MAPS = {

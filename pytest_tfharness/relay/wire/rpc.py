@@ -4,16 +4,30 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay.wire.headers import Headers
 from pytest_tfharness.relay.wire.http2 import Http2Connection, Http2Stream, StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import FORWARDED, OK, UNKNOWN, RpcReply
 
 _CONTENT_TYPE = (b"content-type", b"application/grpc")
 _REPLY_HEADERS = ((b":status", b"200"), _CONTENT_TYPE)
 _PREFIX = 5
+
+# The gRPC status codes that the relay uses.
+OK, UNKNOWN, UNIMPLEMENTED, INTERNAL, UNAVAILABLE = 0, 2, 12, 13, 14
+
+
+@dataclass(frozen=True)
+class RpcReply:
+    message: bytes = b""
+    status: int = OK
+    detail: str = ""
+
+
+# Stands for a reply that has gone to the engine already, part by part.
+FORWARDED = RpcReply()
 
 
 class IncomingRpc:

@@ -8,11 +8,10 @@ import uuid
 
 import pytest
 
-from pytest_tfharness.features.mocks.choices import first_choice
 from pytest_tfharness.features.mocks.clouds import cloud_of
-from pytest_tfharness.features.mocks.invention import Invention, awaited
+from pytest_tfharness.features.mocks.invention import Invention, awaited, first_choice
+from pytest_tfharness.features.mocks.mock_values import UNKNOWN
 from pytest_tfharness.relay.shapes import Shape
-from pytest_tfharness.relay.typed_values import UNKNOWN
 
 TEXT = Shape("string", computed=True)
 TEXTS = Shape("list", element=Shape("string"), computed=True)

@@ -56,6 +56,15 @@ class Cloud:
         facts, pure = {**general.facts, **self.facts}, f"{self.pure} {general.pure}"
         return replace(self, facts=facts, pure=pure, pure_with=general.pure_with, _general=general, _found={})
 
+    def kept_settings(self, block: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, Any]:
+        """Those of a provider block's settings that the table lists as harmless, such as the region."""
+        settings = {}
+        for name, variables in self.keeps.items():
+            candidates = [block.get(name), *(env.get(variable) for variable in variables), self.defaults.get(name)]
+            if chosen := [value for value in candidates if value not in (None, "", [])]:
+                settings[name] = chosen[0]
+        return settings
+
     def is_pure(self, data_source: str, config: Mapping[str, Any]) -> bool:
         if data_source in self.pure_with:
             return config.get(self.pure_with[data_source]) is not None
