@@ -1,4 +1,4 @@
-"""Faults armed by a test, and sprung by a provider call or a state server request."""
+"""Faults that a test has armed. A provider call or a state server request that matches one springs it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class ArmedFault:
     message: str = ""
     status: int = 500
     matches: int = 0
-    # Futures, because both threads and the relay's event loop wait for them.
+    # These are futures because both threads and the relay's event loop wait for them.
     sprung: Future[bool] = field(default_factory=Future)
     released: Future[None] = field(default_factory=Future)
 

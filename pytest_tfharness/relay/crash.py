@@ -22,7 +22,7 @@ _LISTED = 8
 
 @dataclass(frozen=True)
 class Crash:
-    """`culprit` is None unless the evidence singles one out; `suspects` then holds those it leaves."""
+    """`culprit` is the resource that the evidence singles out. If it leaves several, they are in `suspects`."""
 
     provider: str
     version: str
@@ -184,7 +184,7 @@ def _victims(
 
 
 def _suspects(victims: list[_Victim], trace: Trace, calls: Sequence[Call]) -> list[_Victim]:
-    """The victims that each piece of evidence in turn leaves in doubt."""
+    """The victims that may have caused the crash. Each piece of evidence in turn narrows them down."""
     calls = [call for call in calls if call.method == trace.method] or calls
     types = {call.resource_type for call in calls}
     about_no_resource = trace.method in methods.KNOWN and not methods.KNOWN[trace.method].type_name

@@ -29,6 +29,8 @@ _STOP_SECONDS = 1.0
 
 
 class Deletion:
+    """The work of one call to `Relay.delete`, which describes the arguments and the result."""
+
     def __init__(
         self, pool: ProcessPool, target: Target, configurations: Configurations, cwd: Path, env: Mapping[str, str]
     ) -> None:
@@ -156,7 +158,7 @@ class Deletion:
                 self._outcomes[receipt.number] = f"{error}\n{problem}" if error and problem else error
 
     async def _attempt(self, instance: ProviderInstance, method: str, request: bytes) -> str | None:
-        """What went wrong, if anything."""
+        """Make a call, and return what went wrong, if anything."""
         try:
             error = messages.error_in(method, await instance.ask(method, request))
         except StreamBroken:

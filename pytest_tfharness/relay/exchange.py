@@ -47,7 +47,7 @@ class ProviderCall:
         self.request = incoming.message
         self.action, self.resource_type = messages.subject(method, self.request)
         self.cached = False
-        # Whether its object is known not to be ours, so that no receipt may lead teardown to it.
+        # True if its object is known not to be ours. It then gets no receipt, which could lead teardown to it.
         self.foreign = False
         # Whether it is a delete that will succeed and leave its object.
         self.abandons = False
@@ -57,7 +57,7 @@ class ProviderCall:
 
     @property
     def type_name(self) -> str:
-        """As a test names it, such as "aws_vpc" or "data.aws_ami"."""
+        """The type as a test names it, such as "aws_vpc" or "data.aws_ami"."""
         return methods.KNOWN.get(self.method, methods.Method()).prefix + (self.resource_type or "")
 
     def finish(self) -> None:
@@ -74,7 +74,7 @@ class Route:
 
     def __init__(self) -> None:
         self.instances: list[ProviderInstance] = []
-        # True if it has taken a spare that was launched for another command, which is to have it back if unused.
+        # True if it took a spare process that was launched for another command. If unused, that stays a spare.
         self.borrows = False
 
     async def open(self) -> int:
@@ -92,5 +92,5 @@ class Route:
             return await call.incoming.forward(provider)
 
     async def describe(self, instance: ProviderInstance, name: str) -> RpcReply:
-        """A schema that has this type, which the engine's own may lack."""
+        """A schema reply that includes the type `name`. The reply that the engine got may have left it out."""
         return await instance.ask(methods.SCHEMA, b"")

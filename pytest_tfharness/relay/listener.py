@@ -17,12 +17,12 @@ _VARIABLE = "TF_REATTACH_PROVIDERS"
 
 
 class ProviderSocket:
-    """Gives each connection to `accepted`, and calls `starved` while it has no descriptor for one. Raises OSError."""
+    """Gives each connection to `accepted`, or calls `on_shortage` if it has no descriptor for one. Raises OSError."""
 
-    def __init__(self, path: Path, accepted: Callable[[socket.socket], None], starved: Callable[[], None]) -> None:
+    def __init__(self, path: Path, accepted: Callable[[socket.socket], None], on_shortage: Callable[[], None]) -> None:
         self.path = path
         self._accepted = accepted
-        self._starved = starved
+        self._on_shortage = on_shortage
         self._loop = asyncio.get_running_loop()
         self._retry: asyncio.TimerHandle | None = None
         self._reserve: int | None = None
@@ -31,7 +31,7 @@ class ProviderSocket:
             self._socket.setblocking(False)
             self._socket.bind(str(path))
             self._socket.listen(socket.SOMAXCONN)
-            # The engine can be told of a shortage only over a connection, so one descriptor is put by for that.
+            # The engine can be told of a shortage only over a connection, so one descriptor is reserved for that.
             self._reserve = os.open(os.devnull, os.O_RDONLY)
         except OSError:
             self.close()
@@ -58,7 +58,7 @@ class ProviderSocket:
             log.debug("cannot accept a connection from the engine: %s", error)
             if is_shortage(error):
                 self._release_reserve()
-                self._starved()
+                self._on_shortage()
             # The connection is still waiting, so listening on would spin.
             self._loop.remove_reader(self._socket)
             self._retry = self._loop.call_later(_RETRY_SECONDS, self._listen)

@@ -39,7 +39,7 @@ for _protocol, _own in ((5, "bool write_only = 10"), (6, "Nested6 nested = 10; b
     }
 _PARTS["Nested6"] = "repeated Attribute6 attributes = 1; int64 nesting = 3"
 
-# Besides the type's name and the diagnostics, whose numbers are in `methods.KNOWN`.
+# The fields of each message, apart from the type's name and the diagnostics, whose numbers are in `methods.KNOWN`.
 _REQUESTS = {
     methods.CONFIGURE: "string engine_version = 1; Value config = 2",
     **{

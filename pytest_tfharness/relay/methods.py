@@ -36,7 +36,7 @@ class Method:
     type_name: int | None = None
     diagnostics: int | None = None
     streams_replies: bool = False
-    # What goes before the name of a type that is no managed resource.
+    # What goes before the name of a type that is not a managed resource.
     prefix: str = ""
 
 

@@ -60,7 +60,7 @@ def schema_versions(schema: RpcReply) -> dict[str, int]:
 
 
 def _without_unknowns(value: bytes) -> bytes:
-    """A create that fails can leave some. The engine stores them as null, and providers count on that."""
+    """A failed create can leave unknown values. The engine stores them as null, and providers count on that."""
     unknowns: list[int] = []
     with swallowed(msgspec.DecodeError, UnicodeDecodeError):
         decoded = msgspec.msgpack.decode(value, ext_hook=lambda code, _: unknowns.append(code))

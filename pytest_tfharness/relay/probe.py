@@ -13,7 +13,7 @@ _ANSWER_SECONDS = 1.0
 
 
 def probe(network: str, where: str, claimed: int) -> str | None:
-    """What is wrong, if anything."""
+    """Connect to the provider, and return what is wrong, if anything. `claimed` is its entry's protocol version."""
     return asyncio.run(_probe(network, where, claimed))
 
 

@@ -22,11 +22,11 @@ class Target:
     binary: str | None = None
     attach: Mapping[str, Any] | None = None
     configured_once: bool = False
-    # Whether an engine that the stack runs is kept from it.
+    # True if only the command's own engine may use it, and not another engine that the stack runs.
     exclusive: bool = False
     # The error to answer its configuration with, if it may not be configured.
     refusal: str = ""
-    # For one that is cut off: how, and its environment in place of the command's.
+    # A provider that is cut off from the network has a confinement, and an environment in place of the command's.
     confinement: Confinement | None = None
     env: Mapping[str, str] | None = field(default=None, repr=False)
 
@@ -41,7 +41,7 @@ class ServiceOptions:
     words: frozenset[str] | None = None
     # True for `show`: no process is launched unless a call turns out to need one.
     schema_only: bool = False
-    # True if the next command's spares are to be launched while this one runs, and not when it ends.
+    # True if the next command's spare processes are to be launched while this one runs, and not when it ends.
     prepare_next: bool = False
     # If the engine dies, the changes in flight get the provider's Stop and this many seconds to reply.
     grace: float = 0.0

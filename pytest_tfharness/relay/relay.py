@@ -67,7 +67,7 @@ class Relay:
         """Delete these objects, in no order, each through the provider configuration that made it.
 
         Maps each receipt's number to None if its object is gone, and otherwise to why it is not.
-        `later` are to be deleted after these. What the provider finds of them can show that it is aimed elsewhere.
+        `later` are to be deleted after these. What the provider finds of them can show that it now points elsewhere.
         """
         deletion = Deletion(self._pool, target, configurations, cwd, dict(env))
         outcomes = self._run(deletion.run(receipts, later, timeout, lambda: stop.is_set() or self._closed))

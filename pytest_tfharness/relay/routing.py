@@ -26,7 +26,7 @@ RouteMaker = Callable[[Target, ProcessPool, ServiceOptions], Route]
 
 
 class AttachedRoute(Route):
-    """The way to a provider that the user started."""
+    """Sends every call to a provider that the user started."""
 
     def __init__(self, address: str, entry: Mapping[str, Any]) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class AttachedRoute(Route):
 
 
 class LaunchingRoute(Route):
-    """A process for each configuration."""
+    """Launches a process for each configuration of the provider, and caches its schemas and validations."""
 
     def __init__(self, target: Target, pool: ProcessPool, options: ServiceOptions) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class LaunchingRoute(Route):
         self._schema_only = options.schema_only
         self._unconfigured: LaunchedInstance | None = None
         self._owners: dict[ProviderInstance, EngineLink] = {}
-        self._cuts: dict[str, RpcReply] = {}
+        self._schema_replies: dict[str, RpcReply] = {}
 
     async def open(self) -> int:
         traits = self._pool.schemas.traits(self.launch)
@@ -66,7 +66,7 @@ class LaunchingRoute(Route):
 
     def unconfigured(self) -> LaunchedInstance:
         if self._unconfigured is None or (self._unconfigured.dead and self._unconfigured.used):
-            self._unconfigured = self._another()
+            self._unconfigured = self._add_instance()
         return self._unconfigured
 
     def instance_for(self, call: ProviderCall) -> ProviderInstance:
@@ -116,7 +116,7 @@ class LaunchingRoute(Route):
     async def describe(self, instance: ProviderInstance, name: str) -> RpcReply:
         return self._pool.schemas.cut(self.launch, methods.SCHEMA, [name]) or await super().describe(instance, name)
 
-    def _another(self) -> LaunchedInstance:
+    def _add_instance(self) -> LaunchedInstance:
         instance = self._pool.take(self.launch)
         self.instances.append(instance)
         return instance
@@ -124,7 +124,7 @@ class LaunchingRoute(Route):
     def _claim(self) -> LaunchedInstance:
         instance = self.unconfigured()
         if instance.in_flight:
-            return self._another()
+            return self._add_instance()
         self._unconfigured = None
         return instance
 
@@ -175,9 +175,9 @@ class LaunchingRoute(Route):
 
     async def _schema(self, call: ProviderCall) -> RpcReply:
         schemas, method = self._pool.schemas, call.method
-        if reply := self._cuts.get(method) or schemas.cut(self.launch, method, self._words):
+        if reply := self._schema_replies.get(method) or schemas.cut(self.launch, method, self._words):
             call.cached = True
-            self._cuts[method] = reply
+            self._schema_replies[method] = reply
         else:
             reply = await super().answer(call)
             schemas.save(self.launch, method, reply)

@@ -52,10 +52,10 @@ class ServedCommand:
         self._nested: dict[tuple[str, int], Route] = {}
         self._refusals: dict[str, str] = {}
         self._sockets: list[ProviderSocket] = []
-        self._starved = False
+        self._out_of_descriptors = False
         self._links: dict[EngineLink, Http2Connection] = {}
         self._tasks = TaskSet()
-        self._decoy: subprocess.Popen[bytes] | None = None
+        self._placeholder: subprocess.Popen[bytes] | None = None
         self._drainer = ChangeDrainer(options.grace)
         self._receipts = ReceiptTaker(interceptors.receipts) if interceptors.receipts else None
         outer: list[Interceptor] = [ConfigurationRefuser(self._refusals), self.recorder, *interceptors.outer]
@@ -72,12 +72,16 @@ class ServedCommand:
         while self._links:
             self._links.popitem()[1].close()
         await self._tasks.cancel()
-        if self._decoy:
-            with self._decoy:
-                self._decoy.kill()
+        if self._placeholder:
+            with self._placeholder:
+                self._placeholder.kill()
         deaths = []
         for route in self._routes.values():
-            deaths += [await each.death() for each in route.instances if each.used and each.dead and not each.starved]
+            deaths += [
+                await each.death()
+                for each in route.instances
+                if each.used and each.dead and not each.out_of_descriptors
+            ]
         if self._drainer.draining and self._options.grace > 0:
             background.spawn(self._finish(prepare_next))
         else:
@@ -121,7 +125,7 @@ class ServedCommand:
             self.reattach[target.address] = {
                 "Protocol": "grpc",
                 "ProtocolVersion": protocol,
-                "Pid": self._decoy_pid(),
+                "Pid": self._placeholder_pid(),
                 "Test": True,
                 "Addr": {"Network": "unix", "String": str(self._listen(target))},
             }
@@ -130,13 +134,13 @@ class ServedCommand:
             if route := self._routes.pop(target.address, None):
                 await self._end(route, keep=False)
 
-    def _decoy_pid(self) -> int:
+    def _placeholder_pid(self) -> int:
         """The engine cancels its calls when the entry's process ends, and kills it if a connection fails.
 
-        So it is given one that does nothing, and that ends when we do.
+        So the entry names a placeholder process that does nothing, and that ends when we do.
         """
-        if self._decoy is None:
-            self._decoy = subprocess.Popen(
+        if self._placeholder is None:
+            self._placeholder = subprocess.Popen(
                 ["/bin/sh", "-c", "read _"],
                 cwd="/",
                 env={},
@@ -145,7 +149,7 @@ class ServedCommand:
                 stderr=subprocess.DEVNULL,
                 process_group=0,
             )
-        return self._decoy.pid
+        return self._placeholder.pid
 
     def _listen(self, target: Target) -> Path:
         listener = ProviderSocket(self._pool.sockets.new_path(), partial(self._accept, target), self._make_room)
@@ -153,26 +157,28 @@ class ServedCommand:
         return listener.path
 
     def _make_room(self) -> None:
-        """From now on new connections are only told of the shortage. An old one makes way, so that they can be."""
-        self._starved = True
+        """Close an idle connection, so that new ones can be accepted and told that descriptors have run out."""
+        self._out_of_descriptors = True
         if idle := [link for link, connection in self._links.items() if connection.idle and not connection.lost]:
             self._links.pop(min(idle, key=lambda link: link.configure is not None)).close()
 
     def _accept(self, target: Target, accepted: socket.socket) -> None:
-        if self._starved:
-            self._connect(accepted, EngineLink(target.address, self._routes[target.address]), _refuse)
+        route = self._routes[target.address]
+        if self._out_of_descriptors:
+            self._connect(accepted, EngineLink(target.address, route), _report_shortage)
             return
         pid = peer_pid(accepted)
         ours = self.engines.is_engine(pid)
         if target.exclusive and not ours:
             # A mock would leave made-up objects in that engine's own state, and a real provider has the network.
-            self._connect(accepted, EngineLink(target.address, self._routes[target.address]), _refuse_nested)
+            self._connect(accepted, EngineLink(target.address, route), _refuse_nested)
             return
-        try:
-            route = self._routes[target.address] if ours or target.attach else self._nested_route(target, pid)
-        except OSError:
-            accepted.close()
-            return
+        if not ours and not target.attach:
+            try:
+                route = self._nested_route(target, pid)
+            except OSError:
+                accepted.close()
+                return
         # A nested engine's calls are not the command's, so they meet no interceptor.
         self._connect(accepted, EngineLink(target.address, route), self._intercepted if ours else _send)
 
@@ -222,7 +228,7 @@ async def _answer(link: EngineLink, proceed: Proceed, incoming: rpc.IncomingRpc)
         incoming.answer(reply)
 
 
-async def _refuse(call: ProviderCall) -> RpcReply:
+async def _report_shortage(call: ProviderCall) -> RpcReply:
     if call.method == methods.STOP:
         return RpcReply()
     raise OutOfDescriptors

@@ -30,7 +30,7 @@ class Shape:
     at_most_one: bool = False
 
     def part(self, step: str | int) -> Shape:
-        """That of an element or a member."""
+        """The shape of one of its elements or members."""
         return self.element or self.members[str(step)]
 
     def blank(self) -> Any:
@@ -62,7 +62,7 @@ def of_type(kind: Any) -> Shape:
 
 
 def secret_texts(shape: Shape, value: Any) -> list[str]:
-    """Those that the schema marks."""
+    """The strings in a value that its schema marks as sensitive or write-only."""
     if shape.sensitive or shape.write_only:
         return [leaf for leaf in leaves(value) if isinstance(leaf, str)]
     if shape.kind == "dynamic" or is_dynamic(value):

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 class TaskSet(set[asyncio.Future[Any]]):
     def spawn(self, work: Coroutine[Any, Any, T], *, awaited: bool = False) -> asyncio.Task[T]:
-        """Unless it is `awaited`, an error that ends it goes to the loop's exception handler."""
+        """Start a task. Unless it is `awaited`, an error that ends it goes to the loop's exception handler."""
         task = asyncio.create_task(work)
         self.add(task)
         task.add_done_callback(self.discard)

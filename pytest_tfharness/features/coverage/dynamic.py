@@ -41,7 +41,9 @@ class SentBlocks:
 
     def findings(self, item: Item, instances: Sequence[Values | None]) -> Iterator[Finding]:
         parts = [part for part in item.of_kind("dynamic") if not part.never_shown]
-        for values in instances if parts else ():
+        if not parts:
+            return
+        for values in instances:
             readings = list(self._readings(item.block, values))
             for part in parts:
                 # Calls with the same reply can have had different configurations.
@@ -56,7 +58,7 @@ class SentBlocks:
             if self._invented is not None:
                 yield _Reading(self._invented, only_configured=False).judge(nested, values)
             return
-        samples = self._with_result(kind).get(_essence(values), [])
+        samples = self._with_result(kind).get(_comparable(values), [])
         ignored = {word for rules in block.children("lifecycle") for word in _words(rules.reference("ignore_changes"))}
         # For an object that exists, the engine puts its old values in place of those whose changes are ignored.
         untouched = [sample for sample in samples if not sample.replanned or not ignored]
@@ -68,7 +70,7 @@ class SentBlocks:
         if kind not in self._by_result:
             found = self._by_result[kind] = defaultdict(list)
             for sample in self._samples[kind]:
-                found[_essence(msgspec.msgpack.decode(sample.result))].append(sample)
+                found[_comparable(msgspec.msgpack.decode(sample.result))].append(sample)
         return self._by_result[kind]
 
 
@@ -120,11 +122,11 @@ class _Reading:
         for name, value in element.items():
             if name in self.unreliable or is_unknown(value) or is_dynamic(value):
                 continue
-            if name not in named and self.only_configured and _essence(value) is not None:
+            if name not in named and self.only_configured and _comparable(value) is not None:
                 return False
             literal = body.attributes.get(name)
-            comparable = literal and "<<" not in literal.text and _is_plain(literal.value)
-            if comparable and _essence(body.value(name)) != _essence(value):
+            is_literal = literal and "<<" not in literal.text and _is_plain(literal.value)
+            if is_literal and _comparable(body.value(name)) != _comparable(value):
                 return False
         return True
 
@@ -138,7 +140,7 @@ def _body(block: Block) -> Block:
 
 
 def _elements(siblings: Sequence[Block], values: Values, name: str) -> list[Values] | None:
-    """None if they are not known yet, or have labels, which makes a map of them."""
+    """The nested blocks of that name. None if they are not known yet, or have labels, which makes a map of them."""
     if any("labels" in block.attributes if block.type == "dynamic" else block.labels for block in siblings):
         return None
     if name not in values:
@@ -149,23 +151,24 @@ def _elements(siblings: Sequence[Block], values: Values, name: str) -> list[Valu
 
 
 def _is_plain(literal: object) -> bool:
-    """Whether it is one that keeps its essence whatever type the schema converts it to."""
+    """Whether `_comparable` gives the same for it, whatever type the schema converts it to."""
     if isinstance(literal, list):
         return all(map(_is_plain, literal))
     return isinstance(literal, str | int | float)
 
 
-def _essence(value: Any) -> object:
-    """The same for a value on the wire, in a plan and in a state. None for what is null, unknown or empty.
+def _comparable(value: Any) -> object:
+    """A form that is the same for a value on the wire, in a plan and in a state. None if null, unknown or empty.
 
     Those three differ in how they order sets, write numbers, and stand for what is missing.
     """
     if is_dynamic(value):
-        return _essence(value[1])
+        return _comparable(value[1])
     if isinstance(value, Mapping):
-        return frozenset((name, part) for name, item in value.items() if (part := _essence(item)) is not None) or None
+        members = frozenset((name, part) for name, item in value.items() if (part := _comparable(item)) is not None)
+        return members or None
     if isinstance(value, list):
-        return frozenset(part for item in value if (part := _essence(item)) is not None) or None
+        return frozenset(part for item in value if (part := _comparable(item)) is not None) or None
     if value is None or is_unknown(value):
         return None
     if isinstance(value, bool):

@@ -17,7 +17,7 @@ from pytest_tfharness.model.errors import UsageError
 class Inventory:
     # For each file, with its links resolved: its parts, by their keys.
     parts: dict[Path, dict[str, Part]] = field(default_factory=dict)
-    # Why each file that cannot be read cannot.
+    # The error for each file that cannot be read.
     problems: list[str] = field(default_factory=list)
 
 
@@ -33,7 +33,7 @@ def files_under(folders: Iterable[Path]) -> Iterator[Path]:
 
 def _is_source(folder: str, ours: set[str]) -> bool:
     name = os.path.basename(folder)
-    # The last is a `TF_DATA_DIR` by any name.
+    # These files mark a virtual environment, and a `TF_DATA_DIR` by any name.
     installed = any(os.path.exists(os.path.join(folder, mark)) for mark in ("pyvenv.cfg", "modules/modules.json"))
     return not (name.startswith(".") or name == "node_modules" or folder in ours or installed)
 

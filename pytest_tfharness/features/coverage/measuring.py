@@ -16,9 +16,9 @@ from pytest_tfharness.config.run_blocks import RunBlock, read_run_blocks
 from pytest_tfharness.debug import log
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.features.coverage.dynamic import SentBlocks
-from pytest_tfharness.features.coverage.instances import InstanceJudge
+from pytest_tfharness.features.coverage.instance_judge import InstanceJudge
 from pytest_tfharness.features.coverage.observations import Observation, Sample
-from pytest_tfharness.features.coverage.runs import RunJudge
+from pytest_tfharness.features.coverage.run_judge import RunJudge
 from pytest_tfharness.features.coverage.tally import Tally
 from pytest_tfharness.features.coverage.verdicts import Finding, failed_conditions
 from pytest_tfharness.model import diagnostics, values
@@ -68,7 +68,7 @@ class Meter(RunnerHooks):
 
 
 def _counts(spec: CommandSpec) -> bool:
-    """Of a saved plan that is not ours, we do not know the configuration."""
+    """Whether a command is measured. The apply of somebody else's saved plan is not: its configuration is unknown."""
     known = spec.planned_by is not None or not spec.saved_plan
     return spec.name in ("apply", "plan", "refresh", "test", "validate") and not spec.destroys and known
 
@@ -164,7 +164,7 @@ class Measurement:
 
 
 def _diagnostics(result: Result) -> list[Diagnostic]:
-    """With the engine's own names for files, which `Result.diagnostics` has replaced."""
+    """The diagnostics with the engine's own names for files, which `Result.diagnostics` has replaced."""
     if result.events:
         return [diagnostics.from_json(event["diagnostic"]) for event in result.events if event.type == "diagnostic"]
     if result.command[0] == "validate" and (document := values.json_document(result.stdout, "diagnostics")):

@@ -19,6 +19,19 @@ _PLANNED = ("refresh_start", "apply_start", "planned_change")
 _ONE_FOR_EACH_MODULE = ("var", "output", "check", "output_value")
 
 
+@dataclass(frozen=True)
+class Sample:
+    """The configuration that a provider was sent for one object, and the object in its reply, as MessagePack.
+
+    `type` is such as "aws_vpc" or "data.aws_ami". It is `replanned` if the call was a plan for an object that exists.
+    """
+
+    type: str
+    config: bytes = field(repr=False)
+    result: bytes = field(repr=False)
+    replanned: bool
+
+
 @dataclass
 class Observation:
     """An instance has an address with keys. Any other address here is a block's, without them."""
@@ -116,16 +129,3 @@ def _resources(module: Values | None) -> Iterator[Values]:
         yield from (found for found in module.get("resources") or () if not found.get("deposed_key"))
         for child in module.get("child_modules") or ():
             yield from _resources(child)
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The configuration that a provider was sent for one object, and the object in its reply, as MessagePack.
-
-    `type` is such as "aws_vpc" or "data.aws_ami". It is `replanned` if the call was a plan for an object that exists.
-    """
-
-    type: str
-    config: bytes = field(repr=False)
-    result: bytes = field(repr=False)
-    replanned: bool

@@ -24,7 +24,7 @@ def pytest_configure(config: pytest.Config) -> None:
         for flag in filter(config.getoption, ("--tfh-cov-report", "--tfh-cov-fail-under")):
             raise pytest.UsageError(f"{flag} needs --tfh-cov, to name the folder to measure.")
     elif sys.platform != "win32":
-        from pytest_tfharness.features.coverage.run_report import CoveragePlugin
+        from pytest_tfharness.features.coverage.coverage_plugin import CoveragePlugin
 
         config.pluginmanager.register(plugin := CoveragePlugin(config), "tfharness-coverage")
         setup_of(config).hook_makers.append(plugin.meter_for)

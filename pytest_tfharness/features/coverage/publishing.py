@@ -28,13 +28,13 @@ _MADE_SENSITIVE = re.compile(r'\bsensitive\(\s*"((?:[^"\\\n]|\\.)*)"\s*\)')
 
 
 def source_lines(file: Path) -> list[str]:
-    """As the engine numbers them."""
+    """The lines of a file, split as the engine numbers them."""
     text = files.read_bytes(file, file).decode("utf-8-sig", "replace")
     return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")]
 
 
 def masked_lines(file: Path, known: Secrets) -> dict[int, str]:
-    """The lines of the file that have one of these secrets, without it, by their index."""
+    """Maps the index of each line that has one of these secrets to that line with the secret masked."""
     with swallowed(UsageError):
         lines = source_lines(file)
         # A secret can go over several lines.
@@ -55,7 +55,7 @@ def publish(
     order = {"pages": pages, "targets": [(kind, str(path)) for kind, path in targets]}
     env = {name: value for name, value in os.environ.items() if not name.startswith(("COVERAGE_", "COV_CORE_"))}
     done = subprocess.run(
-        [sys.executable, "-P", str(Path(__file__).with_name("reporter.py"))],
+        [sys.executable, "-P", str(Path(__file__).with_name("report_script.py"))],
         input=json.dumps(order).encode(),
         cwd=start,
         env=env,
@@ -92,7 +92,7 @@ def _page(file: Path, rows: Sequence[Row], masks: Iterable[Mapping[int, str]]) -
 
 @functools.cache
 def _secrets_in(folder: Path) -> Secrets:
-    """Those that a module's text gives away, which matters for one that no test has reached."""
+    """The secrets that a module's own text gives away. They matter for a module that no test has reached."""
     known, blocks = Secrets(), list[Block]()
     for file in (folder / name for name in files.names_in(folder) if files.is_configuration(name)):
         with swallowed(UsageError):

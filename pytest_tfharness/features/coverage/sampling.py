@@ -15,7 +15,7 @@ class Sampling(SupervisorHooks):
         if not run.command.detailed:
             yield
             return
-        from pytest_tfharness.features.coverage.samples import SampleTaker
+        from pytest_tfharness.features.coverage.sample_taker import SampleTaker
 
         run.interceptors.append(taker := SampleTaker(_types_with_dynamic_blocks(run.configuration)))
         yield

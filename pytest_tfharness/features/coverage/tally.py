@@ -17,7 +17,7 @@ from pytest_tfharness.model.errors import UsageError
 
 
 class Progress(TypedDict):
-    """Plain data, so that it can cross xdist. `verdicts` is by `part_key`."""
+    """Plain data, so that an xdist worker can send it. The keys of `verdicts` come from `part_key`."""
 
     verdicts: dict[str, int]
     notes: list[str]
@@ -42,18 +42,19 @@ class Tally:
     def add(self, findings: Iterable[Finding], origin: Callable[[Path], Path]) -> None:
         """`origin` gives the user's own path for a file in the copy."""
         origins: dict[Path, Path] = {}
-        twins: dict[Item, list[Piece]] = {}
+        originals: dict[Item, list[Piece]] = {}
         for item, part, verdict in findings:
             if verdict == Verdict.MISSED:
                 continue
-            if item not in twins:
+            if item not in originals:
                 origins.update({f: Path(os.path.realpath(origin(f))) for f, _ in item.pieces if f not in origins})
-                twins[item] = [twin for file, piece in item.pieces if (twin := self._twin(origins[file], piece))]
+                originals[item] = [own for file, piece in item.pieces if (own := self._original(origins[file], piece))]
             # An override that the test added, or any other change, makes it a different block from the user's.
-            if len(twins[item]) == len(item.pieces):
+            if len(originals[item]) == len(item.pieces):
                 file, piece = item.holder(part)
-                twin = twins[item][item.pieces.index((file, piece))]
-                self._raise(part_key(self._base, origins[file], twin.key(twin.parts[piece.parts.index(part)])), verdict)
+                original = originals[item][item.pieces.index((file, piece))]
+                key = original.key(original.parts[piece.parts.index(part)])
+                self._record(part_key(self._base, origins[file], key), verdict)
 
     def note(self, text: str) -> None:
         with self._lock:
@@ -65,13 +66,13 @@ class Tally:
             taken, self._untaken = self._untaken, Progress(verdicts={}, notes=[])
             return taken
 
-    def _raise(self, key: str, verdict: Verdict) -> None:
+    def _record(self, key: str, verdict: Verdict) -> None:
         with self._lock:
             if verdict > self._verdicts.get(key, Verdict.MISSED):
                 self._verdicts[key] = verdict
                 self._untaken["verdicts"][key] = int(verdict)
 
-    def _twin(self, file: Path, copied: Piece) -> Piece | None:
+    def _original(self, file: Path, copied: Piece) -> Piece | None:
         """The block in the user's file that says the same as this one in the copy."""
         if file not in self.files:
             return None

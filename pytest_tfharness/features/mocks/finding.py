@@ -37,10 +37,10 @@ class Finder:
         """
         lookup = mock_values.digest(name, config, self.settings)
         own, upstream = await self._objects(name)
-        missed = lookup in self.world.in_vain[name] or any(lookup in found.mark.missed_by for found in own)
+        missed = lookup in self.world.missed_lookups[name] or any(lookup in found.mark.missed_by for found in own)
         if found := await self._match(name, config, upstream if missed else [*own, *upstream]):
             return found
-        self.world.in_vain[name].add(lookup)
+        self.world.missed_lookups[name].add(lookup)
         if missed and await self._match(name, config, own):
             raise ReadTooEarly(
                 f"it gets made-up values, not those of the {name} that its stack made, because a data source with the"
@@ -67,7 +67,7 @@ class Finder:
         return described_by(objects, config)
 
     async def _objects(self, name: str) -> tuple[list[MockObject], list[MockObject]]:
-        """Those of the stack itself, and those of the stacks that it needs."""
+        """The objects of the stack itself, and those of the stacks that it needs."""
         try:
             shape = (await self.real.schema(name)).shape
         except KeyError:
@@ -75,7 +75,7 @@ class Finder:
         return self.world.own(name, shape), self.world.upstream(name, shape)
 
     def _is_here(self, found: MockObject, keys: Iterable[str]) -> bool:
-        """An object that has no such attribute as a region is in every one."""
+        """Whether it matches those settings of the provider. An object that has no region, say, is in every one."""
         here = {key: text for key in keys if isinstance(text := self.settings.get(key), str)}
         return all(found.value.get(key) in (None, "", text) for key, text in here.items())
 

@@ -72,14 +72,14 @@ def without_write_only(shape: Shape, value: Any) -> Any:
 
 
 def awaiting_computed(shape: Shape, value: Any) -> Any:
-    """With an unknown for each attribute that the provider computes and that has no value."""
+    """The value with an unknown for each attribute that the provider computes and that has no value."""
     if value is None:
         return UNKNOWN if shape.computed else None
     return reshaped(shape, value, lambda _, inner, part: awaiting_computed(inner, part))
 
 
 def to_plain(shape: Shape, value: Any) -> Any:
-    """As a test would see it in a plan."""
+    """The value as a test would see it in a plan."""
     if is_unknown(value):
         return plain_values.UNKNOWN
     if is_dynamic(value):
@@ -90,7 +90,7 @@ def to_plain(shape: Shape, value: Any) -> Any:
 
 
 def from_stored(shape: Shape, value: Any) -> Any:
-    """From a state file's JSON. An attribute that the schema has gained is blank, and one it has lost is dropped."""
+    """Convert a state file's JSON. An attribute that the schema has gained is blank, and one it lost is dropped."""
     if value is None:
         return None
     if shape.kind == "dynamic":
@@ -103,7 +103,7 @@ def from_stored(shape: Shape, value: Any) -> Any:
 
 
 def from_plain(shape: Shape, value: Any, missing: Callable[[Shape], Any], at: Steps = ()) -> Any:
-    """From a test's own data. `missing` gives each member that an object leaves out. Raises UsageError."""
+    """Convert a test's own data. `missing` gives each member that an object leaves out. Raises UsageError."""
     if value is None:
         return shape.blank()
     if shape.kind == "dynamic":
@@ -111,7 +111,7 @@ def from_plain(shape: Shape, value: Any, missing: Callable[[Shape], Any], at: St
         return [json.dumps(kind).encode(), from_plain(of_type(kind), value, missing, at)]
     wrong_length = shape.kind == "tuple" and isinstance(value, list) and len(value) != len(shape.members)
     if type(value) not in _EXPECTED[shape.kind] or wrong_length:
-        # It may be a secret.
+        # The message does not quote the value, which may be a secret.
         given = "text" if isinstance(value, str) else f"a value of type {type(value).__name__}"
         raise UsageError(f'"{attribute_path(at)}" takes {_describe(shape)}, not {given}.')
     if shape.kind == "object":

@@ -1,4 +1,4 @@
-"""What a mock asks of a test's rules, and their answer."""
+"""What a mock asks of a test's `returns()` rules, and their answer. Both processes import this."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Question:
     provider: str
     name: str
     known: Mapping[str, Any]
-    # The parts of that which the schema marks as sensitive.
+    # The parts of `known` that the schema marks as sensitive.
     secrets: list[str]
 
 

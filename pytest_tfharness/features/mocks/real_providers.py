@@ -18,7 +18,7 @@ from pytest_tfharness.model.values import digest
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.processes.instances import LaunchedInstance
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.processes.pool import ProcessPool, Tenant
+from pytest_tfharness.relay.processes.pool import ProcessPool, SharedProcesses
 from pytest_tfharness.relay.shapes import Schema
 from pytest_tfharness.relay.traces import parse_trace
 from pytest_tfharness.relay.wire.http2 import StreamBroken
@@ -26,7 +26,7 @@ from pytest_tfharness.relay.wire.rpc import RpcReply
 
 _PROCESSES_KEPT = 4
 _REPLIES_KEPT = 4096
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _ENVIRONMENT = {
     # Nothing is reached in any case. With a proxy, each attempt fails at once and in the same words.
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:9"),
@@ -120,7 +120,7 @@ class RealProvider:
         return [f"{kind}.{named.name}".lstrip(".") for kind, group in _KINDS.items() for named in getattr(whole, group)]
 
     async def configure(self, setup: Setup) -> RpcReply:
-        """What the provider made of that request."""
+        """The provider's reply to the ConfigureProvider request in `setup`."""
         configured = self._process(setup).configured
         assert configured is not None
         return await asyncio.shield(configured)
@@ -166,19 +166,19 @@ class RealProvider:
             if setup.configure and (error := messages.error_in(methods.CONFIGURE, configured)):
                 raise CannotAnswer(f"the provider refuses its settings: {error}")
             await process.instance.up.wait()
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 return await process.instance.ask(method, request)
         except TimeoutError:
-            raise CannotAnswer(f"the provider did not answer in {_PATIENCE_SECONDS} s") from None
+            raise CannotAnswer(f"the provider did not answer in {_TIMEOUT_SECONDS} s") from None
         except StreamBroken:
             process.victims += 1
-            last_words = (await process.instance.death()).stderr
+            exit_report = (await process.instance.death()).stderr
             if process.instance.problem:
                 raise OSError(process.instance.problem) from None
-            trace = parse_trace(last_words)
+            trace = parse_trace(exit_report)
             if not setup.solitary and (process.victims > 1 or not trace):
                 raise _Bystander from None
-            why = trace.panic if trace else last_words.partition("\n")[0]
+            why = trace.panic if trace else exit_report.partition("\n")[0]
             raise CannotAnswer(f"the provider crashes without the cloud ({why})") from None
         finally:
             process.busy -= 1
@@ -214,12 +214,12 @@ async def _configure(instance: LaunchedInstance, request: bytes) -> RpcReply:
         return RpcReply()
 
 
-class RealProviders(Tenant):
-    """Those behind the mocks, which all workspaces share."""
+class RealProviders(SharedProcesses):
+    """The real providers behind the mocks, which all workspaces share."""
 
     def __init__(self, pool: ProcessPool) -> None:
         super().__init__(pool)
-        # It has the stand-ins of the programs that providers run.
+        # The folder for scripts that stand in for programs that providers run, such as `az`.
         self._programs = pool.schemas.cache / "stand-ins"
         self._known: dict[tuple[str, str], RealProvider] = {}
 

@@ -97,7 +97,7 @@ async def check_declaration(
     package: Package, name: str, given: Mapping[str, Any], where: Mapping[str, Any], pool: ProcessPool
 ) -> None:
     """Raises UsageError for a type that the provider lacks, and for what `check_rule` refuses."""
-    real = pool.tenant(RealProviders).of(package.address, package.binary, Path("/"))
+    real = pool.shared(RealProviders).of(package.address, package.binary, Path("/"))
     await real.start()
     try:
         # Without a name, it would be the provider's own block.

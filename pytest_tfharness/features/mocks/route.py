@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.marks import Mark
-from pytest_tfharness.features.mocks.provider import MockProvider
+from pytest_tfharness.features.mocks.mock_provider import MockProvider
 from pytest_tfharness.features.mocks.real_providers import CannotAnswer, RealProviders, Setup, folder_needed
 from pytest_tfharness.features.mocks.world import MockWorld
 from pytest_tfharness.model import values as plain_values
@@ -36,7 +36,7 @@ _ACCEPTED = {methods.VALIDATE, methods.STOP, "RenewEphemeralResource", "CloseEph
 _PURE = {methods.METADATA, methods.FUNCTION, "GetFunctions", "UpgradeResourceIdentity"}
 
 
-def _with_mocked_versions(resources: Iterable[Any]) -> None:
+def _raise_versions(resources: Iterable[Any]) -> None:
     """Raise the version of each of these schemas, so that no real provider accepts the objects."""
     for named in resources:
         schema = TYPES.parse("Versioned", named.schema)
@@ -54,7 +54,7 @@ class _StandIn(ProviderInstance):
     async def stop(self) -> None:
         pass
 
-    async def _last_words(self) -> str:
+    async def _exit_report(self) -> str:
         return "the mock was made to crash"
 
 
@@ -65,7 +65,7 @@ class MockRoute(Route):
         super().__init__()
         self._target = target
         self._version = version
-        self._real = pool.tenant(RealProviders).of(target.address, target.binary, options.cwd)
+        self._real = pool.shared(RealProviders).of(target.address, target.binary, options.cwd)
         self._world = world
         self._cwd, self._env, self._words = options.cwd, options.env, options.words
         # Whether the real provider behind the mock is sure to be asked.
@@ -167,7 +167,7 @@ class MockRoute(Route):
         if reply.status != OK:
             return reply
         whole = messages.read_reply(methods.SCHEMA, reply)
-        _with_mocked_versions(whole.resources)
+        _raise_versions(whole.resources)
         # A mock needs no address or credential, and a module under test often has no provider block at all.
         own = TYPES.parse(f"Schema{self._real.protocol}", whole.provider)
         for attribute in own.block.attributes:
@@ -210,7 +210,7 @@ class PartlyMockedRoute(LaunchingRoute):
         reply = await super().answer(call)
         if reply.status == OK and call.method == methods.SCHEMA:
             whole = messages.read_reply(methods.SCHEMA, reply)
-            _with_mocked_versions(named for named in whole.resources if named.name in self._types)
+            _raise_versions(named for named in whole.resources if named.name in self._types)
             return RpcReply(whole.SerializeToString())
         if call.method == methods.CONFIGURE and not messages.error_in(methods.CONFIGURE, reply):
             await self._mock.answer_as_mock(call)

@@ -69,7 +69,7 @@ class Rules:
                     return Ruling(_as_data(rule.values(known) if callable(rule.values) else rule.values, "values"))
         except UsageError as error:
             return Ruling(error=str(error))
-        # Such as pytest.fail's. Whatever it is, the engine is waiting for an answer.
+        # pytest.fail raises a BaseException. Whatever was raised, the engine is waiting for an answer.
         except BaseException as error:
             frames = traceback.extract_tb(error.__traceback__)
             place = next((frame for frame in frames if frame.filename != __file__), frames[-1])

@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.marks import Mark
-from pytest_tfharness.features.mocks.planning import EarlierPlans
+from pytest_tfharness.features.mocks.resource_planner import EarlierPlans
 from pytest_tfharness.features.mocks.returns import Returns
 from pytest_tfharness.model.state import State, stored_objects
 from pytest_tfharness.relay.shapes import Shape
@@ -24,7 +24,7 @@ class MockObject:
 
 @dataclass
 class MockWorld:
-    """The state says which objects exist, so this is needed only to find one by its name. `stack` salts the seeds."""
+    """The state says which objects exist, so they are kept here only to be found by name. `stack` salts the seeds."""
 
     stack: str
     returns: Returns
@@ -38,7 +38,7 @@ class MockWorld:
     # By type, and then by seed.
     objects: dict[str, dict[bytes, MockObject]] = field(default_factory=dict)
     # Maps each type to the digests of the data sources' lookups that have found nothing in this run.
-    in_vain: defaultdict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+    missed_lookups: defaultdict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
     _seeds: set[bytes] = field(default_factory=set)
 
     def new_seed(self, *origin: Any) -> bytes:

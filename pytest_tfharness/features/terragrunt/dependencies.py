@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pytest_tfharness.engine.command import CommandSpec
-from pytest_tfharness.features.terragrunt.unit import NAME, WRAPPER, Unit
+from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, Unit
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model import values
 from pytest_tfharness.model.errors import OutputUnavailable
@@ -37,7 +37,7 @@ class UnitDependencies:
 
     def outputs(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, Mapping[str, Any]]:
         """Maps each dependency's path from the unit to its `output -json`. `mocked` is as for a `Ref`."""
-        # With their own dependencies, since Terragrunt may evaluate one whole and ask for those outputs too.
+        # Their own dependencies are included, since Terragrunt may evaluate one whole and ask for those outputs too.
         found = {each: _applied_outputs(each) for each in dependency_graph(runner for _, runner in self.blocks)}
         self._last_read.update({runner: outputs for runner, outputs in found.items() if outputs is not None})
         if spec.destroys or not spec.evaluates:
@@ -93,7 +93,7 @@ def unit_of(runner: Runner) -> UnitDependencies | None:
 
 
 def _applied_outputs(runner: Runner) -> Mapping[str, Any] | None:
-    """None unless it has been applied whole."""
+    """Its outputs as `output -json` gives them. None unless it has been applied whole."""
     runner.state.catch_up()
     if runner.state.fate or not runner.state.applied[runner.copy.named_workspace].complete:
         return None

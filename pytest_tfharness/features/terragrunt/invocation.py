@@ -47,7 +47,7 @@ class EngineCall:
     connection: socket.socket
 
     def answer(self, code: int = 0, text: str = "", *, program: Path | None = None) -> None:
-        """With `program`, the stand-in turns into that."""
+        """The stand-in prints `text` and exits with `code`, or else executes `program` if that is given."""
         with swallowed(OSError), self.connection:
             reply = {"code": code, "text": text, "program": program and str(program)}
             self.connection.sendall(json.dumps(reply).encode())
@@ -78,7 +78,7 @@ def works_for(unit: Path, cwd: Path) -> bool:
 
 
 class Invocation:
-    """Close it when `calls` has ended, or to end it early."""
+    """A running Terragrunt. Close it when `calls` has ended, or to end it early."""
 
     def __init__(self, setting: Setting, words: Sequence[str], output: CommandOutput) -> None:
         self._setting = setting
@@ -104,7 +104,7 @@ class Invocation:
             self._resources = stack.pop_all()
 
     def calls(self, tick: Callable[[], None] = lambda: None) -> Iterator[EngineCall]:
-        """Those that are for the unit itself, until Terragrunt ends. `tick` is called often meanwhile."""
+        """The engine calls for the unit itself, until Terragrunt ends. `tick` is called often meanwhile."""
         while self.exit_code is None:
             ready = select.select(self._awaited, [], [], _TICK)[0]
             if self._account and self._account.listener in ready:
@@ -117,13 +117,13 @@ class Invocation:
             tick()
 
     def interrupt(self) -> None:
-        """To the whole group: Terragrunt takes it that a hook gets the signal from the terminal."""
+        """Signal the whole process group, since Terragrunt assumes that a hook gets the signal from the terminal."""
         if self.exit_code is None:
             with swallowed(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGINT)
 
-    def complaint(self) -> str:
-        """The end of what it said on failing. It tells of each error more than once."""
+    def error_text(self) -> str:
+        """The end of what Terragrunt printed when it failed, without its summary, which repeats each error."""
         said = without_colours(self._output.read(self._output.stderr).decode("utf-8", "replace"))
         before_summary = re.split(r"(?m)^(?:\d+ )?errors? occurred:$", said)[0]
         hook = re.search(r'(?m)^Hook "', before_summary)

@@ -42,7 +42,7 @@ _UNANSWERED = (
     "<ErrorResponse><Error><Code>AccessDenied</Code><Message>The workspace is offline, and AWS is not named as real."
     "</Message></Error></ErrorResponse>"
 )
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Offline:
     decision: Decision
     # None where programs are real, and while Terragrunt fetches a source.
     cutoff: Cutoff | None
-    # Those of the state servers.
+    # The ports of the state servers.
     ports: Collection[int] = ()
 
     @classmethod
@@ -112,7 +112,7 @@ class MockAccount:
 
 
 class _Handler(BaseHTTPRequestHandler):
-    timeout = _PATIENCE_SECONDS
+    timeout = _TIMEOUT_SECONDS
 
     def do_POST(self) -> None:
         form = parse_qs(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode("utf-8", "replace"))

@@ -29,7 +29,7 @@ _OUTPUTS = re.compile(r'\bdependency\.[\w-]+\.outputs(?:(?:\.|\[")([\w-]+))?')
 
 
 class TerragruntFailed(HarnessError):
-    """Its text is Terragrunt's own. Whoever knows the unit's name adds that."""
+    """Its text is Terragrunt's own. The caller adds the unit's name."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class UnitReader:
         try:
             said = self._render({})
         except TerragruntFailed:
-            # It does without an output in most places, but not in a hook's command or an operand.
+            # Terragrunt can do without an output in most places, but not in a hook's command or an operand.
             if not (readers := [file for file in self.workspace.rglob("*.hcl") if _OUTPUTS.search(small_text(file))]):
                 raise
             with contextlib.ExitStack() as stack:
@@ -126,9 +126,9 @@ class UnitReader:
                 folders.append(call.cwd)
                 call.answer()
         if invocation.exit_code:
-            raise TerragruntFailed(invocation.complaint())
+            raise TerragruntFailed(invocation.error_text())
         said = output.read(output.stdout).decode("utf-8", "replace")
-        # It has the backend's settings, credentials included.
+        # The file has the backend's settings, credentials included.
         output.stdout.unlink()
         return said, folders
 
@@ -191,7 +191,7 @@ def _fetching_part(rendered: Mapping[str, Any], wrapper: Sequence[str]) -> dict[
 
 
 def _settings(block: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that are set. A `config` and a file's `contents` are required even if they are empty."""
+    """The settings that are set. A `config` and a file's `contents` are required even if they are empty."""
     return {
         name: value for name, value in block.items() if value not in (None, "", {}) or name in ("config", "contents")
     }

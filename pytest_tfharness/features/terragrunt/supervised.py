@@ -27,7 +27,7 @@ from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.features.terragrunt.invocation import PREPARE_ONLY, EngineCall, Invocation, Setting, works_for
 from pytest_tfharness.features.terragrunt.offline import Offline
 from pytest_tfharness.features.terragrunt.program import SETTINGS, find_terragrunt
-from pytest_tfharness.features.terragrunt.unit import NAME, WRAPPER, Unit
+from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, Unit
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.choices import mock_names
@@ -41,7 +41,7 @@ from pytest_tfharness.supervisor.hooks import SupervisorHooks, TeardownWork
 from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
-# These say where the state is, so the test's process must know them, and has the last word.
+# The engine gets these from the test's process and not from Terragrunt, since that must know where the state is.
 _NOT_TERRAGRUNTS = {"TF_WORKSPACE", "TF_DATA_DIR", "TG_TF_PATH", "PWD", *SETTINGS}
 # The flags by which a unit can lead the engine to its real state.
 _REAL_STATE = {"state", "state-out", "backup", "backend", "backend-config", "migrate-state", "force-copy"}
@@ -147,7 +147,7 @@ class SupervisedUnit(SupervisorHooks):
         return problem and self._failure(problem)
 
     def engine_context(self, job: Job, context: Context) -> Context:
-        """For a command that the user runs by hand, with no hooks."""
+        """The context with Terragrunt's environment, for a command that runs with no hooks, as one run by hand does."""
         found: list[Mapping[str, str]] = []
         ending = self._invoke(job, PREPARE_ONLY, context, lambda call: found.append(_engine_environment(call, context)))
         if ending.problem:
@@ -176,12 +176,12 @@ class SupervisedUnit(SupervisorHooks):
                         ending.ran_engine, errors = True, carry_out(call)
                 except Exception as error:
                     raised, errors = error, str(error) or "The engine did not start."
-                stopper.spare_hooks()
+                stopper.give_hooks_grace()
                 call.answer(int(bool(errors)), errors or "")
         if raised:
             raise raised
         if invocation.exit_code and not errors:
-            ending.problem = invocation.complaint()
+            ending.problem = invocation.error_text()
         elif not ending.ran_engine:
             ending.problem = "It did not run the engine. The unit may have an exclude block with no_run."
         return ending
@@ -280,7 +280,7 @@ def _engine_environment(call: EngineCall, context: Context) -> dict[str, str]:
 
 
 def _with_extra_arguments(env: Mapping[str, str], spec: CommandSpec, words: Sequence[str]) -> dict[str, str]:
-    """They go in `TF_CLI_ARGS`, so that the command's own flags win, and teardown gets none."""
+    """The unit's extra arguments go in `TF_CLI_ARGS`, so that the command's own flags win, and teardown gets none."""
     extra = list(words)
     for word in spec.words:
         if word in extra:
@@ -311,7 +311,7 @@ class _Stopper:
     grace: float
     _kill_at: float = math.inf
 
-    def spare_hooks(self) -> None:
+    def give_hooks_grace(self) -> None:
         """If it was the engine that got the interrupt, the hooks that follow a failure have the grace period."""
         if self.job.interrupted:
             self._kill_at = min(self._kill_at, time.monotonic() + self.grace)

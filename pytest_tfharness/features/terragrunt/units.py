@@ -31,7 +31,7 @@ from pytest_tfharness.features.terragrunt.reading import (
     dependencies_in,
     is_unit,
 )
-from pytest_tfharness.features.terragrunt.unit import NAME, WRAPPER, Unit
+from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, Unit
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import in_effect
 from pytest_tfharness.model.engine import is_tofu
@@ -64,7 +64,7 @@ def create_unit(factory: Factory, unit: PathLike, arguments: Arguments) -> Runne
 
 
 def _find_unit(given: PathLike, folders: Sequence[Path]) -> Path:
-    """One that a stack file generates need not exist yet."""
+    """The unit's folder. One that a stack file generates need not exist yet."""
     for folder in folders:
         path = Path(os.path.realpath(folder / as_path(given, "terragrunt()")))
         if is_unit(path) or (_stack_of(path) and not (path / STACK_FILE).is_file()):
@@ -248,7 +248,7 @@ def _working_copy(spec: WorkspaceSpec, staged: Staged, reader: UnitReader, rende
     root = staged.tree / reader.fetch(rendered).relative_to(tree)
     for name in filter(is_state, os.listdir(root)):
         remove_tree(root / name) if (root / name).is_dir() else (root / name).unlink()
-    # Already now, for a hook that runs the engine by its name.
+    # This is done so early for the sake of a hook that runs the engine by its name.
     set_backend(root, "local", {})
     terraform = rendered.get("terraform") or {}
     # The test's process must know which named workspace holds the state.

@@ -22,7 +22,7 @@ class Interceptor(Protocol):
 
 @dataclass(frozen=True)
 class Interceptors:
-    """Those of one command, each list in order from the engine to the provider."""
+    """The interceptors of one command, each list in order from the engine to the provider."""
 
     # These are cancelled with the engine's call.
     outer: Sequence[Interceptor] = ()

@@ -21,7 +21,7 @@ _FOLLOWED = (methods.UPGRADE, methods.MOVE, methods.IMPORT, methods.READ, method
 
 @dataclass(frozen=True)
 class ObjectKey:
-    """A provider call carries no address, so an object is known by where it says that it is, or else by its value."""
+    """A provider call carries no address, so an object is known by its id and location, or else by its value."""
 
     type: str
     id: str
@@ -38,7 +38,7 @@ class ObjectKey:
 
 @dataclass
 class Owners:
-    """Both sets only grow. A key that is in both counts as somebody else's, since a namesake looks just the same."""
+    """Both sets only grow. A key in both counts as somebody else's, since two objects can have the same key."""
 
     ours: set[ObjectKey] = field(default_factory=set)
     theirs: set[ObjectKey] = field(default_factory=set)
@@ -65,7 +65,7 @@ class DeleteGuard:
     """Follows each object from reply to reply, and so knows whose it is when the engine asks for its delete."""
 
     owners: Owners
-    # Takes a provider's address and a type. What a mock deletes exists nowhere.
+    # Takes a provider's address and a type. A mocked object exists nowhere, so its delete needs no guard.
     is_mocked: Callable[[str, str], bool]
     # The keys that a check of the plan has shown, by their addresses, to be ours.
     approved: Collection[ObjectKey] = ()
@@ -88,10 +88,10 @@ class DeleteGuard:
             return messages.failure(call.method, error.summary, error.detail)
         reply = await proceed(call)
         if reply.status == OK:
-            self._take_in(call, before, messages.read_reply(call.method, reply))
+            self._note_owner(call, before, messages.read_reply(call.method, reply))
         return reply
 
-    def _take_in(self, call: ProviderCall, before: ObjectKey | None, reply: Any) -> None:
+    def _note_owner(self, call: ProviderCall, before: ObjectKey | None, reply: Any) -> None:
         if call.method == methods.IMPORT:
             for found in reply.objects:
                 key = _key(found.type_name, messages.unwrap(found.state))

@@ -46,7 +46,10 @@ class LookupFailed(Exception):
 
 
 class ObjectFinder:
-    """For one connection. Each question goes to the process that would get the call, and so to the same account."""
+    """Asks the provider of one connection whether an object that it is about to create exists already.
+
+    Each request goes to the process that would get the create, and so to the same account.
+    """
 
     def __init__(self, link: EngineLink) -> None:
         self._link = link
@@ -64,7 +67,7 @@ class ObjectFinder:
         return text_at(self._data[name], attribute)
 
     async def find(self, call: ProviderCall, row: Overwrite, id: str, planned: bytes) -> Attributes | None:
-        """None if it is absent, or nobody has set it."""
+        """The attributes of the existing object. None if it is absent, or is a setting that nobody has set."""
         kind, instance = call.resource_type or "", self._link.route.instance_for(call)
         async with instance.serving(call):
             if row.listing and await self._lists_none(instance, row.listing, attributes(planned)):
@@ -76,7 +79,7 @@ class ObjectFinder:
         return None if found is None or is_unset(row, found) else found
 
     async def _lists_none(self, instance: ProviderInstance, listing: Listing, planned: Attributes) -> bool:
-        """The test may have no right to list, and the slower way is still open then."""
+        """False also if listing fails: the test may have no right to list, and the slower read can still work."""
         arguments = {name: planned.get(attribute) for name, attribute in listing.arguments.items()}
         with swallowed(LookupFailed):
             return not (await self._read_data(instance, listing.name, arguments))[listing.found]
@@ -97,7 +100,7 @@ class ObjectFinder:
 
 @dataclass
 class PlannedObject:
-    """One that is about to be created. `value` is as the provider planned it, and `config` as the block has it."""
+    """An object about to be created. `value` is as the provider planned it, and `config` as the block has it."""
 
     call: ProviderCall
     row: Overwrite
@@ -138,12 +141,12 @@ class PlannedObject:
         return True
 
     def _is_unknown(self, path: str) -> bool:
-        """Only in a plan. Unlike the planned value, the block tells that from a name which the cloud is to choose."""
+        """True only in a plan. It asks the block: in the planned value a name left to the cloud is unknown too."""
         return is_unknown_at(self.config, path, typed_values.is_unknown)
 
 
 class OverwriteGuard:
-    """`begun` has the workspace's creates that passed the look and have no reply, so that no receipt shows them."""
+    """`begun` has the workspace's creates that passed the check but got no reply, and so have no receipt."""
 
     def __init__(self, ours: Ours, root: Path, is_mocked: Callable[[str, str], bool], begun: set[Begun]) -> None:
         self._ours = ours
@@ -163,7 +166,7 @@ class OverwriteGuard:
         if isinstance(checked, Refusal):
             return messages.failure(call.method, checked.summary, checked.detail)
         if call.link.stopped.is_set():
-            # The provider had its Stop during the look, and would not cancel a create that begins after that.
+            # The provider had its Stop during the check, and would not cancel a create that begins after that.
             return messages.failure(call.method, "Not created, as the command was interrupted")
         self._begun.update(checked)
         reply = await proceed(call)
@@ -186,7 +189,7 @@ class OverwriteGuard:
         return refusals.file_exists(call.type_name, theirs) if theirs else None
 
     async def check(self, planned: PlannedObject) -> Refusal | list[Begun]:
-        """Another workspace's object can be between two of its records, or be deleted, just as we ask whose it is."""
+        """Checks again before it refuses, since another workspace may just be recording or deleting the object."""
         checked = await self._check_once(planned)
         if not isinstance(checked, Refusal):
             return checked

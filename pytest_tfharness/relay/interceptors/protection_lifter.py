@@ -1,4 +1,4 @@
-"""Deletes an object of ours whose own settings would keep it: deletion protection, `skip_destroy` and their kin."""
+"""Deletes an object of ours whose own settings would keep it: deletion protection, `skip_destroy` and the like."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from pytest_tfharness.resource_types.table import Protection
 
 
 def protections_of(provider: str, kind: str, value: bytes) -> list[Protection]:
-    """Those that are in force. The object is decoded only if its type can have any."""
+    """The protections that are in force. The object is decoded only if its type can have any."""
     possible = facts_of(provider).protections.get(kind, ())
     return in_force(possible, attributes(value)) if possible and value and not value.startswith(b"{") else []
 
@@ -51,7 +51,10 @@ async def unprotected(instance: ProviderInstance, kind: str, found: WireObject) 
 async def unprotected_if_created(
     instance: ProviderInstance, receipt: Receipt, found: WireObject
 ) -> tuple[WireObject, str | None]:
-    """The receipt of an update may be for an import. If the provider has died, the delete will say so."""
+    """As `unprotected`, but not for the receipt of an update, whose object may have been imported.
+
+    If the provider has died, the delete will say so.
+    """
     if not receipt.earlier:
         with swallowed(StreamBroken, ValueError):
             return await unprotected(instance, receipt.type, found)

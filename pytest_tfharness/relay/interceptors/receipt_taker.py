@@ -17,7 +17,7 @@ from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
 
 class ReceiptTaker:
-    """Must be the last interceptor, since it takes each call that it sees to have reached the provider."""
+    """It must be the last interceptor, since it assumes that each call it sees reaches the provider."""
 
     def __init__(self, writer: ReceiptWriter) -> None:
         self._writer = writer

@@ -1,4 +1,4 @@
-"""Keeps a workspace's objects from a provider that may now be aimed elsewhere.
+"""Keeps a workspace's objects from a provider that may now point at another account or region.
 
 Under settings that are not shown to be the same, the engine may change an object, or hear that it is gone, only once
 the provider has found that very one.
@@ -29,7 +29,7 @@ _ADVICE = (
 def settings_of(
     history: SettingsHistory, provider: str, configure: bytes, env: Mapping[str, str]
 ) -> ProviderSettings | None:
-    """From a ConfigureProvider request. While part of the block is unknown, the provider is aimed nowhere."""
+    """The settings in a ConfigureProvider request. None while part of the provider block is unknown."""
     block = messages.unwrap(messages.read_request(methods.CONFIGURE, configure).config)
     if not has_unknowns(block):
         with swallowed(ValueError):

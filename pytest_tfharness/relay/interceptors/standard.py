@@ -45,7 +45,7 @@ class CallRecorder:
 
 
 class ConfigurationRefuser:
-    """Keeps each provider in `refusals` from being configured. That has the error for each, by its address."""
+    """Keeps some providers from being configured. `refusals` maps the address of each to the error to answer with."""
 
     def __init__(self, refusals: Mapping[str, str]) -> None:
         self._refusals = refusals
@@ -167,5 +167,5 @@ class ConfigurationKeeper:
 
 
 def configuration_digest(salt: str, request: bytes) -> str:
-    """Stands on disk for the provider block in a ConfigureProvider request."""
+    """What is stored in place of the provider block in a ConfigureProvider request, which can hold secrets."""
     return hmac.new(salt.encode(), messages.configuration(request), "sha256").hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""A provider's operating-system process: its group, its handshake line and its last words."""
+"""A provider's operating-system process: its group, its handshake line, and what it printed before it ended."""
 
 from __future__ import annotations
 
@@ -34,12 +34,14 @@ _PANIC = re.compile(rb"\n(?:panic|fatal error): ")
 
 @dataclass(frozen=True)
 class Observers:
+    """Each is called with the pid of a provider's process."""
+
     launched: Callable[[int], None]
     ended: Callable[[int], None]
 
 
 class ProviderProcess:
-    """Raises OSError or ValueError if the binary cannot be run."""
+    """Starts the process. Raises OSError or ValueError if the binary cannot be run."""
 
     def __init__(self, launch: Launch, sockets: Path, observers: Observers) -> None:
         self._loop = asyncio.get_running_loop()
@@ -75,7 +77,7 @@ class ProviderProcess:
             if self._process.returncode is None:
                 kill_group(self._process.pid)
 
-    def last_words(self) -> str:
+    def exit_report(self) -> str:
         """The panic; failing that, how the process ended and what it printed last besides its log."""
         if self.panicked:
             return self._stderr.decode(errors="replace")

@@ -30,7 +30,7 @@ _SHUTDOWN_SECONDS = 2
 
 # The path and message of a validation that the engine has asked of another process. Repeating it has no effect,
 # except that the provider builds its table of resource types.
-Rehearsal = tuple[bytes, bytes]
+WarmUpCall = tuple[bytes, bytes]
 
 
 class PendingCall(Protocol):
@@ -41,14 +41,16 @@ class PendingCall(Protocol):
 
 
 class ProviderInstance:
-    """`problem` says why it never came up, once `up` is set. `starved` means that we had no descriptors for it."""
+    """A running provider, and our connection to it."""
 
     def __init__(self, address: str) -> None:
         self.address = address
         self.protocol = 5
+        # Why it never came up. This is known once `up` is set.
         self.problem: str | None = None
-        self.starved = False
+        self.out_of_descriptors = False
         self.used = False
+        # Whether we cancelled a call that had reached it, and on which it may still be working.
         self.abandoned = False
         self.last_active = time.monotonic()
         self.in_flight: list[PendingCall] = []
@@ -76,7 +78,7 @@ class ProviderInstance:
         reached = False
         try:
             await self._before(call.method)
-            if self.starved:
+            if self.out_of_descriptors:
                 raise OutOfDescriptors
             if self.dead:
                 raise StreamBroken
@@ -130,13 +132,13 @@ class ProviderInstance:
         self._connection.close()
 
     async def death(self) -> Death:
-        words = await self._last_words()
-        return Death(self.address, words, tuple(call.record() for call in self._cut_short), self._injected)
+        report = await self._exit_report()
+        return Death(self.address, report, tuple(call.record() for call in self._cut_short), self._injected)
 
     async def _before(self, method: str) -> None:
         await self.up.wait()
 
-    async def _last_words(self) -> str:
+    async def _exit_report(self) -> str:
         return self.problem or "the attached process closed its connection; its own output may say why"
 
     def _give_up(self, problem: str) -> None:
@@ -160,7 +162,7 @@ class AttachedInstance(ProviderInstance):
 
 
 class LaunchedInstance(ProviderInstance):
-    """Starts at once, and gets ready in the background."""
+    """A process that we launch. It starts at once, and gets ready in the background."""
 
     def __init__(self, launch: Launch, sockets: Path, schemas: SchemaCache, observers: Observers) -> None:
         super().__init__(launch.address)
@@ -168,24 +170,24 @@ class LaunchedInstance(ProviderInstance):
         self._sockets = sockets
         self._schemas = schemas
         self._child: ProviderProcess | None = None
-        self._introduction: asyncio.Task[None] | None = None
+        self._preparation: asyncio.Task[None] | None = None
         self._asked_for_schema = False
-        self._life = asyncio.create_task(self._live(observers))
+        self._running = asyncio.create_task(self._run(observers))
 
-    def warm_up(self, rehearsal: Rehearsal | None) -> None:
-        """Do now what would slow its first call."""
-        self._introduction = self._introduction or asyncio.create_task(self._introduce(rehearsal))
+    def warm_up(self, warm_up_call: WarmUpCall | None) -> None:
+        """Make now the calls that would otherwise slow down its first real one."""
+        self._preparation = self._preparation or asyncio.create_task(self._prepare(warm_up_call))
 
     def configure_again(self, request: bytes) -> None:
         """Take the place of a process that had this ConfigureProvider request. Calls wait until that is done."""
         self.warm_up(None)
-        self._introduction = asyncio.create_task(self._configure(request, self._introduction))
+        self._preparation = asyncio.create_task(self._configure(request, self._preparation))
 
     async def kill(self) -> None:
         if self._child:
             self._child.kill()
         self._connection.close()
-        await asyncio.wait([self._life])
+        await asyncio.wait([self._running])
 
     async def shut_down(self) -> None:
         """Let a process that did some work run its exit code, as the engine would."""
@@ -194,20 +196,20 @@ class LaunchedInstance(ProviderInstance):
                 async with asyncio.timeout(_SHUTDOWN_SECONDS):
                     with swallowed(StreamBroken):
                         await rpc.drain(self._connection, methods.SHUTDOWN_PATH)
-                    await asyncio.wait([self._life])
+                    await asyncio.wait([self._running])
         await self.kill()
-        if self._introduction:
-            await self._introduction
+        if self._preparation:
+            await self._preparation
 
-    async def _live(self, observers: Observers) -> None:
+    async def _run(self, observers: Observers) -> None:
         try:
             if not self.dead:
                 self._sockets.mkdir()
                 self._child = ProviderProcess(self.launch, self._sockets, observers)
-                await self._shake_hands(self._child)
+                await self._handshake(self._child)
         except (OSError, ValueError) as error:
-            self.starved = is_shortage(error)
-            why = str(OutOfDescriptors() if self.starved else error)
+            self.out_of_descriptors = is_shortage(error)
+            why = str(OutOfDescriptors() if self.out_of_descriptors else error)
             self._give_up(f"it failed to start: {why or 'no handshake in time'}")
             if self._child:
                 self._child.kill()
@@ -221,11 +223,11 @@ class LaunchedInstance(ProviderInstance):
         self._connection.close()
         shutil.rmtree(self._sockets, ignore_errors=True)
 
-    async def _shake_hands(self, child: ProviderProcess) -> None:
+    async def _handshake(self, child: ProviderProcess) -> None:
         async with asyncio.timeout(_START_SECONDS):
             line = await child.first_line
         if not line and child.exited.is_set():
-            raise ValueError(child.last_words()[:2000])
+            raise ValueError(child.exit_report()[:2000])
         # Older providers leave out the last fields.
         core, version, network, where, transport, certificate = f"{line}|||||".split("|")[:6]
         if core != "1" or not where:
@@ -253,30 +255,30 @@ class LaunchedInstance(ProviderInstance):
             self._asked_for_schema = True
         elif method:
             self.warm_up(None)
-            if self._introduction and not self._introduction.done():
-                await asyncio.shield(self._introduction)
+            if self._preparation and not self._preparation.done():
+                await asyncio.shield(self._preparation)
 
-    async def _introduce(self, rehearsal: Rehearsal | None) -> None:
+    async def _prepare(self, warm_up_call: WarmUpCall | None) -> None:
         await self.up.wait()
         traits = self._schemas.traits(self.launch)
         with swallowed(StreamBroken):
             # The engine's request for the schema is answered from the cache, but some providers rely on it.
             if not self._asked_for_schema and not (traits and traits.schema_optional):
                 await rpc.drain(self._connection, methods.path_of(methods.SCHEMA, self.protocol))
-            if rehearsal:
-                await rpc.drain(self._connection, *rehearsal)
+            if warm_up_call:
+                await rpc.drain(self._connection, *warm_up_call)
 
-    async def _configure(self, request: bytes, introduction: asyncio.Task[None] | None) -> None:
-        if introduction:
-            await introduction
+    async def _configure(self, request: bytes, preparation: asyncio.Task[None] | None) -> None:
+        if preparation:
+            await preparation
         with swallowed(StreamBroken):
             reply = await rpc.call(self._connection, methods.path_of(methods.CONFIGURE, self.protocol), request)
             if error := messages.error_in(methods.CONFIGURE, reply):
                 self._give_up(f"a new process refused the configuration that an earlier one took: {error}")
 
-    async def _last_words(self) -> str:
-        await asyncio.wait([self._life], timeout=_SHUTDOWN_SECONDS)
+    async def _exit_report(self) -> str:
+        await asyncio.wait([self._running], timeout=_SHUTDOWN_SECONDS)
         await self.kill()
         if self._child and (self._child.panicked or not self.problem):
-            return self._child.last_words()
+            return self._child.exit_report()
         return self.problem or ""

@@ -46,11 +46,11 @@ class ProviderTraits:
 
 
 class SchemaCache:
-    """Anything missing, damaged or unwritable is a miss."""
+    """A file that is missing, damaged or unwritable counts as a cache miss, and is never an error."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / _FORMAT
-        # The cache that it is a part of.
+        # The folder of the whole cache, of which the schemas are one part.
         self.cache = folder.parent
         self._indexes: dict[bytes, _SchemaIndex] = {}
 

@@ -93,7 +93,7 @@ def _held_ids(fields: Mapping[str, Any]) -> list[str]:
 
 
 def _own_id(fields: Mapping[str, Any]) -> str:
-    """It starts with its parent's id, if an attribute holds that."""
+    """The object's own id. It starts with its parent's id, if an attribute holds that."""
     parts = _form_parts(fields)
     if parts[2:4] == _ANY_SCOPE.split("/")[3:]:
         start = next(iter(_held_ids(fields)), None) or _scope(fields)

@@ -44,7 +44,7 @@ def _from_parent(form: str, known: Mapping[str, Any]) -> str:
 
 
 def _grant_id(fields: Mapping[str, Any]) -> str:
-    """That of an IAM member, binding or policy is the thing that it is about, then any role and member."""
+    """The id of an IAM member, binding or policy is the thing that it is about, then any role and member."""
     known = {name: text for name, text in fields["known"].items() if isinstance(text, str) and text}
     about = [text for name, text in known.items() if name not in _NOT_THE_SUBJECT] or [fields["project"]]
     return "/".join([*about, *(known[name] for name in ("role", "member") if name in known)])

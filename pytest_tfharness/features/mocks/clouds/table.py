@@ -34,9 +34,9 @@ class Cloud:
     dummies: Mapping[str, Any] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
     programs: Mapping[str, str] = field(default_factory=dict)
-    # Patterns for the data sources that only work something out.
+    # Patterns for the data sources that only compute a value, which the real provider can do without the cloud.
     pure: str = ""
-    # Those that only work something out if they are given one argument, which this maps them to.
+    # Data sources that are pure only if they are given a certain argument. This maps each to that argument.
     pure_with: Mapping[str, str] = field(default_factory=dict)
     facts: Mapping[str, Form] = field(default_factory=dict)
     # Forms by pattern, first match first. Those in `always` serve also for an attribute that a resource's
@@ -52,7 +52,7 @@ class Cloud:
     _found: dict[tuple[str, bool], tuple[Form, ...]] = field(default_factory=dict)
 
     def over(self, general: Cloud) -> Cloud:
-        """With another table to serve where this one does not."""
+        """This table, with `general` to fall back on where it has no entry."""
         facts, pure = {**general.facts, **self.facts}, f"{self.pure} {general.pure}"
         return replace(self, facts=facts, pure=pure, pure_with=general.pure_with, _general=general, _found={})
 

@@ -122,7 +122,7 @@ class ResourcePlanner:
         try:
             return await self._as_given(proposal, private, settings)
         except CallsOut:
-            # It is usually to check one value, and a provider cannot check a value that is not known yet.
+            # A provider usually calls the cloud to check one value, and cannot check one that is not known yet.
             for name in [name for name, value in proposal.config.items() if isinstance(value, str)]:
                 hidden = {name: mock_values.UNKNOWN}
                 without = Proposal(proposal.prior, proposal.proposed | hidden, proposal.config | hidden)

@@ -20,7 +20,7 @@ from pytest_tfharness.features.coverage.verdicts import Finding, Verdict
 
 
 @dataclass(frozen=True)
-class _Called:
+class _CalledModule:
     """A module in its place. `prefix` starts the addresses in it, and `key` the keys of its calls in the manifest."""
 
     folder: Path
@@ -41,14 +41,14 @@ class InstanceJudge:
         self._sent = sent
         self._overridden = overridden
         self._instances = observation.by_block()
-        inhabited = {*map(module_of, self._instances), *(name for name, had in observation.modules.items() if had)}
-        steps = [module.split(".") for module in inhabited]
-        self._inhabited = {".".join(path[:end]) for path in steps for end in range(2, len(path) + 1, 2)}
+        instantiated = {*map(module_of, self._instances), *(name for name, had in observation.modules.items() if had)}
+        steps = [module.split(".") for module in instantiated]
+        self._instantiated = {".".join(path[:end]) for path in steps for end in range(2, len(path) + 1, 2)}
 
     def findings(self, root: Path, key: str = "") -> Iterator[Finding]:
-        return self._in_module(_Called(root, "", key, Verdict.COVERED, self._observation.whole))
+        return self._in_module(_CalledModule(root, "", key, Verdict.COVERED, self._observation.whole))
 
-    def _in_module(self, module: _Called) -> Iterator[Finding]:
+    def _in_module(self, module: _CalledModule) -> Iterator[Finding]:
         for item in self._tree.items(module.folder).values():
             if item.kind in ("resource", "data"):
                 yield from self._of_resource(item, module)
@@ -57,7 +57,7 @@ class InstanceJudge:
             elif item.kind == "module":
                 yield from self._of_call(item, module)
 
-    def _of_resource(self, item: Item, module: _Called) -> Iterator[Finding]:
+    def _of_resource(self, item: Item, module: _CalledModule) -> Iterator[Finding]:
         address = module.prefix + item.address
         if instances := self._instances.get(address):
             yield item, item.parts[0], Verdict.COVERED
@@ -69,14 +69,14 @@ class InstanceJudge:
         yield item, item.parts[0], verdict
         yield from ((item, part, min(verdict, Verdict.UNSHOWN)) for part in item.of_kind("dynamic"))
 
-    def _of_output(self, item: Item, module: _Called) -> Verdict:
+    def _of_output(self, item: Item, module: _CalledModule) -> Verdict:
         if module.prefix or module.whole:
             return _by_the_language(item, module)
         return Verdict.COVERED if item.block.labels[0] in self._observation.outputs else Verdict.MISSED
 
-    def _of_call(self, item: Item, module: _Called) -> Iterator[Finding]:
+    def _of_call(self, item: Item, module: _CalledModule) -> Iterator[Finding]:
         address, child = module.prefix + item.address, self._child(item, module)
-        verdict = Verdict.COVERED if address in self._inhabited else _by_the_language(item, module)
+        verdict = Verdict.COVERED if address in self._instantiated else _by_the_language(item, module)
         known_absent = self._observation.modules.get(address) is False and address not in self._overridden
         if verdict == Verdict.UNSHOWN and (known_absent or (child and self._would_show(child))):
             verdict = Verdict.MISSED
@@ -84,14 +84,14 @@ class InstanceJudge:
         if child and verdict != Verdict.MISSED and not self._overridden.get(address):
             yield from self._in_module(replace(child, verdict=verdict))
 
-    def _child(self, item: Item, module: _Called) -> _Called | None:
+    def _child(self, item: Item, module: _CalledModule) -> _CalledModule | None:
         call, address = call_of(item), module.prefix + item.address
         if not (folder := self._tree.folder_of(call, module.folder, module.key + call.name)):
             return None
         whole = module.whole and address not in self._overridden
-        return _Called(folder, f"{address}.", f"{module.key}{call.name}.", Verdict.UNSHOWN, whole)
+        return _CalledModule(folder, f"{address}.", f"{module.key}{call.name}.", Verdict.UNSHOWN, whole)
 
-    def _would_show(self, module: _Called) -> bool:
+    def _would_show(self, module: _CalledModule) -> bool:
         """Whether any instance of this module would have had a resource or a data source that the engine lists."""
         if module.prefix.removesuffix(".") in self._overridden:
             return False
@@ -106,7 +106,7 @@ class InstanceJudge:
         return False
 
 
-def _by_the_language(item: Item, module: _Called) -> Verdict:
+def _by_the_language(item: Item, module: _CalledModule) -> Verdict:
     has_instances = _has_instances(item)
     if has_instances is False:
         return Verdict.MISSED

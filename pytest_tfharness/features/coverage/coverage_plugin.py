@@ -25,7 +25,7 @@ _RECORD = "tfharness_coverage"
 
 
 @dataclass(frozen=True)
-class _Wishes:
+class _Options:
     folders: list[Path]
     terminal: bool
     # The type and the place of each report that is a file or a folder.
@@ -33,14 +33,14 @@ class _Wishes:
     fail_under: float | None
 
 
-def _read_wishes(config: pytest.Config) -> _Wishes:
+def _read_options(config: pytest.Config) -> _Options:
     folders = [Path(folder) for folder in options.values(config, "cov")]
     if missing := [folder for folder in folders if not os.path.isdir(folder)]:
         raise pytest.UsageError(f"--tfh-cov: {missing[0]} is not a folder.")
     reports, base = options.with_base(config, "cov_report")
     targets = [_target(text, base) for text in reports if text != "term"]
     limit = options.value(config, "cov_fail_under")
-    return _Wishes(folders, not reports or "term" in reports, targets, None if limit is None else _percentage(limit))
+    return _Options(folders, not reports or "term" in reports, targets, None if limit is None else _percentage(limit))
 
 
 def _target(text: str, base: Path) -> tuple[str, Path]:
@@ -67,7 +67,7 @@ def _percentage(text: str) -> float:
 class CoveragePlugin:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
-        self._wishes = _read_wishes(config)
+        self._options = _read_options(config)
         self._base = Path(os.path.realpath(rootdir.project(config)))
         self._verdicts: dict[str, int] = {}
         self._notes: dict[str, None] = {}
@@ -82,7 +82,7 @@ class CoveragePlugin:
         """Only a process that runs a test with `tf` has one."""
         from pytest_tfharness.features.coverage.tally import Tally
 
-        return Tally(self._wishes.folders, self._base)
+        return Tally(self._options.folders, self._base)
 
     def meter_for(self, runner: Runner) -> RunnerHooks:
         from pytest_tfharness.features.coverage.measuring import Meter
@@ -91,7 +91,7 @@ class CoveragePlugin:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """With each report, so that a worker which crashes loses no more than its last test."""
+        """Progress is sent with each report, so that a worker which crashes loses no more than its last test."""
         report = yield
         if "tally" in vars(self) and any((progress := self.tally.take()).values()):
             vars(report)[_RECORD] = progress
@@ -107,12 +107,12 @@ class CoveragePlugin:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """After pytest has torn down the last fixtures, which may run commands."""
+        """This runs after pytest has torn down the last fixtures, which may run commands."""
         last = (self.tally.take(), self._masked_lines()) if "tally" in vars(self) else None
         if hasattr(self._config, "workerinput"):
             vars(self._config)["workeroutput"][_RECORD] = last
             return
-        # Only now, since xdist calls no hook for a worker that ends after an interruption.
+        # Workers' output is read only now, since xdist calls no hook for one that ends after an interruption.
         for record in filter(None, [last, *(getattr(node, "workeroutput", {}).get(_RECORD) for node in self._nodes)]):
             self._add_last(*record)
         if session.exitstatus == pytest.ExitCode.INTERRUPTED:
@@ -145,7 +145,7 @@ class CoveragePlugin:
         """Only this process knows its stacks' secrets, and one of them may be written in the source."""
         from pytest_tfharness.model import secrets
 
-        if not secrets.ALL or all(kind != "html" for kind, _ in self._wishes.targets):
+        if not secrets.ALL or all(kind != "html" for kind, _ in self._options.targets):
             return {}
         from pytest_tfharness.features.coverage.publishing import masked_lines
 
@@ -156,25 +156,25 @@ class CoveragePlugin:
         from pytest_tfharness.features.coverage import report
         from pytest_tfharness.features.coverage.inventory import take_inventory
 
-        wishes, start = self._wishes, Path(os.path.realpath(self._config.invocation_params.dir))
-        inventory = take_inventory(wishes.folders)
+        wanted, start = self._options, Path(os.path.realpath(self._config.invocation_params.dir))
+        inventory = take_inventory(wanted.folders)
         rows = report.rows_of(inventory, self._verdicts, self._base)
         score = report.Score.of(rows)
         if not rows:
-            self._lines.append(f"There is nothing to cover under {', '.join(map(str, wishes.folders))}.")
-        elif wishes.terminal:
+            self._lines.append(f"There is nothing to cover under {', '.join(map(str, wanted.folders))}.")
+        elif wanted.terminal:
             self._lines += report.for_terminal(rows, start)
         else:
             self._lines.append(f"Total: {score}, with {score.missed} missed and {score.left_out} left out.")
         remarks = [*(f"Left out whole: {problem}" for problem in inventory.problems), *self._notes]
-        if rows and wishes.targets:
+        if rows and wanted.targets:
             remarks += self._publish(rows, start)
-        if wishes.fail_under is not None:
+        if wanted.fail_under is not None:
             reached = f"coverage of the configuration is {score}" if score.counted else "no block was counted"
-            if score.reaches(wishes.fail_under):
-                remarks.append(f"The required coverage of {wishes.fail_under:g}% was reached.")
+            if score.reaches(wanted.fail_under):
+                remarks.append(f"The required coverage of {wanted.fail_under:g}% was reached.")
             else:
-                self._failures.append(f"{reached}, and --tfh-cov-fail-under requires {wishes.fail_under:g}%.")
+                self._failures.append(f"{reached}, and --tfh-cov-fail-under requires {wanted.fail_under:g}%.")
         if remarks:
             self._lines += ["", *map(report.printable, remarks)]
 
@@ -184,8 +184,8 @@ class CoveragePlugin:
 
         masks = {Path(os.path.normpath(self._base / name)): found for name, found in self._masks.items()}
         try:
-            publish(rows, self._wishes.targets, start, masks)
+            publish(rows, self._options.targets, start, masks)
         except (HarnessError, OSError) as error:
             self._failures.append(str(error))
             return []
-        return [f"The {kind.upper()} report is in {path}" for kind, path in self._wishes.targets]
+        return [f"The {kind.upper()} report is in {path}" for kind, path in self._options.targets]

@@ -12,7 +12,7 @@ WRAPPER = "Terragrunt"
 
 @dataclass(frozen=True)
 class Unit:
-    """`folder` is from the entry's, and `protected` says that it has `prevent_destroy`."""
+    """`folder` is relative to the entry's folder, and `protected` says that the unit has `prevent_destroy`."""
 
     NAME: ClassVar[str] = NAME
 

@@ -14,8 +14,8 @@ from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.finding import Finder, ReadTooEarly
 from pytest_tfharness.features.mocks.invention import Invention, after_update, awaited, first_choice
 from pytest_tfharness.features.mocks.marks import Mark, digests
-from pytest_tfharness.features.mocks.planning import Proposal, ResourcePlanner
 from pytest_tfharness.features.mocks.real_providers import CallsOut, CannotAnswer, RealProvider, Setup, folder_needed
+from pytest_tfharness.features.mocks.resource_planner import Proposal, ResourcePlanner
 from pytest_tfharness.features.mocks.returns import check_rule, overlay
 from pytest_tfharness.features.mocks.world import MockObject, MockWorld
 from pytest_tfharness.model import values as plain_values
@@ -31,7 +31,7 @@ _VALIDATE = "ValidateResourceConfig"
 
 @dataclass
 class MockProvider:
-    """One provider block. Each method takes a request that has been read. `settings` are those that we keep of it."""
+    """The mock for one provider block, whose harmless `settings` it keeps. Its methods take parsed requests."""
 
     address: str
     version: str
@@ -41,7 +41,7 @@ class MockProvider:
     settings: dict[str, Any]
 
     async def setup(self, config: Any = None, settings: Mapping[str, Any] | None = None) -> Setup:
-        """For a call about `config`."""
+        """How the real provider's process must be set up for a call about `config`."""
         request = await self._configure_request(self.settings if settings is None else settings)
         return Setup(request, folder_needed(config, self.cwd))
 
@@ -88,7 +88,7 @@ class MockProvider:
         shape = (await self.real.schema(name)).shape
         mark.configured, mark.settings, mark.version = digests(shape, config), self._packed_settings, self.version
         mark.seed, mark.unseen = mark.seed or self.world.new_seed(name, mark.settings, mark.configured), False
-        mark.missed_by = sorted({*mark.missed_by, *self.world.in_vain[name]})
+        mark.missed_by = sorted({*mark.missed_by, *self.world.missed_lookups[name]})
         value, _ = await self._with_returns(name, shape, planned, config, settled=prior is not None)
         if prior is not None:
             awaiting = [key for key, part in value.items() if typed_values.is_unknown(part) and prior[key] is not None]
@@ -98,7 +98,7 @@ class MockProvider:
         return messages.make_reply(methods.APPLY, state=typed_values.encode(value), private=mark.write())
 
     async def read(self, request: Any) -> RpcReply:
-        """Nothing changes behind a mock's back."""
+        """A mocked object never drifts, so it is returned as it is."""
         if mark := Mark.read(request.private):
             self.world.note(request.type_name, MockObject(typed_values.decode(request.state), mark))
         return messages.make_reply(
@@ -196,7 +196,7 @@ class MockProvider:
     async def _with_returns(
         self, name: str, shape: Shape, value: dict[str, Any], config: Any, *, settled: bool = False
     ) -> tuple[dict[str, Any], Mapping[str, Any]]:
-        """Gives the new value, and what the test's rule gave. Raises UsageError."""
+        """Apply the test's `returns()` rule. Gives the new value, and what the rule gave. Raises UsageError."""
         try:
             given = await self.world.returns.values_for(self.address, name, shape, value)
             if not given:

@@ -11,7 +11,7 @@ from pytest_tfharness.config.conditions import rules_of, with_message
 from pytest_tfharness.config.module_tree import ModuleTree
 from pytest_tfharness.config.run_blocks import RunBlock
 from pytest_tfharness.features.coverage.dynamic import SentBlocks
-from pytest_tfharness.features.coverage.instances import InstanceJudge
+from pytest_tfharness.features.coverage.instance_judge import InstanceJudge
 from pytest_tfharness.features.coverage.observations import Observation, Sample, Values
 from pytest_tfharness.features.coverage.verdicts import Finding, Verdict, failed_conditions, one_of
 from pytest_tfharness.model import diagnostics
