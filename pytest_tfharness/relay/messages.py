@@ -7,7 +7,7 @@ from typing import Any
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.wire.protobuf import MessageTypes
-from pytest_tfharness.relay.wire.rpc_reply import OK, UNKNOWN, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, UNKNOWN, RpcReply
 
 ERROR, WARNING = 1, 2
 _NULLS = (b"\xc0", b"null")
@@ -39,7 +39,7 @@ for _protocol, _own in ((5, "bool write_only = 10"), (6, "Nested6 nested = 10; b
     }
 _PARTS["Nested6"] = "repeated Attribute6 attributes = 1; int64 nesting = 3"
 
-# Besides the type's name and the diagnostics, whose numbers are in `methods.KNOWN`.
+# The fields of each message, apart from the type's name and the diagnostics, whose numbers are in `methods.KNOWN`.
 _REQUESTS = {
     methods.CONFIGURE: "string engine_version = 1; Value config = 2",
     **{
@@ -109,6 +109,12 @@ def unwrap(value: Any) -> bytes:
     """The MessagePack or JSON in a `Value`. Empty for null."""
     found = bytes(value.msgpack or value.json)
     return b"" if found in _NULLS else found
+
+
+def object_in(method: str, reply: RpcReply) -> Any:
+    """The `Value` of the object in a reply to a plan, an apply or a read."""
+    parsed = read_reply(method, reply)
+    return parsed.planned if method == methods.PLAN else parsed.state
 
 
 def subject(method: str, message: bytes) -> tuple[str | None, str | None]:

@@ -12,19 +12,21 @@ from typing import Any, NamedTuple
 
 from pytest_tfharness.engine.confinement import Confinement, why_impossible
 from pytest_tfharness.engine.home import private_folder, write_atomically
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.clouds import Cloud, cloud_of
+from pytest_tfharness.model.values import digest
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.processes.instances import LaunchedInstance
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.processes.pool import ProcessPool, Tenant
+from pytest_tfharness.relay.processes.pool import ProcessPool, SharedProcesses
 from pytest_tfharness.relay.shapes import Schema
 from pytest_tfharness.relay.traces import parse_trace
 from pytest_tfharness.relay.wire.http2 import StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 _PROCESSES_KEPT = 4
 _REPLIES_KEPT = 4096
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 _ENVIRONMENT = {
     # Nothing is reached in any case. With a proxy, each attempt fails at once and in the same words.
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:9"),
@@ -92,10 +94,7 @@ class RealProvider:
         if needed or not traits:
             instance = self._process(Setup()).instance
             if not traits:
-                await instance.up.wait()
-                if instance.problem:
-                    raise OSError(instance.problem)
-                self.protocol = instance.protocol
+                self.protocol = await instance.wait_for_protocol()
             # It is launched on the loop's next turn, and should load while the caller goes on.
             await asyncio.sleep(0)
 
@@ -121,14 +120,14 @@ class RealProvider:
         return [f"{kind}.{named.name}".lstrip(".") for kind, group in _KINDS.items() for named in getattr(whole, group)]
 
     async def configure(self, setup: Setup) -> RpcReply:
-        """What the provider made of that request."""
+        """The provider's reply to the ConfigureProvider request in `setup`."""
         configured = self._process(setup).configured
         assert configured is not None
         return await asyncio.shield(configured)
 
     async def ask(self, method: str, request: bytes, setup: Setup = Setup()) -> RpcReply:  # noqa: B008
         """Raises CannotAnswer if the provider calls out, panics or hangs."""
-        key = typed_values.digest(method, request, setup.configure)
+        key = mock_values.digest(method, request, setup.configure)
         outcome = None if setup.cwd else self._remembered.get(key)
         if outcome is None:
             try:
@@ -167,19 +166,19 @@ class RealProvider:
             if setup.configure and (error := messages.error_in(methods.CONFIGURE, configured)):
                 raise CannotAnswer(f"the provider refuses its settings: {error}")
             await process.instance.up.wait()
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 return await process.instance.ask(method, request)
         except TimeoutError:
-            raise CannotAnswer(f"the provider did not answer in {_PATIENCE_SECONDS} s") from None
+            raise CannotAnswer(f"the provider did not answer in {_TIMEOUT_SECONDS} s") from None
         except StreamBroken:
             process.victims += 1
-            last_words = (await process.instance.death()).stderr
+            exit_report = (await process.instance.death()).stderr
             if process.instance.problem:
                 raise OSError(process.instance.problem) from None
-            trace = parse_trace(last_words)
+            trace = parse_trace(exit_report)
             if not setup.solitary and (process.victims > 1 or not trace):
                 raise _Bystander from None
-            why = trace.panic if trace else last_words.partition("\n")[0]
+            why = trace.panic if trace else exit_report.partition("\n")[0]
             raise CannotAnswer(f"the provider crashes without the cloud ({why})") from None
         finally:
             process.busy -= 1
@@ -215,12 +214,12 @@ async def _configure(instance: LaunchedInstance, request: bytes) -> RpcReply:
         return RpcReply()
 
 
-class RealProviders(Tenant):
-    """Those behind the mocks, which all workspaces share."""
+class RealProviders(SharedProcesses):
+    """The real providers behind the mocks, which all workspaces share."""
 
     def __init__(self, pool: ProcessPool) -> None:
         super().__init__(pool)
-        # It has the stand-ins of the programs that providers run.
+        # The folder for scripts that stand in for programs that providers run, such as `az`.
         self._programs = pool.schemas.cache / "stand-ins"
         self._known: dict[tuple[str, str], RealProvider] = {}
 
@@ -234,9 +233,7 @@ class RealProviders(Tenant):
             # The path that the workspace has for the binary goes with the workspace.
             real = str(Path(launch.binary).resolve())
             # Where it cannot be confined, it still has no credentials, no endpoint, and a proxy that leads nowhere.
-            launch = replace(
-                Launch.of(address, real, home, env), confinement=None if why_impossible() else Confinement()
-            )
+            launch = Launch.of(address, real, home, env, None if why_impossible() else Confinement())
             self._known[key] = RealProvider(self._pool, launch, cloud)
         return self._known[key]
 
@@ -245,7 +242,7 @@ class RealProviders(Tenant):
             provider.close(cwd)
 
     def _stand_ins(self, cloud: Cloud) -> Path:
-        folder = private_folder(self._programs / typed_values.digest(cloud.programs).hex())
+        folder = private_folder(self._programs / digest(cloud.programs))
         for name, script in cloud.programs.items():
             if not os.access(folder / name, os.X_OK):
                 write_atomically(folder / name, script.encode())

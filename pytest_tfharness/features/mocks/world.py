@@ -8,11 +8,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.marks import Mark
-from pytest_tfharness.features.mocks.planning import EarlierPlans
+from pytest_tfharness.features.mocks.resource_planner import EarlierPlans
 from pytest_tfharness.features.mocks.returns import Returns
 from pytest_tfharness.model.state import State, stored_objects
-from pytest_tfharness.relay import typed_values
 from pytest_tfharness.relay.shapes import Shape
 
 
@@ -24,7 +24,7 @@ class MockObject:
 
 @dataclass
 class MockWorld:
-    """The state says which objects exist, so this is needed only to find one by its name. `stack` salts the seeds."""
+    """The state says which objects exist, so they are kept here only to be found by name. `stack` salts the seeds."""
 
     stack: str
     returns: Returns
@@ -38,13 +38,13 @@ class MockWorld:
     # By type, and then by seed.
     objects: dict[str, dict[bytes, MockObject]] = field(default_factory=dict)
     # Maps each type to the digests of the data sources' lookups that have found nothing in this run.
-    in_vain: defaultdict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+    missed_lookups: defaultdict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
     _seeds: set[bytes] = field(default_factory=set)
 
     def new_seed(self, *origin: Any) -> bytes:
         """Equal instances of one block get different seeds, and so does a replacement."""
-        first = typed_values.digest(self.stack, *origin)
-        seed = next(seed for n in itertools.count() if (seed := typed_values.digest(first, n)) not in self._seeds)
+        first = mock_values.digest(self.stack, *origin)
+        seed = next(seed for n in itertools.count() if (seed := mock_values.digest(first, n)) not in self._seeds)
         self._seeds.add(seed)
         return seed
 
@@ -74,4 +74,4 @@ class MockWorld:
 def _stored(name: str, shape: Shape, states: list[State]) -> list[MockObject]:
     instances = [found.instance for state in states for found in stored_objects(state) if found.block["type"] == name]
     marked = ((each["attributes"], Mark.read(base64.b64decode(each.get("private", "")))) for each in instances)
-    return [MockObject(typed_values.from_stored(shape, attributes), mark) for attributes, mark in marked if mark]
+    return [MockObject(mock_values.from_stored(shape, attributes), mark) for attributes, mark in marked if mark]

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.relay.exchange import ProviderCall
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 
 Proceed = Callable[[ProviderCall], Awaitable[RpcReply]]
 
@@ -22,7 +22,7 @@ class Interceptor(Protocol):
 
 @dataclass(frozen=True)
 class Interceptors:
-    """Those of one command, each list in order from the engine to the provider."""
+    """The interceptors of one command, each list in order from the engine to the provider."""
 
     # These are cancelled with the engine's call.
     outer: Sequence[Interceptor] = ()

@@ -14,14 +14,14 @@ from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.objects import NULL, WireObject
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
 _FOLLOWED = (methods.UPGRADE, methods.MOVE, methods.IMPORT, methods.READ, methods.APPLY)
 
 
 @dataclass(frozen=True)
 class ObjectKey:
-    """A provider call carries no address, so an object is known by where it says that it is, or else by its value."""
+    """A provider call carries no address, so an object is known by its id and location, or else by its value."""
 
     type: str
     id: str
@@ -38,7 +38,7 @@ class ObjectKey:
 
 @dataclass
 class Owners:
-    """Both sets only grow. A key that is in both counts as somebody else's, since a namesake looks just the same."""
+    """Both sets only grow. A key in both counts as somebody else's, since two objects can have the same key."""
 
     ours: set[ObjectKey] = field(default_factory=set)
     theirs: set[ObjectKey] = field(default_factory=set)
@@ -65,7 +65,7 @@ class DeleteGuard:
     """Follows each object from reply to reply, and so knows whose it is when the engine asks for its delete."""
 
     owners: Owners
-    # Takes a provider's address and a type. What a mock deletes exists nowhere.
+    # Takes a provider's address and a type. A mocked object exists nowhere, so its delete needs no guard.
     is_mocked: Callable[[str, str], bool]
     # The keys that a check of the plan has shown, by their addresses, to be ours.
     approved: Collection[ObjectKey] = ()
@@ -88,14 +88,14 @@ class DeleteGuard:
             return messages.failure(call.method, error.summary, error.detail)
         reply = await proceed(call)
         if reply.status == OK:
-            self._take_in(call, before, messages.read_reply(call.method, reply))
+            self._note_owner(call, before, messages.read_reply(call.method, reply))
         return reply
 
-    def _take_in(self, call: ProviderCall, before: ObjectKey | None, reply: Any) -> None:
+    def _note_owner(self, call: ProviderCall, before: ObjectKey | None, reply: Any) -> None:
         if call.method == methods.IMPORT:
             for found in reply.objects:
                 key = _key(found.type_name, messages.unwrap(found.state))
-                ours = self.imports_are_ours or (key.type, key.id, _provider_block(call)) in self._created
+                ours = self.imports_are_ours or (key.type, key.id, call.link.provider_block) in self._created
                 (self.owners.ours if ours else self.owners.theirs).add(key)
         elif value := messages.unwrap(reply.state):
             after = _key(call.resource_type or "", value)
@@ -104,7 +104,7 @@ class DeleteGuard:
             else:
                 self.owners.ours.add(after)
                 if after.id:
-                    self._created.add((after.type, after.id, _provider_block(call)))
+                    self._created.add((after.type, after.id, call.link.provider_block))
 
 
 def _object_in_request(call: ProviderCall) -> ObjectKey | None:
@@ -121,7 +121,3 @@ def _key(type: str, value: bytes) -> ObjectKey:
     with swallowed(ValueError):
         return ObjectKey.of(type, attributes(value))
     return ObjectKey.of(type, {})
-
-
-def _provider_block(call: ProviderCall) -> bytes:
-    return messages.configuration(call.link.configure.request) if call.link.configure else b""

@@ -13,11 +13,11 @@ from pytest_tfharness.relay.exchange import EngineLink, ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.interceptors.standard import configuration_digest
 from pytest_tfharness.relay.objects import WireObject, schema_versions
-from pytest_tfharness.relay.wire.rpc_reply import OK, RpcReply
+from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
 
 class ReceiptTaker:
-    """Must be the last interceptor, since it takes each call that it sees to have reached the provider."""
+    """It must be the last interceptor, since it assumes that each call it sees reaches the provider."""
 
     def __init__(self, writer: ReceiptWriter) -> None:
         self._writer = writer

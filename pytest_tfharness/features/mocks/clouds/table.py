@@ -34,9 +34,9 @@ class Cloud:
     dummies: Mapping[str, Any] = field(default_factory=dict)
     environment: Mapping[str, str] = field(default_factory=dict)
     programs: Mapping[str, str] = field(default_factory=dict)
-    # Patterns for the data sources that only work something out.
+    # Patterns for the data sources that only compute a value, which the real provider can do without the cloud.
     pure: str = ""
-    # Those that only work something out if they are given one argument, which this maps them to.
+    # Data sources that are pure only if they are given a certain argument. This maps each to that argument.
     pure_with: Mapping[str, str] = field(default_factory=dict)
     facts: Mapping[str, Form] = field(default_factory=dict)
     # Forms by pattern, first match first. Those in `always` serve also for an attribute that a resource's
@@ -52,9 +52,18 @@ class Cloud:
     _found: dict[tuple[str, bool], tuple[Form, ...]] = field(default_factory=dict)
 
     def over(self, general: Cloud) -> Cloud:
-        """With another table to serve where this one does not."""
+        """This table, with `general` to fall back on where it has no entry."""
         facts, pure = {**general.facts, **self.facts}, f"{self.pure} {general.pure}"
         return replace(self, facts=facts, pure=pure, pure_with=general.pure_with, _general=general, _found={})
+
+    def kept_settings(self, block: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, Any]:
+        """Those of a provider block's settings that the table lists as harmless, such as the region."""
+        settings = {}
+        for name, variables in self.keeps.items():
+            candidates = [block.get(name), *(env.get(variable) for variable in variables), self.defaults.get(name)]
+            if chosen := [value for value in candidates if value not in (None, "", [])]:
+                settings[name] = chosen[0]
+        return settings
 
     def is_pure(self, data_source: str, config: Mapping[str, Any]) -> bool:
         if data_source in self.pure_with:
