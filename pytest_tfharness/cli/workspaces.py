@@ -24,7 +24,7 @@ from pytest_tfharness.model.state import count
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor import background
 from pytest_tfharness.supervisor.interactive import run_interactively
-from pytest_tfharness.supervisor.order import visits
+from pytest_tfharness.supervisor.order import visits, with_dependents
 from pytest_tfharness.supervisor.registry import Registry
 from pytest_tfharness.supervisor.sweep import Sweep
 from pytest_tfharness.wiring import supervisor_hooks
@@ -105,11 +105,9 @@ def _select(found: Sequence[_Found], damaged: Sequence[dict[str, Any]], ids: Seq
     known = {workspace.entry.id for workspace in found}
     if unknown := [name for name in ids if name not in known]:
         raise UsageError(f'there is no workspace "{unknown[0]}".{suggest(unknown[0], known)}')
-    chosen = set(ids or known)
     # `fed_by` is only a guess, which is no reason to destroy a workspace that someone has kept.
     follows = {w.entry.id: set(w.entry.needs) if w.entry.keep else w.entry.upstream() for w in found}
-    while more := {key for key, upstream in follows.items() if chosen & upstream} - chosen:
-        chosen |= more
+    chosen = with_dependents(ids or known, follows)
     return [workspace for workspace in found if workspace.entry.id in chosen]
 
 

@@ -112,5 +112,9 @@ def abandoning(state: State, ledger: Ledger, is_mocked: Callable[[str, str], boo
 
 
 def provider_of(found: Tracked) -> str:
-    """The source address of its provider, which a state spells as in `module.a.provider["ADDRESS"].alias`."""
-    return found.provider.rpartition('provider["')[2].partition('"')[0]
+    return provider_in(found.provider)
+
+
+def provider_in(configuration: str) -> str:
+    """The source address in a provider's configuration, which a state spells `module.a.provider["ADDRESS"].alias`."""
+    return configuration.rpartition('provider["')[2].partition('"')[0]

@@ -6,7 +6,7 @@ import graphlib
 import itertools
 import json
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.runs import RunFolder
@@ -15,6 +15,14 @@ from pytest_tfharness.model.state import output_values
 from pytest_tfharness.model.values import texts_in
 from pytest_tfharness.protocol.requests import RunCommand
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
+
+
+def with_dependents(ids: Iterable[str], upstream: Mapping[str, Iterable[str]]) -> set[str]:
+    """These workspaces, and all that depend on them, directly or not. `upstream` maps each id to those that it needs."""
+    found = set(ids)
+    while more := {key for key, needs in upstream.items() if not found.isdisjoint(needs)} - found:
+        found |= more
+    return found
 
 
 def batches(entries: Collection[Entry]) -> list[dict[str, list[str]]]:

@@ -24,8 +24,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.armed_faults import ArmedFaults
-from pytest_tfharness.supervisor import background
-from pytest_tfharness.supervisor.order import batches
+from pytest_tfharness.supervisor import background, order
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.supervised_workspace import FromTest, HookMaker, Origin, SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
@@ -103,10 +102,8 @@ class Registry:
 
     def with_dependents(self, ids: Iterable[str]) -> dict[str, SupervisedWorkspace]:
         known = dict(self._workspaces)
-        found = {key: known[key] for key in ids if key in known}
-        while more := {key: w for key, w in known.items() if key not in found and found.keys() & w.entry.needs}:
-            found.update(more)
-        return found
+        found = order.with_dependents(known.keys() & ids, {key: it.entry.needs for key, it in known.items()})
+        return {key: workspace for key, workspace in known.items() if key in found}
 
     def tear_down(
         self, ids: Iterable[str], *, keep: bool = False, peers: Iterable[RunFolder] = ()
@@ -183,7 +180,7 @@ class Registry:
             return True
 
         with self.tearing_down:
-            for batch in batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
+            for batch in order.batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
                 Schedule(batch, tear_down_one, DEFAULT_JOBS).run()
 
     def _tear_down(

@@ -17,13 +17,12 @@ from pytest_tfharness.journal.leftovers import left_by
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.testrun import options
-from pytest_tfharness.testrun.comparisons import Comparisons
 from pytest_tfharness.testrun.console import Console
 from pytest_tfharness.testrun.defaults_lookup import DefaultsLookup
 from pytest_tfharness.testrun.engines import Engines
 from pytest_tfharness.testrun.lifetimes import Lifetimes
 from pytest_tfharness.testrun.limits import TestLimit, deadline
-from pytest_tfharness.testrun.masking import Masking, masked
+from pytest_tfharness.testrun.masking import Comparisons, Masking, masked
 from pytest_tfharness.testrun.recording import Recording
 from pytest_tfharness.testrun.setup import setup_of
 from pytest_tfharness.testrun.signals import Signals

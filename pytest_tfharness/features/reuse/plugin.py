@@ -45,7 +45,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
     if options.is_on(config, "reuse") and not hasattr(config, "workerinput") and sys.platform != "win32":
-        from pytest_tfharness.features.reuse.still_up import still_up
+        from pytest_tfharness.features.reuse.store import still_up
 
         if lines := still_up(rootdir.project(config)):
             terminalreporter.section("tfharness: still up for reuse")

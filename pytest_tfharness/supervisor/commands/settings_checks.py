@@ -15,6 +15,7 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
+from pytest_tfharness.journal.created import provider_in
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.findings import Described, Finding, Findings, judge
 from pytest_tfharness.journal.fingerprint import Difference, differences
@@ -80,7 +81,7 @@ class SettingsChecks:
         return any(self.is_remote(found.provider, found.type) for found in ledger.objects if found.owner == "ours")
 
     def is_remote(self, configuration: str, resource_type: str) -> bool:
-        return resource_type != "terraform_data" and is_remote(self.entry, _provider_in(configuration), resource_type)
+        return resource_type != "terraform_data" and is_remote(self.entry, provider_in(configuration), resource_type)
 
 
 class Survey:
@@ -145,7 +146,7 @@ class Survey:
                 yield (
                     place,
                     settings,
-                    Described(_provider_in(settings), block["type"], instance.get("attributes") or {}),
+                    Described(provider_in(settings), block["type"], instance.get("attributes") or {}),
                 )
 
     def _run(self, job: Job, spec: CommandSpec, context: Context, providers: Providers) -> Outcome:
@@ -181,9 +182,3 @@ def _files_named(configuration: Configuration) -> list[Difference]:
     arguments = [(name, attribute.text) for block in blocks for name, attribute in block.attributes.items()]
     names = {name for name, text in arguments if _NAMES_A_FILE.search(name) or "file(" in text}
     return [Difference(f"the file behind {name}", "is not known", Role.UNKNOWN) for name in sorted(names)]
-
-
-def _provider_in(configuration: str) -> str:
-    """A state names a provider's configuration as in `module.a.provider["HOST/OWNER/NAME"].alias`."""
-    found = re.search(r'provider\["([^"]+)"\]', configuration)
-    return found[1] if found else ""
