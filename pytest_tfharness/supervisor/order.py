@@ -18,7 +18,7 @@ from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
 
 def with_dependents(ids: Iterable[str], upstream: Mapping[str, Iterable[str]]) -> set[str]:
-    """These workspaces, and all that depend on them, directly or not. `upstream` maps each id to those that it needs."""
+    """These workspaces and all that depend on them, directly or not. `upstream` maps an id to those that it needs."""
     found = set(ids)
     while more := {key for key, needs in upstream.items() if not found.isdisjoint(needs)} - found:
         found |= more
