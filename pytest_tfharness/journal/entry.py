@@ -119,7 +119,7 @@ class Entry:
     version: int = FORMAT
 
     def part(self, kind: type[Part]) -> Part | None:
-        """A feature's own part, if it has one here. A change to that is saved with the entry. Raises Damaged."""
+        """A feature's own part, if it has one here. Raises Damaged."""
         if isinstance(found := self.features.get(kind.NAME), kind | None):
             return found
         try:
@@ -127,6 +127,10 @@ class Entry:
         except msgspec.ValidationError as error:
             raise Damaged(f"the entry of workspace {self.id} is damaged (its {kind.NAME}: {error}).") from None
         return part
+
+    def set_part(self, part: EntryPart) -> None:
+        """It reaches the disk, with any later change to it, whenever the entry is next saved."""
+        self.features[part.NAME] = part
 
     def is_mocked(self, provider: str, type: str) -> bool:
         return provider in self.mocked or type in self.mocked_types.get(provider, ())

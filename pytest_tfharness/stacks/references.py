@@ -75,17 +75,17 @@ def check_declared(ref: Ref, consumer: str) -> None:
         raise UndeclaredOutput(f'{cause}\n  Stack "{consumer}" refers to it.', "not-declared")
 
 
-def resolve(ref: Ref, consumer: str, mocked: list[Ref] | None) -> object:
-    """The real value. If there is none yet and `mocked` is a list, the mock, which is added to it."""
+def resolve(ref: Ref, consumer: str, mocked_refs: list[Ref] | None) -> object:
+    """The real value. If there is none yet and `mocked_refs` is a list, the mock, which is added to it."""
     check_declared(ref, consumer)
     try:
         value = ref._producer.remote_state() if ref._output is None else ref._producer.outputs()[ref._output]
     except OutputUnavailable as error:
         has_mock = ref._mock is not NO_MOCK
-        if mocked is None or not has_mock or error.reason == "state-unreadable":
-            hint = " Its mock serves plans only." if has_mock and mocked is None else ""
+        if mocked_refs is None or not has_mock or error.reason == "state-unreadable":
+            hint = " Its mock serves plans only." if has_mock and mocked_refs is None else ""
             raise OutputUnavailable(f'{error}\n  Stack "{consumer}" needs it.{hint}', error.reason) from None
-        mocked.append(ref)
+        mocked_refs.append(ref)
         value = ref._mock
     try:
         for step in ref._steps:

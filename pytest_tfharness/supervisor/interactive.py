@@ -15,7 +15,7 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
-from pytest_tfharness.supervisor.commands.relaying import Providers, Wiring
+from pytest_tfharness.supervisor.commands.relaying import ProviderLinks, Providers
 from pytest_tfharness.supervisor.hooks import EngineRun, around_engine
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
@@ -29,15 +29,15 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
     entry, launcher, root = workspace.entry, workspace.launcher, workspace.folder / workspace.entry.root
     if workspace.engine.image:
         raise UsageError(f"workspace {entry.id} ran in a container. Its folder is {root}.")
-    context = Context(root, workspace.journal.env)
+    context = Context(root, workspace.command_journal.env)
     if "TF_WORKSPACE" in entry.latest_inputs().fingerprint and "TF_WORKSPACE" not in context.env:
         context = context.in_workspace(entry.ledgers[-1].workspace)
     ledger = entry.ledger_of(context.named_workspace)
     inputs = (ledger and ledger.inputs) or entry.latest_inputs()
     workspace.require_usable(inputs)
-    context = workspace.journal.reading_context(context)
+    context = workspace.command_journal.reading_context(context)
     # Our server is up only for this command, so nobody else is using it.
-    workspace.journal.private |= workspace.server is not None
+    workspace.command_journal.private |= workspace.server is not None
     context = replace(context, env={k: v for k, v in context.env.items() if k not in ("TF_INPUT", "TF_IN_AUTOMATION")})
     job, spec = Job(workspace.run, timeout=None, teardown=True), CommandSpec.parse(words, context.env)
     for hook in workspace.hooks:
@@ -54,12 +54,12 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
     else:
         cure = "Use the settings that the test had. If these lead to the same place, pass --ignore-environment."
         workspace.settings_checks.require_reach(job, command, providers, cure)
-    workspace.journal.save()
+    workspace.command_journal.save()
     argv = [str(workspace.engine.path), *spec.argv(launcher.variable_flags(spec, context))]
     # The terminal gives the engine each Ctrl-C; we only wait for it.
     signal.signal(signal.SIGINT, lambda *_: None)
     run = EngineRun(job, command, providers.configuration, providers.selection, relayed=False, interactive=True)
-    journalled = workspace.journal.journalled(job, command, providers.configuration, seen=False)
+    journalled = workspace.command_journal.journalled(job, command, providers.configuration, seen=False)
     with around_engine(workspace.hooks, run), journalled as record:
         started = time.time()
         code = _call(workspace, argv, providers, command)
@@ -69,7 +69,7 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
 
 def _call(workspace: SupervisedWorkspace, argv: list[str], providers: Providers, command: RunCommand) -> int:
     """The providers run natively, as the user expects, unless they may overwrite, are mocked, or are cut off."""
-    env, wiring = workspace.launcher.environment(command.context), Wiring()
+    env, links = workspace.launcher.environment(command.context), ProviderLinks()
     overwrites, configuration = workspace.relaying.overwrites, providers.configuration
     overwrites.checks_plans = False
     may_overwrite = any(overwrites.needing_relay(name, configuration, command.spec) for name in configuration.types)
@@ -77,13 +77,13 @@ def _call(workspace: SupervisedWorkspace, argv: list[str], providers: Providers,
     if may_overwrite or has_mocks or workspace.isolation.decision.offline:
         receipts = CommandOutput(workspace.folder, command.number).receipts
         context = replace(command.context, env=dict(env))
-        wiring = workspace.relaying.open(providers, command.spec, context, receipts, teardown=True)
-        env["TF_REATTACH_PROVIDERS"] = json.dumps(wiring.reattach)
-    env, confinement = workspace.isolation.for_engine(command.spec, env, wiring.sockets)
+        links = workspace.relaying.open(providers, command.spec, context, receipts, teardown=True)
+        env["TF_REATTACH_PROVIDERS"] = json.dumps(links.reattach)
+    env, confinement = workspace.isolation.for_engine(command.spec, env, links.sockets)
     try:
         with popen(argv, confinement, cwd=command.context.root, env=env) as engine:
-            if wiring.service:
-                wiring.service.engine_started(engine.pid)
+            if links.service:
+                links.service.engine_started(engine.pid)
         return engine.returncode
     finally:
-        workspace.relaying.close(wiring, teardown=True)
+        workspace.relaying.close(links, teardown=True)

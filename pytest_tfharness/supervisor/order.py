@@ -95,12 +95,12 @@ def _take_turn(workspace: SupervisedWorkspace, command: RunCommand, upstream: Se
     entry, neighbours = workspace.entry, RunFolder(workspace.folder.parent)
     if not command.spec.creates:
         return
-    workspace.turn = turn = command.batch or time.time()
+    workspace.applied_in_run = turn = command.batch or time.time()
     if entry.applied_at and not entry.kept_in:
         entry.applied_at = turn
         return
     for other in upstream if entry.applied_at else ():
-        if other.entry.lender or (other.turn and other.turn < turn):
+        if other.entry.lender or (other.applied_in_run and other.applied_in_run < turn):
             earlier = neighbours.entry(other.entry.lender) if other.entry.lender else other.entry
             if (
                 isinstance(earlier, Entry)

@@ -79,7 +79,7 @@ class Registry:
             self._not_added[entry.id] = TeardownReport(entry.id, entry.name, "failed", secrets.mask(message))
             self.left.append(entry)
             return
-        workspace.journal.save()
+        workspace.command_journal.save()
         # Made now, it needs no sync of its own: the first durable save of the entry beside it does that.
         private_folder(workspace.folder / "commands")
 
@@ -227,7 +227,7 @@ class Registry:
             with self._reporting(entry, report):
                 entry.problem = report.message if report.fate == "failed" else None
                 with swallowed(OSError):
-                    workspace.journal.save()
+                    workspace.command_journal.save()
                 report.state = workspace.reader.latest
                 if entry.kept_in:
                     RunFolder(workspace.folder.parent).give_back(entry.id, run.journal)

@@ -116,7 +116,7 @@ class Server:
                 return request.answer(registry[request.workspace].relaying.calls())
             case requests.FindRouting():
                 workspace = registry[request.workspace]
-                return request.answer(workspace.relaying.routing(request.provider, workspace.journal.env))
+                return request.answer(workspace.relaying.routing(request.provider, workspace.command_journal.env))
             case requests.Share():
                 self._shared.add(request.workspace, request.key)
                 return request.answer(copy.deepcopy(registry[request.workspace].entry))
@@ -152,7 +152,7 @@ class Server:
                 workspace.swap_copy(request.incoming, generation, request.root, request.env)
             case requests.ForgetUnrecorded():
                 registry[request.workspace].entry.forget_unrecorded(request.addresses)
-                registry[request.workspace].journal.save()
+                registry[request.workspace].command_journal.save()
             case requests.ArmFault():
                 server = registry.servers.get(request.owner)
                 faults = server.faults if server else registry[request.owner].relaying.faults
@@ -185,7 +185,7 @@ class Server:
     def _read_state(self, job: Job, request: requests.ReadState) -> StoredState | None:
         workspace = self._registry[request.workspace]
         with workspace.working(job):
-            stored = workspace.reader.stored(job, workspace.journal.reading_context(request.context))
+            stored = workspace.reader.stored(job, workspace.command_journal.reading_context(request.context))
         return None if stored.version == request.version else stored
 
     def _activity(self) -> list[Activity]:

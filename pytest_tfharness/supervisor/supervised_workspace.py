@@ -102,12 +102,14 @@ class SupervisedWorkspace:
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
         self.init = Init(entry, self.store, self.launcher, self.isolation, Substitutes(entry, self.folder, self.notes))
         self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher, self.hooks)
-        self.journal = CommandJournal(entry, run.journal, self.store, self.reader, env, reopened=bool(reopening))
+        self.command_journal = CommandJournal(
+            entry, run.journal, self.store, self.reader, env, reopened=bool(reopening)
+        )
         self.settings_checks = SettingsChecks(entry, self.history, self.launcher, self.reader, bool(reopening))
         self.deletes = Deletes(entry)
         self.jobs: set[Job] = set()
         # When this run last applied it.
-        self.turn: float | None = None
+        self.applied_in_run: float | None = None
         self._closing = False
         self._jobs_lock = threading.Lock()
         self._seeded: set[str] = set()
@@ -179,18 +181,19 @@ class SupervisedWorkspace:
         if not job.teardown:
             self.settings_checks.before_test_command(job, command, providers, relayed=relayed)
         showing = PlanShowing(self.launcher, job, command, providers)
-        run = EngineRun(job, command, providers.configuration, providers.selection, relayed)
+        engine_run = EngineRun(job, command, providers.configuration, providers.selection, relayed)
+        journalled = self.command_journal.journalled(job, command, providers.configuration)
 
         def running() -> None:
             launched()
             showing.begin()
 
         with contextlib.closing(showing):
-            with around_engine(self.hooks, run), self.journal.journalled(job, command, run.configuration) as record:
+            with around_engine(self.hooks, engine_run), journalled as record:
                 if command.init_only:
                     return
                 check = PlanCheck(self.launcher, job, command, providers, launched)
-                guards = [*run.interceptors, *self._guards(record, check, relayed=relayed)]
+                guards = [*engine_run.interceptors, *self._guards(record, check, relayed=relayed)]
                 ready = self.launcher.prepare(
                     job,
                     spec,
@@ -198,10 +201,10 @@ class SupervisedWorkspace:
                     number=command.number,
                     providers=providers,
                     guards=guards,
-                    output_filter=run.output_filter,
+                    output_filter=engine_run.output_filter,
                 )
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
-                record.outcome = run.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
+                record.outcome = engine_run.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
             shown = showing.finish(outcome)
         job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded, shown=shown)
 
@@ -226,7 +229,7 @@ class SupervisedWorkspace:
         except OSError:
             generations.undo_swap(self.folder, self.entry)
             raise
-        self.journal.save()
+        self.command_journal.save()
 
     def _seed_backend(self, job: Job, context: Context) -> None:
         """Interrupted before a backend has any snapshot, an old Terraform forgets the creates that then finish.

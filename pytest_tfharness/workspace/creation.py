@@ -140,8 +140,6 @@ def _check_mocks(session: Session, entry: Entry, copy: WorkingCopy, spec: Worksp
 
 def _register(session: Session, entry: Entry, copy: WorkingCopy, spec: WorkspaceSpec) -> Runner:
     client, known = session.client, Secrets(secrets.ALL)
-    # Not waited for: the supervisor may still be starting, and it takes requests in order.
-    client.send(Register(entry, copy.environment(), spec.checks_names))
     known.learn_passed_on(json.dumps([spec.env, spec.backend], default=repr))
     # An earlier run's state can hold a secret that the stack which gave it has since replaced.
     known.learn(passed_on.recorded(Path(entry.folder)))
@@ -160,7 +158,12 @@ def _register(session: Session, entry: Entry, copy: WorkingCopy, spec: Workspace
         choices=entry.choices,
     )
     variables = Variables(copy, state, dict(spec.vars), spec.var_files, spec.default_vars)
-    return Runner(entry.name, copy, state, variables, spec.needs, spec.hook_makers)
+    runner = Runner(entry.name, copy, state, variables, spec.needs, spec.hook_makers)
+    for hook in runner.hooks:
+        hook.extend_entry(entry)
+    # This is not waited for, since the supervisor may still be starting, and it takes requests in order.
+    client.send(Register(entry, copy.environment(), spec.checks_names))
+    return runner
 
 
 def _choose_backend(entry: Entry, backend: object, copy: WorkingCopy) -> dict[str, bytes]:
@@ -231,8 +234,6 @@ def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runne
         entry = replace(
             new_entry(session, spec, folder, copy.staged), scratch=True, original=original.state.id, keep=False
         )
-        for hook in original.hooks:
-            hook.extend_scratch(entry)
         vars = {**original.variables.values, **original.variables.last_applied()}
         files = original.variables.files
         spec = replace(

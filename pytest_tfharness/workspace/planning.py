@@ -28,11 +28,11 @@ MACHINE_READABLE = ("-input=false", "-json")
 
 @dataclass(frozen=True)
 class SavedPlan:
-    """`mocked` lists the references whose mocks went into it."""
+    """`mocked_refs` lists the references whose mocks went into it."""
 
     command: RunCommand
     file: Path
-    mocked: Sequence[Ref] = ()
+    mocked_refs: Sequence[Ref] = ()
 
 
 @dataclass
@@ -42,9 +42,9 @@ class Planner:
 
     def prepare(self, flags: Sequence[str], overlay: Vars, timeout: Timeout) -> SavedPlan:
         words, file = self._words(flags)
-        mocked: list[Ref] = []
-        command = self.runner.prepare(words, overlay, timeout, mocked=mocked)
-        return SavedPlan(structs.replace(command, show=file), file, mocked)
+        mocked_refs: list[Ref] = []
+        command = self.runner.prepare(words, overlay, timeout, mocked_refs=mocked_refs)
+        return SavedPlan(structs.replace(command, show=file), file, mocked_refs)
 
     def replan(self, failed: RunCommand) -> Plan:
         """A plan with the variables of a command that failed."""
@@ -52,7 +52,7 @@ class Planner:
         # The test's TF_CLI_ARGS were for its own command.
         context = replace(failed.context, env=without_cli_args(failed.context.env))
         saved = SavedPlan(structs.replace(failed, spec=CommandSpec.parse(words), context=context, show=file), file)
-        return self.read(saved, self.runner.start(saved.command, ours=True).finish())
+        return self.read(saved, self.runner.start(saved.command, internal=True).finish())
 
     def read(self, saved: SavedPlan, finished: Finished) -> Plan:
         runner, spec = self.runner, saved.command.spec
@@ -63,7 +63,7 @@ class Planner:
                 if (document := values.json_document(shown.result.stdout, "format_version")) is None:
                     raise UsageError(f'the plan for "{runner.name}" cannot be read: {garbled(runner.copy.engine)}')
                 raw = values.loads(document)
-        if saved.mocked:
+        if saved.mocked_refs:
             saved.file.unlink(missing_ok=True)
         plan = Plan(runner.name, raw, finished.result, error, runner.state.secrets, spec.refresh_only, self._copies())
         self._saved[plan] = saved
@@ -74,9 +74,9 @@ class Planner:
         if not isinstance(plan, Plan) or plan not in self._saved:
             raise UsageError(f'apply() takes a plan that this workspace, "{name}", made; not {plan!r}.')
         saved = self._saved[plan]
-        if saved.mocked:
+        if saved.mocked_refs:
             raise UsageError(
-                f'this plan for "{name}" was made with a mock for {saved.mocked[0]!r}, so it cannot be applied.'
+                f'this plan for "{name}" was made with a mock for {saved.mocked_refs[0]!r}, so it cannot be applied.'
                 "\n  Apply that stack first, as tf.apply_all() does."
             )
         return self.runner.prepare(["apply", *MACHINE_READABLE, *flags, str(saved.file)], None, timeout)

@@ -28,11 +28,11 @@ class RemoteStates:
     given: Mapping[str, Upstream | Mapping[str, Any]]
     _last: dict[str, bytes] = field(default_factory=dict)
 
-    def states(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, bytes]:
-        """The content of a state file for each key. `mocked` is as for a `Ref`."""
+    def states(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, bytes]:
+        """The content of a state file for each key. `mocked_refs` is as for a `Ref`."""
 
         def resolved(value: object) -> object:
-            return resolve(value, self.stack, mocked) if isinstance(value, Ref) else value
+            return resolve(value, self.stack, mocked_refs) if isinstance(value, Ref) else value
 
         for key, source in self.given.items():
             try:

@@ -64,7 +64,7 @@ class Runner:
         self.hooks = [make(self) for make in self.hook_makers]
 
     def prepare(
-        self, words: Sequence[str], overlay: Vars, timeout: Timeout, *, mocked: list[Ref] | None = None
+        self, words: Sequence[str], overlay: Vars, timeout: Timeout, *, mocked_refs: list[Ref] | None = None
     ) -> RunCommand:
         """Work out what the command means, and write the variables that it needs."""
         state, env = self.state, self.copy.environment()
@@ -79,9 +79,9 @@ class Runner:
         else:
             given = as_mapping(overlay, "vars")
             extra = {name for hook in self.hooks for name in hook.extra_variables(spec, given)}
-            var_files = self.variables.write(spec, given, mocked, extra)
-            remote_states = self._write_remote_states(spec, mocked)
-            attached = {name: file for hook in self.hooks for name, file in hook.attachments(spec, mocked).items()}
+            var_files = self.variables.write(spec, given, mocked_refs, extra)
+            remote_states = self._write_remote_states(spec, mocked_refs)
+            attached = {name: file for hook in self.hooks for name, file in hook.attachments(spec, mocked_refs).items()}
             context = Context(self.copy.root, env, var_files, attached, remote_states=remote_states)
         dependencies = self.dependencies(overlay)
         for dependency in dependencies:
@@ -101,17 +101,17 @@ class Runner:
             self._plans[self._in_copy(file)] = command
         return command
 
-    def start(self, command: RunCommand, *, ours: bool = False) -> SentCommand:
-        """Returns once the engine is running, or the command has ended in `init`. One of `ours` is not reported."""
+    def start(self, command: RunCommand, *, internal: bool = False) -> SentCommand:
+        """Returns once the engine is running, or the command has ended in `init`. An `internal` one is not reported."""
         state, session, spec = self.state, self.state.session, command.spec
         state.require_open()
         if session.overdue and spec.name in ("apply", "plan"):
             unstarted = Result(spec.words, 1, 0.0, 0.0, interrupted=True)
             raise CommandTimeout(f'{spec.name} of stack "{self.name}" was not started: {session.overdue}.', unstarted)
-        command, hooks = structs.replace(command, number=f"{next(state.numbers):04}"), () if ours else self.hooks
+        command, hooks = structs.replace(command, number=f"{next(state.numbers):04}"), () if internal else self.hooks
         for hook in hooks:
             command = hook.before_command(command)
-        if not ours:
+        if not internal:
             # An edit or a variable may lead further than the copy goes.
             var_files = [state.folder / name for name in command.context.var_files]
             self.copy.staged = widen(self.copy.staged, given_texts({}, var_files, command.context.env, spec.words))
@@ -119,7 +119,7 @@ class Runner:
         before = _Before(named, state.applied[named], list(self.declared_outputs()) if spec.applies else [])
         if spec.destroys and spec.applies and state.probes:
             before.state = self.read_state()
-        if not ours:
+        if not internal:
             self.last_command, self.last_touched = command, False
 
         def take_in(outcomes: list[Outcome]) -> Finished:
@@ -128,7 +128,7 @@ class Runner:
             results = [read_result(self.copy, state.folder, outcome) for outcome in outcomes]
             after = self._take_in_change(command, results[-1], before) if spec.changes_state else None
             for outcome, result in zip(outcomes, results, strict=True):
-                if not ours or not result.ok:
+                if not internal or not result.ok:
                     session.listener.finished(self.name, result, outcome.native)
                 for note in outcome.notes:
                     session.note_once(note)
@@ -289,8 +289,8 @@ class Runner:
             reason: Reason = "incomplete-apply" if state.applied[named].incomplete else "not-applied"
             raise OutputUnavailable(f'the state of stack "{self.name}" is not that of a complete apply.', reason)
 
-    def _write_remote_states(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, str]:
-        states = self.state.remote_states.states(spec, mocked)
+    def _write_remote_states(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, str]:
+        states = self.state.remote_states.states(spec, mocked_refs)
         return {key: self.variables.store(content, ".remote-state.json") for key, content in states.items()}
 
     def _in_copy(self, file: str) -> Path:

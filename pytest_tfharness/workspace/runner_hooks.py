@@ -21,12 +21,12 @@ class RunnerHooks:
         """The names that this command takes although the stack does not declare them."""
         return set()
 
-    def attachments(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, str]:
-        """Files for the feature's hooks in the supervisor, which teardown gets too. `mocked` is as for a `Ref`."""
+    def attachments(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, str]:
+        """Files for the feature's hooks in the supervisor, which teardown gets too. `mocked_refs` is as for a `Ref`."""
         return {}
 
-    def extend_scratch(self, entry: Entry) -> None:
-        """Give the feature's part to the new entry of a scratch copy of this workspace."""
+    def extend_entry(self, entry: Entry) -> None:
+        """Set the feature's part of a new workspace's entry, which from then on only the supervisor has."""
 
     def before_command(self, command: RunCommand) -> RunCommand:
         """Returns the command that is to be sent."""

@@ -152,12 +152,12 @@ class Variables:
         return configuration
 
     def write(
-        self, spec: CommandSpec, overlay: Vars, mocked: list[Ref] | None = None, undeclared: Collection[str] = ()
+        self, spec: CommandSpec, overlay: Vars, mocked_refs: list[Ref] | None = None, undeclared: Collection[str] = ()
     ) -> list[str]:
         """Files for `-var-file`, by their path from the workspace's folder. `-var` would corrupt some values.
 
         Values from flags go into them too, so that they are masked, and a destroy goes where the apply did.
-        A reference that has no value yet takes its mock if `mocked` is a list, and is added to it.
+        A reference that has no value yet takes its mock if `mocked_refs` is a list, and is added to it.
         The names in `undeclared` are accepted although the stack lacks them.
         """
         overlay = as_mapping(overlay, "vars")
@@ -174,7 +174,7 @@ class Variables:
         resolved = {}
         for name, value in {**self.values, **overlay}.items():
             try:
-                resolved[name] = values.plain(value, lambda leaf: self._resolve(leaf, spec, mocked), (name,))
+                resolved[name] = values.plain(value, lambda leaf: self._resolve(leaf, spec, mocked_refs), (name,))
             except OutputUnavailable:
                 if spec.evaluates:
                     raise
@@ -182,17 +182,17 @@ class Variables:
         self._overlays[tuple(files)] = overlay
         return files
 
-    def _resolve(self, value: object, spec: CommandSpec, mocked: list[Ref] | None) -> object:
+    def _resolve(self, value: object, spec: CommandSpec, mocked_refs: list[Ref] | None) -> object:
         if not isinstance(value, Ref):
             return self.copy.led_in(value)
         try:
-            found = resolve(value, self.state.name, mocked)
+            found = resolve(value, self.state.name, mocked_refs)
         except OutputUnavailable:
             # A stack must stay destroyable when the one that fed it has gone.
             if (spec.destroys or not spec.evaluates) and value in self._resolved:
                 return self._resolved[value]
             raise
-        if value not in (mocked or ()):
+        if value not in (mocked_refs or ()):
             self._resolved[value] = found
         return found
 

@@ -100,7 +100,8 @@ class SupervisedMocks(SupervisorHooks):
         if entry.part(RuleRecord) not in (None, now) and remaining(entry):
             why = "its mocking has changed. The rules of returns() are different now."
             raise cannot_reuse(self._workspace.run.home, entry, why)
-        entry.features[now.NAME], self._rules = now, None
+        entry.set_part(now)
+        self._rules = None
 
 
 def mocks_of(workspace: SupervisedWorkspace) -> SupervisedMocks | None:

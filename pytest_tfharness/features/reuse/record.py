@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from pytest_tfharness.engine.stored import Damaged
 from pytest_tfharness.journal.entry import Entry
 
 
@@ -25,7 +26,10 @@ class Reuse:
 
 
 def obstacle_to_reuse(entry: Entry) -> str | None:
-    reuse = entry.part(Reuse)
+    try:
+        reuse = entry.part(Reuse)
+    except Damaged as error:
+        return str(error).removesuffix(".")
     # Once an edit drops it from the source, the next apply would destroy it.
     if spared := entry.spared():
         return f"it holds {spared[0]}, which it did not create"

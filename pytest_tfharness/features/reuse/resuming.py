@@ -33,9 +33,9 @@ class Resume(FeatureRequest[tuple[Entry, list[str]]], frozen=True):
         with registry.tearing_down:
             restore(registry.run, entry)
             workspace = registry.supervise(entry, self.env, Reopening())
-            Teardown(workspace, report).settle()
+            Teardown(workspace, report).tidy()
             registry.run.discard_spares(workspace.folder / entry.root)
-            workspace.journal.save()
+            workspace.command_journal.save()
             _prune(workspace.folder, entry)
         return entry, report.notes
 

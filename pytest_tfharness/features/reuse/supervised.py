@@ -93,7 +93,7 @@ class SupervisedReuse(SupervisorHooks):
         workspace, entry = self._workspace, self._workspace.entry
         if not entry.applied_at and not entry.losses:
             return False  # No command has ever changed it.
-        (teardown := Teardown(workspace, report)).settle()
+        (teardown := Teardown(workspace, report)).tidy()
         if not self._dependents():
             if not may_hold_resources(entry):
                 return False

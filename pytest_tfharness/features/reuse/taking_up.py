@@ -120,7 +120,7 @@ class ReusedPlace(Place):
         text = "".join(snapshot(configuration, copy.staged.tree).values())
         chosen = {*copy.env, *session.changed_variables(), *fingerprint.mentioned_in(text)}
         marks = fingerprint.CurrentSettings(env, entry.id, readers_in(entry, configuration), chosen=chosen).fingerprint
-        entry.features[Reuse.NAME] = replace(reuse, environment=marks)
+        entry.set_part(replace(reuse, environment=marks))
         entry.kept_in, entry.keep = self.folder.parent.name, True
         RunFolder(self.folder.parent).save(entry, durable=earlier is not None)
         return entry

@@ -35,8 +35,8 @@ class UnitDependencies:
     # A unit must stay destroyable when one that fed it has gone.
     _last_read: dict[Runner, Mapping[str, Any]] = field(default_factory=dict)
 
-    def outputs(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, Mapping[str, Any]]:
-        """Maps each dependency's path from the unit to its `output -json`. `mocked` is as for a `Ref`."""
+    def outputs(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, Mapping[str, Any]]:
+        """Maps each dependency's path from the unit to its `output -json`. `mocked_refs` is as for a `Ref`."""
         # Their own dependencies are included, since Terragrunt may evaluate one whole and ask for those outputs too.
         found = {each: _applied_outputs(each) for each in dependency_graph(runner for _, runner in self.blocks)}
         self._last_read.update({runner: outputs for runner, outputs in found.items() if outputs is not None})
@@ -45,16 +45,16 @@ class UnitDependencies:
         else:
             for block, runner in self.blocks:
                 if block.reads_outputs:
-                    self._require(block, runner, found[runner], mocked)
+                    self._require(block, runner, found[runner], mocked_refs)
         units = ((unit_of(runner), outputs) for runner, outputs in found.items())
         return {os.path.relpath(unit.source, self.source): outputs or {} for unit, outputs in units if unit}
 
     def _require(
-        self, block: Dependency, runner: Runner, outputs: Mapping[str, Any] | None, mocked: list[Ref] | None
+        self, block: Dependency, runner: Runner, outputs: Mapping[str, Any] | None, mocked_refs: list[Ref] | None
     ) -> None:
         used = [name for name in block.mocks if name not in (outputs or {}) and (block.merges_mocks or not outputs)]
-        if used and mocked is not None:
-            mocked.append(Ref(runner, used[0]))
+        if used and mocked_refs is not None:
+            mocked_refs.append(Ref(runner, used[0]))
         elif outputs is None:
             incomplete = runner.state.applied[runner.copy.named_workspace].incomplete
             problem = "its last apply did not complete" if incomplete else "it is not applied"
@@ -78,14 +78,15 @@ class UnitHooks(RunnerHooks):
     unit: UnitDependencies
     runner: Runner
 
-    def attachments(self, spec: CommandSpec, mocked: list[Ref] | None) -> dict[str, str]:
-        outputs = values.dumps(self.unit.outputs(spec, mocked)).encode()
+    def attachments(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, str]:
+        outputs = values.dumps(self.unit.outputs(spec, mocked_refs)).encode()
         return {NAME: self.runner.variables.store(outputs, ".outputs.json")}
 
-    def extend_scratch(self, entry: Entry) -> None:
-        """Terragrunt still runs in the original, since a unit's working folder is named after the unit's path."""
+    def extend_entry(self, entry: Entry) -> None:
+        """For a scratch copy, Terragrunt still runs in the original: its working folder is named after the unit's."""
         folder = os.path.relpath(self.unit.folder / self.unit.stored.folder, entry.folder)
-        entry.wrapper, entry.features[NAME] = WRAPPER, replace(self.unit.stored, folder=folder)
+        entry.wrapper = WRAPPER
+        entry.set_part(replace(self.unit.stored, folder=folder))
 
 
 def unit_of(runner: Runner) -> UnitDependencies | None:

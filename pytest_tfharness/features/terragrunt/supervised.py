@@ -98,7 +98,7 @@ class SupervisedUnit(SupervisorHooks):
 
     def around_teardown(self, work: TeardownWork, proceed: Callable[[], None], *, whole: bool) -> None:
         """The unit's hooks run only around a whole teardown that has something to destroy."""
-        journal = self._workspace.journal
+        journal = self._workspace.command_journal
 
         def destroy(env: Mapping[str, str] | None) -> bool:
             # Without Terragrunt a sweep has neither inputs nor credentials, and might destroy in another account.

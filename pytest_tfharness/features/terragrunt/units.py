@@ -30,7 +30,7 @@ from pytest_tfharness.features.terragrunt.reading import (
     dependencies_in,
     is_unit,
 )
-from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, Unit
+from pytest_tfharness.features.terragrunt.record import WRAPPER, Unit
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import in_effect
 from pytest_tfharness.model.engine import is_tofu
@@ -137,7 +137,9 @@ class _UnitMaker:
             makers.append(partial(UnitHooks, dependencies))
             settled = replace(spec, source=source, needs=[*needs, *upstream], remote_states=states, hook_makers=makers)
             entry = creation.new_entry(self.session, settled, folder, copy.staged)
-            entry.wrapper, entry.features[NAME] = WRAPPER, stored
+            # A place may save the entry before any hook has seen it.
+            entry.wrapper = WRAPPER
+            entry.set_part(stored)
             runner = creation.enrol(self.session, settled, entry, copy, place)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])

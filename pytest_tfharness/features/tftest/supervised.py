@@ -54,7 +54,7 @@ class SupervisedTests(SupervisorHooks):
             run.interceptors += self._guards(run)
         has_receipts = run.relayed and not run.configuration.destroy_provisioners
         unrecorded = {} if has_receipts else {"test": LossCause(LossReason.NO_RECEIPTS)}
-        loss = workspace.journal.open_loss(run.command, run.configuration, unrecorded)
+        loss = workspace.command_journal.open_loss(run.command, run.configuration, unrecorded)
         output = CommandOutput(workspace.folder, run.command.number)
         try:
             with self._made_verbose(run, output) if _needs_plans(run) else contextlib.nullcontext():
@@ -65,7 +65,7 @@ class SupervisedTests(SupervisorHooks):
                 # Receipts can still show what a run's `skip_cleanup` left.
                 loss.unrecorded.clear()
             with swallowed(OSError):
-                workspace.journal.save()
+                workspace.command_journal.save()
         if run.outcome and run.outcome.cut_off:
             # The runs report their own errors, before the command has ended.
             run.outcome.notes.append(f'a test file of stack "{workspace.entry.name}" failed. {run.outcome.cut_off}')

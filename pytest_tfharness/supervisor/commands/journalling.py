@@ -153,7 +153,7 @@ class CommandJournal:
         self.save(durable=True)
         return loss
 
-    def take_stock(self, ledger: Ledger, state: State, imports: Mapping[str, str]) -> None:
+    def update_ledger(self, ledger: Ledger, state: State, imports: Mapping[str, str]) -> None:
         """Bring the ledger up to date with a state that no command of ours is changing.
 
         `imports` are the configuration's, which a run of the engine by hand would have carried out.
@@ -197,7 +197,7 @@ class CommandJournal:
         if not job.teardown or not candidates:
             entry.ledgers = [*(other for other in entry.ledgers if other is not ledger), ledger]
         if not self._reader.writers.keys() & ledger.intents.keys():
-            self.take_stock(ledger, state, configuration.imports)
+            self.update_ledger(ledger, state, configuration.imports)
         if not job.teardown and (found := ledger.addresses("foreign")):
             raise UsageError(
                 f'the backend of stack "{entry.name}" already holds {count(len(found), "resource")},'
@@ -269,7 +269,7 @@ class CommandJournal:
             record.unrecorded = [address for address in record.unrecorded if address not in state]
             # Commands that overlap are settled together, since each may have written what another created.
             if alone:
-                self.take_stock(ledger, state, {})
+                self.update_ledger(ledger, state, {})
         with swallowed(OSError):
             self.save()
         if deleted and command.spec.creates and not job.teardown:

@@ -28,7 +28,7 @@ from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.relay.crash import explain_crash
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.records import Death
-from pytest_tfharness.supervisor.commands.relaying import Providers, Relaying, Wiring
+from pytest_tfharness.supervisor.commands.relaying import ProviderLinks, Providers, Relaying
 from pytest_tfharness.supervisor.hooks import OutputFilter
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.run_context import RunContext
@@ -44,7 +44,7 @@ class ReadyCommand:
     env: Mapping[str, str]
     output: CommandOutput
     providers: Providers | None
-    wiring: Wiring
+    links: ProviderLinks
     confinement: Confinement | None
     held: LocalProcess | None = None
     output_filter: OutputFilter | None = None
@@ -94,10 +94,10 @@ class Launcher:
         output = CommandOutput(self.folder, number or self.next_number())
         private_folder(output.stdout.parent, durable=True)
         args = spec.argv([*flags, *self.variable_flags(spec, context)])
-        env, wiring = self.environment(context), Wiring()
+        env, links = self.environment(context), ProviderLinks()
         if providers:
             env.pop("TF_REATTACH_PROVIDERS", None)
-            wiring = self.relaying.open(
+            links = self.relaying.open(
                 providers,
                 spec,
                 replace(context, env=dict(env)),
@@ -105,21 +105,21 @@ class Launcher:
                 teardown=job.teardown,
                 guards=guards,
             )
-        if wiring.reattach:
-            env["TF_REATTACH_PROVIDERS"] = json.dumps(wiring.reattach)
-        if wiring.native and is_tofu(self.engine) and not any(name.startswith("TF_LOG") for name in env):
+        if links.reattach:
+            env["TF_REATTACH_PROVIDERS"] = json.dumps(links.reattach)
+        if links.native and is_tofu(self.engine) and not any(name.startswith("TF_LOG") for name in env):
             # OpenTofu shows a provider's panic nowhere but in its log.
             env.update(TF_LOG="error", TF_LOG_PATH=str(output.log))
-        if wiring.service and wiring.cut and not wiring.native:
+        if links.service and links.cut and not links.native:
             # An engine that holds only cut schemas has a small heap, and spends a tenth of its time collecting it.
             env.setdefault("GOGC", "300")
-        env, confinement = self.relaying.isolation.for_engine(spec, env, wiring.sockets)
-        return ReadyCommand(spec, args, context.root, env, output, providers, wiring, confinement, None, output_filter)
+        env, confinement = self.relaying.isolation.for_engine(spec, env, links.sockets)
+        return ReadyCommand(spec, args, context.root, env, output, providers, links, confinement, None, output_filter)
 
     def hold(self, ready: ReadyCommand) -> None:
         """Let its engine load now, if it can do without a CLI configuration."""
         # That says where native providers are, and has the tokens for some backends.
-        needs_configuration = bool(ready.wiring.native) or self.entry.backend == "remote"
+        needs_configuration = bool(ready.links.native) or self.entry.backend == "remote"
         if not needs_configuration and not self.engine.image and can_be_held(self.engine.path):
             ready.held = self._start_locally(ready, ready.args, ready.output.stdout, held=True)
 
@@ -130,7 +130,7 @@ class Launcher:
             held.wait()
         if ready.output_filter:
             ready.output_filter.close()
-        return self.relaying.close(ready.wiring, teardown=job.teardown)
+        return self.relaying.close(ready.links, teardown=job.teardown)
 
     def finish(
         self,
@@ -140,14 +140,14 @@ class Launcher:
         launched: Callable[[], None] = lambda: None,
     ) -> Outcome:
         """The outcome is also added to the job's."""
-        spec, output, providers, wiring = ready.spec, ready.output, ready.providers, ready.wiring
+        spec, output, providers, links = ready.spec, ready.output, ready.providers, ready.links
 
         def start() -> Process:
             held, ready.held = ready.held, None
             process = held or self._start(ready)
             job.current = (spec.name, output)
-            if wiring.service:
-                wiring.service.engine_started(process.pid)
+            if links.service:
+                links.service.engine_started(process.pid)
             if held:
                 held.release()
             launched()
@@ -155,7 +155,7 @@ class Launcher:
 
         # Flags and operands can hold secrets that nobody has marked, so only the flags' names are logged.
         what = f"workspace {self.entry.id}, command {output.number}: {spec.name}"
-        log.debug("%s starts with flags %s; native: %s", what, [f for f, _ in spec.own_flags], wiring.native)
+        log.debug("%s starts with flags %s; native: %s", what, [f for f, _ in spec.own_flags], links.native)
         isolation, started = self.relaying.isolation, time.time()
         refusals = len(isolation.cutoff.traffic.refused)
         try:
@@ -174,7 +174,7 @@ class Launcher:
             killed=killed,
             overdue=job.overdue,
             crash=_crash(output, providers, deaths) if code and providers and not killed else None,
-            native=wiring.native,
+            native=links.native,
             cut_off=isolation.explanation(output, refusals, teardown=job.teardown) if code and not killed else "",
         )
         job.outcomes.append(outcome)

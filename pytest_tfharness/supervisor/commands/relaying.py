@@ -49,7 +49,7 @@ class Providers:
 
 
 @dataclass
-class Wiring:
+class ProviderLinks:
     """One command's providers. `native` says why each that the engine launches itself is not relayed."""
 
     service: Service | None = None
@@ -76,9 +76,9 @@ class Relaying:
     hooks: Sequence[SupervisorHooks]
     faults: ArmedFaults = field(default_factory=ArmedFaults)
     # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
-    words: frozenset[str] = frozenset()
+    type_names: frozenset[str] = frozenset()
     # The providers that are relayed wherever that can be done, even against the test's wish.
-    insisted: Collection[str] = ()
+    always_relayed: Collection[str] = ()
     _routings: dict[str, Routing] = field(default_factory=dict)
     _services: list[Service] = field(default_factory=list)
 
@@ -93,10 +93,11 @@ class Relaying:
     def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
         return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
 
-    def aside(self, insisted: Collection[str]) -> Relaying:
+    def aside(self, always_relayed: Collection[str]) -> Relaying:
         """For a command of our own, whose calls meet no fault and are not shown to the test."""
-        other = replace(self, faults=ArmedFaults(), insisted=insisted, _routings={}, _services=[])
+        other = replace(self, faults=ArmedFaults(), always_relayed=always_relayed, _routings={}, _services=[])
         other.secrets, other.overwrites = self.secrets, self.overwrites
+        # Its reads prove nothing about where the test's own commands reach.
         other.configurations.history = None
         return other
 
@@ -114,44 +115,44 @@ class Relaying:
         *,
         teardown: bool,
         guards: Sequence[Interceptor] = (),
-    ) -> Wiring:
+    ) -> ProviderLinks:
         if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
-            return Wiring()
+            return ProviderLinks()
         tolerates = self.unreached_policy.tolerance(spec, teardown=teardown)
         targets, native = self._choose(providers, spec, context.env)
-        wiring = Wiring(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
-        wiring.expects_more = not teardown and not spec.has_own_state and not self.insisted
+        links = ProviderLinks(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
+        links.expects_more = not teardown and not spec.has_own_state and not self.always_relayed
         if targets:
-            self.words |= providers.configuration.words
+            self.type_names |= providers.configuration.words
             options = ServiceOptions(
                 context.root,
                 dict(context.env),
-                words=self.words if wiring.cut else None,
+                words=self.type_names if links.cut else None,
                 schema_only=spec.name == "show",
-                prepare_next=wiring.expects_more,
+                prepare_next=links.expects_more,
                 grace=self.run.settings.grace,
             )
             relay = self.run.relay()
             interceptors = self._interceptors(spec, context, tolerates, guards, receipts)
-            wiring.service = relay.serve(targets, options, interceptors, self._routes(providers))
-            self._services.append(wiring.service)
-            wiring.native.update(wiring.service.declined)
-            wiring.reattach.update(wiring.service.reattach)
+            links.service = relay.serve(targets, options, interceptors, self._routes(providers))
+            self._services.append(links.service)
+            links.native.update(links.service.declined)
+            links.reattach.update(links.service.reattach)
         try:
-            self._require_relayed(wiring, spec)
-            for address in wiring.native.keys() - wiring.reattach.keys() if spec.creates or not teardown else ():
-                self.overwrites.allow_native(address, providers.configuration, spec, wiring.native[address])
+            self._require_relayed(links, spec)
+            for address in links.native.keys() - links.reattach.keys() if spec.creates or not teardown else ():
+                self.overwrites.allow_native(address, providers.configuration, spec, links.native[address])
         except UsageError:
-            self.close(wiring, teardown=teardown)
+            self.close(links, teardown=teardown)
             raise
         # The providers of the other commands may run natively without the test's caring.
         if (spec.applies or spec.name == "plan") and not teardown:
-            self._note_routings(providers, wiring)
-        return wiring
+            self._note_routings(providers, links)
+        return links
 
-    def close(self, wiring: Wiring, *, teardown: bool) -> list[Death]:
+    def close(self, links: ProviderLinks, *, teardown: bool) -> list[Death]:
         self.overwrites.drop_vanished_files()
-        return wiring.service.close(prepare_next=wiring.expects_more and not teardown) if wiring.service else []
+        return links.service.close(prepare_next=links.expects_more and not teardown) if links.service else []
 
     def drain(self, job: Job) -> None:
         """Wait for the calls that were in flight when an engine died. They have the grace period."""
@@ -201,22 +202,22 @@ class Relaying:
             receipts=ReceiptWriter(receipts, self.entry.id) if spec.creates else None,
         )
 
-    def _require_relayed(self, wiring: Wiring, spec: CommandSpec) -> None:
-        relayed = wiring.service.reattach if wiring.service else {}
-        for address in wiring.native.keys() - relayed.keys():
+    def _require_relayed(self, links: ProviderLinks, spec: CommandSpec) -> None:
+        relayed = links.service.reattach if links.service else {}
+        for address in links.native.keys() - relayed.keys():
             if self.entry.has_mocks(address):
-                raise cannot_mock(address, self.entry.name, wiring.native[address])
+                raise cannot_mock(address, self.entry.name, links.native[address])
             if spec.configures and self.isolation.needs_relay(address):
-                raise self.isolation.cannot_relay(address, wiring.native[address])
+                raise self.isolation.cannot_relay(address, links.native[address])
 
-    def _note_routings(self, providers: Providers, wiring: Wiring) -> None:
-        relayed = wiring.service.reattach if wiring.service else {}
-        for address in {*wiring.native, *wiring.reattach}:
-            why = None if address in relayed else wiring.native[address]
+    def _note_routings(self, providers: Providers, links: ProviderLinks) -> None:
+        relayed = links.service.reattach if links.service else {}
+        for address in {*links.native, *links.reattach}:
+            why = None if address in relayed else links.native[address]
             self._routings[address] = Routing(address in providers.attached, why)
             # Some reasons for running natively are known only now, after the test has armed its fault.
             if why and self.faults.awaits(f"provider:{address}"):
-                self.close(wiring, teardown=False)
+                self.close(links, teardown=False)
                 raise UsageError(f"the fault armed on {address} could never spring, as it runs natively: {why}.")
 
     def _choose(
@@ -233,7 +234,7 @@ class Relaying:
             why = never or ("" if self.isolation.needs_relay(package.address) else not_now)
             if why and not self.engine.image and spec.name not in _WHOLE_SCHEMA:
                 unwatched = self.overwrites.needing_relay(package.address, providers.configuration, spec)
-                why = "" if unwatched or package.address in self.insisted else why
+                why = "" if unwatched or package.address in self.always_relayed else why
             if self.entry.has_mocks(package.address):
                 targets.append(Target(package.address, package.binary, exclusive=True))
             elif why or not (binary := package.binary):

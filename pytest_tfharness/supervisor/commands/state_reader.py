@@ -67,7 +67,7 @@ class StateReader:
             state = parse_state(stored.content or b"", stored.where)
             self._parsed = (stored.version, state)
             self.init.in_state = providers_in(state)
-            self.launcher.relaying.words |= {resource.type for resource in state.values()}
+            self.launcher.relaying.type_names |= {resource.type for resource in state.values()}
         for hook in self.hooks:
             hook.state_read(state)
         return state

@@ -91,7 +91,7 @@ class Recovery:
             possible = [receipt for receipt in wave if receipt.number not in self._failures]
             for provider in dict.fromkeys(receipt.provider for receipt in possible):
                 self._delete([receipt for receipt in possible if receipt.provider == provider], targets[provider])
-            workspace.journal.save()
+            workspace.command_journal.save()
             if any(receipt.number in self._failures for receipt in possible) and not self._loss.forgiven:
                 return
 

@@ -40,7 +40,7 @@ class Teardown:
         self.report = report
         self.causes: list[str] = []
         # Read now, since teardown undoes edits to the copy and blanks its `import` blocks.
-        self._imports = workspace.journal.imports_in(self.commands_for("default", None).context)
+        self._imports = workspace.command_journal.imports_in(self.commands_for("default", None).context)
 
     def run(self) -> str | None:
         """Returns None if nothing is left. Otherwise it returns why, which is "" if the entry says it all."""
@@ -75,9 +75,9 @@ class Teardown:
             for ledger in self.ledgers() if self._workspace.store.private else ():
                 commands = self.commands_for(ledger.workspace, ledger.inputs)
                 with swallowed(HarnessError, OSError):
-                    self._workspace.journal.take_stock(ledger, commands.state(), self._imports)
+                    self._workspace.command_journal.update_ledger(ledger, commands.state(), self._imports)
 
-    def settle(self) -> None:
+    def tidy(self) -> None:
         """For a workspace that stays up: delete only what no state holds, which the next run would trip on."""
         entry, workspace = self._entry, self._workspace
         if not (entry.losses or entry.killed or any(ledger.intents for ledger in entry.ledgers)):
@@ -97,7 +97,7 @@ class Teardown:
     def latest_context(self) -> Context:
         workspace, inputs = self._workspace, self._entry.latest_inputs()
         self.commands_for("default", inputs).return_to_copy()
-        env = workspace.journal.original_env_of(inputs)
+        env = workspace.command_journal.original_env_of(inputs)
         return Context(workspace.folder / self._entry.root, env, attachments=inputs.attachments)
 
     def may_hold_resources(self) -> bool:
@@ -110,7 +110,7 @@ class Teardown:
         return True
 
     def _delete_lost(self, ledgers: list[Ledger]) -> None:
-        ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
+        ready = [ledger for ledger in ledgers if self._update_ledger(ledger)]
         for ledger in ready if self._entry.killed and not self._workspace.store.private else ():
             # This needs the lock, and so breaks one that a killed command of ours still holds.
             self.commands_for(ledger.workspace, ledger.inputs).run("plan", "-input=false", "-json", "-refresh=false")
@@ -125,7 +125,7 @@ class Teardown:
             self._entry.killed.clear()
 
     def _destroy(self, ledgers: list[Ledger]) -> None:
-        ready = [ledger for ledger in ledgers if self._take_stock(ledger)]
+        ready = [ledger for ledger in ledgers if self._update_ledger(ledger)]
         # What a kill lost is newer than what the state holds, and may depend on that.
         recoveries = {id(loss): self._recover(loss, ready) for loss in reversed(self._entry.losses)}
         for ledger in ready:
@@ -157,7 +157,7 @@ class Teardown:
                 entry.ledgers.insert(0, Ledger(named))
         return entry.ledgers[::-1]
 
-    def _take_stock(self, ledger: Ledger) -> bool:
+    def _update_ledger(self, ledger: Ledger) -> bool:
         """Says whether the ledger now agrees with its state."""
         workspace, commands = self._workspace, self.commands_for(ledger.workspace, ledger.inputs)
         unsaved = self._unsaved_states(ledger)
@@ -169,7 +169,7 @@ class Teardown:
             if concerns_us or not workspace.store.private:
                 self._imports.update(commands.enter().imports)
             state = self._whole_state(ledger, commands)
-            workspace.journal.take_stock(ledger, state, self._imports)
+            workspace.command_journal.update_ledger(ledger, state, self._imports)
             for path in unsaved:
                 self._rescue(path, ledger, commands)
             if self._entry.destroy_imported:

@@ -42,7 +42,7 @@ class TeardownCommands:
     @property
     def context(self) -> Context:
         workspace = self.workspace
-        env = without_cli_args(workspace.journal.env_of(self.inputs))
+        env = without_cli_args(workspace.command_journal.env_of(self.inputs))
         root, inputs = workspace.folder / workspace.entry.root, self.inputs
         return Context(root, env, inputs.var_files, remote_states=inputs.remote_states).in_workspace(self._named)
 
@@ -51,12 +51,12 @@ class TeardownCommands:
         workspace, entry, inputs = self.workspace, self.workspace.entry, self.inputs
         workspace.require_usable(inputs)
         workspace.history.presumed = differences(
-            inputs.fingerprint, workspace.journal.original_env_of(inputs), entry.id
+            inputs.fingerprint, workspace.command_journal.original_env_of(inputs), entry.id
         )
         if not entry.borrowed:
             self.return_to_copy()
             restore_inputs(entry, workspace.folder, inputs)
-            workspace.journal.save()
+            workspace.command_journal.save()
         context = self.context
         configuration = read_for_engine(workspace.engine, context.root, context.env)
         learn_secrets(secrets.ALL, configuration, [workspace.folder / name for name in context.var_files], context.env)
