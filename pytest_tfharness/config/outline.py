@@ -9,29 +9,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_tfharness.config import files
-from pytest_tfharness.config.syntax import Attribute, Block, Lines
+from pytest_tfharness.config.syntax import LABEL_COUNTS, Attribute, Block, Lines
 from pytest_tfharness.model.values import digest
 
 RULES = ("validation", "precondition", "postcondition", "assert")
-# For each type of block: how its address starts, and its number of labels.
-_ADDRESSED = {
-    "resource": ((), 2),
-    "data": (("data",), 2),
-    "ephemeral": (("ephemeral",), 2),
-    "action": (("action",), 2),
-    "module": (("module",), 1),
-    "output": (("output",), 1),
-    "variable": (("var",), 1),
-    "check": (("check",), 1),
-    "provider": (("provider",), 1),
-}
+# The address of any other block starts with its type.
+_ADDRESS_STARTS = {"resource": (), "variable": ("var",)}
 _HAVE_INSTANCES = ("resource", "data", "module", "output")
 _FOR_THE_ENGINE = ("lifecycle", "provisioner", "connection")
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """`kind` is its type of block. `never_shown` says why no plan can show it, if none can."""
+    """Something that coverage counts: a block that has instances, a condition, or a dynamic block.
+
+    `kind` is its type of block. `never_shown` says why no plan can show it, if none can.
+    """
 
     kind: str
     name: str
@@ -71,7 +64,7 @@ class Item:
 
     @functools.cached_property
     def block(self) -> Block:
-        """As the engine sees it. A nested block in an override replaces all of its type, dynamic or not."""
+        """The block with its overrides merged in. An override's nested block replaces all of its type, even dynamic."""
         first = self.pieces[0][1].block
         attributes, nested = dict(first.attributes), list(first.blocks)
         for _, override in self.pieces[1:]:
@@ -82,7 +75,7 @@ class Item:
 
     @functools.cached_property
     def parts(self) -> list[Part]:
-        """An override adds none but its dynamic blocks."""
+        """The parts that are in force. The only ones that an override adds are its dynamic blocks."""
         in_force = set(map(id, self.block.walk()))
         return [
             part
@@ -117,15 +110,10 @@ def text_of(block: Block, without: Sequence[str] = ()) -> list[object]:
 
 
 def read_pieces(file: Path) -> Sequence[Piece]:
-    """Raises UsageError for a file that cannot be read."""
+    """The file's blocks that have an address. Raises UsageError if it cannot be read."""
     data = files.read_bytes(file, file)
     files.parse(data, file)
     return _pieces(data, file.name)
-
-
-def read_items(folder: Path, *, tofu: bool) -> dict[str, Item]:
-    """A module, as that engine reads it, by address."""
-    return merged({file: read_pieces(file) for file in files_read(folder, tofu=tofu)})
 
 
 def files_read(folder: Path, *, tofu: bool) -> list[Path]:
@@ -134,7 +122,7 @@ def files_read(folder: Path, *, tofu: bool) -> list[Path]:
 
 
 def merged(pieces: Mapping[Path, Sequence[Piece]]) -> dict[str, Item]:
-    """`pieces` has a module's files in the order of reading."""
+    """A module's blocks by address, each with its overrides. `pieces` has its files in the order of reading."""
     items: dict[str, Item] = {}
     for file, found in pieces.items():
         overrides = files.is_override(file.name)
@@ -152,8 +140,8 @@ def _pieces(data: bytes, name: str) -> Sequence[Piece]:
     scoped = [inner for block in top if block.type == "check" for inner in block.children("data")]
     pieces = []
     for block in (*top, *scoped):
-        start, labels = _ADDRESSED.get(block.type, ((), -1))
-        if len(block.labels) == labels:
+        if len(block.labels) == LABEL_COUNTS.get(block.type):
+            start = _ADDRESS_STARTS.get(block.type, (block.type,))
             alias = [block.reference("alias")] if block.type == "provider" and block.reference("alias") else []
             address = ".".join([*start, *block.labels, *alias])
             parts = list(_Outline(address, lines, is_json=name.endswith(".json")).parts(block))

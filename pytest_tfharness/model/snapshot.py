@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
@@ -69,18 +70,12 @@ class Scrubber:
 
 
 def snapshot_of(changes: Sequence[Change], ignore: Ignore, scrubber: Scrubber) -> dict[str, Any]:
-    """What an earlier apply made, such as an id, differs from run to run. So only what would change is in it."""
+    """A snapshot holds only what would change, since what an earlier apply made, such as an id, varies by run."""
     entries = [(change, _Entry(change, ignore, scrubber).data()) for change in changes]
     return {
         "outputs": _sorted((c.address.removeprefix("output."), entry) for c, entry in entries if not c.type),
         "resources": _sorted((scrubber.address(c.address), entry) for c, entry in entries if c.type),
     }
-
-
-def _mark_of(marks: Any, step: Any) -> Any:
-    if isinstance(marks, list):
-        return marks[step] if isinstance(step, int) and step < len(marks) else None
-    return marks.get(step) if isinstance(marks, dict) else None
 
 
 @dataclass(frozen=True)
@@ -93,7 +88,7 @@ class _Entry:
         change = self.change
         data: dict[str, Any] = {"action": change.action}
         if change.action not in ("delete", "forget", "no-op") and not self.ignore.covers(change, ()):
-            data["after"] = self._value(self._after(), sensitive_marks(change)[1], ())
+            data["after"] = self._value(self._after(), ())
         if change.importing:
             data["importing"] = True
         if change.previous_address:
@@ -110,32 +105,34 @@ class _Entry:
         return {name: value for name, value in change.after.items() if name in changed}
 
     def _path(self, at: Steps) -> str:
-        """It stops at a sensitive value, whose keys are secret too."""
+        """The path as text. It stops at a sensitive value, whose keys are secret too."""
         marked = [path for marks in sensitive_marks(self.change) for path in marked_paths(marks) if path]
         at = min((path for path in marked if at[: len(path)] == path), key=len, default=at)
         inner = (self.scrubber.text(step) if isinstance(step, str) else step for step in at[1:])
         return attribute_path((*at[:1], *inner))
 
-    def _value(self, value: Any, marks: Any, at: Steps) -> Any:
+    @cached_property
+    def _sensitive_after(self) -> set[Steps]:
+        return set(marked_paths(sensitive_marks(self.change)[1]))
+
+    def _value(self, value: Any, at: Steps) -> Any:
         if value is UNKNOWN:
             return str(UNKNOWN)
         if value is None:
             return None
-        if marks is True:
+        if at in self._sensitive_after:
             return MASK
         if isinstance(value, dict):
             # A resource's own attribute names come from the schema. Any other key may have been computed.
             rename = str if self.change.type and not at else self.scrubber.text
             return _sorted(
-                (rename(key), self._value(item, _mark_of(marks, key), (*at, key)))
+                (rename(key), self._value(item, (*at, key)))
                 for key, item in value.items()
                 if not self.ignore.covers(self.change, (*at, key))
             )
         if isinstance(value, list):
             return [
-                "(ignored)"
-                if self.ignore.covers(self.change, (*at, index))
-                else self._value(item, _mark_of(marks, index), (*at, index))
+                "(ignored)" if self.ignore.covers(self.change, (*at, index)) else self._value(item, (*at, index))
                 for index, item in enumerate(value)
             ]
         if isinstance(value, str):
@@ -144,7 +141,10 @@ class _Entry:
 
 
 def _sorted(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """Keys that scrubbing has made equal are numbered, in an order that does not depend on what they were."""
+    """A dict sorted by key. Keys that scrubbing has made equal are numbered, in the order of their values.
+
+    That order does not depend on what the keys were.
+    """
     groups: dict[str, list[Any]] = {}
     for key, value in pairs:
         groups.setdefault(key, []).append(value)

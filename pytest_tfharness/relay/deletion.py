@@ -12,12 +12,12 @@ from pytest_tfharness.journal.findings import Described
 from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.interceptors.protection_lifter import unprotected_if_created
+from pytest_tfharness.relay.interceptors.settings_guard import settings_of
 from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import AttachedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import Configurations, Target
-from pytest_tfharness.relay.rereading import read_again, settings_of
 from pytest_tfharness.relay.tasks import TaskSet
 from pytest_tfharness.relay.wire.http2 import StreamBroken
 
@@ -29,6 +29,8 @@ _STOP_SECONDS = 1.0
 
 
 class Deletion:
+    """The work of one call to `Relay.delete`, which describes the arguments and the result."""
+
     def __init__(
         self, pool: ProcessPool, target: Target, configurations: Configurations, cwd: Path, env: Mapping[str, str]
     ) -> None:
@@ -130,7 +132,7 @@ class Deletion:
             doubted[receipt.number] = known
             if not history.findings.has(settings.key, known) or history.findings.obstacle(settings.key, known):
                 async with self._calls:
-                    found = await read_again(instance, receipt.type, _as_reported(receipt))
+                    found = await instance.read_again(receipt.type, _as_reported(receipt))
                 described = Described.from_wire(receipt.provider, receipt.type, found.value) if found else None
                 history.take_in(known, described, settings)
 
@@ -147,7 +149,7 @@ class Deletion:
                 return
             # A half-made object may be beyond reading and still be deletable, so a failed read changes nothing.
             known = _as_reported(receipt)
-            found = await read_again(instance, receipt.type, known) or known
+            found = await instance.read_again(receipt.type, known) or known
             if not found.value:
                 self._outcomes[receipt.number] = None
             elif not self._why_given_up:
@@ -156,7 +158,7 @@ class Deletion:
                 self._outcomes[receipt.number] = f"{error}\n{problem}" if error and problem else error
 
     async def _attempt(self, instance: ProviderInstance, method: str, request: bytes) -> str | None:
-        """What went wrong, if anything."""
+        """Make a call, and return what went wrong, if anything."""
         try:
             error = messages.error_in(method, await instance.ask(method, request))
         except StreamBroken:

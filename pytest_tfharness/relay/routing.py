@@ -12,12 +12,11 @@ from typing import Any
 
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
-from pytest_tfharness.relay.objects import has_unknowns
 from pytest_tfharness.relay.processes.instances import AttachedInstance, LaunchedInstance, ProviderInstance
 from pytest_tfharness.relay.processes.launch import Launch
 from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.records import ServiceOptions, Target
-from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.wire.rpc import UNIMPLEMENTED, RpcReply
 
 _VALIDATIONS_KEPT = 256
 _LARGEST_VALIDATION = 64 * 1024
@@ -27,7 +26,7 @@ RouteMaker = Callable[[Target, ProcessPool, ServiceOptions], Route]
 
 
 class AttachedRoute(Route):
-    """The way to a provider that the user started."""
+    """Sends every call to a provider that the user started."""
 
     def __init__(self, address: str, entry: Mapping[str, Any]) -> None:
         super().__init__()
@@ -37,11 +36,11 @@ class AttachedRoute(Route):
 
     async def open(self) -> int:
         await self._instance.attach(self._entry)
-        return _protocol_of(self._instance)
+        return await self._instance.wait_for_protocol()
 
 
 class LaunchingRoute(Route):
-    """A process for each configuration."""
+    """Launches a process for each configuration of the provider, and caches its schemas and validations."""
 
     def __init__(self, target: Target, pool: ProcessPool, options: ServiceOptions) -> None:
         super().__init__()
@@ -55,7 +54,7 @@ class LaunchingRoute(Route):
         self._schema_only = options.schema_only
         self._unconfigured: LaunchedInstance | None = None
         self._owners: dict[ProviderInstance, EngineLink] = {}
-        self._cuts: dict[str, RpcReply] = {}
+        self._schema_replies: dict[str, RpcReply] = {}
 
     async def open(self) -> int:
         traits = self._pool.schemas.traits(self.launch)
@@ -63,14 +62,11 @@ class LaunchingRoute(Route):
             return traits.protocol
         self.borrows = self._pool.has_spare(self.launch)
         instance = self.unconfigured()
-        if traits:
-            return traits.protocol
-        await instance.up.wait()
-        return _protocol_of(instance)
+        return traits.protocol if traits else await instance.wait_for_protocol()
 
     def unconfigured(self) -> LaunchedInstance:
         if self._unconfigured is None or (self._unconfigured.dead and self._unconfigured.used):
-            self._unconfigured = self._another()
+            self._unconfigured = self._add_instance()
         return self._unconfigured
 
     def instance_for(self, call: ProviderCall) -> ProviderInstance:
@@ -120,7 +116,7 @@ class LaunchingRoute(Route):
     async def describe(self, instance: ProviderInstance, name: str) -> RpcReply:
         return self._pool.schemas.cut(self.launch, methods.SCHEMA, [name]) or await super().describe(instance, name)
 
-    def _another(self) -> LaunchedInstance:
+    def _add_instance(self) -> LaunchedInstance:
         instance = self._pool.take(self.launch)
         self.instances.append(instance)
         return instance
@@ -128,7 +124,7 @@ class LaunchingRoute(Route):
     def _claim(self) -> LaunchedInstance:
         instance = self.unconfigured()
         if instance.in_flight:
-            return self._another()
+            return self._add_instance()
         self._unconfigured = None
         return instance
 
@@ -149,7 +145,7 @@ class LaunchingRoute(Route):
         wanted = messages.configuration(call.request)
         # One that has applied is either still at work, or has caches that could hide drift from the next plan.
         planners = [each for each in self._idle_since_before(call.link) if not self._owners[each].applying]
-        alike = [each for each in planners if self._block_of(each) == wanted]
+        alike = [each for each in planners if self._owners[each].provider_block == wanted]
         if not alike:
             return None
         instance = min(alike, key=lambda each: each.last_active)
@@ -159,12 +155,8 @@ class LaunchingRoute(Route):
     def _retire_planners(self, applying: EngineLink) -> None:
         """Only a plan configures a provider with unknown values, and no apply can inherit such a process."""
         for instance in self._idle_since_before(applying):
-            if has_unknowns(messages.TYPES.parse("Value", self._block_of(instance)).msgpack):
+            if self._owners[instance].has_unknown_settings:
                 self._retire(instance)
-
-    def _block_of(self, instance: ProviderInstance) -> bytes:
-        configure = self._owners[instance].configure
-        return messages.configuration(configure.request) if configure else b""
 
     def _retire(self, instance: ProviderInstance) -> None:
         self._owners.pop(instance).instance = None
@@ -183,17 +175,11 @@ class LaunchingRoute(Route):
 
     async def _schema(self, call: ProviderCall) -> RpcReply:
         schemas, method = self._pool.schemas, call.method
-        if reply := self._cuts.get(method) or schemas.cut(self.launch, method, self._words):
+        if reply := self._schema_replies.get(method) or schemas.cut(self.launch, method, self._words):
             call.cached = True
-            self._cuts[method] = reply
+            self._schema_replies[method] = reply
         else:
             reply = await super().answer(call)
             schemas.save(self.launch, method, reply)
             reply = schemas.cut(self.launch, method, self._words) or reply
         return reply
-
-
-def _protocol_of(instance: ProviderInstance) -> int:
-    if instance.problem:
-        raise OSError(instance.problem)
-    return instance.protocol

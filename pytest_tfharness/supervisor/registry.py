@@ -24,8 +24,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.relay.armed_faults import ArmedFaults
-from pytest_tfharness.supervisor import background
-from pytest_tfharness.supervisor.order import batches
+from pytest_tfharness.supervisor import background, order
 from pytest_tfharness.supervisor.run_context import RunContext
 from pytest_tfharness.supervisor.supervised_workspace import FromTest, HookMaker, Origin, SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.teardown import Teardown
@@ -80,7 +79,7 @@ class Registry:
             self._not_added[entry.id] = TeardownReport(entry.id, entry.name, "failed", secrets.mask(message))
             self.left.append(entry)
             return
-        workspace.journal.save()
+        workspace.command_journal.save()
         # Made now, it needs no sync of its own: the first durable save of the entry beside it does that.
         private_folder(workspace.folder / "commands")
 
@@ -103,10 +102,8 @@ class Registry:
 
     def with_dependents(self, ids: Iterable[str]) -> dict[str, SupervisedWorkspace]:
         known = dict(self._workspaces)
-        found = {key: known[key] for key in ids if key in known}
-        while more := {key: w for key, w in known.items() if key not in found and found.keys() & w.entry.needs}:
-            found.update(more)
-        return found
+        found = order.with_dependents(known.keys() & ids, {key: it.entry.needs for key, it in known.items()})
+        return {key: workspace for key, workspace in known.items() if key in found}
 
     def tear_down(
         self, ids: Iterable[str], *, keep: bool = False, peers: Iterable[RunFolder] = ()
@@ -183,7 +180,7 @@ class Registry:
             return True
 
         with self.tearing_down:
-            for batch in batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
+            for batch in order.batches([w.entry for key, w in doomed.items() if key in self._workspaces]):
                 Schedule(batch, tear_down_one, DEFAULT_JOBS).run()
 
     def _tear_down(
@@ -230,7 +227,7 @@ class Registry:
             with self._reporting(entry, report):
                 entry.problem = report.message if report.fate == "failed" else None
                 with swallowed(OSError):
-                    workspace.journal.save()
+                    workspace.command_journal.save()
                 report.state = workspace.reader.latest
                 if entry.kept_in:
                     RunFolder(workspace.folder.parent).give_back(entry.id, run.journal)

@@ -13,8 +13,7 @@ from typing import Any
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.config.files import is_state, names_in, small_text
 from pytest_tfharness.config.overrides import set_backend
-from pytest_tfharness.config.programs import remote_state_blocks
-from pytest_tfharness.config.remote_state_blocks import keys_for
+from pytest_tfharness.config.remote_state_blocks import keys_for, remote_state_blocks
 from pytest_tfharness.engine.confinement import why_impossible
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine
@@ -31,7 +30,7 @@ from pytest_tfharness.features.terragrunt.reading import (
     dependencies_in,
     is_unit,
 )
-from pytest_tfharness.features.terragrunt.unit import NAME, WRAPPER, Unit
+from pytest_tfharness.features.terragrunt.record import WRAPPER, Unit
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import in_effect
 from pytest_tfharness.model.engine import is_tofu
@@ -64,7 +63,7 @@ def create_unit(factory: Factory, unit: PathLike, arguments: Arguments) -> Runne
 
 
 def _find_unit(given: PathLike, folders: Sequence[Path]) -> Path:
-    """One that a stack file generates need not exist yet."""
+    """The unit's folder. One that a stack file generates need not exist yet."""
     for folder in folders:
         path = Path(os.path.realpath(folder / as_path(given, "terragrunt()")))
         if is_unit(path) or (_stack_of(path) and not (path / STACK_FILE).is_file()):
@@ -138,7 +137,9 @@ class _UnitMaker:
             makers.append(partial(UnitHooks, dependencies))
             settled = replace(spec, source=source, needs=[*needs, *upstream], remote_states=states, hook_makers=makers)
             entry = creation.new_entry(self.session, settled, folder, copy.staged)
-            entry.wrapper, entry.features[NAME] = WRAPPER, stored
+            # A place may save the entry before any hook has seen it.
+            entry.wrapper = WRAPPER
+            entry.set_part(stored)
             runner = creation.enrol(self.session, settled, entry, copy, place)
         hidden = [name for name, found in copy.configuration().variables.items() if found.sensitive]
         runner.state.secrets.learn([(rendered.get("inputs") or {}).get(name) for name in hidden])
@@ -248,7 +249,7 @@ def _working_copy(spec: WorkspaceSpec, staged: Staged, reader: UnitReader, rende
     root = staged.tree / reader.fetch(rendered).relative_to(tree)
     for name in filter(is_state, os.listdir(root)):
         remove_tree(root / name) if (root / name).is_dir() else (root / name).unlink()
-    # Already now, for a hook that runs the engine by its name.
+    # This is done so early for the sake of a hook that runs the engine by its name.
     set_backend(root, "local", {})
     terraform = rendered.get("terraform") or {}
     # The test's process must know which named workspace holds the state.

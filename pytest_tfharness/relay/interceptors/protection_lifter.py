@@ -1,27 +1,29 @@
-"""Deletes an object of ours whose own settings would keep it: deletion protection, `skip_destroy` and their kin."""
+"""Deletes an object of ours whose own settings would keep it: deletion protection, `skip_destroy` and the like."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.provider_values import attributes
 from pytest_tfharness.journal.receipts import Receipt
-from pytest_tfharness.relay import messages, methods, typed_values
+from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.exchange import ProviderCall
 from pytest_tfharness.relay.interceptors import Proceed
 from pytest_tfharness.relay.objects import WireObject
 from pytest_tfharness.relay.processes.instances import ProviderInstance
 from pytest_tfharness.relay.wire.http2 import StreamBroken
-from pytest_tfharness.relay.wire.rpc_reply import RpcReply
+from pytest_tfharness.relay.wire.rpc import RpcReply
 from pytest_tfharness.resource_types import facts_of
 from pytest_tfharness.resource_types.attributes import Attributes, in_force, without
-from pytest_tfharness.resource_types.table import Protection
+from pytest_tfharness.resource_types.facts import Protection
 
 
 def protections_of(provider: str, kind: str, value: bytes) -> list[Protection]:
-    """Those that are in force. The object is decoded only if its type can have any."""
+    """The protections that are in force. The object is decoded only if its type can have any."""
     possible = facts_of(provider).protections.get(kind, ())
     return in_force(possible, attributes(value)) if possible and value and not value.startswith(b"{") else []
 
@@ -49,7 +51,10 @@ async def unprotected(instance: ProviderInstance, kind: str, found: WireObject) 
 async def unprotected_if_created(
     instance: ProviderInstance, receipt: Receipt, found: WireObject
 ) -> tuple[WireObject, str | None]:
-    """The receipt of an update may be for an import. If the provider has died, the delete will say so."""
+    """As `unprotected`, but not for the receipt of an update, whose object may have been imported.
+
+    If the provider has died, the delete will say so.
+    """
     if not receipt.earlier:
         with swallowed(StreamBroken, ValueError):
             return await unprotected(instance, receipt.type, found)
@@ -101,6 +106,4 @@ class AbandonmentMarker:
 
 
 def _lifted(protections: Sequence[Protection], value: bytes) -> bytes:
-    return typed_values.encode(without(protections, typed_values.decode(messages.TYPES.new("Value", msgpack=value))))[
-        "msgpack"
-    ]
+    return msgspec.msgpack.encode(without(protections, msgspec.msgpack.decode(value)))

@@ -21,7 +21,7 @@ from pytest_tfharness.engine.home import private_folder, remove_tree, write_atom
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.processes.launch import Launch
-from pytest_tfharness.relay.wire.rpc_reply import UNIMPLEMENTED, RpcReply
+from pytest_tfharness.relay.wire.rpc import UNIMPLEMENTED, RpcReply
 
 # The reply fields that map a type name to its schema.
 _MAPS = {
@@ -46,11 +46,11 @@ class ProviderTraits:
 
 
 class SchemaCache:
-    """Anything missing, damaged or unwritable is a miss."""
+    """A file that is missing, damaged or unwritable counts as a cache miss, and is never an error."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / _FORMAT
-        # The cache that it is a part of.
+        # The folder of the whole cache, of which the schemas are one part.
         self.cache = folder.parent
         self._indexes: dict[bytes, _SchemaIndex] = {}
 

@@ -16,7 +16,7 @@ from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.engine import load_engine
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.resource_types import facts_of
-from pytest_tfharness.resource_types.table import Overwrite
+from pytest_tfharness.resource_types.facts import Overwrite
 from pytest_tfharness.supervisor.run_context import RunContext
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Overwrites:
         """The types that this command could overwrite or abandon, with no plan or state in which we would see it."""
         rows = self.rows_in_use(provider, configuration)
         found = {kind for kind in rows if kind.startswith("data.") and spec.configures}
-        if spec.has_own_state and configuration.companions.may_apply_with(configuration.providers.get(provider, ())):
+        if spec.has_own_state and configuration.test_files.may_apply_with(configuration.providers.get(provider, ())):
             protections = facts_of(provider).protections
             found |= rows.keys() | {
                 kind

@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.journal.findings import Found
 from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.journal.settings_history import SettingsHistory
 from pytest_tfharness.model.engine import Engine
@@ -23,7 +25,6 @@ from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.relay.records import Call, Configurations, Death, ServiceOptions, Target, Unreached
 from pytest_tfharness.supervisor.commands.create_checks import Overwrites
 from pytest_tfharness.supervisor.commands.isolation import Isolation
-from pytest_tfharness.supervisor.commands.unreached import UnreachedPolicy
 from pytest_tfharness.supervisor.hooks import SupervisorHooks
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.run_context import RunContext
@@ -48,7 +49,7 @@ class Providers:
 
 
 @dataclass
-class Wiring:
+class ProviderLinks:
     """One command's providers. `native` says why each that the engine launches itself is not relayed."""
 
     service: Service | None = None
@@ -75,9 +76,9 @@ class Relaying:
     hooks: Sequence[SupervisorHooks]
     faults: ArmedFaults = field(default_factory=ArmedFaults)
     # Every type name that a command could meet. It only grows, since a saved plan outlives an edit.
-    words: frozenset[str] = frozenset()
+    type_names: frozenset[str] = frozenset()
     # The providers that are relayed wherever that can be done, even against the test's wish.
-    insisted: Collection[str] = ()
+    always_relayed: Collection[str] = ()
     _routings: dict[str, Routing] = field(default_factory=dict)
     _services: list[Service] = field(default_factory=list)
 
@@ -92,10 +93,11 @@ class Relaying:
     def relays_all(self, providers: Providers, spec: CommandSpec, env: Mapping[str, str]) -> bool:
         return self._choose(providers, spec, env)[1].keys() <= providers.attached.keys()
 
-    def aside(self, insisted: Collection[str]) -> Relaying:
+    def aside(self, always_relayed: Collection[str]) -> Relaying:
         """For a command of our own, whose calls meet no fault and are not shown to the test."""
-        other = replace(self, faults=ArmedFaults(), insisted=insisted, _routings={}, _services=[])
+        other = replace(self, faults=ArmedFaults(), always_relayed=always_relayed, _routings={}, _services=[])
         other.secrets, other.overwrites = self.secrets, self.overwrites
+        # Its reads prove nothing about where the test's own commands reach.
         other.configurations.history = None
         return other
 
@@ -113,44 +115,44 @@ class Relaying:
         *,
         teardown: bool,
         guards: Sequence[Interceptor] = (),
-    ) -> Wiring:
+    ) -> ProviderLinks:
         if spec.known and spec.name not in _RELAYED | _WHOLE_SCHEMA:
-            return Wiring()
+            return ProviderLinks()
         tolerates = self.unreached_policy.tolerance(spec, teardown=teardown)
         targets, native = self._choose(providers, spec, context.env)
-        wiring = Wiring(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
-        wiring.expects_more = not teardown and not spec.has_own_state and not self.insisted
+        links = ProviderLinks(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
+        links.expects_more = not teardown and not spec.has_own_state and not self.always_relayed
         if targets:
-            self.words |= providers.configuration.words
+            self.type_names |= providers.configuration.words
             options = ServiceOptions(
                 context.root,
                 dict(context.env),
-                words=self.words if wiring.cut else None,
+                words=self.type_names if links.cut else None,
                 schema_only=spec.name == "show",
-                prepare_next=wiring.expects_more,
+                prepare_next=links.expects_more,
                 grace=self.run.settings.grace,
             )
             relay = self.run.relay()
             interceptors = self._interceptors(spec, context, tolerates, guards, receipts)
-            wiring.service = relay.serve(targets, options, interceptors, self._routes(providers))
-            self._services.append(wiring.service)
-            wiring.native.update(wiring.service.declined)
-            wiring.reattach.update(wiring.service.reattach)
+            links.service = relay.serve(targets, options, interceptors, self._routes(providers))
+            self._services.append(links.service)
+            links.native.update(links.service.declined)
+            links.reattach.update(links.service.reattach)
         try:
-            self._require_relayed(wiring, spec)
-            for address in wiring.native.keys() - wiring.reattach.keys() if spec.creates or not teardown else ():
-                self.overwrites.allow_native(address, providers.configuration, spec, wiring.native[address])
+            self._require_relayed(links, spec)
+            for address in links.native.keys() - links.reattach.keys() if spec.creates or not teardown else ():
+                self.overwrites.allow_native(address, providers.configuration, spec, links.native[address])
         except UsageError:
-            self.close(wiring, teardown=teardown)
+            self.close(links, teardown=teardown)
             raise
         # The providers of the other commands may run natively without the test's caring.
         if (spec.applies or spec.name == "plan") and not teardown:
-            self._note_routings(providers, wiring)
-        return wiring
+            self._note_routings(providers, links)
+        return links
 
-    def close(self, wiring: Wiring, *, teardown: bool) -> list[Death]:
+    def close(self, links: ProviderLinks, *, teardown: bool) -> list[Death]:
         self.overwrites.drop_vanished_files()
-        return wiring.service.close(prepare_next=wiring.expects_more and not teardown) if wiring.service else []
+        return links.service.close(prepare_next=links.expects_more and not teardown) if links.service else []
 
     def drain(self, job: Job) -> None:
         """Wait for the calls that were in flight when an engine died. They have the grace period."""
@@ -200,22 +202,22 @@ class Relaying:
             receipts=ReceiptWriter(receipts, self.entry.id) if spec.creates else None,
         )
 
-    def _require_relayed(self, wiring: Wiring, spec: CommandSpec) -> None:
-        relayed = wiring.service.reattach if wiring.service else {}
-        for address in wiring.native.keys() - relayed.keys():
+    def _require_relayed(self, links: ProviderLinks, spec: CommandSpec) -> None:
+        relayed = links.service.reattach if links.service else {}
+        for address in links.native.keys() - relayed.keys():
             if self.entry.has_mocks(address):
-                raise cannot_mock(address, self.entry.name, wiring.native[address])
+                raise cannot_mock(address, self.entry.name, links.native[address])
             if spec.configures and self.isolation.needs_relay(address):
-                raise self.isolation.cannot_relay(address, wiring.native[address])
+                raise self.isolation.cannot_relay(address, links.native[address])
 
-    def _note_routings(self, providers: Providers, wiring: Wiring) -> None:
-        relayed = wiring.service.reattach if wiring.service else {}
-        for address in {*wiring.native, *wiring.reattach}:
-            why = None if address in relayed else wiring.native[address]
+    def _note_routings(self, providers: Providers, links: ProviderLinks) -> None:
+        relayed = links.service.reattach if links.service else {}
+        for address in {*links.native, *links.reattach}:
+            why = None if address in relayed else links.native[address]
             self._routings[address] = Routing(address in providers.attached, why)
             # Some reasons for running natively are known only now, after the test has armed its fault.
             if why and self.faults.awaits(f"provider:{address}"):
-                self.close(wiring, teardown=False)
+                self.close(links, teardown=False)
                 raise UsageError(f"the fault armed on {address} could never spring, as it runs natively: {why}.")
 
     def _choose(
@@ -232,7 +234,7 @@ class Relaying:
             why = never or ("" if self.isolation.needs_relay(package.address) else not_now)
             if why and not self.engine.image and spec.name not in _WHOLE_SCHEMA:
                 unwatched = self.overwrites.needing_relay(package.address, providers.configuration, spec)
-                why = "" if unwatched or package.address in self.insisted else why
+                why = "" if unwatched or package.address in self.always_relayed else why
             if self.entry.has_mocks(package.address):
                 targets.append(Target(package.address, package.binary, exclusive=True))
             elif why or not (binary := package.binary):
@@ -261,3 +263,44 @@ def _why_not_now(configuration: Configuration, spec: CommandSpec, env: Mapping[s
     if configuration.runs_engine:
         return "the stack runs an engine itself, which would inherit the relay"
     return ""
+
+
+@dataclass
+class UnreachedPolicy:
+    """What each kind of command does about an object that its provider's changed settings are not shown to reach."""
+
+    stack: str
+    # The plan that we are making only to learn what the providers find. It is never applied.
+    survey: CommandSpec | None = None
+    # By the words of the command that made the plan.
+    _planned: dict[tuple[str, ...], Unreached] = field(default_factory=dict)
+
+    def tolerance(self, spec: CommandSpec, *, teardown: bool) -> Callable[[Unreached], bool]:
+        """The apply of a saved plan reads nothing again, so it is refused here for what the plan read."""
+        if spec is self.survey:
+            return lambda unreached: teardown or not unreached.is_inherited
+        if spec.name == "plan":
+            self._planned.pop(spec.words, None)
+        if spec.applies and spec.planned_by and (unreached := self._planned.get(spec.planned_by.words)):
+            raise UsageError(
+                f'the saved plan of stack "{self.stack}" was not applied, since it would lose track of'
+                f" {unreached.what}:\n  {unreached.finding}."
+                "\n  Destroy the stack before you change those settings, or use a second workspace."
+            )
+        return partial(self._tolerates, spec, teardown)
+
+    def _tolerates(self, spec: CommandSpec, teardown: bool, unreached: Unreached) -> bool:
+        found, planner = unreached.finding.found, spec.planned_by or spec
+        if teardown:
+            # The relay looks for an object itself before it lets it be changed.
+            return found == Found.UNREAD
+        if unreached.is_inherited:
+            return False
+        # Settings can change between a refresh and the apply, if they are ephemeral or the stack itself makes them.
+        if found == Found.UNREAD and (planner.value("refresh") is None or planner.is_on("refresh")):
+            return True
+        if spec.name == "plan":
+            self._planned[spec.words] = unreached
+            return True
+        # What a command forgets from a state of its own is deleted from its receipts.
+        return spec.has_own_state and found == Found.NOTHING
