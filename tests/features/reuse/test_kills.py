@@ -48,9 +48,9 @@ def test_a_kill_while_the_copy_is_being_replaced_loses_nothing(one_project):
         {
             "conftest.py": """
             import os, signal
-            from pytest_tfharness.workspace import reuse
+            from pytest_tfharness.features.reuse import taking_up
 
-            reuse.carry_over_from_disk = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+            taking_up.carry_over_from_disk = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
             """
         }
     )
