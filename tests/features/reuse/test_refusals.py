@@ -9,7 +9,9 @@ import pytest
 
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.stored import NewerFormat
+from pytest_tfharness.features.reuse.record import obstacle_to_reuse
 from pytest_tfharness.features.reuse.store import ReuseStore
+from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.runs import RunFolder
 from tests.journal.test_stored_files import STORED_FILES, files_of, with_a_workspace, write_newer
 from tests.project import passed
@@ -96,3 +98,8 @@ def test_one_with_a_file_of_a_newer_release_is_refused_and_left_as_it_is(tmp_pat
     with pytest.raises(NewerFormat, match=re.escape(str(path))):
         store.claim("ws", RunFolder(Path(os.devnull)))
     assert files_of(store.journal) == before
+
+
+def test_a_damaged_part_of_an_entry_rules_reuse_out():
+    entry = Entry("ws", "stack", "", "", "", {}, "", features={"reuse": {"environment": {}, "provisioned": 3}})
+    assert "the entry of workspace ws is damaged" in obstacle_to_reuse(entry)
