@@ -85,7 +85,8 @@ def _dispatch(arguments: argparse.Namespace) -> int:
     if arguments.command == "run":
         from pytest_tfharness.cli.run import run
 
-        return run(words, timeout=arguments.timeout and parse_duration(arguments.timeout), grace=settings.grace)
+        timeout = None if arguments.timeout is None else parse_duration(arguments.timeout)
+        return run(words, timeout=timeout, grace=settings.grace)
     home = Home.locate()
     if arguments.command == "install":
         from pytest_tfharness.engine.toolchain import install

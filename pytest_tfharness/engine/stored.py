@@ -61,7 +61,7 @@ class Format(Generic[T]):
             for earlier in range(version, self.version):
                 fields = self.upgrades[earlier](fields)
             return msgspec.convert(fields, self.shape)
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        except (msgspec.ValidationError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise Damaged(f"{where} is damaged ({type(error).__name__}: {error}).") from None
 
     def read(self, path: Path) -> T | None:

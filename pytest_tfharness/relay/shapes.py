@@ -65,8 +65,11 @@ def secret_texts(shape: Shape, value: Any) -> list[str]:
     """The strings in a value that its schema marks as sensitive or write-only."""
     if shape.sensitive or shape.write_only:
         return [leaf for leaf in leaves(value) if isinstance(leaf, str)]
-    if shape.kind == "dynamic" or is_dynamic(value):
+    if shape.kind == "dynamic":
         return []
+    if is_dynamic(value):
+        # A list or a map of blocks is sent with its type if any attribute in them has none of its own.
+        value = value[1]
     return [text for step, part in parts(value) for text in secret_texts(shape.part(step), part)]
 
 

@@ -131,6 +131,12 @@ def test_a_command_that_cannot_start_is_explained(start, tmp_path):
     assert finish(start("./plain")) == (126, "tfharness: cannot run './plain': Permission denied\n")
 
 
+def test_an_empty_time_limit_is_refused_before_the_command_starts(one_project):
+    result = one_project.tfharness("run", "--timeout", "", "--", "touch", "started")
+    assert (result.returncode, "is not a duration" in result.stdout) == (2, True)
+    assert not (one_project.folder / "started").exists()
+
+
 def test_no_command_is_a_usage_error():
     with pytest.raises(UsageError, match="no command"):
         run([], timeout=None, grace=1)

@@ -134,8 +134,8 @@ class RealProvider:
                 outcome = await self._ask_anew(method, request, setup)
             except CannotAnswer as refusal:
                 outcome = refusal
-            # A plan can depend on the time, and a schema is large.
-            if isinstance(outcome, CannotAnswer) or methods.KNOWN[method].action == "validate":
+            # A plan can depend on the time, a schema is large, and another workspace has other files.
+            if not setup.cwd and (isinstance(outcome, CannotAnswer) or methods.KNOWN[method].action == "validate"):
                 self._remembered[key] = outcome
                 if len(self._remembered) > _REPLIES_KEPT:
                     del self._remembered[next(iter(self._remembered))]
