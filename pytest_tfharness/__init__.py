@@ -12,6 +12,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import pytest
+
     from pytest_tfharness.api.harness import Harness as Harness
     from pytest_tfharness.api.provider import Provider as Provider
     from pytest_tfharness.api.workspace import Workspace as Workspace
@@ -51,7 +53,10 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 
-pytest_plugins = ["pytest_tfharness.plugin"]
+
+def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+    """For each name in a `pytest_plugins` list, pytest would first go through every installed package."""
+    pluginmanager.import_plugin("pytest_tfharness.plugin")
 
 
 class _Unrewritten:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.api.harness import Harness
     from pytest_tfharness.model.choices import Choice
 
-pytest_plugins: list[str] = [
+_FEATURES: list[str] = [
     "pytest_tfharness.features.coverage.plugin",
     "pytest_tfharness.features.reuse.plugin",
     "pytest_tfharness.features.tftest.plugin",
@@ -28,8 +28,10 @@ _LEFTOVERS = pytest.StashKey[str]()
 _LOST_INI = pytest.StashKey[str]()
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     options.add(parser)
+    for name in _FEATURES:
+        pluginmanager.import_plugin(name)
 
 
 def pytest_configure(config: pytest.Config) -> None:
