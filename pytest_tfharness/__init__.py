@@ -9,11 +9,9 @@ import importlib
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    import pytest
-
     from pytest_tfharness.api.harness import Harness as Harness
     from pytest_tfharness.api.provider import Provider as Provider
     from pytest_tfharness.api.workspace import Workspace as Workspace
@@ -54,7 +52,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 
-def pytest_addoption(pluginmanager: pytest.PytestPluginManager) -> None:
+def pytest_addoption(pluginmanager: Any) -> None:
     """For each name in a `pytest_plugins` list, pytest would first go through every installed package."""
     pluginmanager.import_plugin("pytest_tfharness.plugin")
 
