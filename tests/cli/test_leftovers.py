@@ -11,6 +11,7 @@ import sys
 
 import pytest
 
+from pytest_tfharness.journal.entry import FORMAT
 from tests import tools
 from tests.project import passed, until
 from tests.scene import Scene
@@ -190,7 +191,8 @@ def test_damaged_and_newer_entries_are_reported_and_kept_while_the_rest_is_swept
     (good.parent.parent / "processes/1").write_text("[]")
 
     assert sorted(row["id"] for row in scene.listed() if row["status"] == "damaged") == sorted(bad)
-    assert "it is in format 99, and this release reads formats 1 to 3" in one_project.tfharness("sweep", "newer").stdout
+    refusal = f"it is in format 99, and this release reads formats 1 to {FORMAT}"
+    assert refusal in one_project.tfharness("sweep", "newer").stdout
     swept = one_project.tfharness("sweep", "--yes")
 
     assert swept.returncode == 1

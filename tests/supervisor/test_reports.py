@@ -77,10 +77,10 @@ def test_an_error_fails_its_stack_and_holds_back_what_that_needs(run, monkeypatc
     assert "net" in on_disk(run)
 
 
-@pytest.mark.parametrize("steps", [["batches"], ["Teardown", "explain_failure"]])
+@pytest.mark.parametrize("steps", [["order.batches"], ["Teardown", "explain_failure"]])
 def test_an_error_that_is_no_one_stacks_fails_them_all(run, monkeypatch, steps):
     for step in steps:
-        monkeypatch.setattr(registry, step, fail)
+        monkeypatch.setattr(f"{registry.__name__}.{step}", fail)
     assert fates(run.tear_down(["net", "other"])) == dict.fromkeys(["app", "net", "other"], "failed")
     assert all("sweep --yes" in problem for problem in on_disk(run).values())
     assert len(on_disk(run)) == 3
