@@ -162,8 +162,10 @@ class RunFolder:
         formats.HOLDERS.write(self.folder / workspace / HOLDERS_FILE, {"runs": [run.folder.name for run in runs]})
 
     def take(self, workspace: str, taker: RunFolder) -> RunFolder | None:
-        """Make `taker` the holder of a workspace here. Returns the live run that is in the way, if there is one."""
-        self.require_known_formats(workspace)
+        """Make `taker` the holder of a workspace here. Returns the live run that is in the way, if there is one.
+
+        The caller must first have called `require_known_formats`, before it wrote anything of its own.
+        """
         with exclusively(self.folder.parent):
             earlier = [run for run in self.holders(workspace) if run != taker and run.folder.exists()]
             if earlier and earlier[-1].live:
