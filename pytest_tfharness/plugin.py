@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _FEATURES: list[str] = [
     "pytest_tfharness.features.coverage.plugin",
+    "pytest_tfharness.features.mocks.plugin",
     "pytest_tfharness.features.reuse.plugin",
     "pytest_tfharness.features.tftest.plugin",
 ]

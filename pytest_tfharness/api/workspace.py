@@ -310,6 +310,18 @@ class Workspace(Handle):
             raise UsageError(f'stack "{self.name}" uses {problem} "{name}".{suggest(name, choices)}')
         return Provider(found[0], self._runner, self.init)
 
+    def drift(self, address: str, values: Mapping[str, Any]) -> None:
+        """Change a mocked object behind the engine's back. The next refresh finds it."""
+        from pytest_tfharness.features.mocks.drift import drift
+
+        drift(self._runner, address, values)
+
+    def vanish(self, address: str) -> None:
+        """Delete a mocked object behind the engine's back."""
+        from pytest_tfharness.features.mocks.drift import vanish
+
+        vanish(self._runner, address)
+
     def forget_unrecorded(self, *addresses: str) -> None:
         """Tell teardown that these, whose creation the test cut short, left nothing behind. No address means all."""
         self._runner.state.require_open()

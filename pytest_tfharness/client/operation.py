@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pytest_tfharness.client.connection import Pending
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model.doubts import Doubt
 from pytest_tfharness.model.durations import format_duration, parse_duration
 from pytest_tfharness.model.events import Event, parse_events
 from pytest_tfharness.model.plan import Plan, checked
@@ -25,6 +26,7 @@ class Finished:
     error: TerraformError | None
     # For a plan: the `show` that read it.
     shown: Finished | None = None
+    doubts: Sequence[Doubt] = ()
 
 
 class SentCommand:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from pytest_tfharness.model.addresses import respell
 from pytest_tfharness.model.changes import Change, describe, differences, is_real, parse_change, sensitive_values
 from pytest_tfharness.model.checks import Check, checks_in_plan
 from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.doubts import Doubt, in_doubt
 from pytest_tfharness.model.errors import MissingKey, suggest
 from pytest_tfharness.model.ignoring import Ignore
 from pytest_tfharness.model.plan_inputs import read_prior, read_variables, sensitive_variables
@@ -32,6 +33,7 @@ class Plan:
         known: Secrets = ALL,
         refresh_only: bool = False,
         copies: Sequence[CopyPaths] = (),
+        doubts: Sequence[Doubt] = (),
     ) -> None:
         self.result = result
         self._stack = stack
@@ -40,6 +42,7 @@ class Plan:
         self._secrets = known
         self._refresh_only = refresh_only
         self._copies = copies
+        self._doubts = doubts
         self._resources = _by_address(raw.get("resource_changes"), known)
         self._drifted = {
             address: change
@@ -147,9 +150,11 @@ class Plan:
         self._assert_none("destroy", {"delete", "replace"})
 
     def _assert_none(self, verb: str, actions: set[str]) -> None:
+        failure = ""
         if found := [change for change in pending(self) if change.action in actions and change.address in self]:
             what = count(len(found), "resource")
-            raise AssertionError(f'the plan for "{self._stack}" would {verb} {what}:{describe(found, self._secrets)}')
+            failure = f'the plan for "{self._stack}" would {verb} {what}:{describe(found, self._secrets)}'
+        conclude(self, failure, actions)
 
     def __getitem__(self, address: str) -> Change:
         if address not in self:
@@ -181,6 +186,22 @@ def pending(plan: Plan) -> list[Change]:
     """Everything that makes a plan not empty, outputs last."""
     changes = [*(plan[address] for address in plan), *plan._outputs.values()]  # noqa: SLF001
     return [c for c in changes if c.action != "no-op" or c.previous_address or c.importing]
+
+
+def conclude(
+    plan: Plan, failure: str, actions: Set[str], about: Callable[[Change], bool] = lambda change: True
+) -> None:
+    """End an assertion that no resource has one of those actions. It fails too if only a guess says that none has."""
+    stack, doubts, known = plan._stack, plan._doubts, plan._secrets  # noqa: SLF001
+    guesses = in_doubt(filter(about, (plan[address] for address in plan)), doubts, actions)
+    if guesses:
+        failure += (
+            "\nThat hangs on a guess:"
+            if failure
+            else f'the plan for "{stack}" proves nothing, since it hangs on a guess:'
+        )
+    if failure:
+        raise AssertionError(failure + known.mask(guesses))
 
 
 def drifted(plan: Plan) -> list[Change]:

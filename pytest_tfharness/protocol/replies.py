@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pytest_tfharness.journal.output import Excerpt
 from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.doubts import Doubt
 
 Fate = Literal["destroyed", "kept", "failed", "refused"]
 
@@ -33,6 +34,10 @@ class Outcome:
     shown: Outcome | None = None
     # For one that failed in an offline workspace: what it was denied, and the cure.
     cut_off: str = ""
+    # For one that failed: what a feature knows of the cause.
+    advice: list[str] = field(default_factory=list)
+    # The actions in its plan that may not be the real ones.
+    doubts: list[Doubt] = field(default_factory=list, repr=False)
     # Errors that the engine did not print: why we refused to start it, or what a program around it said.
     errors: list[Diagnostic] = field(default_factory=list)
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.

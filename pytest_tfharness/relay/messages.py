@@ -41,6 +41,7 @@ _PARTS["Nested6"] = "repeated Attribute6 attributes = 1; int64 nesting = 3"
 
 # The fields of each message, apart from the type's name and the diagnostics, whose numbers are in `methods.KNOWN`.
 _REQUESTS = {
+    methods.VALIDATE: "Value config = 1",
     methods.CONFIGURE: "string engine_version = 1; Value config = 2",
     **{
         name: "Value config = 2"
@@ -65,7 +66,7 @@ _REPLIES = {
     methods.UPGRADE: "Value state = 1",
     methods.READ: "Value state = 1; bytes private = 3; bytes identity = 5",
     methods.PLAN: "Value planned = 1; repeated Path replace = 2; bytes private = 3; bool legacy = 5",
-    methods.APPLY: "Value state = 1; bytes private = 2; bytes identity = 5",
+    methods.APPLY: "Value state = 1; bytes private = 2; bool legacy = 4; bytes identity = 5",
     methods.IMPORT: "repeated Imported objects = 1",
     methods.MOVE: "Value state = 1; bytes private = 3; bytes identity = 4",
     methods.READ_DATA: "Value state = 1",

@@ -20,6 +20,7 @@ MOVE = "MoveResourceState"
 READ_DATA = "ReadDataSource"
 OPEN = "OpenEphemeralResource"
 INVOKE = "InvokeAction"
+GENERATE = "GenerateResourceConfig"
 FUNCTION = "CallFunction"
 STOP = "StopProvider"
 
@@ -61,6 +62,7 @@ KNOWN = {
     APPLY: Method(None, 1, 3),
     IMPORT: Method("import", 1, 2),
     MOVE: Method("move", 5, 2),
+    GENERATE: Method("plan", 1, 2),
     OPEN: Method("open", 1, 1, prefix="ephemeral."),
     "RenewEphemeralResource": Method("renew", 1, 1, prefix="ephemeral."),
     "CloseEphemeralResource": Method("close", 1, 1, prefix="ephemeral."),

@@ -24,6 +24,7 @@ class Shape:
     # Whether the provider may give it a value, and whether the configuration may.
     computed: bool = False
     settable: bool = False
+    required: bool = False
     write_only: bool = False
     sensitive: bool = False
     block: bool = False
@@ -87,7 +88,7 @@ def _attribute(attribute: Any) -> Shape:
     else:
         shape = _nest(_object(attribute.nested.attributes), attribute.nested.nesting)
     settable = attribute.required or attribute.optional
-    flags = {name: getattr(attribute, name) for name in ("computed", "write_only", "sensitive")}
+    flags = {name: getattr(attribute, name) for name in ("required", "computed", "write_only", "sensitive")}
     return replace(shape, settable=settable, **flags)
 
 

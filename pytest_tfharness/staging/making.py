@@ -46,6 +46,7 @@ def stage(
     exclude: str | Iterable[str] = (),
     folder: str | None = None,
     module_sources: Mapping[str, str | os.PathLike[str]] = {},
+    default_sources: Mapping[str, Path] = {},
     home: Home | None = None,
     first: bool = True,
 ) -> Staged:
@@ -53,6 +54,7 @@ def stage(
 
     `given` comes from `given_texts`. `home` is left out of the copy, and holds the spares that make a large one quick.
     Only a workspace's `first` version must call all of `module_sources`, since a later one may have dropped a module.
+    No version must call any of `default_sources`.
     """
     tree = tree.absolute()
     loaded = _load_added(files)
@@ -60,7 +62,9 @@ def stage(
     located = {_locate_added(path, root): file for path, file in loaded.items()}
     places, names = _places(source, root, folder)
     exclusions = Exclusions(root, _our_folders(tree, home), read_patterns(exclude, root))
-    replacements = ModuleSources(module_sources, partial(_version_of, source=source, exclusions=exclusions))
+    replacements = ModuleSources(
+        {**default_sources, **module_sources}, partial(_version_of, source=source, exclusions=exclusions)
+    )
     stack = discover(
         root,
         tofu=tofu,
@@ -76,7 +80,7 @@ def stage(
             raise UsageError(f"exclude= leaves out all the configuration of {shown}.")
         raise no_configuration(Path(root), shown, [os.path.basename(path) for path in loaded])
     if first:
-        replacements.require_all_matched()
+        replacements.require_matched(module_sources)
     reach = find_reach(stack, given)
     reach = replace(reach, paths=reach.paths | {os.path.normpath(os.path.join(root, path)) for path in loaded})
     left_out = {*exclusions.paths, *_own_states(stack), *_displaced(root, places, reach)}

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -64,8 +64,8 @@ class ModuleSources:
             )
         return folder
 
-    def require_all_matched(self) -> None:
-        if unmatched := [key for key in self._folders if key not in self._matched]:
+    def require_matched(self, keys: Iterable[str]) -> None:
+        if unmatched := [key for key in keys if key not in self._matched]:
             raise UsageError(
                 f'module_sources: no module of the stack has the source "{unmatched[0]}", or one that starts so.'
                 + suggest(unmatched[0], self._seen)

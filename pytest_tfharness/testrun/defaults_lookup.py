@@ -9,15 +9,17 @@ and would never see a second one in another folder.
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Generator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from pytest_tfharness.model.choices import Choice, mock_names
 from pytest_tfharness.testrun.default_choices import NAME, choice_in, choices_at, definitions, overrides
-from pytest_tfharness.testrun.setup import FixtureSetup
+from pytest_tfharness.testrun.setup import FixtureSetup, setup_of
 from pytest_tfharness.testrun.tracebacks import skip_test
 from pytest_tfharness.workspace.spec import Defaults
 
@@ -77,7 +79,10 @@ def requested_by(fixture: str, item: pytest.Item) -> set[str]:
 
 def _read(request: pytest.FixtureRequest, item: pytest.Item, asking: FixtureSetup | None = None) -> Defaults:
     given = request.getfixturevalue(NAME)
-    defaults, choices = Defaults.read(given), choices_at(item, asking)
+    # A relative path is looked for beside each of the fixtures, the innermost first, and then from rootdir.
+    folders = [Path(inspect.getfile(found.func)).parent for found in reversed(overrides(item))]
+    defaults = Defaults.read(given, [*folders, item.config.rootpath], setup_of(item.config).default_keys)
+    choices = choices_at(item, asking)
     # A test's own parameter can take the fixture's place.
     if not (cached := overrides(item)[-1].cached_result) or cached[0] is not given:
         choices.append(choice_in(given, choices))

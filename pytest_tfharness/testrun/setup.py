@@ -48,6 +48,8 @@ class Setup:
         self.node: pytest.Item | pytest.Collector | None = None
         # Each gives every new workspace one feature's hooks.
         self.hook_makers: list[Callable[[Runner], RunnerHooks]] = []
+        # The keys that `tf_defaults` may give besides the core's. Their values are in `Runner.defaults`.
+        self.default_keys: list[str] = []
         self.make_allocators: Callable[[Group], Allocators] = lambda group: Allocators()
         # The marker's arguments that take only False, each with what to say if a test gives it another value.
         self.opt_outs: dict[str, str] = {}

@@ -14,21 +14,25 @@ from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.diagnostics import Diagnostic, render
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.ignoring import Expressions, Ignore, not_ignored
-from pytest_tfharness.model.plan import Plan, drifted, pending
+from pytest_tfharness.model.plan import Plan, conclude, drifted, pending
 from pytest_tfharness.model.result import Result, TerraformError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import Resource, count
 from pytest_tfharness.model.values import UNKNOWN
+
+_CHANGING = {"update", "replace"}
 
 
 def assert_nothing_pending(stack: str, plan: Plan, ignore: Ignore, known: Secrets) -> None:
     # A `check` block's data source is read at every apply. Any other read comes with the change that delays it.
     left = not_ignored((change for change in pending(plan) if change.action != "read"), ignore, Expressions(plan.raw))
     resources = [change for change in left.changes if change.address in plan]
+    failure = ""
     if left.changes:
         what = count(len(resources), "resource") if resources else count(len(left.changes), "output")
         details = describe(resources or left.changes, known, paths=left.paths)
-        raise AssertionError(f'a second apply of "{stack}" would change {what}:{details}{_unused(ignore, known)}')
+        failure = f'a second apply of "{stack}" would change {what}:{details}{_unused(ignore, known)}'
+    conclude(plan, failure, _CHANGING, lambda change: change.action == "no-op" or change in resources)
 
 
 def assert_nothing_drifted(stack: str, plan: Plan, ignore: Ignore, known: Secrets) -> None:
@@ -119,8 +123,10 @@ def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequ
     causes = [difference for difference in found if difference[2] is not UNKNOWN] or found
     differing = [attribute_path(at) for at, before, after in causes if is_real(before, after)]
     differing += [attribute_path(tuple(path)) for path in change.replace_paths]
+    failure = ""
     if change.action != "no-op" and not all(map(ignored, differing)):
-        raise AssertionError(
-            known.mask(f"imported with the id {json.dumps(import_id)}, {address} does not match its configuration:")
-            + describe([change], known, only_real=True)
+        failure = known.mask(
+            f"imported with the id {json.dumps(import_id)}, {address} does not match its configuration:"
         )
+        failure += describe([change], known, only_real=True)
+    conclude(plan, failure, _CHANGING, lambda other: other is change)

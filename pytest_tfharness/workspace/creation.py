@@ -93,6 +93,7 @@ def _stage(
         exclude=exclude,
         folder=spec.folder,
         module_sources=spec.module_sources,
+        default_sources=spec.default_sources,
         home=session.group.home,
         first=first,
     )
@@ -158,7 +159,7 @@ def _register(session: Session, entry: Entry, copy: WorkingCopy, spec: Workspace
         choices=entry.choices,
     )
     variables = Variables(copy, state, dict(spec.vars), spec.var_files, spec.default_vars)
-    runner = Runner(entry.name, copy, state, variables, spec.needs, spec.hook_makers)
+    runner = Runner(entry.name, copy, state, variables, spec.needs, spec.hook_makers, spec.feature_defaults)
     for hook in runner.hooks:
         hook.extend_entry(entry)
     # This is not waited for, since the supervisor may still be starting, and it takes requests in order.
@@ -222,7 +223,9 @@ def create_twin(original: Runner) -> Runner:
     state = original.state
     copy = _duplicate(original.copy, state.folder / f"twin-{next(state.numbers)}")
     variables = original.variables.for_twin(copy)
-    return Runner(f"{original.name} (twin)", copy, state, variables, original.needs, original.hook_makers)
+    return Runner(
+        f"{original.name} (twin)", copy, state, variables, original.needs, original.hook_makers, original.defaults
+    )
 
 
 def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runner:
@@ -237,7 +240,13 @@ def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runne
         vars = {**original.variables.values, **original.variables.last_applied()}
         files = original.variables.files
         spec = replace(
-            spec, vars=vars, default_vars={}, var_files=files, checks_names=False, hook_makers=original.hook_makers
+            spec,
+            vars=vars,
+            default_vars={},
+            feature_defaults={},
+            var_files=files,
+            checks_names=False,
+            hook_makers=original.hook_makers,
         )
         scratch = _register(session, entry, copy, spec)
         scratch.state.secrets.learn_from(original.state.secrets)

@@ -65,7 +65,16 @@ class Planner:
                 raw = values.loads(document)
         if saved.mocked_refs:
             saved.file.unlink(missing_ok=True)
-        plan = Plan(runner.name, raw, finished.result, error, runner.state.secrets, spec.refresh_only, self._copies())
+        plan = Plan(
+            runner.name,
+            raw,
+            finished.result,
+            error,
+            runner.state.secrets,
+            spec.refresh_only,
+            self._copies(),
+            finished.doubts,
+        )
         self._saved[plan] = saved
         return plan
 

@@ -104,8 +104,8 @@ def error_for(stack: str, outcome: Outcome, result: Result, state: StateHandle) 
             details = "".join(f"\n  {name}: {value}" for name, value in holder.items() if value)
             message = f"{what} failed: Error acquiring the state lock. Another command holds it.{details}"
             return StateLocked(known.mask(message), result, holder)
-    cut_off = f"\n\n{outcome.cut_off}" if outcome.cut_off else ""
-    return TerraformError(known.mask(f"{what} {ending(result)}.{explanation(result, known)}{cut_off}"), result)
+    advice = "".join(f"\n\n{text}" for text in [outcome.cut_off, *outcome.advice] if text)
+    return TerraformError(known.mask(f"{what} {ending(result)}.{explanation(result, known)}{advice}"), result)
 
 
 def _localise(copy: WorkingCopy, diagnostic: Diagnostic) -> Diagnostic:

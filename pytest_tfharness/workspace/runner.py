@@ -50,6 +50,8 @@ class Runner:
     needs: Sequence[Runner] = ()
     # A twin or a scratch copy gets hooks of its own from these.
     hook_makers: Sequence[Callable[[Runner], RunnerHooks]] = ()
+    # What `tf_defaults` gives under the keys that features have added.
+    defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # True for a shared stack, which tests may only read.
     read_only: bool = False
     # The test's last command, and whether that got as far as changing anything.
@@ -133,7 +135,7 @@ class Runner:
                 for note in outcome.notes:
                     session.note_once(note)
             error = error_for(self.name, outcomes[-1], results[-1], state)
-            finished = Finished(results[-1], error, self._take_in_show(outcomes[-1].shown))
+            finished = Finished(results[-1], error, self._take_in_show(outcomes[-1].shown), outcomes[-1].doubts)
             for hook in hooks:
                 hook.after_command(command, outcomes[-1], finished, after)
             return finished

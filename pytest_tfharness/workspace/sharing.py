@@ -74,7 +74,12 @@ def _define(spec: WorkspaceSpec) -> dict[str, str]:
         "exclude": spec.exclude,
         "folder": spec.folder,
         "git_ref": spec.git_ref,
-        "module_sources": spec.module_sources,
+        "module_sources": {**spec.default_sources, **spec.module_sources},
+        # A function is known by its name, which is the same in each worker.
+        **{
+            key: values.plain(given, lambda part: getattr(part, "__qualname__", part))
+            for key, given in spec.feature_defaults.items()
+        },
         "dev_overrides": spec.dev_overrides,
         "mock or real": in_effect(spec.choices),
         "remote_states": {k: v.name if isinstance(v, Runner) else _plain(v) for k, v in spec.remote_states.items()},

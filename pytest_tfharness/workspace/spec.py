@@ -24,7 +24,7 @@ from pytest_tfharness.workspace.variables import Vars, as_mapping
 
 Files = Mapping[str, str | bytes | Path] | None
 Env = Mapping[str, str | os.PathLike[str] | None] | None
-_KEYS = ("vars", "env", "mock", "real")
+_KEYS = ("vars", "env", "mock", "real", "module_sources")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,9 @@ class WorkspaceSpec:
     exclude: Sequence[str]
     folder: str | None
     module_sources: Mapping[str, Path]
+    # Those of the defaults, which the stack need not use.
+    default_sources: Mapping[str, Path]
+    feature_defaults: Mapping[str, Any]
     git_ref: str | None
     # Where `source` may be at that ref, since it need not be in the work tree.
     candidates: Sequence[Path]
@@ -129,6 +132,8 @@ class Arguments:
             exclude=strings(self.exclude, "exclude"),
             folder=self.folder,
             module_sources=_found_modules(self.module_sources, [*folders, *stack]),
+            default_sources=defaults.module_sources,
+            feature_defaults=defaults.for_features,
             git_ref=self.git_ref,
             candidates=candidates,
             folders=folders,
@@ -210,18 +215,23 @@ class Defaults:
     env: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # What is mocked and real around a workspace, the least specific first.
     choices: Sequence[Choice] = ()
+    module_sources: Mapping[str, Path] = field(default_factory=dict)
+    for_features: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def read(cls, given: object) -> Defaults:
+    def read(cls, given: object, folders: Sequence[Path], feature_keys: Sequence[str]) -> Defaults:
         """Its choices are left out, since they depend on those of the fixtures that it overrides."""
         if not isinstance(given, Mapping):
             raise UsageError(
                 f"the tf_defaults fixture must give a dict, not {type(given).__name__}."
                 '\n  For example: return {"vars": {"region": "eu-west-1"}, "mock": ["aws"]}'
             )
-        if unknown := [str(key) for key in given if key not in _KEYS]:
-            raise UsageError(f'the tf_defaults fixture cannot give "{unknown[0]}".{suggest(unknown[0], _KEYS)}')
+        keys = [*_KEYS, *feature_keys]
+        if unknown := [str(key) for key in given if key not in keys]:
+            raise UsageError(f'the tf_defaults fixture cannot give "{unknown[0]}".{suggest(unknown[0], keys)}')
         return cls(
             vars=as_mapping(given.get("vars"), "in tf_defaults, vars"),
             env=as_mapping(given.get("env"), "in tf_defaults, env"),
+            module_sources=_found_modules(given.get("module_sources"), folders),
+            for_features={key: given[key] for key in feature_keys if given.get(key) is not None},
         )

@@ -6,8 +6,9 @@ import base64
 import hashlib
 import re
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
@@ -21,6 +22,17 @@ from pytest_tfharness.relay.shapes import Shape
 _LISTED_BY_DATA = 3
 # As in `to be one of ["Basic" "Premium"]`, `must be one of: ["a" "b"]` and `Valid Values: [a b]`.
 _CHOICES = re.compile(r"(?:one of|valid values):?\s+\[([^\]]+)\]", re.IGNORECASE)
+_CREATED = datetime.fromisoformat("2026-01-01T00:00:00Z")
+_SECTIONS = ("always", "guesses", "computed")
+_FITTING: Mapping[str, tuple[type, ...]] = {
+    "string": (str, int),
+    "number": (int, float),
+    "bool": (bool,),
+    **dict.fromkeys(("list", "set", "tuple"), (list,)),
+    **dict.fromkeys(("map", "object"), (dict,)),
+    # A function gives it with its type.
+    "dynamic": (list,),
+}
 
 
 @dataclass
@@ -35,9 +47,17 @@ class Invention:
     seed: bytes
     # What the provider has told us of the form of ids, by the name of the attribute that holds one.
     id_forms: Mapping[str, str] = field(default_factory=dict)
-    _done: dict[str, Any] = field(default_factory=dict)
+    others: Iterable[Mapping[str, Any]] = ()
+    updates: int = 0
+    # Has the last word on each value that takes the place of an unknown, before any form uses it.
+    revise: Callable[[Shape, Steps, Any], Any] = lambda shape, at, value: value
+    # The places that the configuration could have set, and for which no table knows what the cloud chooses.
+    guessed: list[Steps] = field(default_factory=list, init=False)
+    # The places whose values are drawn from the seed.
+    drawn: set[Steps] = field(default_factory=set, init=False)
+    _done: dict[str, Any] = field(default_factory=dict, init=False)
     # A form cannot use an attribute whose own form is waiting for it.
-    _begun: set[str] = field(default_factory=set)
+    _begun: set[str] = field(default_factory=set, init=False)
 
     def whole(self) -> dict[str, Any]:
         return {name: self.attribute(name) for name in self.known}
@@ -49,68 +69,91 @@ class Invention:
             self._done[name] = self._fill(shape, value, (name,), self.known)
         return self._done[name]
 
+    def path(self, at: Steps) -> str:
+        """That place, as a table's patterns name it."""
+        return ".".join([self.name.rpartition(".")[2], *(step for step in at if isinstance(step, str))])
+
     @property
     def _is_resource(self) -> bool:
         return "." not in self.name
 
     def _fill(self, shape: Shape, value: Any, at: Steps, siblings: Any) -> Any:
         if typed_values.is_unknown(value):
-            return self._invent(shape, at, siblings, optional=shape.settable and self._is_resource)
+            optional = shape.settable and self._is_resource
+            return self.revise(shape, at, self._invent(shape, at, siblings, optional=optional))
         if not mock_values.count_unknowns(value):
             return value
         return mock_values.reshaped(shape, value, lambda step, inner, part: self._fill(inner, part, (*at, step), value))
 
     def _invent(self, shape: Shape, at: Steps, siblings: Any, *, optional: bool) -> Any:
         """What is `optional` could have been configured. The cloud's usual answer for that is "none"."""
+        for sections in [("always",), ("guesses",)] if optional else [_SECTIONS]:
+            if sections == ("guesses",) and not _is_one_object(shape):
+                self.guessed.append(at)
+            for value in self._values(self.cloud.forms_for(self.path(at), *sections), shape, at, siblings):
+                return self._completed(shape, value, at, optional=optional)
+        return self._without_form(shape, at, optional=optional)
+
+    def _values(self, forms: Iterable[Form], shape: Shape, at: Steps, siblings: Any) -> Iterator[Any]:
+        for form in forms:
+            try:
+                value = self._expand(form, at, siblings)
+            except KeyError:
+                continue
+            if value is None or type(value) in _FITTING[shape.kind]:
+                yield value
+
+    def _completed(self, shape: Shape, value: Any, at: Steps, *, optional: bool) -> Any:
+        """A form's value, with the members of its objects that the form leaves out."""
+        if value is None or shape.kind == "dynamic":
+            return shape.blank() if value is None else value
         if shape.kind == "object":
             return {
-                name: self._member(member, (*at, name), optional=optional and member.settable)
+                name: self._completed(member, value[name], (*at, name), optional=optional)
+                if name in value
+                else self._member(member, (*at, name), value, optional=optional)
                 for name, member in shape.members.items()
             }
+        if shape.kind == "string":
+            return str(value)
+        return mock_values.reshaped(
+            shape, value, lambda step, inner, part: self._completed(inner, part, (*at, step), optional=optional)
+        )
+
+    def _member(self, shape: Shape, at: Steps, siblings: Any, *, optional: bool) -> Any:
+        is_configured_only = shape.write_only or (shape.block and not mock_values.holds_computed(shape))
+        if is_configured_only and not self.cloud.forms_for(self.path(at), "always"):
+            return shape.blank()
+        # The members of an attribute's type have no flags of their own.
+        return self._invent(shape, at, siblings, optional=optional and (shape.settable or not shape.computed))
+
+    def _without_form(self, shape: Shape, at: Steps, *, optional: bool) -> Any:
+        if shape.kind == "object":
+            return self._completed(shape, {}, at, optional=optional)
         if shape.element and shape.kind != "map":
             return self._collection(shape, shape.element, at, optional=optional)
-        found = self._by_form(self._path(at), at, siblings, optional=optional)
         if shape.kind == "string":
-            return str(found) if found is not None else "" if optional else f"mock-{self._hex(at)[:8]}"
-        if shape.kind == "number":
-            return found if type(found) is int else 0 if optional else 1
-        if shape.kind == "bool":
-            return found is True
-        return {} if shape.kind == "map" else None
-
-    def _member(self, shape: Shape, at: Steps, *, optional: bool) -> Any:
-        if shape.write_only or (shape.block and not mock_values.holds_computed(shape)):
-            return shape.blank()
-        return self._invent(shape, at, {}, optional=optional)
+            return "" if optional else f"mock-{self._hex(at)[:8]}"
+        return {"number": 0 if optional else 1, "bool": False, "map": {}}.get(shape.kind)
 
     def _collection(self, shape: Shape, element: Shape, at: Steps, *, optional: bool) -> list[Any]:
         if element.kind != "string":
             # Stacks write `identity[0].oidc[0]`. But a rule or a disk that nobody configured must not appear.
             one = element.kind == "object" and (shape.at_most_one or not optional)
-            return [self._invent(element, (*at, 0), {}, optional=optional)] if one else []
-        path = self._path(at)
-        for form in self.cloud.forms_for(path, optional=optional):
-            if isinstance(form, list):
-                return [self._expand(item, (*at, index), {}) for index, item in enumerate(form)]
+            return [self._completed(element, {}, (*at, 0), optional=optional)] if one else []
         if optional:
             return []
-        kind, _, name = path.removesuffix("_list").partition(".")
+        kind, _, name = self.path(at).removesuffix("_list").partition(".")
         # The `ids` of aws_subnets are each the `id` of an aws_subnet.
-        one_of = f"{singular(kind)}.{singular(name)}"
+        forms = self.cloud.forms_for(f"{singular(kind)}.{singular(name)}", *_SECTIONS)
         places = [(*at, index) for index in range(1 if self._is_resource else _LISTED_BY_DATA)]
-        items = [self._by_form(one_of, place, {}) or f"mock-{self._hex(place)[:8]}" for place in places]
+        items = [
+            next(self._values(forms, element, place, {}), "") or f"mock-{self._hex(place)[:8]}" for place in places
+        ]
         return list(dict.fromkeys(map(str, items)))
-
-    def _path(self, at: Steps) -> str:
-        return ".".join([self.name.rpartition(".")[2], *(step for step in at if isinstance(step, str))])
-
-    def _by_form(self, path: str, at: Steps, siblings: Any, *, optional: bool = False) -> Any:
-        forms = tuple(form for form in self.cloud.forms_for(path, optional=optional) if not isinstance(form, list))
-        return self._expand((*forms, lambda _: None), at, siblings)
 
     def _expand(self, form: Form, at: Steps, siblings: Any) -> Any:
         """Raises KeyError if it needs a field that has no value."""
-        fields = _Fields(lambda name: self._field(name, at, siblings))
         if isinstance(form, tuple):
             for choice in form:
                 try:
@@ -118,6 +161,9 @@ class Invention:
                 except KeyError:
                     continue
             raise KeyError(form)
+        if isinstance(form, list | dict):
+            return mock_values.rebuilt(form, lambda step, part: self._expand(part, (*at, step), siblings))
+        fields = _Fields(lambda name: self._field(name, at, siblings))
         if callable(form):
             return form(fields)
         return form.format_map(fields) if isinstance(form, str) else form
@@ -125,8 +171,8 @@ class Invention:
     def _field(self, name: str, at: Steps, siblings: Any) -> Any:
         if name in _DRAWN:
             return _DRAWN[name](self._hex(at))
-        if name in self._own_fields(at):
-            return self._own_fields(at)[name]
+        if name in _OWN:
+            return _OWN[name](self, at)
         if name == "prefix":
             name = f"{at[-1]}_prefix"
         found = siblings.get(name) if isinstance(siblings, dict) else None
@@ -136,24 +182,14 @@ class Invention:
             found = self.settings.get(name)
         return found if _is_usable(found) else self._expand(self.cloud.facts[name], at, siblings)
 
-    def _own_fields(self, at: Steps) -> dict[str, Any]:
-        *blocks, attribute = (step for step in at if isinstance(step, str))
-        return {
-            "type": self.name.rpartition(".")[2],
-            "attribute": attribute,
-            "block": blocks[-1] if blocks else "",
-            "index": at[-1] if isinstance(at[-1], int) else 0,
-            "id_form": self.id_forms.get(attribute, ""),
-            "known": self.known,
-        }
-
     def _hex(self, at: Steps) -> str:
+        self.drawn.add(at)
         return hashlib.sha256(self.seed + repr(at).encode()).hexdigest()
 
 
-def after_update(attribute: str, before: Any) -> Any:
-    """The value of an attribute that an update's plan left unknown. A counter goes up, and the rest stay."""
-    return before + 1 if type(before) is int and attribute.endswith(("version", "revision", "generation")) else before
+def _is_one_object(shape: Shape) -> bool:
+    """Such a value is made whatever the tables say, so it is its members that can be guesses."""
+    return shape.kind == "object" or shape.at_most_one
 
 
 def awaited(shape: Shape, value: Any) -> Iterator[str]:
@@ -190,6 +226,20 @@ def _is_usable(value: Any) -> bool:
     return isinstance(value, str | int) and not isinstance(value, bool) and value != ""
 
 
+def _names(at: Steps) -> list[str]:
+    return ["", *(step for step in at if isinstance(step, str))]
+
+
+_OWN: dict[str, Callable[[Invention, Steps], Any]] = {
+    "type": lambda invention, at: invention.name.rpartition(".")[2],
+    "attribute": lambda invention, at: _names(at)[-1],
+    "block": lambda invention, at: _names(at)[-2],
+    "index": lambda invention, at: at[-1] if isinstance(at[-1], int) else 0,
+    "id_form": lambda invention, at: invention.id_forms.get(_names(at)[-1], ""),
+    "known": lambda invention, at: invention.known,
+    "others": lambda invention, at: invention.others,
+    "time": lambda invention, at: f"{_CREATED + timedelta(minutes=invention.updates):%Y-%m-%dT%H:%M:%SZ}",
+}
 # Fields that differ for each attribute of each object. A form cuts one to length, as in "{hex:.17}".
 _DRAWN: dict[str, Callable[[str], str | int]] = {
     "hex": lambda digest: digest,

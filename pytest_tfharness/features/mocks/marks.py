@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -30,6 +31,13 @@ class Mark(msgspec.Struct, omit_defaults=True):
     unseen: bool = False
     # Digests of the data sources' lookups that had found nothing before it was applied. They never find it.
     missed_by: list[bytes] = []
+    # Whether it is from a state that the test supplied, and no mock has applied it since.
+    real: bool = False
+    # The places in it that the configuration left to the cloud, and whose values are the mock's guess.
+    guessed: list[list[str | int]] = []
+    updates: int = 0
+    # From the plan of a create to its apply: the provider's values that the plan shows as unknown, for a rule to give.
+    withheld: dict[str, Any] = {}
     # The real provider's own private data.
     private: bytes = b""
 
@@ -40,6 +48,22 @@ class Mark(msgspec.Struct, omit_defaults=True):
             return None
         require_known(int(prefix[1]), _FORMAT, "a mocked object in the state")
         return msgspec.msgpack.decode(private[prefix.end() :], type=cls)
+
+    @classmethod
+    def of(cls, name: str, value: dict[str, Any], private: bytes) -> Mark:
+        """The mark of an object of that type, whoever made it."""
+        names = [value.get(key) for key in ("id", "arn", "region")]
+        return cls.read(private) or cls(
+            mock_values.digest(name, names if names[0] else value), real=True, private=private
+        )
+
+    @property
+    def is_ours(self) -> bool:
+        return not (self.real or self.unseen)
+
+    def disturbed(self, names: Iterable[str]) -> Mark:
+        """For an object in which those attributes may no longer be as the last apply left them."""
+        return msgspec.structs.replace(self, configured=self.configured | dict.fromkeys(names, b"disturbed"))
 
     def write(self) -> bytes:
         return _PREFIX + msgspec.msgpack.encode(self, order="sorted")

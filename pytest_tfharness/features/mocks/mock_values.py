@@ -15,7 +15,7 @@ from pytest_tfharness.model.addresses import attribute_path
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.values import Steps
 from pytest_tfharness.relay.shapes import Shape, of_type
-from pytest_tfharness.relay.typed_values import is_dynamic, is_unknown, leaves
+from pytest_tfharness.relay.typed_values import is_dynamic, is_unknown, leaves, parts
 
 UNKNOWN = msgspec.msgpack.Ext(0, b"\0")
 _EXPECTED: Mapping[str, tuple[type, ...]] = {
@@ -50,6 +50,31 @@ def rebuilt(value: Any, change: Callable[[Any, Any], Any]) -> Any:
     return [change(index, item) for index, item in enumerate(value)] if isinstance(value, list) else value
 
 
+def at(value: Any, steps: Steps) -> Any:
+    """The part at that place: None if there is none, and an unknown if it lies inside one."""
+    for step in steps:
+        if not is_unknown(value):
+            value = dict(parts(value[1] if is_dynamic(value) else value)).get(step)
+    return value
+
+
+def put(value: Any, steps: Steps, part: Any) -> Any:
+    """The value with that `part` at a place that it has."""
+    if not steps:
+        return part
+    return rebuilt(value, lambda step, held: put(held, steps[1:], part) if step == steps[0] else held)
+
+
+def may_become(earlier: Any, later: Any) -> bool:
+    """Whether they differ only in what was unknown."""
+    if is_unknown(earlier) or earlier == later:
+        return True
+    if isinstance(earlier, list) and isinstance(later, list):
+        # It may be a set, whose order changes as its elements become known.
+        return all(any(may_become(old, new) for old in earlier) for new in later)
+    return correspond(earlier, later) and all(may_become(part, later[step]) for step, part in parts(earlier))
+
+
 def holds_computed(shape: Shape) -> bool:
     """Whether the provider may give a value to it, or to any part of it."""
     inner = [shape.element] if shape.element else shape.members.values()
@@ -69,6 +94,14 @@ def without_write_only(shape: Shape, value: Any) -> Any:
     if shape.write_only:
         return None
     return reshaped(shape, value, lambda _, inner, part: without_write_only(inner, part))
+
+
+def without_blanks(shape: Shape, config: Any) -> Any:
+    """Only what is configured, at any depth."""
+    if shape.kind == "object" and isinstance(config, dict):
+        given = {name: part for name, part in config.items() if part != shape.members[name].blank()}
+        return {name: without_blanks(shape.members[name], part) for name, part in given.items()}
+    return reshaped(shape, config, lambda _, inner, part: without_blanks(inner, part))
 
 
 def awaiting_computed(shape: Shape, value: Any) -> Any:
@@ -91,8 +124,8 @@ def to_plain(shape: Shape, value: Any) -> Any:
 
 def from_stored(shape: Shape, value: Any) -> Any:
     """Convert a state file's JSON. An attribute that the schema has gained is blank, and one it lost is dropped."""
-    if value is None:
-        return None
+    if value is None or (shape.kind != "dynamic" and type(value) not in _EXPECTED[shape.kind]):
+        return shape.blank()
     if shape.kind == "dynamic":
         return [json.dumps(value["type"]).encode(), from_stored(of_type(value["type"]), value["value"])]
     if shape.kind == "object":

@@ -1,4 +1,4 @@
-"""What a mock asks of a test's `returns()` rules, and their answer. Both processes import this."""
+"""What passes between a test and its mocks. Both processes import this."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ class Question:
     known: Mapping[str, Any]
     # The parts of `known` that the schema marks as sensitive.
     secrets: list[str]
+    # The names that the defaults have for its provider.
+    default_names: list[str]
 
 
 @dataclass(frozen=True)
@@ -24,3 +26,14 @@ class Ruling:
 
     values: Mapping[str, Any] = field(default_factory=dict)
     error: str = ""
+
+
+@dataclass(frozen=True)
+class OutsideChange:
+    """For the object of type `name` that the state has as `instance`. With no `values`, it is deleted."""
+
+    provider: str
+    address: str
+    name: str
+    instance: Mapping[str, Any]
+    values: Mapping[str, Any] | None

@@ -7,14 +7,18 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_tfharness.engine.confinement import Confinement, why_impossible
+from pytest_tfharness.engine.confinement import Confinement, Traffic, records_refusals, why_impossible
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.clouds import Cloud, cloud_of
+from pytest_tfharness.features.mocks.refusals import CallsOut, CannotAnswer
+from pytest_tfharness.features.mocks.trials import Trials
 from pytest_tfharness.model.values import digest
+from pytest_tfharness.offline.decision import is_local
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.processes.instances import LaunchedInstance
 from pytest_tfharness.relay.processes.launch import Launch
@@ -36,18 +40,6 @@ _ENVIRONMENT = {
 }
 _CALLED_OUT = re.compile(r"proxyconnect|dial (tcp|udp|unix)|(socket|connect): operation not permitted")
 _KINDS = {"": "resources", "data": "data_sources", "ephemeral": "ephemerals"}
-
-
-class CannotAnswer(Exception):
-    """The provider needs the cloud for that call. The text says how that showed."""
-
-
-class CallsOut(CannotAnswer):
-    """It tried to open a connection. `said` has all of its errors."""
-
-    def __init__(self, said: str) -> None:
-        super().__init__("the provider calls the cloud for it")
-        self.said = said
 
 
 class Setup(NamedTuple):
@@ -77,6 +69,9 @@ class RealProvider:
     pool: ProcessPool
     launch: Launch
     cloud: Cloud
+    # For a provider of which we do not know which data sources only calculate: the processes to try them in.
+    for_trials: RealProvider | None = None
+    trials: Trials = field(default_factory=lambda: Trials(Traffic()))
     protocol: int = 0
     # What has been learnt of the form of each type's ids.
     id_forms: dict[str, str] = field(default_factory=dict)
@@ -143,8 +138,16 @@ class RealProvider:
             raise outcome.with_traceback(None)
         return outcome
 
+    async def try_reading(self, name: str, request: bytes, cwd: Path | None) -> RpcReply | None:
+        """The reply for a data source that turns out to need no service. Raises CannotAnswer if that is unclear."""
+        if not (other := self.for_trials):
+            return None
+        return await other.trials.read(name, partial(other.ask, methods.READ_DATA, request, Setup(cwd=cwd)))
+
     def close(self, cwd: Path | None = None) -> None:
         """End every process, or those in that folder."""
+        if self.for_trials:
+            self.for_trials.close(cwd)
         for setup in [setup for setup in self._processes if cwd in (None, setup.cwd)]:
             self.pool.retire(self._processes.pop(setup).instance)
 
@@ -228,14 +231,23 @@ class RealProviders(SharedProcesses):
         launch = Launch.of(address, binary, cwd, {})
         key = (address.partition("/")[2], launch.binary_key)
         if key not in self._known:
-            cloud, home = cloud_of(address), private_folder(self._pool.sockets.new_path())
-            env = {**_ENVIRONMENT, **cloud.environment, "HOME": str(home), "PATH": str(self._stand_ins(cloud))}
             # The path that the workspace has for the binary goes with the workspace.
-            real = str(Path(launch.binary).resolve())
+            real, cloud = str(Path(launch.binary).resolve()), cloud_of(address)
             # Where it cannot be confined, it still has no credentials, no endpoint, and a proxy that leads nowhere.
-            launch = Launch.of(address, real, home, env, None if why_impossible() else Confinement())
-            self._known[key] = RealProvider(self._pool, launch, cloud)
+            sealed = None if why_impossible() else Confinement()
+            provider = self._known[key] = RealProvider(self._pool, self._launch(address, real, cloud, sealed), cloud)
+            # A local provider is mocked in order that it does not run, and none may be tried where it could connect.
+            if sealed and not cloud.surveyed and not is_local(address):
+                trials = Trials(Traffic())
+                watched = Confinement(trials.traffic) if records_refusals() else sealed
+                launch = self._launch(address, real, cloud, watched)
+                provider.for_trials = RealProvider(self._pool, launch, cloud, trials=trials)
         return self._known[key]
+
+    def _launch(self, address: str, binary: str, cloud: Cloud, confinement: Confinement | None) -> Launch:
+        home = private_folder(self._pool.sockets.new_path())
+        env = {**_ENVIRONMENT, **cloud.environment, "HOME": str(home), "PATH": str(self._stand_ins(cloud))}
+        return Launch.of(address, binary, home, env, confinement)
 
     def close(self, cwd: Path | None = None) -> None:
         for provider in self._known.values():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from pytest_tfharness.features.mocks.questions import Question, Ruling
+from pytest_tfharness.features.mocks.questions import OutsideChange, Question, Ruling
 from pytest_tfharness.supervisor.feature_requests import FeatureRequest
 
 if TYPE_CHECKING:
@@ -35,6 +35,28 @@ class DeclareRule(FeatureRequest[None], frozen=True):
         mocks = _mocks(registry, self.workspace)
         assert mocks is not None
         mocks.declare(self.provider, self.name, self.values, self.where)
+
+
+class DeclareDefaults(FeatureRequest[bool], frozen=True):
+    """By a provider's name, then by type. Each is checked once that provider is mocked. False if none can be."""
+
+    workspace: str
+    rules: Mapping[str, Mapping[str, Mapping[str, Any]]]
+
+    def serve(self, registry: Registry) -> bool:
+        if mocks := _mocks(registry, self.workspace):
+            mocks.defaults = self.rules
+        return mocks is not None
+
+
+class ChangeOutside(FeatureRequest[None], frozen=True):
+    workspace: str
+    change: OutsideChange
+
+    def serve(self, registry: Registry) -> None:
+        mocks = _mocks(registry, self.workspace)
+        assert mocks is not None
+        mocks.change_outside(self.change)
 
 
 class AwaitQuestion(FeatureRequest[Question | None], frozen=True):

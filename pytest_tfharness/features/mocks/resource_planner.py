@@ -2,42 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.marks import Mark
-from pytest_tfharness.features.mocks.real_providers import CallsOut, CannotAnswer
+from pytest_tfharness.features.mocks.proposals import Object, OwnPlanner, Planned, Proposal, steps_of
+from pytest_tfharness.features.mocks.refusals import CallsOut, CannotAnswer
+from pytest_tfharness.model.values import Steps
 from pytest_tfharness.relay import messages, methods, typed_values
 from pytest_tfharness.relay.shapes import Shape
 from pytest_tfharness.relay.wire.rpc import OK, RpcReply
 
-Object = dict[str, Any]
 # How often a plan is tried again without invented values that the provider refuses.
 _RETRIES = 8
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """What the engine asks to have planned. `prior` is None for a create."""
-
-    prior: Object | None
-    proposed: Object
-    config: Object
-
-
-@dataclass(frozen=True)
-class Planned:
-    """`value` is None if the diagnostics hold an error. `approximation` says why it may not be the real plan."""
-
-    value: Object | None
-    replace: Sequence[Any] = ()
-    private: bytes = b""
-    diagnostics: Sequence[Any] = ()
-    approximation: str = ""
-    from_schema: bool = False
 
 
 class _KeptPlan(NamedTuple):
@@ -66,7 +47,9 @@ class EarlierPlans:
         alike = self._plans.get(mock_values.digest(name, proposal.prior), {})
         if same := alike.get(mock_values.digest(proposal.config)):
             return same.planned
-        fitting = [kept for kept in alike.values() if kept.unknowns and _may_become(kept.config, proposal.config)]
+        fitting = [
+            kept for kept in alike.values() if kept.unknowns and mock_values.may_become(kept.config, proposal.config)
+        ]
         return min(fitting, key=lambda kept: kept.unknowns).planned if fitting else None
 
 
@@ -80,21 +63,30 @@ class ResourcePlanner:
     version: str
     ask: Callable[[bytes, bytes], Awaitable[RpcReply]]
     earlier: EarlierPlans
+    cwd: Path
+    own: OwnPlanner | None = None
 
-    async def plan(self, proposal: Proposal, mark: Mark | None, private: bytes) -> Planned:
-        """`mark` is the prior object's, and `private` is the provider's own data for it."""
+    async def plan(self, proposal: Proposal, mark: Mark) -> Planned:
+        """`mark` is the prior object's."""
         prior = proposal.prior
         if prior is None:
             return await self._plan(proposal, None, set(), b"")
-        if mark is None:
+        if mark.real:
             changed = {name for name, value in proposal.config.items() if value not in (None, [], prior[name])}
-            return await self._plan(proposal, None, changed, private)
+            return await self._plan(proposal, None, changed, mark.private)
         if mark.unseen:
             return await self._adopt(proposal, prior)
         changed = mark.changed(self.shape, proposal.config, prior)
         if not changed and (mark.settings, mark.version) == (self.settings, self.version):
-            return Planned(prior, private=private)
-        return await self._plan(proposal, mark, changed, private)
+            return Planned(prior, private=mark.private)
+        return await self._plan(proposal, mark, changed, mark.private)
+
+    async def by_provider(self, proposal: Proposal) -> Planned | None:
+        """The provider's plan as it stands, if it gives one."""
+        with swallowed(CannotAnswer):
+            planned = await self._real(proposal, b"", self.settings)
+            return None if planned.value is None else planned
+        return None
 
     async def _plan(self, proposal: Proposal, mark: Mark | None, changed: set[str], private: bytes) -> Planned:
         earlier = self.earlier.find(self.name, proposal)
@@ -102,7 +94,7 @@ class ResourcePlanner:
             return replace(earlier, value=self._from_schema(proposal, changed))
         try:
             planned = await self._real(proposal, private, self.settings)
-            if mark and (mark.version == self.version or mark.approximate):
+            if mark:
                 planned = await self._without_false_changes(planned, proposal, mark, changed)
         except CannotAnswer as refusal:
             value = self._from_schema(proposal, changed)
@@ -120,6 +112,8 @@ class ResourcePlanner:
 
     async def _real(self, proposal: Proposal, private: bytes, settings: bytes) -> Planned:
         try:
+            if self.own:
+                return await self.own(proposal, self.cwd, lambda other: self._as_given(other, private, settings))
             return await self._as_given(proposal, private, settings)
         except CallsOut:
             # A provider usually calls the cloud to check one value, and cannot check one that is not known yet.
@@ -191,9 +185,13 @@ class ResourcePlanner:
             raise CannotAnswer(f"the provider refuses the mock's object: {messages.errors_of(baseline)[0].summary}")
         if baseline.value is None or planned.value is None:
             return planned
-        value = _subtract(prior, planned.value, baseline.value)
-        forcing = [path for path in planned.replace if _at(value, _steps(path)) != _at(prior, _steps(path))]
-        return replace(planned, value=value, replace=forcing)
+        false = baseline.value
+        if mark.version != self.version and not mark.approximate:
+            planned = replace(planned, assumed=list(_filled_in(prior, false, ())))
+            false = _without_upgrade(self.shape, prior, false, (), {tuple(at) for at in mark.guessed})
+        planned = replace(planned, value=_subtract(prior, planned.value, false))
+        forcing = planned.forcing(prior)
+        return replace(planned, replace=[path for path in planned.replace if steps_of(path) in forcing])
 
     async def _adopt(self, proposal: Proposal, prior: Object) -> Planned:
         """Nothing is known of an imported object but its id, so it is taken to be what the configuration describes."""
@@ -204,7 +202,12 @@ class ResourcePlanner:
         kept = {name: prior[name] for name, value in created.value.items() if typed_values.is_unknown(value)}
         value = created.value | {name: old for name, old in kept.items() if old is not None and config[name] is None}
         why = created.approximation or "an import of what no mock has made is planned as an update to its configuration"
-        return replace(created, value=value, replace=(), approximation=why)
+        # The id, or a rule, may have told us more.
+        as_it_is = await self.by_provider(proposal)
+        told = [
+            path for path in (as_it_is.replace if as_it_is else ()) if prior[str(steps_of(path)[0])] not in (None, [])
+        ]
+        return replace(created, value=value, replace=told, approximation=why)
 
     def _from_schema(self, proposal: Proposal, changed: set[str]) -> Object:
         value = mock_values.awaiting_computed(self.shape, mock_values.without_write_only(self.shape, proposal.proposed))
@@ -223,15 +226,24 @@ def _subtract(prior: Any, planned: Any, baseline: Any) -> Any:
     return planned
 
 
-def _may_become(earlier: Any, later: Any) -> bool:
-    if typed_values.is_unknown(earlier) or earlier == later:
-        return True
-    if isinstance(earlier, list) and isinstance(later, list):
-        # It may be a set, whose order changes as its elements become known.
-        return all(any(_may_become(old, new) for old in earlier) for new in later)
-    return mock_values.correspond(earlier, later) and all(
-        _may_become(part, later[at]) for at, part in typed_values.parts(earlier)
-    )
+def _without_upgrade(shape: Shape, prior: Any, baseline: Any, at: Steps, guessed: set[Steps]) -> Any:
+    """The baseline, less what a newer provider does to values that are real. Those changes are no false ones."""
+    if at in guessed or prior is None or shape.kind in ("set", "dynamic"):
+        return baseline
+    if mock_values.correspond(prior, baseline):
+        return mock_values.reshaped(
+            shape, baseline, lambda step, inner, part: _without_upgrade(inner, prior[step], part, (*at, step), guessed)
+        )
+    return baseline if mock_values.count_unknowns(baseline) or not (prior or baseline) else prior
+
+
+def _filled_in(prior: Any, baseline: Any, at: Steps) -> Iterator[Steps]:
+    """The places that have no value, and to which the provider would give one."""
+    if prior is None and baseline not in (None, "", [], {}) and not mock_values.count_unknowns(baseline):
+        yield at
+    elif mock_values.correspond(prior, baseline):
+        for step, part in typed_values.parts(baseline):
+            yield from _filled_in(prior[step], part, (*at, step))
 
 
 def _completed(shape: Shape, earlier: Any, fresh: Any) -> Any:
@@ -245,26 +257,8 @@ def _completed(shape: Shape, earlier: Any, fresh: Any) -> Any:
 
 def _without_invented(proposal: Proposal, errors: Sequence[Any]) -> Proposal:
     """A provider can refuse a value that we invented, as for a status that has a fixed set of values."""
-    for steps in (_steps(error.attribute) for error in errors):
-        if steps and _at(proposal.config, steps) is None:
-            proposal = replace(
-                proposal, prior=_nulled(proposal.prior, steps), proposed=_nulled(proposal.proposed, steps)
-            )
+    for steps in (steps_of(error.attribute) for error in errors):
+        if steps and mock_values.at(proposal.config, steps) is None:
+            prior, proposed = (mock_values.put(side, steps, None) for side in (proposal.prior, proposal.proposed))
+            proposal = Proposal(prior, proposed, proposal.config)
     return proposal
-
-
-def _steps(path: Any) -> list[str | int]:
-    return [step.attribute or step.key or step.index for step in path.steps]
-
-
-def _at(value: Any, steps: Sequence[str | int]) -> Any:
-    for step in steps:
-        if not typed_values.is_unknown(value):
-            value = dict(typed_values.parts(value[1] if typed_values.is_dynamic(value) else value)).get(step)
-    return value
-
-
-def _nulled(value: Any, steps: Sequence[str | int]) -> Any:
-    if not steps:
-        return None
-    return mock_values.rebuilt(value, lambda step, part: _nulled(part, steps[1:]) if step == steps[0] else part)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from pytest_tfharness.features.mocks import mock_values
-from pytest_tfharness.features.mocks.marks import Mark
-from pytest_tfharness.features.mocks.mock_provider import MockProvider
-from pytest_tfharness.features.mocks.real_providers import CannotAnswer, RealProviders, Setup, folder_needed
+from pytest_tfharness.features.mocks import data_sources, imports, mock_values, resources
+from pytest_tfharness.features.mocks.proposals import steps_of
+from pytest_tfharness.features.mocks.provider_block import ProviderBlock
+from pytest_tfharness.features.mocks.real_providers import RealProviders, Setup, folder_needed
+from pytest_tfharness.features.mocks.refusals import CannotAnswer
 from pytest_tfharness.features.mocks.world import MockWorld
-from pytest_tfharness.model import values as plain_values
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.state import MOCKED_VERSIONS
 from pytest_tfharness.relay import messages, methods, typed_values
@@ -24,21 +24,23 @@ from pytest_tfharness.relay.shapes import NESTINGS
 from pytest_tfharness.relay.wire.rpc import OK, UNIMPLEMENTED, RpcReply
 
 _MOCKED = {
-    methods.PLAN: MockProvider.plan,
-    methods.APPLY: MockProvider.apply,
-    methods.READ: MockProvider.read,
-    methods.IMPORT: MockProvider.import_,
-    methods.READ_DATA: MockProvider.read_data,
-    methods.OPEN: MockProvider.open,
+    methods.PLAN: resources.plan,
+    methods.APPLY: resources.apply,
+    methods.READ: resources.read,
+    methods.UPGRADE: resources.upgrade,
+    methods.MOVE: resources.move,
+    methods.IMPORT: imports.import_,
+    methods.READ_DATA: data_sources.read_data,
+    methods.OPEN: data_sources.open_,
 }
-# These succeed, and do nothing. The provider's block is not even validated, since it may hold credentials.
-_ACCEPTED = {methods.VALIDATE, methods.STOP, "RenewEphemeralResource", "CloseEphemeralResource", "PlanAction"}
-_PURE = {methods.METADATA, methods.FUNCTION, "GetFunctions", "UpgradeResourceIdentity"}
+# These succeed, and do nothing.
+_ACCEPTED = {methods.STOP, "RenewEphemeralResource", "CloseEphemeralResource", "PlanAction"}
+_PURE = {methods.METADATA, methods.FUNCTION, methods.GENERATE, "GetFunctions", "UpgradeResourceIdentity"}
 
 
-def _raise_versions(resources: Iterable[Any]) -> None:
+def _raise_versions(schemas: Iterable[Any]) -> None:
     """Raise the version of each of these schemas, so that no real provider accepts the objects."""
-    for named in resources:
+    for named in schemas:
         schema = TYPES.parse("Versioned", named.schema)
         schema.version += MOCKED_VERSIONS
         named.schema = schema.SerializeToString()
@@ -70,7 +72,7 @@ class MockRoute(Route):
         self._cwd, self._env, self._words = options.cwd, options.env, options.words
         # Whether the real provider behind the mock is sure to be asked.
         self.needs_real = not options.schema_only
-        self._providers: dict[EngineLink, MockProvider] = {}
+        self._blocks: dict[EngineLink, ProviderBlock] = {}
         self._descriptions: dict[str, RpcReply] = {}
 
     async def open(self) -> int:
@@ -91,12 +93,26 @@ class MockRoute(Route):
 
     async def answer_as_mock(self, call: ProviderCall) -> RpcReply:
         try:
-            return await self._answer(call)
+            reply = await self._answer(call)
         except UsageError as error:
             summary, _, detail = str(error).partition("\n")
             return messages.failure(call.method, summary, detail.strip())
         except (CannotAnswer, OSError) as error:
             return messages.failure(call.method, f"The mock of {self._target.address} cannot answer: {error}")
+        if (
+            call.resource_type
+            and call.action in ("validate", "plan", "read")
+            and not messages.is_clean(call.method, reply)
+        ):
+            self._note_refused(call, reply)
+        return reply
+
+    def _note_refused(self, call: ProviderCall, reply: RpcReply) -> None:
+        """What the provider's errors point at may be a value that was made up."""
+        config = getattr(messages.read_request(call.method, call.request), "config", None)
+        for error in messages.errors_of(messages.read_reply(call.method, reply)):
+            if config and error.attribute.steps:
+                self._world.made_up.note_refused(mock_values.at(typed_values.decode(config), steps_of(error.attribute)))
 
     async def _answer(self, call: ProviderCall) -> RpcReply:
         method = call.method
@@ -110,28 +126,25 @@ class MockRoute(Route):
         if method in _PURE:
             return await self._real.ask(method, call.request)
         request = messages.read_request(method, call.request)
+        if method == methods.VALIDATE:
+            return await self._block({}).validate(typed_values.decode(request.config) or {})
         if call.action == "validate":
             return await self._validate(call, Setup(cwd=folder_needed(typed_values.decode(request.config), self._cwd)))
         if method == methods.CONFIGURE:
-            return await self._configure(call.link, typed_values.decode(request.config))
+            return await self._configure(call.link, typed_values.decode(request.config) or {})
         if method == methods.INVOKE:
             return messages.make_reply(method, completed={})
-        provider = self._providers.get(call.link) or self._provider({})
         if method in _MOCKED:
-            return await _MOCKED[method](provider, request)
-        if method == methods.UPGRADE:
-            return await self._upgrade(provider, request)
-        if method == methods.MOVE:
-            return await self._move(provider, request)
+            return await _MOCKED[method](self._blocks.get(call.link) or self._block({}), request)
         return messages.failure(method, f"A mock cannot answer {method}.")
 
-    def _provider(self, block: Mapping[str, Any]) -> MockProvider:
-        settings = self._real.cloud.kept_settings(block, self._env)
-        return MockProvider(self._target.address, self._version, self._real, self._world, self._cwd, settings)
+    def _block(self, given: Mapping[str, Any]) -> ProviderBlock:
+        settings = self._real.cloud.kept_settings(given, self._env)
+        return ProviderBlock(self._target.address, self._version, self._real, self._world, self._cwd, settings)
 
-    async def _configure(self, link: EngineLink, block: Mapping[str, Any] | None) -> RpcReply:
-        provider = self._providers[link] = self._provider(block or {})
-        if not (setup := await provider.setup()).configure:
+    async def _configure(self, link: EngineLink, given: Mapping[str, Any]) -> RpcReply:
+        block = self._blocks[link] = await self._block(given).logged_in(given)
+        if not (setup := await block.setup()).configure:
             return RpcReply()
         # Its warnings are about our dummy settings. An error can only be about those that we kept.
         reply = await self._real.configure(setup)
@@ -144,24 +157,6 @@ class MockRoute(Route):
             why = f"it is not validated, as {refusal}"
             self._world.note_approximation(self._target.address, call.resource_type or "", why)
             return RpcReply()
-
-    async def _upgrade(self, provider: MockProvider, request: Any) -> RpcReply:
-        schema = await self._real.schema(request.type_name)
-        request.version %= MOCKED_VERSIONS
-        if request.version != schema.version or not request.stored.json:
-            return await self._real.ask(methods.UPGRADE, request.SerializeToString(), await provider.setup())
-        value = mock_values.from_stored(schema.shape, plain_values.loads(request.stored.json))
-        return messages.make_reply(methods.UPGRADE, state=typed_values.encode(value))
-
-    async def _move(self, provider: MockProvider, request: Any) -> RpcReply:
-        mark = Mark.read(request.private) or Mark()
-        request.version, request.private = request.version % MOCKED_VERSIONS, mark.private
-        reply = await self._real.ask(methods.MOVE, request.SerializeToString(), await provider.setup())
-        if messages.error_in(methods.MOVE, reply):
-            return reply
-        moved = messages.read_reply(methods.MOVE, reply)
-        mark.private = moved.private
-        return messages.make_reply(methods.MOVE, state=moved.state, private=mark.write(), diagnostics=moved.diagnostics)
 
     def _as_mock(self, reply: RpcReply) -> RpcReply:
         if reply.status != OK:

@@ -11,7 +11,7 @@ from typing import Any
 from pytest_tfharness.client.connection import Client
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.mocks.questions import Question, Ruling
-from pytest_tfharness.features.mocks.requests import AwaitQuestion, DeclareRule, ListApproximated
+from pytest_tfharness.features.mocks.requests import AwaitQuestion, DeclareDefaults, DeclareRule, ListApproximated
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.values import Attributes, plain
@@ -38,17 +38,31 @@ class _Rule:
 @dataclass
 class Rules:
     secrets: Secrets
+    # By a provider's name, and then by type. A test's own rules come first.
+    defaults: Mapping[str, Mapping[str, Values]] = field(default_factory=dict)
     _rules: list[_Rule] = field(default_factory=list)
     _answering: threading.Thread | None = None
 
     def add(self, client: Client, workspace: str, provider: str, name: str, values: Values, where: Where) -> None:
         if not isinstance(name, str):
             raise UsageError(f'returns() takes a type, such as "aws_vpc" or "data.aws_ami", not {name!r}.')
-        values = values if callable(values) else _as_data(values, "values")
-        where = where if callable(where) or where is None else _as_data(where, "where")
+        values = values if callable(values) else as_data(values, "values")
+        where = where if callable(where) or where is None else as_data(where, "where")
         fixed_values, fixed_where = ({} if callable(given) else given or {} for given in (values, where))
         client.ask(DeclareRule(workspace, provider, name, fixed_values, fixed_where))
         self._rules.append(_Rule(provider, name, values, where))
+        self._start_answering(client, workspace)
+
+    def add_defaults(self, client: Client, workspace: str, defaults: Mapping[str, Mapping[str, Values]]) -> None:
+        self.defaults = defaults
+        fixed = {
+            provider: {name: {} if callable(values) else values for name, values in types.items()}
+            for provider, types in defaults.items()
+        }
+        if client.ask(DeclareDefaults(workspace, fixed)):
+            self._start_answering(client, workspace)
+
+    def _start_answering(self, client: Client, workspace: str) -> None:
         if not self._answering:
             self._answering = threading.Thread(target=self._answer, args=(client, workspace), daemon=True)
             self._answering.start()
@@ -66,7 +80,10 @@ class Rules:
         try:
             for rule in reversed(self._rules):
                 if rule.applies_to(question, known):
-                    return Ruling(_as_data(rule.values(known) if callable(rule.values) else rule.values, "values"))
+                    return Ruling(as_data(rule.values(known) if callable(rule.values) else rule.values, "values"))
+            for provider in reversed(question.default_names):
+                if (values := self.defaults[provider].get(question.name)) is not None:
+                    return Ruling(as_data(values(known) if callable(values) else values, "values"))
         except UsageError as error:
             return Ruling(error=str(error))
         # pytest.fail raises a BaseException. Whatever was raised, the engine is waiting for an answer.
@@ -79,7 +96,7 @@ class Rules:
         return Ruling()
 
 
-def _as_data(given: object, argument: str) -> dict[str, Any]:
+def as_data(given: object, argument: str) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         raise UsageError(f"{argument} must map attributes to values, and {type(given).__name__} does not.")
     return dict(plain(given))
@@ -92,6 +109,11 @@ def _holds(value: Any, wanted: Any) -> bool:
     if isinstance(wanted, list) and isinstance(value, list) and len(wanted) == len(value):
         return all(map(_holds, value, wanted)) or sorted(map(repr, value)) == sorted(map(repr, wanted))
     return bool(value == wanted)
+
+
+def rules_of(runner: Runner) -> Rules:
+    rules: Rules = runner.state.features.setdefault(Rules, Rules(runner.state.secrets))
+    return rules
 
 
 def add_rule(
@@ -107,7 +129,7 @@ def add_rule(
         )
     # The provider's schema is needed to check the rule.
     init()
-    state.features.setdefault(Rules, Rules(state.secrets)).add(state.client, state.id, provider, type, values, where)
+    rules_of(runner).add(state.client, state.id, provider, type, values, where)
 
 
 def approximated(runner: Runner, provider: str) -> dict[str, str]:

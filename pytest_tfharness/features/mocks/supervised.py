@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
+from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.selections import Package
+from pytest_tfharness.features.mocks.outside import change_outside
+from pytest_tfharness.features.mocks.questions import OutsideChange
+from pytest_tfharness.features.mocks.real_providers import RealProvider, RealProviders
 from pytest_tfharness.features.mocks.returns import Returns, check_declaration
 from pytest_tfharness.features.mocks.route import MockRoute, PartlyMockedRoute
+from pytest_tfharness.features.mocks.stack_code import StackCode
 from pytest_tfharness.features.mocks.world import MockWorld
+from pytest_tfharness.journal.evidence import read_events
 from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
+from pytest_tfharness.journal.output import CommandOutput
+from pytest_tfharness.model import diagnostics
+from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.state import State
 from pytest_tfharness.model.values import digest
+from pytest_tfharness.offline.decision import named
 from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.relay.processes.pool import ProcessPool
 from pytest_tfharness.relay.routing import RouteMaker
 from pytest_tfharness.supervisor.hooks import EngineRun, SupervisorHooks
 from pytest_tfharness.supervisor.job import Job
@@ -44,6 +57,8 @@ class SupervisedMocks(SupervisorHooks):
         )
         self._owns_world = theirs is None
         self._packages: dict[str, Package] = {}
+        # The rules of `tf_defaults`, by a provider's name and then by type.
+        self.defaults: Mapping[str, Mapping[str, Mapping[str, Any]]] = {}
         # The rules for resources, until the first plan or apply.
         self._rules: list[object] | None = []
         if workspace.reopening:
@@ -59,14 +74,30 @@ class SupervisedMocks(SupervisorHooks):
 
     @contextlib.contextmanager
     def around_engine(self, run: EngineRun) -> Iterator[None]:
+        world, spec = self.world, run.command.spec
         self._packages |= {package.address: package for package in run.selection.packages}
+        if not run.job.teardown:
+            self._take_defaults(run.configuration)
+        world.code = code = StackCode(run.configuration, is_tofu(self._workspace.engine))
+        world.made_up.begin_command()
+        # A saved plan is applied with the doubts that it was made with.
+        if spec.name == "plan" or (spec.applies and not spec.operands):
+            world.doubts = {}
         yield
-        if run.outcome:
-            run.outcome.notes.extend(
-                f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}"
-                for provider, types in dict(self.world.approximated).items()
-                for kind, why in dict(types).items()
-            )
+        if not (outcome := run.outcome):
+            return
+        outcome.doubts.extend(doubt for doubts in list(world.doubts.values()) for doubt in doubts)
+        if outcome.ok and spec.applies and not spec.refresh_only:
+            world.applied_anyway.update(world.doubts)
+        outcome.notes.extend(
+            f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}"
+            for provider, types in dict(world.approximated).items()
+            for kind, why in dict(types).items()
+        )
+        errors = [] if outcome.ok else _errors_in(CommandOutput(self._workspace.folder, outcome.number))
+        if errors and (advice := world.made_up.advice((error, code.behind(error)) for error in errors)):
+            # The runs of a test file have been reported by now.
+            (outcome.notes if spec.has_own_state else outcome.advice).append(advice)
 
     def route_for(self, package: Package) -> RouteMaker | None:
         mock = partial(MockRoute, self.world, package.version)
@@ -79,6 +110,7 @@ class SupervisedMocks(SupervisorHooks):
         """A data source may be read before the engine has refreshed the object, from an earlier run, that it means."""
         if self.world.earlier is None:
             self.world.earlier = state
+            self.world.supplied = all(ledger.lineage != state.lineage for ledger in self._entry.ledgers)
 
     def test_gone(self) -> None:
         if self._owns_world:
@@ -86,17 +118,54 @@ class SupervisedMocks(SupervisorHooks):
 
     def declare(self, provider: str, name: str, values: Mapping[str, Any], where: Mapping[str, Any]) -> None:
         """Raises UsageError unless the rule fits the provider's schema."""
-        self._workspace.run.relay().with_pool(partial(check_declaration, self._packages[provider], name, values, where))
-        self.world.returns.ruled.add((provider, name))
+        self._declare("", provider, name, values, where)
         if self._rules is not None and not name.startswith("data."):
             self._rules.append([provider, name, values, where])
+
+    def change_outside(self, change: OutsideChange) -> None:
+        """Raises UsageError for values that do not fit the provider's schema, or that would change nothing."""
+        self._with_real(change.provider, partial(change_outside, self.world, change))
+
+    def _take_defaults(self, configuration: Configuration) -> None:
+        """A rule for a provider that the stack does not use, or does not mock, is no error."""
+        for local_name, types in self.defaults.items():
+            for provider in named(local_name, configuration.providers):
+                taken = self.world.returns.default_names.setdefault(provider, [])
+                if local_name not in taken:
+                    for name in filter(partial(self._entry.is_mocked, provider), types):
+                        self._declare("in tf_defaults, ", provider, name, types[name], {})
+                    taken.append(local_name)
+
+    def _declare(
+        self, origin: str, provider: str, name: str, values: Mapping[str, Any], where: Mapping[str, Any]
+    ) -> None:
+        self._with_real(provider, lambda real: check_declaration(real, origin, name, values, where))
+        known = self.world.returns.attributes
+        known[provider, name] = {*known.get((provider, name), ()), *values}
+
+    def _with_real(self, provider: str, work: Callable[[RealProvider], Awaitable[None]]) -> None:
+        """Waits for the work, which is done on the relay's loop."""
+        package = self._packages[provider]
+
+        async def with_pool(pool: ProcessPool) -> None:
+            real = pool.shared(RealProviders).of(package.address, package.binary, Path("/"))
+            await real.start()
+            await work(real)
+
+        self._workspace.run.relay().with_pool(with_pool)
 
     def _require_same_rules(self) -> None:
         """An object keeps the values that it was created with, so an edited rule would pass in silence."""
         entry = self._entry
         if self._rules is None or not entry.kept_in:
             return
-        now = RuleRecord(digest(self._rules))
+        defaults = [
+            [provider, name, values, {}]
+            for provider, types in self.defaults.items()
+            for name, values in types.items()
+            if not name.startswith("data.")
+        ]
+        now = RuleRecord(digest([*defaults, *self._rules]))
         if entry.part(RuleRecord) not in (None, now) and remaining(entry):
             why = "its mocking has changed. The rules of returns() are different now."
             raise cannot_reuse(self._workspace.run.home, entry, why)
@@ -106,3 +175,8 @@ class SupervisedMocks(SupervisorHooks):
 
 def mocks_of(workspace: SupervisedWorkspace) -> SupervisedMocks | None:
     return next((hook for hook in workspace.hooks if isinstance(hook, SupervisedMocks)), None)
+
+
+def _errors_in(output: CommandOutput) -> list[Diagnostic]:
+    found = [diagnostics.from_json(event["diagnostic"]) for event in read_events(output) if event.type == "diagnostic"]
+    return [error for error in found or diagnostics.from_text(output.text(output.stderr)) if error.severity == "error"]

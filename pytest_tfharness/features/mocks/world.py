@@ -5,21 +5,32 @@ from __future__ import annotations
 import base64
 import itertools
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
+from pytest_tfharness.features.mocks.made_up import MadeUp
 from pytest_tfharness.features.mocks.marks import Mark
+from pytest_tfharness.features.mocks.proposals import Object
 from pytest_tfharness.features.mocks.resource_planner import EarlierPlans
 from pytest_tfharness.features.mocks.returns import Returns
-from pytest_tfharness.model.state import State, stored_objects
+from pytest_tfharness.features.mocks.stack_code import StackCode
+from pytest_tfharness.model.doubts import Doubt
+from pytest_tfharness.model.state import State, is_mocked, stored_objects
 from pytest_tfharness.relay.shapes import Shape
 
 
 @dataclass(frozen=True)
 class MockObject:
-    value: dict[str, Any]
+    value: Object
     mark: Mark
+
+    @classmethod
+    def stored(cls, name: str, shape: Shape, instance: Mapping[str, Any]) -> MockObject:
+        """`instance` is as a state file has it."""
+        value = mock_values.from_stored(shape, instance.get("attributes") or {})
+        return cls(value, Mark.of(name, value, base64.b64decode(instance.get("private", ""))))
 
 
 @dataclass
@@ -30,27 +41,41 @@ class MockWorld:
     returns: Returns
     # The state of each stack that this one needs, by its workspace. Another process may have applied it.
     needed: dict[str, State] = field(default_factory=dict)
-    # The stack's own state before this run's first command.
+    # The stack's own state before this run's first command, and whether that came from the test.
     earlier: State | None = None
+    supplied: bool = False
+    code: StackCode | None = None
     plans: EarlierPlans = field(default_factory=EarlierPlans)
+    made_up: MadeUp = field(default_factory=MadeUp)
     # Maps a provider's address to the types whose answers may differ from the real ones, each with the reason.
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
-    # By type, and then by seed.
+    # Those of the last plan, by a digest of the object and its configuration. An apply makes that object so anyway.
+    doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
+    applied_anyway: set[bytes] = field(default_factory=set)
+    # By type, and then by seed: the objects that exist, and the last values of all that have existed.
     objects: dict[str, dict[bytes, MockObject]] = field(default_factory=dict)
+    seen: defaultdict[str, dict[bytes, Object]] = field(default_factory=lambda: defaultdict(dict))
+    # By seed: the attributes that the test has changed, or None for an object that it has deleted.
+    drift: dict[bytes, Object | None] = field(default_factory=dict)
+    # Maps each type to the attributes that a stored object lacked, since an older provider wrote it.
+    gained: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Maps each type to the digests of the data sources' lookups that have found nothing in this run.
     missed_lookups: defaultdict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
     _seeds: set[bytes] = field(default_factory=set)
+    # How many seeds each origin has had.
+    _alike: defaultdict[bytes, itertools.count[int]] = field(default_factory=lambda: defaultdict(itertools.count))
 
     def new_seed(self, *origin: Any) -> bytes:
         """Equal instances of one block get different seeds, and so does a replacement."""
         first = mock_values.digest(self.stack, *origin)
-        seed = next(seed for n in itertools.count() if (seed := mock_values.digest(first, n)) not in self._seeds)
+        seed = next(seed for n in self._alike[first] if (seed := mock_values.digest(first, n)) not in self._seeds)
         self._seeds.add(seed)
         return seed
 
     def note(self, name: str, found: MockObject) -> None:
         self._seeds.add(found.mark.seed)
         self.objects.setdefault(name, {})[found.mark.seed] = found
+        self.seen[name][found.mark.seed] = found.value
 
     def forget(self, name: str, mark: Mark) -> None:
         self._seeds.add(mark.seed)
@@ -67,11 +92,16 @@ class MockWorld:
         return [*self.objects.get(name, {}).values(), *(one for one in earlier if one.mark.seed not in self._seeds)]
 
     def upstream(self, name: str, shape: Shape) -> list[MockObject]:
-        """The mocked objects of that type in the stacks that this one needs."""
+        """The objects of that type in the stacks that this one needs."""
         return _stored(name, shape, list(self.needed.values()))
+
+    def has_made(self, ids: set[str]) -> bool:
+        """Whether a mock made an object with one of those ids. All that is inside such an object is known."""
+        own = (found.value for objects in self.objects.values() for found in objects.values() if found.mark.is_ours)
+        upstream = (found for state in self.needed.values() for found in state.values() if is_mocked(found))
+        return any(isinstance(id := found.get("id"), str) and id in ids for found in itertools.chain(own, upstream))
 
 
 def _stored(name: str, shape: Shape, states: list[State]) -> list[MockObject]:
     instances = [found.instance for state in states for found in stored_objects(state) if found.block["type"] == name]
-    marked = ((each["attributes"], Mark.read(base64.b64decode(each.get("private", "")))) for each in instances)
-    return [MockObject(mock_values.from_stored(shape, attributes), mark) for attributes, mark in marked if mark]
+    return [MockObject.stored(name, shape, instance) for instance in instances]

@@ -2,31 +2,45 @@
 
 import pytest
 
-from pytest_tfharness.features.mocks.finding import described_by
-from pytest_tfharness.features.mocks.marks import Mark
-from pytest_tfharness.features.mocks.world import MockObject
+from pytest_tfharness.features.mocks.descriptions import Description
 
 OBJECTS = [
-    MockObject({"id": name, "state": "up", "tags": {"Name": name}, "metadata": [{"name": name}]}, Mark())
+    {"id": name, "name": name, "state": "up", "tags": {"Name": name}, "metadata": [{"name": name}], "is_on": True}
     for name in ("first", "second")
 ]
 
 
+def filters(**given):
+    return {"filter": [{"name": name.replace("_", "-"), "values": values} for name, values in given.items()]}
+
+
 @pytest.mark.parametrize(
-    ("wanted", "id"),
+    ("wanted", "ids"),
     [
-        ({"id": "second", "state": None}, "second"),
-        ({"tags": {"Name": "second"}}, "second"),
-        ({"metadata": [{"name": "second", "uid": None}], "timeouts": {"read": "1m"}}, "second"),
-        ({"tags": {"Name": "second", "Team": "shop"}}, None),
-        ({"id": "second", "state": "down"}, None),
-        ({"state": "up"}, None),
-        ({"filter": [{"name": "tag:Name", "values": ["second"]}]}, None),
+        ({"id": "second", "state": None}, ["second"]),
+        ({"tags": {"Name": "second"}}, ["second"]),
+        ({"metadata": [{"name": "second", "uid": None}], "timeouts": {"read": "1m"}}, ["second"]),
+        ({"tags": {"Name": "second", "Team": "shop"}}, []),
+        ({"id": "second", "state": "down"}, []),
+        ({"state": "up"}, []),
+        (filters(**{"tag:Name": ["second"]}), ["second"]),
+        (filters(**{"tag:Name": ["fir?t", "*cond"]}), ["first", "second"]),
+        (filters(**{"tag:Name": ["f.*"]}), []),
+        (filters(**{"tag:Team": ["*"]}), []),
+        (filters(tag_key=["Name"]), ["first", "second"]),
+        (filters(group_id=["first"], isOn=["true"]), ["first"]),
+        (filters(group_name=["first"], state=["down"]), []),
+        (filters(state=["up"]), []),
+        (filters(vpc_id=["first"]), []),
     ],
 )
-def test_an_object_must_be_identified_and_agree_in_the_rest(wanted, id):
-    found = described_by(OBJECTS, wanted)
-    assert (found and found.value["id"]) == id
+def test_an_object_must_be_identified_and_agree_in_the_rest(wanted, ids):
+    assert [found["id"] for found in OBJECTS if Description(wanted).fits("acme_group", found)] == ids
+
+
+def test_a_filter_that_no_attribute_answers_is_noted():
+    description = Description(filters(group_id=["first"], colour=["red"]))
+    assert (description.fits("acme_group", OBJECTS[0]), description.passed_over) == (True, {"colour"})
 
 
 def test_each_region_has_its_own_object_of_one_name(one_tf):

@@ -56,7 +56,7 @@ def test_a_new_rule_changes_a_data_source_and_leaves_what_exists(ws):
         (("aws_vpc", {}), {"cidr_blok": "x"}, 'no attribute "cidr_blok".*"cidr_block"'),
         (("aws_vpc", {"id": 7}), None, '"id" takes a string, not a value of type int'),
         (("data.aws_subnets", {"ids": "subnet-1"}), None, '"ids" takes a list of strings, not text'),
-        (("aws_vpc", {"instance_tenancy": "host"}), None, '"instance_tenancy" comes from the configuration alone'),
+        (("aws_ssm_parameter", {"value_wo": "x"}), None, '"value_wo" is write-only'),
         (("aws_vpc", ["id"]), None, "values must map attributes to values"),
     ],
 )

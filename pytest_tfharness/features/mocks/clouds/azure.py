@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
-from pytest_tfharness.features.mocks.clouds.table import Cloud, Complaint, singular
+from pytest_tfharness.features.mocks.clouds.table import Cloud, Complaint, Login, singular
 
 _SUBSCRIPTION = "00000000-0000-4000-8000-000000000001"
 _TENANT = "00000000-0000-4000-8000-000000000002"
@@ -191,7 +191,9 @@ def _storage_host(fields: Mapping[str, Any]) -> str:
 
 AZURE = Cloud(
     keeps={"features": (), "subscription_id": (), "tenant_id": ()},
-    defaults={"subscription_id": _SUBSCRIPTION, "tenant_id": _TENANT},
+    login=Login("data.azurerm_client_config", {"subscription_id": "subscription_id", "tenant_id": "tenant_id"}),
+    surveyed=True,
+    unset={"subscription_id": _SUBSCRIPTION, "tenant_id": _TENANT},
     dummies={
         "subscription_id": _SUBSCRIPTION,
         "tenant_id": _TENANT,
@@ -246,8 +248,10 @@ AZURE = Cloud(
         "*.location": "{location}",
         "*.subscription_id": "{subscription_id}",
         "*tenant_id": "{tenant_id}",
-        "*private_ip_address": "10.0.{octet2}.{octet}",
         "*.node_resource_group": "MC_{resource_group_name}_{name}_{location}",
+    },
+    guesses={
+        "*private_ip_address": "10.0.{octet2}.{octet}",
         "*kubernetes_version orchestrator_version": "1.33.0",
         "kubelet_identity.client_id *.kubelet_identity.client_id *.kubelet_identity.object_id": "{uuid}",
     },

@@ -13,6 +13,7 @@ _HOSTS = (
 COMMON = Cloud(
     pure="*_policy_document cloudinit_config template_cloudinit_config template_file tls_public_key",
     pure_with={"tls_certificate": "content"},
+    volatile="etag *_etag version_id *fingerprint *sha256 *_hash *md5* *modified* *updated* *update_time",
     always={
         "time_sleep.id": "2026-01-01T00:00:00Z",
         "name": ("{prefix}{digits:.26}", "mock-{hex:.12}"),
@@ -20,7 +21,7 @@ COMMON = Cloud(
     },
     computed={
         "id *_id uid uuid *_uuid guid *_guid": "{uuid}",
-        _TIMES: "2026-01-01T00:00:00Z",
+        _TIMES: "{time}",
         "*ipv6_cidr_block *ipv6_cidr *ipv6_range *ipv6_prefix": "2001:db8:{hex:.2}00:{hex:.2}00::/56",
         "*cidr_block *cidr *cidr_range *address_prefix ip_prefix address_space *ip_range": "10.{octet}.0.0/16",
         "*mac_address": "02:00:00:00:00:{hex:.2}",

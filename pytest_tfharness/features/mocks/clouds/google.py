@@ -62,6 +62,14 @@ def _key_file(fields: Mapping[str, Any]) -> str:
     return base64.b64encode(json.dumps(key).encode()).decode()
 
 
+def _zones(fields: Mapping[str, Any]) -> list[str]:
+    """The two oldest regions have lost their first zone."""
+    return [
+        f"{fields['region']}-{letter}"
+        for letter in ("bcd" if fields["region"] in ("europe-west1", "us-east1") else "abc")
+    ]
+
+
 def _self_link(fields: Mapping[str, Any]) -> str:
     service = fields["type"].split("_")[1]
     host = {"compute": "www.googleapis.com/compute", "storage": "www.googleapis.com/storage"}
@@ -77,11 +85,19 @@ GOOGLE = Cloud(
         "add_terraform_attribution_label": (),
         "terraform_attribution_label_addition_strategy": (),
     },
-    defaults={"project": "mock-project"},
+    unset={"project": "mock-project"},
     dummies={"access_token": "mock"},
     environment={"GCE_METADATA_HOST": "127.0.0.1:9"},
     pure="google_iam_policy google_netblock_ip_ranges google_compute_lb_ip_ranges google_container_registry_*",
-    facts={"region": "us-central1", "zone": "{region}-a", "location": "{region}", "project_number": "123456789012"},
+    surveyed=True,
+    filled="google_project.project_id *.project *.region *.zone",
+    totals={"labels": ("terraform_labels", "effective_labels")},
+    facts={
+        "region": "us-central1",
+        "zone": lambda fields: _zones(fields)[0],
+        "location": "{region}",
+        "project_number": "123456789012",
+    },
     learn_id_form=_learn_id_form,
     always={
         "google_project.project_id": "{project}",
@@ -109,6 +125,8 @@ GOOGLE = Cloud(
         "*.project": "{project}",
         "*.region": "{region}",
         "*.zone": "{zone}",
+    },
+    guesses={
         "*.location": "{location}",
         "google_compute_*address.address google_compute_*rule.ip_address network_ip nat_ip": "203.0.113.{octet}",
     },
@@ -124,7 +142,7 @@ GOOGLE = Cloud(
         "kms_key_name": "projects/{project}/locations/{location}/keyRings/mock/cryptoKeys/mock-{hex:.8}",
         "*.self_link *.self_link_unique *.self_link_with_id": _self_link,
         "instance_group instance_group_url *instance_group_url": _COMPUTE + "/zones/{zone}/instanceGroups/{name}",
-        "google_compute_zones.names": ["{region}-a", "{region}-b", "{region}-c"],
+        "google_compute_zones.names": _zones,
         "google_compute_regions.names": ["us-central1", "us-east1", "europe-west1"],
         "email email_address *_email service_account *service_account_id": (
             "{account_id}@{project}.iam.gserviceaccount.com",

@@ -17,6 +17,7 @@ def _own_address(fields: Mapping[str, Any]) -> str:
 
 
 HTTP = Cloud(
+    surveyed=True,
     always={"http.id": "{url}"},
     computed={"http.response_body http.body": _own_address, "http.status_code": 200},
 )

@@ -2,13 +2,17 @@
 
 A *pattern* with a dot, such as "aws_vpc.id" or "aws_eks_*.identity.oidc.issuer", is a type and a path without indexes.
 One without, such as "*_arn", is an attribute's name at any depth of any type. A key can hold several, parted by spaces.
+A row for one exact type and path comes before any other. Among the rest, the first that matches comes first.
 
-A *form* is text with fields, such as "vpc-{hex:.17}"; a number or a bool; a function of the fields; a list of forms,
-for a list; or a tuple of forms, of which the first that has all its fields counts. A field is one of these:
+A *form* is text with fields, such as "vpc-{hex:.17}"; a number, a bool or None; a function of the fields; a list or a
+dict of forms; or a tuple of forms, of which the first that has all its fields counts. A function raises KeyError if it
+has no answer. A form that does not fit the attribute's type is passed over. A field is one of these:
 
 - `hex`, `HEX`, `digits`, `uuid`, `base64`, `octet` or `octet2`, which are drawn from the object's seed;
+- `time`, which is later after each update;
 - `type`, `attribute`, `block` (that holds the attribute), `index` (in a list), `prefix` (the value of
-  ATTRIBUTE_prefix), `id_form` (what the provider has said of the attribute's ids) or `known` (the object);
+  ATTRIBUTE_prefix), `id_form` (what the provider has said of the attribute's ids), `known` (the object) or `others`
+  (the objects of its type that the workspace has or has had);
 - another attribute of the object, or else a setting of its provider, or else one of the cloud's `facts`.
 """
 
@@ -17,50 +21,90 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
-Form = str | int | Callable[[Mapping[str, Any]], Any] | list[Any] | tuple[Any, ...]
+from pytest_tfharness.features.mocks.proposals import OwnPlanner
+
+Form = str | int | float | Callable[[Mapping[str, Any]], Any] | list[Any] | dict[str, Any] | tuple[Any, ...] | None
 # Gives the provider's error for an import with that id.
 Complaint = Callable[[str], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class Login:
+    """How the mock learns whose account a provider block works in."""
+
+    # The data source that would tell. `settings` maps its attributes to the settings that a rule for it gives.
+    data_source: str
+    settings: Mapping[str, str]
+    # Takes the block and what a rule gave, and returns the settings that count. Raises UsageError if they conflict.
+    choose: Callable[[Mapping[str, Any], dict[str, str]], dict[str, str]] = lambda block, ruled: ruled
 
 
 @dataclass(frozen=True)
 class Cloud:
     # The settings of the provider block that change a plan and are no secret, each with the variables that can set it.
     keeps: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    # The settings, environment and stand-in programs with which the provider starts and needs no cloud.
-    dummies: Mapping[str, Any] = field(default_factory=dict)
+    unset: Mapping[str, Any] = field(default_factory=dict)
+    login: Login | None = None
+    # The settings, environment and stand-in programs with which the provider starts and needs no cloud. Without
+    # `dummies`, it is never configured, since its defaults could name a real server.
+    dummies: Mapping[str, Any] | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
     programs: Mapping[str, str] = field(default_factory=dict)
+    # What the provider's error says when `environment` has stopped a request.
+    blocked_error: str = ""
+    # For each type that the provider cannot plan as it stands: what plans it, perhaps with the provider's help.
+    planners: Mapping[str, OwnPlanner] = field(default_factory=dict)
+
     # Patterns for the data sources that only compute a value, which the real provider can do without the cloud.
     pure: str = ""
     # Data sources that are pure only if they are given a certain argument. This maps each to that argument.
     pure_with: Mapping[str, str] = field(default_factory=dict)
+    # Whether `pure` has them all. Otherwise each other data source is tried, to see whether it needs a service.
+    surveyed: bool = False
+    # Patterns for the optional arguments that a data source fills in, although its schema does not say so.
+    filled: str = ""
+    # Maps the name of a `filter` to the attribute that it looks at, where the two differ by more than their dashes.
+    filters: Mapping[str, str] = field(default_factory=dict)
+
     facts: Mapping[str, Form] = field(default_factory=dict)
-    # Forms by pattern, first match first. Those in `always` serve also for an attribute that a resource's
-    # configuration could have set, which is otherwise left empty.
+    # What the cloud is known to give. This serves also for an attribute that the configuration could have set.
     always: Mapping[str, Form] = field(default_factory=dict)
+    # Likely values for such attributes, which are otherwise left empty. Either way, they are marked as guesses.
+    guesses: Mapping[str, Form] = field(default_factory=dict)
+    # For the attributes that no configuration can set, and for data sources.
     computed: Mapping[str, Form] = field(default_factory=dict)
     learn_id_form: Callable[[Complaint], Awaitable[str]] | None = None
     # Whether an attribute such as `subnet_id` holds an id in the form that is learnt for the type that it names.
     whole_ids: bool = False
-    # What the provider's error says when `environment` has stopped a request.
-    blocked_error: str = ""
+
+    # Patterns for the attributes that get a new value from an update whose plan has them as unknown.
+    volatile: str = ""
+    # Patterns for those that an update may change, although its plan shows them as they were.
+    unannounced: str = ""
+    # Maps an attribute such as `tags` to those that hold its entries and more.
+    totals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
     _general: Cloud | None = None
-    _found: dict[tuple[str, bool], tuple[Form, ...]] = field(default_factory=dict)
 
     def over(self, general: Cloud) -> Cloud:
         """This table, with `general` to fall back on where it has no entry."""
-        facts, pure = {**general.facts, **self.facts}, f"{self.pure} {general.pure}"
-        return replace(self, facts=facts, pure=pure, pure_with=general.pure_with, _general=general, _found={})
+        return replace(
+            self,
+            facts={**general.facts, **self.facts},
+            pure=f"{self.pure} {general.pure}",
+            pure_with={**general.pure_with, **self.pure_with},
+            volatile=f"{self.volatile} {general.volatile}",
+            _general=general,
+        )
 
     def kept_settings(self, block: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, Any]:
         """Those of a provider block's settings that the table lists as harmless, such as the region."""
         settings = {}
         for name, variables in self.keeps.items():
-            candidates = [block.get(name), *(env.get(variable) for variable in variables), self.defaults.get(name)]
+            candidates = [block.get(name), *(env.get(variable) for variable in variables), self.unset.get(name)]
             if chosen := [value for value in candidates if value not in (None, "", [])]:
                 settings[name] = chosen[0]
         return settings
@@ -68,7 +112,7 @@ class Cloud:
     def is_pure(self, data_source: str, config: Mapping[str, Any]) -> bool:
         if data_source in self.pure_with:
             return config.get(self.pure_with[data_source]) is not None
-        return any(fnmatchcase(data_source, pattern) for pattern in self.pure.split())
+        return listed(self.pure, data_source)
 
     def types_named_by(self, owner: str, attribute: str) -> list[str]:
         """The types whose id an attribute of the type `owner` may hold, the likeliest first."""
@@ -81,13 +125,37 @@ class Cloud:
         provider, words = owner.partition("_")[0], thing[1].split("_")
         return ["_".join([provider, *words[start:]]) for start in range(len(words))]
 
-    def forms_for(self, path: str, *, optional: bool) -> tuple[Form, ...]:
-        if (path, optional) not in self._found:
-            rules = [*self.always.items(), *(() if optional else self.computed.items())]
-            own = [form for patterns, form in rules if any(_matches(each, path) for each in patterns.split())]
-            general = self._general.forms_for(path, optional=optional) if self._general else ()
-            self._found[path, optional] = (*own, *general)
-        return self._found[path, optional]
+    def forms_for(self, path: str, *sections: str) -> tuple[Form, ...]:
+        """`sections` are among "always", "guesses" and "computed"."""
+        own = tuple(form for section in sections for form in self._rows[section].forms_for(path))
+        return own + self._general.forms_for(path, *sections) if self._general else own
+
+    @cached_property
+    def _rows(self) -> dict[str, _Rows]:
+        return {"always": _Rows(self.always), "guesses": _Rows(self.guesses), "computed": _Rows(self.computed)}
+
+
+class _Rows:
+    def __init__(self, table: Mapping[str, Form]) -> None:
+        self._exact: dict[str, list[Form]] = {}
+        self._patterns: list[tuple[str, Form]] = []
+        self._found: dict[str, list[Form]] = {}
+        for patterns, form in table.items():
+            for pattern in patterns.split():
+                if "." in pattern and "*" not in pattern:
+                    self._exact.setdefault(pattern, []).append(form)
+                else:
+                    self._patterns.append((pattern, form))
+
+    def forms_for(self, path: str) -> list[Form]:
+        if path not in self._found:
+            matching = [form for pattern, form in self._patterns if _matches(pattern, path)]
+            self._found[path] = [*self._exact.get(path, ()), *matching]
+        return self._found[path]
+
+
+def listed(patterns: str, path: str) -> bool:
+    return any(_matches(pattern, path) for pattern in patterns.split())
 
 
 def _matches(pattern: str, path: str) -> bool:

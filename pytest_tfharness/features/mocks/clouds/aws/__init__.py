@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.features.mocks.clouds.aws import accounts
 from pytest_tfharness.features.mocks.clouds.table import Cloud
-from pytest_tfharness.offline.decision import MADE_UP_AWS_ACCOUNT
 
 # The start of the ids that EC2 and its neighbours give, by the end of a type's name or of an attribute's.
 _PREFIXES = {
@@ -79,6 +79,7 @@ _SERVICES = {
 _REGIONAL = "arn:{partition}:{arn_service}:{region}:{account}"
 _IAM = "arn:{partition}:iam::{account}"
 _ELB = "arn:{partition}:elasticloadbalancing:{region}:{account}"
+_INVOKE = "arn:{partition}:apigateway:{region}:lambda:path/2015-03-31/functions"
 _ID_IS_ARN = (
     "aws_iam_policy aws_iam_openid_connect_provider aws_iam_saml_provider aws_sns_topic aws_sns_topic_subscription"
     " aws_lb aws_alb aws_lb_listener aws_alb_listener aws_lb_listener_rule aws_lb_target_group aws_alb_target_group"
@@ -120,11 +121,6 @@ def _label(fields: Mapping[str, Any]) -> str:
     return str(fields["name"])
 
 
-def _partition(fields: Mapping[str, Any]) -> str:
-    region = fields["region"]
-    return "aws-cn" if region.startswith("cn-") else "aws-us-gov" if region.startswith("us-gov-") else "aws"
-
-
 def _zone_id(fields: Mapping[str, Any]) -> str:
     short = re.sub("north|south|east|west|central|gov", lambda word: word[0][0], fields["region"])
     return f"{short.replace('-', '')}-az{fields['index'] + 1}"
@@ -159,6 +155,11 @@ def _ipv6_block(fields: Mapping[str, Any]) -> str:
     return f"2001:db8:{fields['hex'][:4]}:ff00::/56" if asked else ""
 
 
+def _database_port(fields: Mapping[str, Any]) -> int:
+    ports = {"mysql": 3306, "mariadb": 3306, "postgres": 5432, "oracle": 1521, "sqlserver": 1433, "db2": 50000}
+    return ports[next((name for name in ports if name in fields["engine"]), "")]
+
+
 def _parameter(fields: Mapping[str, Any]) -> str:
     """Amazon publishes the ids of its images as parameters."""
     name = fields["name"]
@@ -176,7 +177,8 @@ AWS = Cloud(
         "ignore_tags": (),
         "skip_region_validation": (),
     },
-    defaults={"region": "us-east-1"},
+    unset={"region": "us-east-1"},
+    login=accounts.LOGIN,
     dummies={
         "access_key": "mock",
         "secret_key": "mock",
@@ -188,9 +190,17 @@ AWS = Cloud(
     environment={"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"},
     pure="aws_arn aws_partition aws_region aws_default_tags aws_service aws_service_principal aws_*_service_account"
     " aws_*_hosted_zone_id aws_cloudfront_log_delivery_canonical_user_id aws_sagemaker_prebuilt_ecr_image",
+    surveyed=True,
+    filters={
+        "cidr": "cidr_block",
+        "group-name": "name",
+        "group-id": "id",
+        "instance-state-name": "instance_state",
+        "image-id": "ami",
+    },
+    totals={"tags": ("tags_all",)},
     facts={
-        "account": MADE_UP_AWS_ACCOUNT,
-        "partition": _partition,
+        **accounts.FACTS,
         "arn_service": _service,
         "arn_kind": _kind,
         "label": _label,
@@ -198,7 +208,7 @@ AWS = Cloud(
     },
     always={
         " ".join(f"{name}.id" for name in _ID_IS_ARN.split()): "{arn}",
-        "aws_sqs_queue.id aws_sqs_queue.url": "https://sqs.{region}.amazonaws.com/{account}/{name}",
+        "aws_sqs_queue.id aws_sqs_queue.url": "https://sqs.{region}.{dns_suffix}/{account}/{name}",
         "aws_s3_*.id": ("{key}", "{bucket}"),
         "aws_caller_identity.id": "{account}",
         "aws_canonical_user_id.id": "{hex}",
@@ -227,16 +237,11 @@ AWS = Cloud(
         ),
         "*.name_prefix *.bucket_prefix": "",
         "*.region": "{region}",
-        "*.availability_zone": "{region}a",
-        "*.availability_zone_id": _zone_id,
-        "*.vpc_id *.subnet_id *.network_interface_id": _ec2_id,
-        "*.private_ip": "10.0.{octet2}.{octet}",
-        "aws_eip.public_ip": "203.0.113.{octet}",
-        "aws_vpc.cidr_block aws_default_vpc.cidr_block": "10.0.0.0/16",
-        "*.ipv6_cidr_block": _ipv6_block,
-        "aws_db_*.port aws_rds_*.port": 5432,
-        "aws_eks_*.version": "1.33",
-        "service_ipv4_cidr": "172.20.0.0/16",
+        "aws_db_*.port aws_rds_*.port": _database_port,
+        "aws_lambda_function.version": lambda fields: "1" if fields["known"].get("publish") else "$LATEST",
+        "aws_lambda_alias.arn": lambda f: (
+            f"{_REGIONAL.format_map(f)}:function:{f['function_name'].rpartition(':')[2]}:{f['name']}"
+        ),
         "aws_s3_*.arn": ("arn:{partition}:s3:::{bucket}/{key}", "arn:{partition}:s3:::{bucket}"),
         "aws_iam_openid_connect_provider.arn": lambda f: (
             f"{_IAM.format_map(f)}:oidc-provider/{f['url'].split('//')[-1]}"
@@ -272,6 +277,19 @@ AWS = Cloud(
         "aws_efs_*.arn": _REGIONAL + ":{arn_kind}/{id}",
         "*.arn": (_ec2_arn, _REGIONAL + ":{arn_kind}/{label}", _REGIONAL + ":{arn_kind}/{id}"),
     },
+    guesses={
+        "*.availability_zone": "{region}a",
+        "*.availability_zone_id": _zone_id,
+        "*.vpc_id *.subnet_id *.network_interface_id": _ec2_id,
+        "*.private_ip": "10.0.{octet2}.{octet}",
+        "aws_eip.public_ip": "203.0.113.{octet}",
+        "aws_vpc.cidr_block aws_default_vpc.cidr_block": "10.0.0.0/16",
+        "*.ipv6_cidr_block": _ipv6_block,
+        "aws_db_*.port aws_rds_*.port": 5432,
+        "aws_eks_addon_version.version aws_eks_addon.addon_version": "v1.0.0-eksbuild.1",
+        "aws_eks_*.version": "1.33",
+        "service_ipv4_cidr": "172.20.0.0/16",
+    },
     computed={
         "aws_availability_zones.names": ["{region}a", "{region}b", "{region}c"],
         "aws_availability_zones.zone_ids": [_zone_id] * 3,
@@ -297,11 +315,12 @@ AWS = Cloud(
         "unique_id user_id": "AROA{HEX:.17}",
         "aws_ssm_parameter.value aws_ssm_parameter.insecure_value": _parameter,
         "aws_secretsmanager_*.secret_string": "{{}}",
-        "aws_s3_bucket.bucket_domain_name": "{bucket}.s3.amazonaws.com",
-        "aws_s3_bucket.bucket_regional_domain_name": "{bucket}.s3.{region}.amazonaws.com",
-        "aws_ecr_repository.repository_url": "{account}.dkr.ecr.{region}.amazonaws.com/{name}",
-        "aws_lambda_function.qualified_arn": "{arn}:1",
-        "*invoke_arn": "arn:{partition}:apigateway:{region}:lambda:path/2015-03-31/functions/{arn}/invocations",
+        "aws_s3_bucket.bucket_domain_name": "{bucket}.s3.{dns_suffix}",
+        "aws_s3_bucket.bucket_regional_domain_name": "{bucket}.s3.{region}.{dns_suffix}",
+        "aws_ecr_repository.repository_url": "{account}.dkr.ecr.{region}.{dns_suffix}/{name}",
+        "aws_lambda_function.qualified_arn": "{arn}:{version}",
+        "qualified_invoke_arn": _INVOKE + "/{qualified_arn}/invocations",
+        "*invoke_arn": _INVOKE + "/{arn}/invocations",
         "layer_arn": _REGIONAL + ":layer:{layer_name}",
         "arn_without_revision": _REGIONAL + ":task-definition/{family}",
         "execution_arn": "arn:{partition}:execute-api:{region}:{account}:{id}",
@@ -314,16 +333,15 @@ AWS = Cloud(
         "*certificate_arn": "arn:{partition}:acm:{region}:{account}:certificate/{uuid}",
         "*log_group_arn": "arn:{partition}:logs:{region}:{account}:log-group:mock-{hex:.8}",
         "arn *_arn": _REGIONAL + ":{arn_kind}/{hex:.17}",
-        "aws_eks_cluster.identity.oidc.issuer": "https://oidc.eks.{region}.amazonaws.com/id/{HEX:.32}",
+        "aws_eks_cluster.identity.oidc.issuer": "https://oidc.eks.{region}.{dns_suffix}/id/{HEX:.32}",
         "aws_eks_cluster.certificate_authority.data": "{base64}",
-        "aws_eks_addon_version.version addon_version": "v1.0.0-eksbuild.1",
         "aws_db_*.endpoint": "{address}:{port}",
-        "aws_rds_*.endpoint *reader_endpoint": "mock-{hex:.12}.{region}.rds.amazonaws.com",
+        "aws_rds_*.endpoint *reader_endpoint": "mock-{hex:.12}.{region}.rds.{dns_suffix}",
         "resource_record_type": "CNAME",
         "resource_record_name resource_record_value": "_{hex:.32}.example.com.",
         "aws_route53_record.fqdn": "{name}",
         "aws_ami.architecture": "x86_64",
-        "website_endpoint": "{bucket}.s3-website.{region}.amazonaws.com",
+        "website_endpoint": "{bucket}.s3-website.{region}.{dns_suffix}",
         "*device_name": "/dev/xvda",
     },
 )

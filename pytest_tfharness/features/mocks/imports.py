@@ -1,0 +1,61 @@
+"""A mock's answer to an import. The real provider says whether the type and the id can be imported at all."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from pytest_tfharness.features.mocks import mock_values
+from pytest_tfharness.features.mocks.finding import Finder
+from pytest_tfharness.features.mocks.marks import Mark
+from pytest_tfharness.features.mocks.provider_block import ProviderBlock
+from pytest_tfharness.features.mocks.refusals import CannotAnswer, WantsSettings
+from pytest_tfharness.features.mocks.returns import overlay
+from pytest_tfharness.features.mocks.world import MockObject
+from pytest_tfharness.relay import messages, methods, typed_values
+from pytest_tfharness.relay.shapes import Shape
+from pytest_tfharness.relay.wire.rpc import RpcReply
+
+# The protocol has no field for this, but both of the libraries that providers are built on have fixed words.
+_NO_IMPORTER = re.compile("doesn't support import|Resource Import Not Implemented")
+
+
+async def import_(block: ProviderBlock, request: Any) -> RpcReply:
+    name, shape = request.type_name, await block.shape(request.type_name)
+    reply = await _ask_provider(block, request)
+    if messages.error_in(methods.IMPORT, reply):
+        return reply
+    identity = {
+        key: part for key, part in (typed_values.decode(request.identity.data) or {}).items() if part is not None
+    }
+    given = {"id": request.id, **_parts_of_id(request.id, reply)} if request.id else identity
+    found = await Finder(block).for_import(name, given)
+    if found is None:
+        texts = {key: text for key, text in given.items() if key in shape.members and isinstance(text, str)}
+        known = mock_values.from_plain(shape, texts, Shape.blank)
+        value = mock_values.awaiting_computed(shape, known)
+        value = overlay(name, shape, value, known, await block.ruling(name, shape, value))
+        # The configuration will say what the rest is, and its values go into those that are invented then.
+        value = mock_values.rebuilt(value, lambda _, part: None if mock_values.count_unknowns(part) else part)
+        found = MockObject(value, Mark(seed=mock_values.digest(name, given), unseen=True))
+    imported = {"type_name": name, "state": typed_values.encode(found.value), "private": found.mark.write()}
+    if identity:
+        imported["identity"] = request.identity
+    return messages.make_reply(methods.IMPORT, objects=[imported])
+
+
+async def _ask_provider(block: ProviderBlock, request: Any) -> RpcReply:
+    """The reply is empty if the provider would have to ask the cloud."""
+    try:
+        return await block.ask(methods.IMPORT, request.SerializeToString(), await block.setup())
+    except WantsSettings as refusal:
+        return refusal.reply if _NO_IMPORTER.search(str(refusal)) else RpcReply()
+    except CannotAnswer:
+        return RpcReply()
+
+
+def _parts_of_id(id: str, reply: RpcReply) -> dict[str, str]:
+    """The attributes that the provider has read out of the id."""
+    imported = messages.read_reply(methods.IMPORT, reply).objects
+    value = typed_values.decode(imported[0].state) if imported else {}
+    return {key: text for key, text in value.items() if key != "id" and isinstance(text, str) and text and text in id}
