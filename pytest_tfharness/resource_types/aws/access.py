@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pytest_tfharness.resource_types.facts import found_by, taken
+from pytest_tfharness.resource_types.facts import found_by, read_as, taken
 
 ROLE = "aws_iam_role.name"
 USER = "aws_iam_user.name"
@@ -52,7 +52,9 @@ OVERWRITES = {
     "aws_iam_group_policy_attachment": found_by("{group}/{policy_arn}", group=GROUP, policy_arn=POLICY),
     "aws_iam_group_policy_attachments_exclusive": found_by("{group_name}", unset="policy_arns", group_name=GROUP),
     # It claims every attachment of the policy in the account, so that a role of ours does not make it safe.
-    "aws_iam_policy_attachment": taken(policy_arn=POLICY),
+    "aws_iam_policy_attachment": read_as(
+        "{policy_arn}", unset={"roles": (), "users": (), "groups": ()}, policy_arn=POLICY
+    ),
     "aws_iam_role_policies_exclusive": found_by("{role_name}", unset="policy_names", role_name=ROLE),
     "aws_iam_role_policy": found_by("{role}:{name}", role=ROLE),
     "aws_iam_role_policy_attachment": found_by("{role}/{policy_arn}", role=ROLE, policy_arn=POLICY),
