@@ -12,7 +12,6 @@ from pytest_tfharness.features.mocks.finding import Finder
 from pytest_tfharness.features.mocks.invention import first_choice
 from pytest_tfharness.features.mocks.proposals import Object
 from pytest_tfharness.features.mocks.provider_block import ProviderBlock
-from pytest_tfharness.features.mocks.real_providers import folder_needed
 from pytest_tfharness.features.mocks.refusals import CannotAnswer
 from pytest_tfharness.features.mocks.returns import overlay
 from pytest_tfharness.model import values as plain_values
@@ -69,10 +68,12 @@ def _unless_for_other_account(block: ProviderBlock, name: str, given: Mapping[st
 async def _calculated(block: ProviderBlock, request: Any, config: Object) -> RpcReply | None:
     """The real provider's reply, if the data source needs no service."""
     name, message = request.type_name, request.SerializeToString()
+    # It may read the stack's files by a pattern. Only the large clouds' processes are too dear to start for that.
+    setup = await block.setup(config) if block.cloud.dummies else (await block.setup())._replace(cwd=block.cwd)
     try:
         if block.cloud.is_pure(name, config):
-            return await block.real.ask(methods.READ_DATA, message, await block.setup(config))
-        return await block.real.try_reading(name, message, folder_needed(config, block.cwd))
+            return await block.real.ask(methods.READ_DATA, message, setup)
+        return await block.real.try_reading(name, message, setup)
     except CannotAnswer as refusal:
         block.approximate(f"data.{name}", f"it gets made-up values, as {refusal}")
     return None

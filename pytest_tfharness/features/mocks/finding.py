@@ -75,7 +75,8 @@ class Finder:
         """`given` is an identity, or an `id` with the attributes that the provider has read out of it."""
         own, upstream = await self._objects(name)
         settings = self.block.settings
-        objects = sorted([*own, *upstream], key=lambda found: not self._is_here(found, settings))
+        objects = [found for found in [*own, *upstream] if not found.mark.unseen]
+        objects.sort(key=lambda found: not self._is_here(found, settings))
         if "id" not in given:
             return next((found for found in objects if Description(given).fits(name, found.value)), None)
         named = (found for key in IDENTIFYING for found in objects if found.value.get(key) == given["id"])

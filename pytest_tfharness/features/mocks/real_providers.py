@@ -138,11 +138,11 @@ class RealProvider:
             raise outcome.with_traceback(None)
         return outcome
 
-    async def try_reading(self, name: str, request: bytes, cwd: Path | None) -> RpcReply | None:
+    async def try_reading(self, name: str, request: bytes, setup: Setup) -> RpcReply | None:
         """The reply for a data source that turns out to need no service. Raises CannotAnswer if that is unclear."""
         if not (other := self.for_trials):
             return None
-        return await other.trials.read(name, partial(other.ask, methods.READ_DATA, request, Setup(cwd=cwd)))
+        return await other.trials.read(name, partial(other.ask, methods.READ_DATA, request, setup))
 
     def close(self, cwd: Path | None = None) -> None:
         """End every process, or those in that folder."""

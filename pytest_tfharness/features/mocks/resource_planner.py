@@ -201,13 +201,12 @@ class ResourcePlanner:
             return created
         kept = {name: prior[name] for name, value in created.value.items() if typed_values.is_unknown(value)}
         value = created.value | {name: old for name, old in kept.items() if old is not None and config[name] is None}
-        why = created.approximation or "an import of what no mock has made is planned as an update to its configuration"
         # The id, or a rule, may have told us more.
         as_it_is = await self.by_provider(proposal)
         told = [
             path for path in (as_it_is.replace if as_it_is else ()) if prior[str(steps_of(path)[0])] not in (None, [])
         ]
-        return replace(created, value=value, replace=told, approximation=why)
+        return replace(created, value=value, replace=told)
 
     def _from_schema(self, proposal: Proposal, changed: set[str]) -> Object:
         value = mock_values.awaiting_computed(self.shape, mock_values.without_write_only(self.shape, proposal.proposed))

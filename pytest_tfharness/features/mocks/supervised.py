@@ -57,6 +57,8 @@ class SupervisedMocks(SupervisorHooks):
         )
         self._owns_world = theirs is None
         self._packages: dict[str, Package] = {}
+        # The keys of each saved plan's doubts, by its file.
+        self._doubted_by_plan: dict[str, set[bytes]] = {}
         # The rules of `tf_defaults`, by a provider's name and then by type.
         self.defaults: Mapping[str, Mapping[str, Mapping[str, Any]]] = {}
         # The rules for resources, until the first plan or apply.
@@ -80,15 +82,15 @@ class SupervisedMocks(SupervisorHooks):
             self._take_defaults(run.configuration)
         world.code = code = StackCode(run.configuration, is_tofu(self._workspace.engine))
         world.made_up.begin_command()
-        # A saved plan is applied with the doubts that it was made with.
-        if spec.name == "plan" or (spec.applies and not spec.operands):
-            world.doubts = {}
+        world.doubts = {}
         yield
         if not (outcome := run.outcome):
             return
         outcome.doubts.extend(doubt for doubts in list(world.doubts.values()) for doubt in doubts)
+        if file := spec.value("out"):
+            self._doubted_by_plan[file] = set(world.doubts)
         if outcome.ok and spec.applies and not spec.refresh_only:
-            world.applied_anyway.update(world.doubts)
+            world.applied_anyway.update(world.doubts, *(self._doubted_by_plan.get(file, ()) for file in spec.operands))
         outcome.notes.extend(
             f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}"
             for provider, types in dict(world.approximated).items()

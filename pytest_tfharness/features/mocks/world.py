@@ -49,7 +49,7 @@ class MockWorld:
     made_up: MadeUp = field(default_factory=MadeUp)
     # Maps a provider's address to the types whose answers may differ from the real ones, each with the reason.
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
-    # Those of the last plan, by a digest of the object and its configuration. An apply makes that object so anyway.
+    # Those of the running command, by a digest of the object and its configuration. An apply makes that object so anyway.
     doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
     applied_anyway: set[bytes] = field(default_factory=set)
     # By type, and then by seed: the objects that exist, and the last values of all that have existed.

@@ -93,3 +93,22 @@ def test_a_sensitive_attribute_that_a_function_repeats_is_masked(one_tf):
     with pytest.raises(TerraformError, match="invalid literal") as failure:
         ws.apply()
     assert "correct-horse" not in str(failure.value)
+
+
+def test_a_rule_sets_an_optional_attribute_that_the_configuration_leaves_out(tf):
+    hcl = """
+    resource "aws_vpc" "it" {
+      for_each = toset(["ruled", "other"])
+      tags     = { Name = each.key }
+    }
+    resource "terraform_data" "uses" { input = { for key, vpc in aws_vpc.it : key => vpc.instance_tenancy } }
+    data "aws_ami" "it" { owners = ["self"] }
+    """
+    ws = tf.workspace(hcl=hcl, mock="aws")
+    ws.provider("aws").returns("aws_vpc", {"instance_tenancy": "dedicated"}, where={"tags": {"Name": "ruled"}})
+    ws.provider("aws").returns("data.aws_ami", {"name_regex": "^base"})
+    ws.apply()
+
+    assert ws.state["terraform_data.uses"]["output"] == {"ruled": "dedicated", "other": "default"}
+    assert ws.state["data.aws_ami.it"]["name_regex"] == "^base"
+    ws.assert_idempotent()

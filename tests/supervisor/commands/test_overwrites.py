@@ -283,6 +283,29 @@ def test_what_comes_with_a_parent_of_ours_or_replaces_our_own_is_created(tf, aws
 
 
 @pytest.mark.slow
+def test_a_policy_can_be_claimed_only_while_nobody_has_attached_it(tf, aws):
+    iam = aws("iam")
+    iam.create_role(RoleName="app", AssumeRolePolicyDocument="{}")
+    arns = {
+        name: iam.create_policy(PolicyName=name, PolicyDocument=POLICY)["Policy"]["Arn"] for name in ("free", "used")
+    }
+    iam.attach_role_policy(RoleName="app", PolicyArn=arns["used"])
+    stack = f"""
+    resource "aws_iam_policy_attachment" "it" {{
+      for_each   = {json.dumps(arns)}
+      name       = "it"
+      roles      = ["app"]
+      policy_arn = each.value
+    }}
+    """
+    with tf.workspace(hcl=stack) as ws:
+        assert list(refused(ws.apply(check=False))) == ['aws_iam_policy_attachment.it["used"]']
+    assert [found["PolicyName"] for found in iam.list_attached_role_policies(RoleName="app")["AttachedPolicies"]] == [
+        "used"
+    ]
+
+
+@pytest.mark.slow
 def test_a_namesake_of_our_parent_in_another_account_is_no_parent(tf, aws):
     iam = aws("iam", account="222222222222")
     iam.create_role(RoleName="app", AssumeRolePolicyDocument="{}")

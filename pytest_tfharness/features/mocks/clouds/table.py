@@ -21,6 +21,7 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
@@ -165,8 +166,8 @@ def _matches(pattern: str, path: str) -> bool:
 
 
 def _fits(pattern: str, name: str) -> bool:
-    head, star, tail = pattern.partition("*")
-    return name.startswith(head) and name.endswith(tail) if star else name == pattern
+    # Most patterns fail the first test, and so are never compiled.
+    return all(part in name for part in pattern.split("*")) and fnmatchcase(name, pattern)
 
 
 def singular(name: str) -> str:
