@@ -19,7 +19,10 @@ def tf_defaults():
     }
 """
 FILES = {
-    "suite/vendored/image/main.tf": 'data "aws_ami" "it" { owners = ["self"] }\noutput "id" { value = data.aws_ami.it.id }',
+    "suite/vendored/image/main.tf": """
+        data "aws_ami" "it" { owners = ["self"] }
+        output "id" { value = data.aws_ami.it.id }
+    """,
     "suite/stack/main.tf": 'module "image" { source = "acme/image/aws" }\noutput "id" { value = module.image.id }',
     "suite/stack/it.tftest.hcl": """
         run "it" {

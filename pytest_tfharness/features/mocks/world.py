@@ -49,8 +49,9 @@ class MockWorld:
     made_up: MadeUp = field(default_factory=MadeUp)
     # Maps a provider's address to the types whose answers may differ from the real ones, each with the reason.
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
-    # Those of the running command, by a digest of the object and its configuration. An apply makes that object so anyway.
+    # Those of the running command, by a digest of the object and its configuration.
     doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
+    # The keys of the doubts that an apply has ended, since it would have made the object so whatever it was before.
     applied_anyway: set[bytes] = field(default_factory=set)
     # By type, and then by seed: the objects that exist, and the last values of all that have existed.
     objects: dict[str, dict[bytes, MockObject]] = field(default_factory=dict)
