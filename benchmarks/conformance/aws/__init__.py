@@ -1,0 +1,1 @@
+"""The AWS provider under the mock, against the same provider on moto."""
