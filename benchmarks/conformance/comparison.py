@@ -9,7 +9,7 @@ from enum import Enum
 from itertools import pairwise
 from typing import Any
 
-from benchmarks.conformance.corrections import Changes, Correction
+from benchmarks.conformance.corrections import Changes, Choice, Correction, Default, Form
 from benchmarks.conformance.forms import form_of, has_form, is_fixed, words
 from benchmarks.conformance.recording import STEPS, UNKNOWN_TEXT, Recording, Step
 
@@ -17,7 +17,7 @@ _ID_OR_ARN = re.compile(r"(^|[._])(id|arn)s?$")
 # Addresses, secrets and digests that `forms` may find no random word in.
 _GENERATED = re.compile(
     r"(^|[._])(ips?|ip_address|ip_list|private_dns|private_dns_name|public_dns|mac_address|fingerprint|password"
-    r"|password_v4|secret|token|etag|sha256)$"
+    r"|password_v4|secret|token|etag|sha256|issuer)$|^(address|domain_name|endpoint|reader_endpoint)$"
 )
 
 
@@ -48,10 +48,10 @@ class Comparison:
         self.findings: list[Finding] = []
         self.types: set[str] = set()
         self._fixed = set(fixed_words)
-        self._corrections: dict[tuple[str, str], Any] = {}
-        self._needed: set[tuple[str, str]] = set()
+        self._corrections: dict[Any, Any] = {}
+        self._needed: set[Any] = set()
         for correction in corrections:
-            kind = correction.action if isinstance(correction, Changes) else type(correction).__name__
+            kind = _kind(correction)
             for attribute in correction.attributes.split():
                 if self._corrections.setdefault((kind, attribute), correction) is not correction:
                     raise ValueError(f"{attribute} has two corrections of the kind {kind}")
@@ -61,7 +61,9 @@ class Comparison:
             self.findings += self._actions(name, real[name], mock[name])
             for address in real[name].state:
                 self.types.add(_type(address))
-                self.findings += self._values(name, address, real[name], mock[name])
+                # The first plan holds nothing random.
+                fixed = self._fixed | words(json.dumps(real[STEPS[0]].planned.get(address)))
+                self.findings += self._values(name, address, real[name], mock[name], fixed)
         for before, name in pairwise(STEPS):
             for address, action in real[name].actions.items():
                 if action in ("update", "replace"):
@@ -83,9 +85,8 @@ class Comparison:
         return [finding for finding in self.subjects(topic).values() if not finding.agrees]
 
     def needless_corrections(self) -> list[str]:
-        """Those for the compared types that the emulator agrees with, or that nothing was compared with."""
-        unused = self._corrections.keys() - self._needed
-        return sorted(f"{attribute} ({kind})" for kind, attribute in unused if _type(attribute) in self.types)
+        """Those that the emulator agrees with, or that nothing was compared with."""
+        return sorted(f"{attribute} ({kind})" for kind, attribute in self._corrections.keys() - self._needed)
 
     def _actions(self, name: str, real: Step, mock: Step) -> Iterator[Finding]:
         for address in sorted(real.actions.keys() | mock.actions.keys()):
@@ -112,6 +113,10 @@ class Comparison:
                 if correction.changes != changes:
                     self._needed.add((action, attribute))
                 changes, expected = correction.changes, "changes" if correction.changes else "stays"
+            elif self._cannot_judge_change(address, path):
+                continue
+            elif default := self._corrections.get(("Default", attribute)):
+                changes, expected = False, f"stays {_show(default.value)}"
             elif old is None and new is None:
                 # The emulator has no value to judge by. Whether the mock should have one is a matter of defaults.
                 continue
@@ -120,47 +125,58 @@ class Comparison:
                 agrees = changes == (mock_old != mock_new)
                 yield Finding(Topic.CHANGES, f"{attribute}, {action}", f"{address}, {name}", agrees, expected, got)
 
-    def _values(self, name: str, address: str, real: Step, mock: Step) -> Iterator[Finding]:
+    def _cannot_judge_change(self, address: str, path: str) -> bool:
+        """The emulator loses the attribute, or the cloud may or may not pick the same value again."""
+        is_lost = ("Settles", f"{_type(address)}.{path.partition('.')[0]}") in self._corrections
+        return is_lost or isinstance(self._corrections.get(("Form", f"{_type(address)}.{path}")), Choice)
+
+    def _values(self, name: str, address: str, real: Step, mock: Step, fixed: set[str]) -> Iterator[Finding]:
         planned, references = leaves(real.planned[address]), mock.references.get(address, [])
         values, mock_values = leaves(real.state[address]), leaves(mock.state.get(address))
         unknown = [path for path, value in planned.items() if UNKNOWN_TEXT in _each(value) and path not in references]
-        fixed = self._fixed | words(json.dumps(planned))
-        named = {path: values[path] for path in references if isinstance(values.get(path), str)}
-        if self._is_random_id(address, values, fixed):
-            named.setdefault("id", values["id"])
+        # A form names the ids that it holds, so that it checks that they are the same ones.
+        named = {
+            path: text
+            for path in (*references, "id")
+            if isinstance(text := values.get(path), str) and not is_fixed(form_of(text, {}, fixed))
+        }
+        if values.get("id") == values.get("arn"):
+            named.pop("id", None)
 
-        for path in _paths_under(unknown, values, mock_values):
+        corrected = {
+            attribute.partition(".")[2]
+            for kind, attribute in self._corrections
+            if kind in ("Default", "Form") and _type(attribute) == _type(address)
+        }
+        for path in _paths_under(unknown, values.keys() | corrected, mock_values):
             attribute, place = f"{_type(address)}.{path}", f"{address}, {name}"
             value, got = values.get(path), mock_values.get(path)
             if got is None and value is None:
                 got = {at: part for at, part in mock_values.items() if at.startswith(f"{path}.") and part} or None
             others = {"arn": value} if path == "id" and value == values.get("arn") else named
             others = {other: text for other, text in others.items() if other != path}
-            forms = [form_of(text, others, fixed) for text in _each(value) if isinstance(text, str)]
+            texts = [text for text in _each(value) if isinstance(text, str)]
+            is_id = bool(_ID_OR_ARN.search(path)) or any(text.startswith("arn:") for text in texts)
+            forms = list(dict.fromkeys(form_of(text, others, fixed, is_id) for text in texts))
 
-            if correction := self._corrections.get(("Default", attribute)):
+            keys = [(kind, name) for name in (f"{address}:{path}", attribute) for kind in ("Default", "Form")]
+            key = next((key for key in keys if key in self._corrections), None)
+            if isinstance(correction := self._corrections.get(key), Default):
                 value, forms = correction.value, []
-                if not _same(values.get(path), value):
-                    self._needed.add(("Default", attribute))
-            elif correction := self._corrections.get(("Form", attribute)):
+                if not _same(value, values.get(path)):
+                    self._needed.add(key)
+            elif correction:
+                is_one_choice = isinstance(correction, Choice) and all(map(is_fixed, forms))
                 forms = [correction.form]
-                if not _have_forms(value, forms, values):
-                    self._needed.add(("Form", attribute))
+                if is_one_choice or not _have_forms(value, forms, values):
+                    self._needed.add(key)
 
-            is_id = _ID_OR_ARN.search(path) or any(form.startswith("arn:") for form in forms)
             if forms and (is_id or correction):
                 topic, agrees = Topic.FORMS if is_id else Topic.DEFAULTS, _have_forms(got, forms, mock_values)
                 yield Finding(topic, attribute, place, agrees, " and ".join(forms), _show(got))
             elif correction or not forms or (all(map(is_fixed, forms)) and not _GENERATED.search(path)):
-                topic = Topic.EMPTY if value is None else Topic.DEFAULTS
-                yield Finding(topic, attribute, place, _same(value, got), _show(value), _show(got))
-
-    def _is_random_id(self, address: str, values: Mapping[str, Any], fixed: set[str]) -> bool:
-        """Such an id is named in the forms that hold it, so that they check it is the same one."""
-        text = values.get("id")
-        if not isinstance(text, str) or text.startswith("arn:"):
-            return False
-        return ("Form", f"{_type(address)}.id") in self._corrections or not is_fixed(form_of(text, {}, fixed))
+                topic, agrees = (Topic.EMPTY, not got) if value is None else (Topic.DEFAULTS, _same(value, got))
+                yield Finding(topic, attribute, place, agrees, _show(value), _show(got))
 
 
 def leaves(attributes: Any) -> dict[str, Any]:
@@ -181,11 +197,17 @@ def leaves(attributes: Any) -> dict[str, Any]:
     return {path: values[0] if len(values) == 1 else sorted(values, key=str) for path, values in found.items()}
 
 
-def _paths_under(unknown: Iterable[str], real: Mapping[str, Any], mock: Mapping[str, Any]) -> Iterator[str]:
+def _kind(correction: Correction) -> str:
+    if isinstance(correction, Changes):
+        return correction.action
+    return "Form" if isinstance(correction, Form) else type(correction).__name__
+
+
+def _paths_under(unknown: Iterable[str], real: set[str], mock: Mapping[str, Any]) -> Iterator[str]:
     """A block that the emulator leaves empty counts once."""
     for top in unknown:
         if any(path.startswith(f"{top}.") for path in real):
-            yield from sorted(path for path in real.keys() | mock.keys() if path.startswith(f"{top}."))
+            yield from sorted(path for path in real | mock.keys() if path.startswith(f"{top}."))
         else:
             yield top
 

@@ -1,6 +1,7 @@
 """What an emulator gets wrong. The mock is compared with the correction, and not with the emulator.
 
-`attributes` is a list of `type.attribute`, with spaces between. `source` says how we know.
+`attributes` is a list of `type.attribute`, with spaces between. A form or a default may be for one resource only, as
+`type.name:attribute`. `source` says how we know.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,11 @@ class Form:
     attributes: str
     form: str
     source: str
+
+
+@dataclass(frozen=True)
+class Choice(Form):
+    """The cloud picks any value of this form, where the emulator always gives the same one."""
 
 
 @dataclass(frozen=True)

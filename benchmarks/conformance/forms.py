@@ -21,13 +21,21 @@ _RANDOM_PARTS = (
     (_NAMED["uuid"], "<uuid>"),
     (_NAMED["time"], "<time>"),
     (rf"{_NAMED['unique']}\b", "<unique>"),
+    # The provider's checksums.
+    (r"^(nacl|sgrule|vai)-[0-9]+$", r"\1-<[0-9]+>"),
+    # AWS Organizations' ids are too short to be told from words. These are the patterns of its API.
+    (r"(?<![\w-])o-[0-9a-z]{10,32}\b", "o-<[0-9a-z]{10,32}>"),
+    (r"(?<![\w-])ou-[0-9a-z]{4,32}-[0-9a-z]{8,32}\b", "ou-<[0-9a-z]{4,32}>-<[0-9a-z]{8,32}>"),
+    (r"(?<![\w-])p-[0-9a-z]{8,128}\b", "p-<[0-9A-Za-z_]{8,128}>"),
+    (r"(?<![\w-])r-[0-9a-z]{4,32}$", "r-<[0-9a-z]{4,32}>"),
     (rf"(?<=[a-z]-)(?:{_NAMED['hex 8 or 17']})\b", "<hex 8 or 17>"),
+    (r"(?<=:secret:)([^:]+-)[A-Za-z0-9]{6}\b", r"\1<[A-Za-z0-9]{6}>"),
     (r"(?<=\b(?:AKIA|APKA|AROA))[A-Z0-9]{16,}", "<[A-Z0-9]{16,}>"),
 )
 _WORD = re.compile("[A-Za-z0-9]+")
 
 
-def form_of(value: str, attributes: Mapping[str, str], fixed: Collection[str]) -> str:
+def form_of(value: str, attributes: Mapping[str, str], fixed: Collection[str], is_id: bool = True) -> str:
     """`attributes` are named wherever the value holds them. The words in `fixed` are never taken for random."""
     form = value
     for name, text in sorted(attributes.items(), key=lambda item: -len(item[1])):
@@ -37,8 +45,9 @@ def form_of(value: str, attributes: Mapping[str, str], fixed: Collection[str]) -
 
     def word(found: re.Match[str]) -> str:
         text = found[0]
-        # A random word may happen to have no digit, so one that is the whole value needs none.
-        looks_random = len(text) >= 8 and (text == value or any(map(str.isdigit, text)))
+        # A random id may happen to have no digit. Other values have words such as "postgres16".
+        has_digits = re.search("[0-9]" if is_id else "[0-9].*[0-9].*[0-9]", text)
+        looks_random = len(text) >= 8 and (has_digits or (is_id and text == value))
         return _pattern_for(text, text == value) if looks_random and text not in fixed else text
 
     return _substitute(_WORD.pattern, word, form)

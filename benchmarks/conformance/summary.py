@@ -6,8 +6,8 @@ from benchmarks.conformance.comparison import Comparison, Topic
 _TARGETS = {Topic.ACTIONS: 1.0, Topic.SETTLING: 1.0, Topic.FORMS: 0.95}
 
 
-def summarise(comparison: Comparison) -> bool:
-    """Gives whether every target is met, and every correction is needed."""
+def summarise(comparison: Comparison, *, every_stack: bool) -> bool:
+    """Gives whether every target is met, and every correction is needed. Only `every_stack` can show the second."""
     rows, met = [], True
     for topic in Topic:
         wrong, total = comparison.disagreements(topic), len(comparison.subjects(topic))
@@ -20,7 +20,7 @@ def summarise(comparison: Comparison) -> bool:
         verdict = "" if target is None else f"{target:.0%}, {'met' if share >= target else 'missed'}"
         met &= target is None or share >= target
         rows.append(f"| {topic.value} | {total - len(wrong)} of {total} | {share:.1%} | {verdict} |")
-    if needless := comparison.needless_corrections():
+    if needless := every_stack and comparison.needless_corrections():
         print("\n### Corrections that are no longer needed\n", *(f"- {name}" for name in needless), sep="\n")
     print(f"\n### Figures for {len(comparison.types)} resource types\n")
     print("| What is compared | Agree | Share | Target |", "|---|---|---|---|", *rows, sep="\n")

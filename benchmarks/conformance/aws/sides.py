@@ -9,12 +9,13 @@ from pytest_tfharness import Harness
 _FOLDER = Path(__file__).parent
 
 
+def stack(name: str, files: Mapping[str, str]) -> Stack:
+    return Stack(name, {"common.tf": (_FOLDER / "common.tf").read_text("utf-8"), **files})
+
+
 def stacks() -> dict[str, Stack]:
-    common = (_FOLDER / "common.tf").read_text("utf-8")
-    return {
-        path.stem: Stack(path.stem, {"common.tf": common, "main.tf": path.read_text("utf-8")})
-        for path in sorted(_FOLDER.glob("stacks/*.tf"))
-    }
+    paths = sorted(_FOLDER.glob("stacks/*.tf"))
+    return {path.stem: stack(path.stem, {"main.tf": path.read_text("utf-8")}) for path in paths}
 
 
 def on_moto(tf: Harness, stack: Stack, moto: Mapping[str, str], timeout: float) -> Recording:

@@ -40,7 +40,7 @@ def run(options: argparse.Namespace, scratch: Path) -> bool:
     print(*(f"| {', '.join(types.split())} | {why} |" for types, why in LEFT_OUT.items()), sep="\n")
     if failures:
         print("\n### Commands that failed under the mock\n", *failures, sep="\n")
-    return summarise(comparison) and not failures
+    return summarise(comparison, every_stack=len(stacks) == len(known)) and not failures
 
 
 def _record_on_moto(stacks: list[Stack], folder: Path, options: argparse.Namespace, scratch: Path) -> None:

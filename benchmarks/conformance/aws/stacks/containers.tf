@@ -31,7 +31,9 @@ resource "aws_eks_node_group" "it" {
   node_group_name = local.name
   node_role_arn   = local.role
   subnet_ids      = aws_subnet.base[*].id
-  tags            = local.tags
+  remote_access {
+    ec2_ssh_key = "given"
+  }
   scaling_config {
     desired_size = 1
     min_size     = 1
@@ -44,7 +46,6 @@ resource "aws_eks_fargate_profile" "it" {
   fargate_profile_name   = local.name
   pod_execution_role_arn = local.role
   subnet_ids             = aws_subnet.base[*].id
-  tags                   = local.tags
   selector {
     namespace = "default"
   }

@@ -42,8 +42,9 @@ resource "aws_elasticache_subnet_group" "it" {
   subnet_ids = aws_subnet.base[*].id
 }
 
+# moto never finishes deleting a user or a cluster, so neither is replaced.
 resource "aws_elasticache_user" "it" {
-  user_id       = local.name
+  user_id       = local.base
   user_name     = "app"
   engine        = "redis"
   access_string = "on ~* +@all"
@@ -51,7 +52,7 @@ resource "aws_elasticache_user" "it" {
 }
 
 resource "aws_elasticache_cluster" "it" {
-  cluster_id      = local.name
+  cluster_id      = local.base
   engine          = "memcached"
   node_type       = "cache.t3.micro"
   num_cache_nodes = 1
@@ -79,8 +80,9 @@ resource "aws_glue_catalog_table" "it" {
 }
 
 resource "aws_glue_job" "it" {
-  name     = local.name
-  role_arn = local.role
+  name            = local.name
+  execution_class = "STANDARD"
+  role_arn        = local.role
   command {
     script_location = "s3://given/job.py"
   }
@@ -98,6 +100,10 @@ resource "aws_glue_crawler" "it" {
 
 resource "aws_athena_workgroup" "it" {
   name = local.name
+  tags = { Team = "shop" }
+  configuration {
+    publish_cloudwatch_metrics_enabled = true
+  }
 }
 
 resource "aws_cloudfront_distribution" "it" {
@@ -127,5 +133,6 @@ resource "aws_cloudfront_distribution" "it" {
   }
   viewer_certificate {
     cloudfront_default_certificate = true
+    ssl_support_method             = "sni-only"
   }
 }

@@ -15,7 +15,7 @@ resource "aws_cloudwatch_log_stream" "it" {
 resource "aws_cloudwatch_log_metric_filter" "it" {
   name           = local.name
   log_group_name = aws_cloudwatch_log_group.base.name
-  pattern        = local.note
+  pattern        = "ERROR"
   metric_transformation {
     name      = "errors"
     namespace = "shop"
@@ -48,8 +48,9 @@ resource "aws_s3_bucket" "base" {
   bucket = local.base
 }
 
+# moto does not delete a trail by its ARN, so it is not replaced.
 resource "aws_cloudtrail" "it" {
-  name           = local.name
+  name           = local.base
   s3_bucket_name = aws_s3_bucket.base.id
   s3_key_prefix  = local.note
 }

@@ -67,6 +67,7 @@ resource "aws_rds_cluster" "base" {
   master_username     = "owner"
   master_password     = "not-a-secret"
   skip_final_snapshot = true
+  tags                = local.tags
 }
 
 resource "aws_rds_cluster_instance" "it" {
@@ -89,11 +90,11 @@ resource "aws_rds_global_cluster" "it" {
 }
 
 resource "aws_db_proxy" "it" {
-  name           = local.name
-  engine_family  = "MYSQL"
+  name           = local.base
+  engine_family  = local.replaced ? "POSTGRESQL" : "MYSQL"
+  tags           = local.tags
   role_arn       = local.role
   vpc_subnet_ids = aws_subnet.base[*].id
-  tags           = local.tags
   auth {
     auth_scheme = "SECRETS"
     iam_auth    = "DISABLED"
