@@ -35,6 +35,7 @@ _IAM_IDS = 'The IAM User Guide, "IAM identifiers", gives each kind a prefix. mot
 _ELB_ZONES = "The provider's elbv2/hosted_zone_id_data_source.go. moto elbv2/models.py always gives Z2P70J7EXAMPLE."
 
 _FORMS = [
+    Form("aws_db_cluster_snapshot.vpc_id", "vpc-<hex 8 or 17>", "API rds DBClusterSnapshot.VpcId. moto gives none."),
     Form(
         "aws_lb.network:arn",
         f"arn:aws:elasticloadbalancing:{_HERE}:loadbalancer/net/${{name}}/<[0-9a-f]{{16}}>",
@@ -173,6 +174,13 @@ _FORMS = [
 
 _OTHER_FORMS = [
     Choice(
+        "aws_eks_node_group.ami_type",
+        "AL<2|2023>_x86_64<(_STANDARD)?>",
+        'The default follows the version of Kubernetes. moto eks/models.py: DEFAULT_AMI_TYPE = "AL2_x86_64"',
+    ),
+    Form("aws_db_cluster_snapshot.availability_zones", _ZONE, "API rds DBClusterSnapshot.AvailabilityZones."),
+    Form("aws_db_cluster_snapshot.license_model", "<.+>", "API rds DBClusterSnapshot.LicenseModel."),
+    Choice(
         "aws_subnet.availability_zone aws_db_instance.availability_zone aws_rds_cluster_instance.availability_zone"
         " aws_elasticache_cluster.availability_zone",
         _ZONE,
@@ -300,6 +308,11 @@ _OTHER_FORMS = [
 ]
 
 _DEFAULTS = [
+    Default(
+        "aws_db_subnet_group.supported_network_types aws_db_instance.network_type aws_rds_cluster_instance.network_type",
+        "IPV4",
+        "API rds DBSubnetGroup.SupportedNetworkTypes and DBInstance.NetworkType, for subnets without IPv6.",
+    ),
     Default("aws_vpn_gateway.amazon_side_asn", "64512", "API ec2 CreateVpnGatewayRequest.AmazonSideAsn."),
     Default(
         "aws_instance.associate_public_ip_address",
@@ -379,6 +392,18 @@ _DEFAULTS = [
 ]
 
 _CHANGES = [
+    Changes(
+        "aws_appautoscaling_policy.arn",
+        "update",
+        False,
+        "API application-autoscaling PutScalingPolicy updates a policy of that name. moto makes a new one.",
+    ),
+    Changes(
+        "aws_eks_cluster.endpoint aws_eks_cluster.identity.oidc.issuer",
+        "replace",
+        True,
+        "Each cluster has its own. moto eks/models.py draws their random parts once, when it is imported.",
+    ),
     Changes(
         "aws_acm_certificate.domain_validation_options.resource_record_value",
         "replace",
