@@ -309,7 +309,8 @@ _OTHER_FORMS = [
 
 _DEFAULTS = [
     Default(
-        "aws_db_subnet_group.supported_network_types aws_db_instance.network_type aws_rds_cluster_instance.network_type",
+        "aws_db_subnet_group.supported_network_types aws_db_instance.network_type"
+        " aws_rds_cluster_instance.network_type",
         "IPV4",
         "API rds DBSubnetGroup.SupportedNetworkTypes and DBInstance.NetworkType, for subnets without IPv6.",
     ),
