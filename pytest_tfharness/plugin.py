@@ -131,6 +131,7 @@ def _names(mark: pytest.Mark) -> Iterator[str]:
 def pytest_itemcollected(item: pytest.Item) -> None:
     if isinstance(item, pytest.Function) and _uses_tf(item._fixtureinfo.name2fixturedefs):  # noqa: SLF001
         item.add_marker("tfharness")
+        setup_of(item.config).collected.append(item)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import dataclasses
 import os
 import string
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -27,6 +29,7 @@ from pytest_tfharness.model.choices import Choice, Names, run_choice
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.engine import Engine, full_address, registry
 from pytest_tfharness.model.errors import UsageError, positive
+from pytest_tfharness.model.loose_ends import LooseEnd, failure_for
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
@@ -76,6 +79,8 @@ class Harness:
         self._engine = find_engine(spec, home)[0]
         session = Session(Settings.read(option), Group(os.urandom(8).hex(), home))
         scope = Scope(f"pid {os.getpid()}")
+        self._loose_ends: list[LooseEnd] = []
+        session.listener.set_up = self._loose_ends.append
 
         def defaults() -> Defaults:
             return Defaults(choices=[from_env, *enclosing.choices(), own])
@@ -188,7 +193,7 @@ class Harness:
     def race(self, *callables: Callable[[], object]) -> list[RaceOutcome]:
         """Start them together, each in a thread, and return an outcome for each, in order."""
         try:
-            return races.race(callables)
+            outcomes = races.race(callables)
         except UsageError:
             raise
         except BaseException as cause:
@@ -196,6 +201,9 @@ class Harness:
             self._host.session.notice(cause)
             self._host.session.halt()
             raise
+        for number, outcome in enumerate(outcomes, 1):
+            self._host.session.must_notice(partial(races.unnoticed, outcome, number))
+        return outcomes
 
     def assert_overlapped(self, first: Span, second: Span) -> None:
         """Takes results, race outcomes, or anything else with `started` and `ended`."""
@@ -206,7 +214,7 @@ class Harness:
 
     def state_server(self) -> StateServer:
         """A loopback `http` backend for one state, to pass as `backend=`."""
-        return StateServer(*self._new_service())
+        return StateServer(self._host.session, *self._new_service())
 
     def start_provider(self, address: str, binary: PathLike, *, delve: int | None = None) -> dict[str, Any]:
         """Start a provider's build with `-debug`, or under delve on that port. Pass the result as `reattach=`."""
@@ -242,10 +250,17 @@ class Harness:
         session = self._host.session
         if error:
             session.notice(error)
+        failure = None
         try:
-            tear_down(session, self._host.scope().runners, failed=is_failure(error), extent="everything")
+            # `close()` may be called while an error is on its way, which says more than these would.
+            if not error and not sys.exception():
+                failure = failure_for(end.complaint() for end in self._loose_ends)
+            self._loose_ends.clear()
+            tear_down(session, self._host.scope().runners, failed=is_failure(error or failure), extent="everything")
         finally:
             session.close()
+        if failure:
+            raise failure
 
     def __repr__(self) -> str:
         return f"<Harness on {self._engine.name} {self._engine.version}>"
@@ -290,6 +305,8 @@ class Harness:
         self, roots: Iterable[Workspace], work: Callable[[Runner], T], jobs: int | None, done: str
     ) -> Mapping[Workspace | str, T]:
         graph = dependency_graph(runners_of(roots, "apply_all() or plan_all()"))
+        if not graph:
+            raise UsageError("apply_all() and plan_all() take the workspaces to work on, and were given none.")
         for runner in graph:
             runner.state.require_open()
             runner.variables.check()

@@ -92,7 +92,7 @@ class Provider:
             labels.add(f"type:{resource_type}")
         what = f"{call} call{f' for {resource_type}' if resource_type else ''} to {self.address}"
         request = ArmFault(os.urandom(6).hex(), self._workspace, effect, frozenset(labels), nth, message)
-        return Fault(self._client, request, what, self._runner.state.commands)
+        return Fault(self._runner.state.session, self._client, request, what, self._runner.state.commands)
 
     def _check_type(self, resource_type: object) -> None:
         types = self._types()

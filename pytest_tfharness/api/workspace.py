@@ -43,7 +43,7 @@ from pytest_tfharness.workspace.assertions import ExpectedFailure
 from pytest_tfharness.workspace.planning import MACHINE_READABLE, Planner
 from pytest_tfharness.workspace.probes import Probe
 from pytest_tfharness.workspace.runner import Handle, Runner, Timeout
-from pytest_tfharness.workspace.scope import is_failure, tear_down
+from pytest_tfharness.workspace.scope import doomed, is_failure, tear_down
 from pytest_tfharness.workspace.spec import WorkspaceSpec
 from pytest_tfharness.workspace.variables import Vars, as_mapping
 
@@ -204,7 +204,8 @@ class Workspace(Handle):
         self._runner.variables.learn(vars)
         flags = planning_flags(targets, replace, refresh_only, refresh, parallelism, destroy=destroy)
         saved = self._planner.prepare(flags, vars, timeout)
-        return PlanOperation(self._runner.start(saved.command), lambda finished: self._planner.read(saved, finished))
+        sent = self._runner.start(saved.command)
+        return PlanOperation(self._runner.state.session, sent, lambda finished: self._planner.read(saved, finished))
 
     def start_apply(
         self,
@@ -339,7 +340,9 @@ class Workspace(Handle):
         unknown = [word for word in without_keys(target).split(".") if word not in known]
         if unknown and "*" not in target and not configuration.has_remote_modules:
             raise UsageError(f'stack "{self.name}" has no "{unknown[0]}" to probe.{suggest(unknown[0], known)}')
-        self._runner.state.probes.add(Probe(target, exists, parse_duration(timeout)), self._runner.mocked())
+        state, probe = self._runner.state, Probe(target, exists, parse_duration(timeout))
+        state.probes.add(probe, self._runner.mocked())
+        state.session.must_use(lambda: state.probes.unused(probe, lambda: () if state.fate else doomed(self._runner)))
 
     def assert_exists(self, target: str | None = None) -> None:
         """Assert that the probes find what the state holds: all that they apply to, or `target`."""
@@ -356,6 +359,8 @@ class Workspace(Handle):
         """Assert that every resource is as the state has it. `ignore` has patterns over `address.attribute`."""
         patterns = Ignore(ignore)
         self._require_applied("assert_no_drift")
+        if not managed(self.state):
+            raise UsageError(f'assert_no_drift() cannot fail on "{self.name}", whose state holds no resource.')
         plan = self.plan(vars=self._last_applied(), refresh_only=True)
         assertions.assert_nothing_drifted(self.name, plan, patterns, self._runner.state.secrets)
 
@@ -376,7 +381,7 @@ class Workspace(Handle):
         self, match: str | None = None, *, address: str | None = None
     ) -> contextlib.AbstractContextManager[ExpectedFailure]:
         """Assert that a command in the block fails, with an error that matches and is at that address."""
-        return assertions.expect_failure(self.name, match, address, self._check_results, self._runner.state.secrets)
+        return assertions.expect_failure(self.name, match, address, self._check_results, self._runner.state)
 
     def __enter__(self) -> Self:
         return self
@@ -420,7 +425,7 @@ class Workspace(Handle):
         return self._runner.run(command, patterns, positive(attempts, "attempts"), check=check)
 
     def _start(self, command: RunCommand) -> Operation:
-        return Operation(self._runner.start(command), self._runner.check_aftermath)
+        return Operation(self._runner.state.session, self._runner.start(command), self._runner.check_aftermath)
 
     def _last_applied(self) -> dict[str, Any]:
         self._runner.state.catch_up()

@@ -12,9 +12,11 @@ from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.doubts import Doubt
 from pytest_tfharness.model.durations import format_duration, parse_duration
+from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import Event, parse_events
+from pytest_tfharness.model.loose_ends import Observed, was_read
 from pytest_tfharness.model.plan import Plan, checked
-from pytest_tfharness.model.result import Result, TerraformError, ending, explanation
+from pytest_tfharness.model.result import CommandTimeout, Result, TerraformError, ending, explanation
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.protocol.replies import Outcome
 
@@ -27,6 +29,21 @@ class Finished:
     # For a plan: the `show` that read it.
     shown: Finished | None = None
     doubts: Sequence[Doubt] = ()
+    # For one that succeeded: why it cannot have done what the test meant.
+    mistake: UsageError | None = None
+
+    def require_meant(self) -> Finished:
+        if self.mistake:
+            raise self.mistake
+        return self
+
+
+class _FailedResult(Observed, Result):
+    """What an `Operation` gives for a command that failed. To have waited for it is not to have noticed that."""
+
+    _TELLING = frozenset(
+        {"ok", "exit_code", "interrupted", "killed", "diagnostics", "events", "stdout", "stderr", "unrecorded"}
+    )
 
 
 class SentCommand:
@@ -50,6 +67,8 @@ class SentCommand:
         self._bytes_read = 0
         self._finished: Finished | None = None
         self._lock = threading.RLock()
+        # Whether the test has been told how it ended, by an error that was raised or by asking for none.
+        self.reported = False
 
     @property
     def running(self) -> bool:
@@ -74,6 +93,7 @@ class SentCommand:
 
     def ended_before(self, wanted: str, besides: str = "") -> TerraformError:
         """The error for a test that was waiting for something which the command ended without."""
+        self.reported = True
         finished = self.finish()
         if finished.error and type(finished.error) is not TerraformError:
             return finished.error
@@ -85,9 +105,13 @@ class SentCommand:
 class Operation:
     """`wait`, `interrupt` and `kill` return the `Result`, and do not raise for a command that failed."""
 
-    def __init__(self, command: SentCommand, check_aftermath: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, session: Session, command: SentCommand, check_aftermath: Callable[[], None] = lambda: None
+    ) -> None:
         self._command = command
         self._check_aftermath = check_aftermath
+        self._failed: _FailedResult | None = None
+        session.must_notice(self._unnoticed)
 
     @property
     def running(self) -> bool:
@@ -108,6 +132,7 @@ class Operation:
             ended, events = not self.running, self.events
             for event in events[seen:]:
                 if event.type == event_type and address in (None, event.address):
+                    self._command.reported |= event.type == "apply_errored" or event.get("@level") == "error"
                     return event
             seen = len(events)
             if ended:
@@ -117,9 +142,11 @@ class Operation:
             time.sleep(0.005)
 
     def wait(self) -> Result:
-        result = self._command.finish().result
+        finished = self._finish()
         self._check_aftermath()
-        return result
+        if finished.error and self._failed is None:
+            self._failed = _FailedResult(**vars(finished.result))
+        return finished.result if self._failed is None else self._failed
 
     def interrupt(self) -> Result:
         """Send one SIGINT, and kill the command if it is still there after the grace period."""
@@ -130,6 +157,33 @@ class Operation:
         """Send SIGKILL. What was in flight is missing from the state, and `Result.unrecorded` lists it."""
         self._command.pending.stop(kill=True)
         return self.wait()
+
+    def _finish(self) -> Finished:
+        try:
+            return self._command.finish().require_meant()
+        except HarnessError:
+            self._command.reported = True
+            raise
+
+    def _unnoticed(self) -> str | None:
+        if self.running or self._command.reported or (self._failed is not None and was_read(self._failed)):
+            return None
+        error: HarnessError | None
+        try:
+            finished = self._command.finish().require_meant()
+        except HarnessError as raised:
+            error = raised
+        else:
+            error, result = finished.error, finished.result
+            # The test or its teardown stopped it.
+            if (result.interrupted or result.killed) and not isinstance(error, CommandTimeout):
+                return None
+        if error is None:
+            return None
+        return (
+            "this command failed in the background, and the test never looked at its result."
+            f"\n  Assert on what wait() gives, as in `assert operation.wait().ok`.\n\n{error}"
+        )
 
     def _instead(self, event_type: str) -> str:
         addresses = [event.address for event in self.events if event.type == event_type and event.address]
@@ -143,13 +197,14 @@ class Operation:
 class PlanOperation(Operation):
     """What `start_plan()` gives."""
 
-    def __init__(self, command: SentCommand, read_plan: Callable[[Finished], Plan]) -> None:
-        super().__init__(command)
+    def __init__(self, session: Session, command: SentCommand, read_plan: Callable[[Finished], Plan]) -> None:
+        super().__init__(session, command)
         self._read_plan = read_plan
         self._plan: Plan | None = None
 
     def plan(self, *, check: bool = True) -> Plan:
         """Wait for it, and give the `Plan` as `Workspace.plan` would."""
+        self._command.reported = True
         if self._plan is None:
-            self._plan = self._read_plan(self._command.finish())
+            self._plan = self._read_plan(self._finish())
         return checked(self._plan) if check else self._plan

@@ -21,6 +21,7 @@ from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.loose_ends import LooseEnd
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import Activity
@@ -48,6 +49,8 @@ class Listener:
     tearing_down: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
     # Takes an interruption that arrived during a teardown, now that it is over.
     deferred: Callable[[BaseException], None] | None = None
+    # Takes what the running test or fixture must have used or looked at by its end.
+    set_up: Callable[[LooseEnd], None] = lambda end: None
 
 
 @dataclass
@@ -94,6 +97,14 @@ class Session:
         if text not in self._noted:
             self._noted.add(text)
             self.listener.note(secrets.mask(text))
+
+    def must_use(self, find: Callable[[], str | None]) -> None:
+        """Fail the running test at its end if `find` then says what it has left unused."""
+        self.listener.set_up(LooseEnd(find))
+
+    def must_notice(self, find: Callable[[], str | None]) -> None:
+        """Likewise, if `find` then gives an error that the test has not looked at."""
+        self.listener.set_up(LooseEnd(find, is_error=True))
 
     def halt(self, overdue: str | None = None) -> None:
         """Interrupt every command but teardown's."""

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Self
 
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.model.answers import truth
 from pytest_tfharness.model.durations import format_duration, parse_duration
+from pytest_tfharness.model.errors import UsageError
 
 _INTERVAL = 0.0002
 
@@ -40,6 +42,7 @@ class Watch:
     @property
     def contents(self) -> list[bytes]:
         """Each content seen, in order. Times when the file did not exist leave no entry."""
+        self._require_started()
         self._sample()
         return list(self._seen)
 
@@ -49,13 +52,18 @@ class Watch:
 
     def wait_for(self, wanted: Callable[[bytes], object], timeout: float | str = 30) -> bytes:
         """The first content, past or future, for which `wanted` is true."""
+        self._require_started()
         seconds = parse_duration(timeout)
+
+        def is_wanted(content: bytes) -> bool:
+            return truth(wanted(content), "the function given to wait_for()")
+
         with self._changed:
-            if not self._changed.wait_for(lambda: any(map(wanted, self._seen)), seconds):
+            if not self._changed.wait_for(lambda: any(map(is_wanted, self._seen)), seconds):
                 raise AssertionError(
                     f"{self.path} did not get the wanted content in {format_duration(seconds)}. Sizes: {self.sizes}"
                 )
-            return next(filter(wanted, self._seen))
+            return next(filter(is_wanted, self._seen))
 
     def assert_never_empty(self) -> None:
         sizes = self.sizes
@@ -71,6 +79,10 @@ class Watch:
             with swallowed(ValueError, LookupError, TypeError):
                 serials.append(json.loads(content)["serial"])
         assert_rising(serials, str(self.path))
+
+    def _require_started(self) -> None:
+        if self._thread.ident is None:
+            raise UsageError(f"{self.path} was never watched. Write `with tf.watch(...) as watch:`.")
 
     def _poll(self) -> None:
         while self._watching:
@@ -91,6 +103,8 @@ def assert_rising(serials: Sequence[int], where: str) -> None:
     """The engine may write one serial twice, so only a fall counts."""
     if not serials:
         raise AssertionError(f"{where} held no state, so it has no serials to check")
+    if len(serials) == 1:
+        raise AssertionError(f"{where} held only one state, so it has no serials to compare")
     for position, (earlier, later) in enumerate(itertools.pairwise(serials), 2):
         if later < earlier:
             raise AssertionError(f"the serial in {where} fell from {earlier} to {later} at snapshot {position}")

@@ -41,6 +41,10 @@ class Home:
         return self.cache / "toolchain" / "engines"
 
     @property
+    def schemas(self) -> Path:
+        return self.cache / "schemas"
+
+    @property
     def installed_providers(self) -> Path:
         """An unpacked filesystem mirror."""
         return self.cache / "toolchain" / "providers"

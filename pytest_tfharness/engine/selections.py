@@ -114,6 +114,13 @@ def _digest(folder: Path) -> str:
     return digest.hexdigest()[:32]
 
 
+def installed_binaries(data: Path) -> dict[str, Path]:
+    """The providers in a working directory's `.terraform`, by address, each where it really is."""
+    folders = (data / "providers").glob("*/*/*/*/*/")
+    packages = (Package(str(found.relative_to(data / "providers")), str(found.resolve()), []) for found in folders)
+    return {package.address: Path(binary) for package in packages if (binary := package.binary)}
+
+
 def read_lock(root: Path) -> str | None:
     try:
         return (root / LOCK_FILE).read_bytes().decode("utf-8", "surrogateescape")

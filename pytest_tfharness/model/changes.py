@@ -49,7 +49,7 @@ class Change:
     mode: str = "managed"
 
     def known(self, *path: str | int) -> Any:
-        """The part of `after` at `path`. It fails if any of it is unknown, since an unknown would pass every `!=`."""
+        """The part of `after` at `path`. It fails if any of it is unknown, and names that part."""
         if any(not isinstance(step, str | int) or isinstance(step, bool) for step in path):
             raise UsageError(f'known() takes names and indexes, one each, as in known("rule", 0), not {path!r}.')
         if self.after is None:
@@ -153,13 +153,14 @@ def differences(before: Any, after: Any, at: Steps = ()) -> Iterator[tuple[Steps
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for index, pair in enumerate(zip(before, after, strict=True)):
             yield from differences(*pair, (*at, index))
-    elif before != after or isinstance(before, bool) != isinstance(after, bool):
+    # Lists of different lengths are unequal before any item is compared, so an unknown item is no trouble.
+    elif after is UNKNOWN or before != after or isinstance(before, bool) != isinstance(after, bool):
         yield at, before, after
 
 
 def is_real(before: Any, after: Any) -> bool:
     """Whether a difference matters. On refresh, providers turn null into an empty collection and back."""
-    return not all(side is None or side == [] or side == {} for side in (before, after))
+    return not all(side is None or (isinstance(side, list | dict) and not side) for side in (before, after))
 
 
 def overlap(first: Steps, second: Steps) -> bool:

@@ -15,6 +15,9 @@ class Check:
     status: str
     messages: tuple[str, ...] = ()
 
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
 
 def checks_in_state(results: Iterable[Mapping[str, Any]]) -> dict[str, Check]:
     checks = (

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_tfharness.model.addresses import attribute_path, path_pattern, without_keys
 from pytest_tfharness.model.changes import ABSENT, Change, differences, is_real, overlap
-from pytest_tfharness.model.errors import strings
+from pytest_tfharness.model.errors import UsageError, strings, suggest
 from pytest_tfharness.model.values import UNKNOWN, Steps
 
 
@@ -26,6 +26,15 @@ class Ignore:
     @property
     def unused(self) -> list[str]:
         return [text for text in self._patterns if text not in self._used]
+
+    def require_possible(self, attributes: Iterable[str]) -> None:
+        """Refuse a pattern that starts with none of those. What lies inside an attribute may come and go."""
+        spelt = [text for text in self.unused if not text.startswith("*")]
+        names = set(attributes) if spelt else set()
+        for text in spelt:
+            start, star, _ = without_keys(text).replace("[*", "*").partition("*")
+            if not any(_holds(name, start) or (star and name.startswith(start)) for name in names):
+                raise UsageError(f"in ignore=, {text!r} names no attribute or output.{suggest(text, names)}")
 
     def covers(self, change: Change, at: Steps) -> bool:
         if not self._patterns:

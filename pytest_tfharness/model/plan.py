@@ -6,17 +6,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any
 
-from pytest_tfharness.model.addresses import respell
+from pytest_tfharness.model.addresses import respell, without_keys
 from pytest_tfharness.model.changes import Change, describe, differences, is_real, parse_change, sensitive_values
 from pytest_tfharness.model.checks import Check, checks_in_plan
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.doubts import Doubt, in_doubt
-from pytest_tfharness.model.errors import MissingKey, suggest
+from pytest_tfharness.model.errors import MissingKey, UsageError, suggest
 from pytest_tfharness.model.ignoring import Ignore
 from pytest_tfharness.model.plan_inputs import read_prior, read_variables, sensitive_variables
 from pytest_tfharness.model.result import Result, TerraformError
 from pytest_tfharness.model.secrets import ALL, Secrets
-from pytest_tfharness.model.selection import OneOrMore, chosen_actions, selector
+from pytest_tfharness.model.selection import NO_NAMES, Names, OneOrMore, chosen_actions, selected
 from pytest_tfharness.model.snapshot import CopyPaths, Scrubber, snapshot_of
 from pytest_tfharness.model.state import State, count
 
@@ -34,6 +34,10 @@ class Plan:
         refresh_only: bool = False,
         copies: Sequence[CopyPaths] = (),
         doubts: Sequence[Doubt] = (),
+        *,
+        destroy: bool = False,
+        refresh: bool = True,
+        names: Names = NO_NAMES,
     ) -> None:
         self.result = result
         self._stack = stack
@@ -43,6 +47,9 @@ class Plan:
         self._refresh_only = refresh_only
         self._copies = copies
         self._doubts = doubts
+        self._destroy = destroy
+        self._refresh = refresh
+        self._names = names
         self._resources = _by_address(raw.get("resource_changes"), known)
         self._drifted = {
             address: change
@@ -100,6 +107,8 @@ class Plan:
     def drift(self) -> dict[str, str]:
         """Address to "update" or "delete", for what changed outside the engine."""
         self._require_success()
+        if not self._refresh:
+            raise UsageError(f'the plan for "{self._stack}" was made with refresh=False, so it cannot show drift.')
         return {address: change.action for address, change in self._drifted.items()}
 
     @property
@@ -121,13 +130,14 @@ class Plan:
     @cached_property
     def prior(self) -> State:
         """The refreshed state that the plan starts from, with the data sources that were read."""
-        return read_prior(self.raw, self._secrets)
+        return read_prior(self.raw, self._secrets, self._names)
 
     def select(self, pattern: str = "*", *, type: OneOrMore = None, action: OneOrMore = None) -> Mapping[str, Change]:
         """The changes, no-ops included, of that `type` and `action` whose address matches `pattern`."""
         self._require_success()
-        wanted, actions = selector(pattern, type), chosen_actions(action)
-        return {a: c for a, c in self._resources.items() if c.action in actions and wanted(a, c.type)}
+        actions, types = chosen_actions(action), {address: change.type for address, change in self._resources.items()}
+        found = (self._resources[address] for address in selected(pattern, type, types, self._names))
+        return {change.address: change for change in found if change.action in actions}
 
     def snapshot(self, ignore: str | Iterable[str] = ()) -> dict[str, Any]:
         """What would change, as plain, sorted data with no secrets, paths of the copy or engine details."""
@@ -136,6 +146,7 @@ class Plan:
         changes = [*self._resources.values(), *self._outputs.values()]
         sensitive = [sensitive_variables(self.raw), *map(sensitive_values, changes)]
         patterns, scrubber = Ignore(ignore), Scrubber(self._secrets, sensitive, self._copies)
+        patterns.require_possible(attribute_names(self))
         data = snapshot_of(pending(self), patterns, scrubber)
         if self._refresh_only:
             # Applying such a plan does nothing but record the drift.
@@ -143,6 +154,8 @@ class Plan:
         return data
 
     def assert_no_replacements(self) -> None:
+        if self.ok and self._destroy:
+            raise self._cannot_fail("replace", "a plan to destroy only deletes")
         self._assert_none("replace", {"replace"})
 
     def assert_no_destroys(self) -> None:
@@ -155,6 +168,13 @@ class Plan:
             what = count(len(found), "resource")
             failure = f'the plan for "{self._stack}" would {verb} {what}:{describe(found, self._secrets)}'
         conclude(self, failure, actions)
+        if self._refresh_only:
+            raise self._cannot_fail(verb, "a refresh-only plan changes no resource")
+        if not any(change.mode == "managed" and change.before is not None for change in self._resources.values()):
+            raise self._cannot_fail(verb, "it covers no resource that exists. Call apply() first")
+
+    def _cannot_fail(self, verb: str, why: str) -> UsageError:
+        return UsageError(f'the plan for "{self._stack}" could {verb} nothing, so this assertion cannot fail: {why}.')
 
     def __getitem__(self, address: str) -> Change:
         if address not in self:
@@ -202,6 +222,15 @@ def conclude(
         )
     if failure:
         raise AssertionError(failure + known.mask(guesses))
+
+
+def attribute_names(plan: Plan) -> Iterator[str]:
+    """Each output's address, and each `address.attribute` without keys."""
+    yield from (change.address for change in plan._outputs.values())  # noqa: SLF001
+    sides = [(address, side) for address in plan for side in (plan[address].before, plan[address].after)]
+    for address, attributes in (*sides, *plan.prior.items(), *((c.address, c.before) for c in drifted(plan))):
+        block = without_keys(address)
+        yield from (f"{block}.{name}" for name in attributes or ())
 
 
 def drifted(plan: Plan) -> list[Change]:

@@ -10,6 +10,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import respell
 from pytest_tfharness.model.errors import MissingKey, suggest
 from pytest_tfharness.model.secrets import Secrets
+from pytest_tfharness.model.selection import NO_NAMES, Names
 from pytest_tfharness.model.state import State, learn_state_secrets
 from pytest_tfharness.model.values import marked_paths
 
@@ -50,7 +51,7 @@ def _declared_variables(raw: Mapping[str, Any]) -> Mapping[str, Any]:
     return raw.get("configuration", {}).get("root_module", {}).get("variables") or {}
 
 
-def read_prior(raw: Mapping[str, Any], known: Secrets) -> State:
+def read_prior(raw: Mapping[str, Any], known: Secrets, stack: Names = NO_NAMES) -> State:
     """The state that a plan starts from, converted from the format of `show -json` to that of a state file."""
     values = (raw.get("prior_state") or {}).get("values") or {}
     blocks: dict[tuple[str, ...], dict[str, Any]] = {}
@@ -59,7 +60,8 @@ def read_prior(raw: Mapping[str, Any], known: Secrets) -> State:
             names = {"module": module, "mode": entry["mode"], "type": entry["type"], "name": entry["name"]}
             block = blocks.setdefault(tuple(names.values()), {**names, "instances": []})
             block["instances"].append(_instance(entry))
-    state = State({"version": 4, "outputs": values.get("outputs") or {}, "resources": list(blocks.values())}, known)
+    stored = {"version": 4, "outputs": values.get("outputs") or {}, "resources": list(blocks.values())}
+    state = State(stored, known, stack)
     learn_state_secrets(state, known)
     return state
 

@@ -35,6 +35,8 @@ class Result:
     omitted_lines: int = 0
     stdout_file: Path | None = None
     runs: Mapping[str, RunResult] = field(default_factory=dict)
+    # The workspace's id and the command that the test asked for. `command` may be an `init` that failed before it.
+    _asked: tuple[str, str] = field(default=("", ""), compare=False)
 
     @property
     def ok(self) -> bool:
@@ -60,6 +62,10 @@ class Result:
         cause = f": {self.errors[0].summary}" if self.errors else ""
         cut = f"; {omission(self)}" if self.omitted_lines else ""
         return secrets.mask(f"<Result {self.command[0]} {ending(self)}{cause}{cut}>")
+
+
+def asked_for(result: Result) -> tuple[str, str]:
+    return result._asked  # noqa: SLF001
 
 
 def _not_passed(result: Result) -> list[str]:

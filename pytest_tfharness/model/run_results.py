@@ -16,6 +16,9 @@ class RunResult:
     status: str
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
 
 def run_id(event: Event) -> str | None:
     """The name of the run that the event is about, such as "tests/a.tftest.hcl::second", if there is one."""

@@ -16,7 +16,7 @@ from pytest_tfharness.model.addresses import with_key
 from pytest_tfharness.model.checks import Check, checks_in_state
 from pytest_tfharness.model.errors import MissingKey, StateUnreadable, suggest
 from pytest_tfharness.model.secrets import ALL, Secrets
-from pytest_tfharness.model.selection import OneOrMore, selector
+from pytest_tfharness.model.selection import NO_NAMES, Names, OneOrMore, selected
 
 # A mock adds this to the version of each resource's schema. Wherever its state ends up, even in a plain engine with
 # real credentials, the objects then seem to be from a newer provider, and the engine keeps them from the real one.
@@ -109,8 +109,9 @@ def _untyped(value: Any) -> Any:
 class State(Mapping[str, Resource]):
     """A read-only mapping of full instance address to `Resource`."""
 
-    def __init__(self, raw: Mapping[str, Any], known: Secrets = ALL) -> None:
+    def __init__(self, raw: Mapping[str, Any], known: Secrets = ALL, names: Names = NO_NAMES) -> None:
         self.raw = raw
+        self._names = names
         self._secrets = known
         self.serial: int = raw.get("serial", 0)
         self.lineage: str = raw.get("lineage", "")
@@ -133,8 +134,8 @@ class State(Mapping[str, Resource]):
 
     def select(self, pattern: str = "*", *, type: OneOrMore = None) -> Mapping[str, Resource]:
         """The resources of that `type` whose address matches `pattern`, in which `*` stands for any text."""
-        wanted = selector(pattern, type)
-        return {address: resource for address, resource in self.items() if wanted(address, resource.type)}
+        types = {address: resource.type for address, resource in self.items()}
+        return {address: self[address] for address in selected(pattern, type, types, self._names)}
 
     def __getitem__(self, address: str) -> Resource:
         if address not in self._resources:
@@ -197,12 +198,12 @@ def _without_collections() -> Iterator[None]:
 
 
 @_without_collections()
-def parse_state(content: bytes, where: str, known: Secrets = ALL) -> State:
+def parse_state(content: bytes, where: str, known: Secrets = ALL, names: Names = NO_NAMES) -> State:
     """Read a state file and learn its secrets. `where` names it in an error, which never quotes the content."""
     try:
         raw = values.loads(content)
         if raw["version"] == 4 and isinstance(raw["lineage"], str):
-            state = State(raw, known)
+            state = State(raw, known, names)
             learn_state_secrets(state, known)
             # Searching the text first spares nearly every state a walk through all its values.
             if _URL_WITH_PASSWORD.search(content):

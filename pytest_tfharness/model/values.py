@@ -8,6 +8,7 @@ import json
 import math
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -34,6 +35,22 @@ class Unknown(enum.Enum):
     def __bool__(self) -> NoReturn:
         __tracebackhide__ = True
         raise TypeError("this value is not known until apply, so it is neither true nor false")
+
+    def _compare(self, other: object) -> Any:
+        __tracebackhide__ = True
+        if other is getattr(sys.modules.get("unittest.mock"), "ANY", NotImplemented):
+            return NotImplemented
+        raise TypeError(
+            "this value is not known until apply, so it cannot be compared with another."
+            "\n  Check it in the state after an apply. To ask whether it is unknown, use `is UNKNOWN`."
+        )
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __contains__ = _compare
+
+    def __hash__(self) -> int:
+        """A set or a dict would go by the hash, and say that it lacks the value without comparing anything."""
+        __tracebackhide__ = True
+        return int(self._compare(None))
 
     def __getattr__(self, name: str) -> NoReturn:
         __tracebackhide__ = True
@@ -65,6 +82,10 @@ def paths_to(wanted: object, value: Any, at: Steps = ()) -> Iterator[Steps]:
     elif isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from paths_to(wanted, item, (*at, step))
+
+
+def has_unknown(value: Any) -> bool:
+    return next(paths_to(UNKNOWN, value), None) is not None
 
 
 def marked_paths(marks: Any) -> Iterator[Steps]:

@@ -43,7 +43,7 @@ class RunContext:
                 from pytest_tfharness.relay.relay import Relay
 
                 self._relay = Relay(
-                    self.home.cache / "schemas",
+                    self.home.schemas,
                     launched=lambda pid: self.journal.note_process(str(pid), identify(pid), engine=False),
                     ended=lambda pid: self.journal.forget_process(str(pid)),
                 )

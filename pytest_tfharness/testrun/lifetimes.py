@@ -13,7 +13,7 @@ from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.group import Membership
 from pytest_tfharness.model.errors import CleanupFailed
 from pytest_tfharness.testrun import options
-from pytest_tfharness.testrun.setup import Allocators, FixtureSetup
+from pytest_tfharness.testrun.setup import Allocators, FixtureSetup, Owner
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 
 # A worker that stops early cannot know that the others will, and they may be waiting for it.
@@ -49,11 +49,15 @@ class Lifetimes:
         # Once pytest has no test to pin an error on, raising one would break its own shutdown.
         self.finishing = False
 
-    def current(self) -> Scope:
+    def owner(self) -> Owner | None:
+        """The fixture or the test whose code is running."""
         if self._leaving in self._open:
-            return self._open[self._leaving]
-        if self._setting_up:
-            return self.of_fixture(self._setting_up[-1])
+            return self._leaving
+        return self._setting_up[-1] if self._setting_up else self._item
+
+    def current(self) -> Scope:
+        if isinstance(owner := self.owner(), FixtureSetup):
+            return self.of_fixture(owner)
         if self._item is None:
             return self._open.setdefault(self._run, Scope())
         if self._item not in self._open:

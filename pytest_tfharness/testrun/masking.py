@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import logging
+import operator
 import warnings
 from collections.abc import Generator, Mapping
 from typing import Any
@@ -15,8 +16,10 @@ from pytest_tfharness.model.errors import suggest
 from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.state import Resource, State
+from pytest_tfharness.model.values import UNKNOWN
 
 _OURS = (State, Resource, Outputs, Plan)
+_DEEPEST = 12
 
 
 class Masking:
@@ -101,7 +104,7 @@ class Comparisons:
     def pytest_assertrepr_compare(self, config: pytest.Config, op: str, left: Any, right: Any) -> list[str] | None:
         if op == "in" and isinstance(right, _OURS) and isinstance(left, str):
             return secrets.mask(f"{left!r} in {right!r}{suggest(left, right)}").split("\n")
-        plain = [dict(side) if isinstance(side, (Resource, Outputs)) else side for side in (left, right)]
+        plain = [dict(side) if isinstance(side, (Resource, Outputs)) else _comparable(side) for side in (left, right)]
         # pytest's own diff would cut a secret into pieces that no later masking could recognise.
         shown = [repr(side) for side in plain] if secrets.ALL else []
         hidden = any(secrets.mask(text) != text for text in shown)
@@ -115,6 +118,29 @@ class Comparisons:
             return [summary]
         answers = config.hook.pytest_assertrepr_compare(config=config, op=op, left=safe[0], right=safe[1])
         return next(filter(None, answers), [summary])
+
+
+class _ShownUnknown:
+    def __repr__(self) -> str:
+        return repr(UNKNOWN)
+
+
+_SHOWN_UNKNOWN = _ShownUnknown()
+
+
+def _comparable(value: Any, depth: int = 0) -> Any:
+    """With a stand-in for each `UNKNOWN`, since pytest compares the parts of two values to explain how they differ."""
+    if value is UNKNOWN:
+        return _SHOWN_UNKNOWN
+    if not isinstance(value, dict | list | tuple) or depth > _DEEPEST:
+        return value
+    items = list(value.values() if isinstance(value, dict) else value)
+    shown = [_comparable(item, depth + 1) for item in items]
+    if all(map(operator.is_, items, shown)):
+        return value
+    if isinstance(value, dict):
+        return dict(zip(value, shown, strict=True))
+    return shown if isinstance(value, list) else tuple(shown)
 
 
 def _short(value: object) -> str:

@@ -22,6 +22,7 @@ from pytest_tfharness.testrun.defaults_lookup import DefaultsLookup
 from pytest_tfharness.testrun.engines import Engines
 from pytest_tfharness.testrun.lifetimes import Lifetimes
 from pytest_tfharness.testrun.limits import TestLimit, deadline
+from pytest_tfharness.testrun.loose_ends import LooseEnds
 from pytest_tfharness.testrun.masking import Comparisons, Masking, masked
 from pytest_tfharness.testrun.recording import Recording
 from pytest_tfharness.testrun.setup import setup_of
@@ -51,6 +52,8 @@ class Runtime:
         self.lifetimes = lifetimes = Lifetimes(
             run, session, setup.setting_up, membership, self._recording.failure, allocators
         )
+        self._loose_ends = LooseEnds(config, lifetimes.owner)
+        session.listener.set_up = self._loose_ends.add
         self._defaults = DefaultsLookup(setup.setting_up, options.choices(config))
         self.host = Host(
             session,
@@ -74,6 +77,7 @@ class Runtime:
             self.lifetimes,
             self._defaults,
             self._limit,
+            self._loose_ends,
             self._recording,
             Masking(config),
             Comparisons(),
@@ -131,8 +135,11 @@ class Runtime:
             self._finish()
 
     def _finish(self) -> None:
+        loose_ends = []
         try:
             self.lifetimes.close_everything()
+            if not self._session.interruption:
+                loose_ends = self._loose_ends.of_wider_fixtures()
             self._session.close()
             if self._orders and self._session.group.controller is None:
                 self._answer_for_crashed_neighbours()
@@ -143,7 +150,7 @@ class Runtime:
             self._over.set()
             self._signals.restore()
             self._console.close()
-        record = masked(self._recording.take_last())
+        record = masked({**self._recording.take_last(), "loose_ends": loose_ends})
         if self._summary:
             self._summary.add(record)
             self._summary.conclude(self._run)

@@ -46,6 +46,8 @@ class Setup:
         self.setting_up: list[FixtureSetup] = []
         # The test that is running, or else the file or folder that is being collected.
         self.node: pytest.Item | pytest.Collector | None = None
+        # The tests that use `tf`, even those that were then deselected.
+        self.collected: list[pytest.Function] = []
         # Each gives every new workspace one feature's hooks.
         self.hook_makers: list[Callable[[Runner], RunnerHooks]] = []
         # The keys that `tf_defaults` may give besides the core's. Their values are in `Runner.defaults`.

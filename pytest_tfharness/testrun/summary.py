@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun.loose_ends import unsettled
 
 
 class Summary:
@@ -20,11 +21,15 @@ class Summary:
         self._tests: dict[str, dict[str, Any]] = {}
         # The text of each failure so far, to report no workspace twice.
         self._reported: list[str] = []
+        self._outcomes: dict[str, str] = {}
+        self._loose_ends: list[Mapping[str, Any]] = []
         self.used = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.failed:
             self._reported.append(report.longreprtext)
+        if (report.when == "call" or not report.passed) and self._outcomes.get(report.nodeid) != "failed":
+            self._outcomes[report.nodeid] = report.outcome
         if record := getattr(report, "tfharness", None):
             self.add(record, report.nodeid, report.start, report.stop, report.outcome)
 
@@ -39,6 +44,7 @@ class Summary:
         self.used = True
         for text in record["notes"]:
             self.note(text)
+        self._loose_ends += record.get("loose_ends", ())
         self._native.update(dict.fromkeys(record["native"]))
         if self._folder and (start or record["commands"]):
             start = start or min(command["start"] for command in record["commands"])
@@ -56,16 +62,16 @@ class Summary:
     def mentions(self, workspace: str) -> bool:
         return any(workspace in text for text in (*self._reported, *self._notes))
 
-    def fail(self, text: str) -> None:
+    def fail(self, text: str, step: str = "cleanup", error: str = "CleanupFailed") -> None:
         """As an error of its own: setting the exit status alone would leave the last line green."""
         if not any(text in earlier for earlier in self._reported):
-            name = f"tfharness::cleanup[{len(self._reported) + 1}]"
-            report = pytest.TestReport(
-                name, ("tfharness", None, "cleanup"), {}, "failed", f"CleanupFailed: {text}", "teardown"
-            )
+            name = f"tfharness::{step}[{len(self._reported) + 1}]"
+            report = pytest.TestReport(name, ("tfharness", None, step), {}, "failed", f"{error}: {text}", "teardown")
             self._config.hook.pytest_runtest_logreport(report=report)
 
     def conclude(self, session: pytest.Session) -> None:
+        for text in list(unsettled(self._loose_ends, self._outcomes)):
+            self.fail(text, "fixtures", "AssertionError")
         if session.testsfailed and session.exitstatus in (
             pytest.ExitCode.OK,
             pytest.ExitCode.NO_TESTS_COLLECTED,

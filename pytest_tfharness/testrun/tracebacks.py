@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 import pytest
 
 from pytest_tfharness.model.errors import HarnessError, MissingKey
+from pytest_tfharness.model.loose_ends import is_outside
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_STANDARD_LIBRARY = (os.path.dirname(os.__file__), "<frozen")
 _RUNNER = (f"{os.sep}_pytest{os.sep}", f"{os.sep}pluggy{os.sep}", f"{os.sep}pytest_timeout.py")
 _DELIBERATE = (HarnessError, MissingKey, AssertionError, pytest.fail.Exception)
 
@@ -65,8 +65,7 @@ def _path(frame: TracebackType) -> str:
 
 
 def _is_users(path: str) -> bool:
-    in_library = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
-    return not (in_library or path.startswith(_PACKAGE) or any(part in path for part in _RUNNER))
+    return is_outside(path) and not any(part in path for part in _RUNNER)
 
 
 def skip_test(reason: str) -> NoReturn:

@@ -12,13 +12,14 @@ from pytest_tfharness.model.addresses import attribute_path, covers, without_key
 from pytest_tfharness.model.changes import describe, differences, is_real
 from pytest_tfharness.model.checks import Check
 from pytest_tfharness.model.diagnostics import Diagnostic, render
-from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.ignoring import Expressions, Ignore, not_ignored
-from pytest_tfharness.model.plan import Plan, conclude, drifted, pending
-from pytest_tfharness.model.result import Result, TerraformError
+from pytest_tfharness.model.plan import Plan, attribute_names, conclude, drifted, pending
+from pytest_tfharness.model.result import Result, TerraformError, asked_for
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.state import Resource, count
 from pytest_tfharness.model.values import UNKNOWN
+from pytest_tfharness.workspace.state_handle import StateHandle
 
 _CHANGING = {"update", "replace"}
 
@@ -33,6 +34,7 @@ def assert_nothing_pending(stack: str, plan: Plan, ignore: Ignore, known: Secret
         details = describe(resources or left.changes, known, paths=left.paths)
         failure = f'a second apply of "{stack}" would change {what}:{details}{_unused(ignore, known)}'
     conclude(plan, failure, _CHANGING, lambda change: change.action == "no-op" or change in resources)
+    ignore.require_possible(attribute_names(plan))
 
 
 def assert_nothing_drifted(stack: str, plan: Plan, ignore: Ignore, known: Secrets) -> None:
@@ -41,6 +43,7 @@ def assert_nothing_drifted(stack: str, plan: Plan, ignore: Ignore, known: Secret
         what = count(len(left.changes), "resource")
         details = describe(left.changes, known, only_real=True, paths=left.paths)
         raise AssertionError(f'{what} of "{stack}" changed outside the engine:{details}{_unused(ignore, known)}')
+    ignore.require_possible(attribute_names(plan))
 
 
 def _unused(ignore: Ignore, known: Secrets) -> str:
@@ -60,29 +63,52 @@ class ExpectedFailure:
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
-@contextlib.contextmanager
 def expect_failure(
-    stack: str, match: str | None, address: str | None, checks: Callable[[], Iterable[Check]], known: Secrets
-) -> Iterator[ExpectedFailure]:
+    stack: str, match: str | None, address: str | None, checks: Callable[[], Iterable[Check]], state: StateHandle
+) -> contextlib.AbstractContextManager[ExpectedFailure]:
     pattern = compiled(match or "", "match")
     wanted = "".join([f" at {address}" if address else "", f" matching {match!r}" if match else ""])
-    expected = ExpectedFailure()
-    try:
-        yield expected
-    except TerraformError as error:
-        expected.error = error
-    else:
-        raise AssertionError(f'expected "{stack}" to fail{wanted}, but it succeeded')
-    errors = expected.error.result.errors
-    found = [error for error in errors if pattern.search(f"{error.summary}\n{error.detail}")]
-    if address:
-        found = [error for error in found if error.address and covers(address, error.address)] or _by_check(
-            found, address, checks
-        )
-    if not found:
-        actual = "\n\n".join(render(error, known) for error in errors) or expected.error
-        raise AssertionError(f'expected "{stack}" to fail{wanted}, but it failed with:\n\n{actual}')
-    expected.diagnostics = found
+    entered = False
+
+    @contextlib.contextmanager
+    def block() -> Iterator[ExpectedFailure]:
+        nonlocal entered
+        entered, expected = True, ExpectedFailure()
+        try:
+            yield expected
+        except TerraformError as error:
+            expected.error = error
+        else:
+            raise AssertionError(f'expected "{stack}" to fail{wanted}, but it succeeded')
+        if instead := _beside_the_point(expected.error, state.id, described=bool(wanted)):
+            raise AssertionError(f'expected "{stack}" to fail{wanted}, but {instead}:\n\n{expected.error}')
+        errors = expected.error.result.errors
+        found = [error for error in errors if pattern.search(f"{error.summary}\n{error.detail}")]
+        if address:
+            found = [error for error in found if error.address and covers(address, error.address)] or _by_check(
+                found, address, checks
+            )
+        if not found:
+            actual = "\n\n".join(render(error, state.secrets) for error in errors) or expected.error
+            raise AssertionError(f'expected "{stack}" to fail{wanted}, but it failed with:\n\n{actual}')
+        expected.diagnostics = found
+
+    unused = "expect_failure() was never entered, so it checked nothing.\n  Write `with ws.expect_failure(...):`."
+    state.session.must_use(lambda: None if entered else unused)
+    return block()
+
+
+def _beside_the_point(error: TerraformError, workspace: str, *, described: bool) -> str | None:
+    """Why the error does not show that the stack refused the command. `described` says that the test said which."""
+    result = error.result
+    owner, command = asked_for(result)
+    if owner not in (workspace, ""):
+        return "the command that failed was another stack's"
+    if result.command[0] in ("init", "get") and command != result.command[0]:
+        return f"it could not be initialised, so its {command} never ran"
+    if not described and (type(error) is not TerraformError or result.interrupted or result.killed):
+        return "its command was cut short"
+    return None
 
 
 def _by_check(errors: list[Diagnostic], address: str, checks: Callable[[], Iterable[Check]]) -> list[Diagnostic]:
@@ -118,6 +144,9 @@ def assert_import_matches(address: str, import_id: str, plan: Plan, ignore: Sequ
         return any(path == name or path.startswith((f"{name}.", f"{name}[")) for name in ignore)
 
     change = plan[address]
+    attributes = {*(change.before or ()), *(change.after or ())}
+    if unknown := [name for name in ignore if re.split(r"[.\[]", name)[0] not in attributes]:
+        raise UsageError(f'in ignore=, "{unknown[0]}" is no attribute of {address}.{suggest(unknown[0], attributes)}')
     found = list(differences(change.before, change.after))
     # What the provider will compute afresh follows from the other differences, if there are any.
     causes = [difference for difference in found if difference[2] is not UNKNOWN] or found

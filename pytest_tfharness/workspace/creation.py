@@ -33,7 +33,8 @@ from pytest_tfharness.staging.reach import given_texts
 from pytest_tfharness.staging.staged import Staged
 from pytest_tfharness.staging.transfer import carry_over, duplicate
 from pytest_tfharness.workspace.allocation import Allocator, Place, new_folder
-from pytest_tfharness.workspace.faults import StateServer, server_id
+from pytest_tfharness.workspace.faults import StateServer, lend_names, server_id
+from pytest_tfharness.workspace.names import StackNames
 from pytest_tfharness.workspace.probes import Probes
 from pytest_tfharness.workspace.remote_states import RemoteStates
 from pytest_tfharness.workspace.runner import Runner
@@ -155,11 +156,15 @@ def _register(session: Session, entry: Entry, copy: WorkingCopy, spec: Workspace
         home=copy if entry.backend == "local" else None,
         server=entry.server,
         borrowed=entry.borrowed,
+        lasting=bool(entry.kept_in),
         wrapper=entry.wrapper,
         choices=entry.choices,
     )
     variables = Variables(copy, state, dict(spec.vars), spec.var_files, spec.default_vars)
     runner = Runner(entry.name, copy, state, variables, spec.needs, spec.hook_makers, spec.feature_defaults)
+    state.names = StackNames(runner)
+    if isinstance(spec.backend, StateServer) and entry.server:
+        lend_names(spec.backend, state.names)
     for hook in runner.hooks:
         hook.extend_entry(entry)
     # This is not waited for, since the supervisor may still be starting, and it takes requests in order.

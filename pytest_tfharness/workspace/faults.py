@@ -9,10 +9,13 @@ from typing import Any, Self
 
 from pytest_tfharness.client.connection import Client
 from pytest_tfharness.client.operation import SentCommand
+from pytest_tfharness.client.session import Session
 from pytest_tfharness.concurrency.watch import assert_rising
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration, parse_duration
-from pytest_tfharness.model.errors import UsageError, positive, suggest
+from pytest_tfharness.model.errors import HarnessError, UsageError, positive, suggest
+from pytest_tfharness.model.selection import NO_NAMES, Names
 from pytest_tfharness.model.state import State, parse_state
 from pytest_tfharness.protocol.replies import ServerStatus, StateRequest
 from pytest_tfharness.protocol.requests import (
@@ -30,23 +33,28 @@ _METHODS = ("GET", "POST", "DELETE", "LOCK", "UNLOCK")
 class Fault:
     """Armed until a call springs it. As a context manager it is released at the end of the block."""
 
-    def __init__(self, client: Client, request: ArmFault, what: str, commands: Collection[SentCommand] = ()) -> None:
+    def __init__(
+        self, session: Session, client: Client, request: ArmFault, what: str, commands: Collection[SentCommand] = ()
+    ) -> None:
         self._client = client
         # A live view of the workspace's commands whose results nobody has taken yet.
         self._commands = commands
         self._what = what
         self._name = request.name
-        positive(request.nth, "nth")
+        self._nth = positive(request.nth, "nth")
+        self._looked_at = False
         client.ask(request)
+        session.must_use(self._unused)
 
     @property
     def sprung(self) -> bool:
+        self._looked_at = True
         return self._client.ask(AwaitFault(self._name, 0)) is True
 
     def wait(self, timeout: float | str = 60) -> None:
         """Block until a call has sprung it. Fails early if the command in the background ends first."""
         seconds = parse_duration(timeout)
-        limit = time.monotonic() + seconds
+        limit, self._looked_at = time.monotonic() + seconds, True
         while True:
             before = list(self._commands)
             ended = bool(before) and not any(command.running for command in before)
@@ -65,6 +73,16 @@ class Fault:
         """Let a held call go on. A fault that has not sprung is disarmed."""
         self._client.ask(ReleaseFault(self._name))
 
+    def _unused(self) -> str | None:
+        with swallowed(HarnessError):
+            if not self._looked_at and not self.sprung:
+                calls = f"no {self._what} came" if self._nth == 1 else f"{self._what} number {self._nth} never came"
+                return (
+                    f"this fault never sprang: {calls} while it was armed."
+                    "\n  If that is what the test is to show, assert `not fault.sprung`."
+                )
+        return None
+
     def __enter__(self) -> Self:
         return self
 
@@ -76,7 +94,9 @@ class Fault:
 class StateServer:
     """An `http` backend on loopback that holds one state. Pass it as `backend=`."""
 
-    def __init__(self, client: Client, server: str) -> None:
+    def __init__(self, session: Session, client: Client, server: str) -> None:
+        self._session = session
+        self._names = NO_NAMES
         self._client = client
         self._id = server
         self.settings: Mapping[str, Any] = client.ask(InspectServer(self._id, start=True)).settings
@@ -93,7 +113,8 @@ class StateServer:
     @property
     def snapshots(self) -> list[State]:
         """Each state that was stored, oldest first."""
-        return [parse_state(path.read_bytes(), f"snapshot {path.name}") for path in self._status().snapshots]
+        paths = self._status().snapshots
+        return [parse_state(path.read_bytes(), f"snapshot {path.name}", names=self._names) for path in paths]
 
     @property
     def locks(self) -> list[dict[str, Any]]:
@@ -125,10 +146,15 @@ class StateServer:
         if method not in _METHODS:
             raise UsageError(f'the http backend has no "{method}" request.{suggest(method, _METHODS)}')
         request = ArmFault(os.urandom(6).hex(), self._id, effect, frozenset([f"method:{method}"]), nth, status=status)
-        return Fault(self._client, request, f"{method} request")
+        return Fault(self._session, self._client, request, f"{method} request")
 
     def __repr__(self) -> str:
         return f"<StateServer {self.address}>"
+
+
+def lend_names(server: StateServer, names: Names) -> None:
+    """Have its snapshots check their selections against the stack that it serves."""
+    server._names = names  # noqa: SLF001
 
 
 def server_id(server: StateServer) -> str:

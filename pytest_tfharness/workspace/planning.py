@@ -74,6 +74,9 @@ class Planner:
             spec.refresh_only,
             self._copies(),
             finished.doubts,
+            destroy=spec.destroys,
+            refresh=spec.value("refresh") is None or spec.is_on("refresh"),
+            names=runner.state.names,
         )
         self._saved[plan] = saved
         return plan

@@ -6,28 +6,32 @@ import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.addresses import matches, resource_type
-from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.answers import truth
+from pytest_tfharness.model.errors import HarnessError, UsageError, suggest
 from pytest_tfharness.model.state import Resource, State, count, is_mocked, managed
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Probe:
     target: str
     exists: Callable[[Resource], object]
     timeout: float
+    asked: bool = False
 
     def applies_to(self, resource: Resource) -> bool:
         return self.target == resource.type or matches(self.target, resource.address)
 
     def settles_on(self, resource: Resource, wanted: bool) -> bool:
-        limit = time.monotonic() + self.timeout
+        limit, self.asked = time.monotonic() + self.timeout, True
         while True:
             answer = self.exists(resource)
             if answer is None:
                 raise UsageError(f'the probe for "{self.target}" returned None. It must return True or False.')
-            if bool(answer) == wanted or time.monotonic() >= limit:
-                return bool(answer) == wanted
+            settled = truth(answer, f'the probe for "{self.target}"') == wanted
+            if settled or time.monotonic() >= limit:
+                return settled
             time.sleep(0.2)
 
 
@@ -44,6 +48,16 @@ class Probes:
         if resource_type(probe.target).startswith(prefixes) or probe.target.startswith(prefixes):
             raise self._against_mock(probe.target)
         self.probes.append(probe)
+
+    def unused(self, probe: Probe, doomed: Callable[[], Iterable[Resource]]) -> str | None:
+        """`doomed` gives what teardown has yet to destroy, and so to ask the probes about."""
+        with swallowed(HarnessError):
+            if not probe.asked and all(self._probe_for(found) is not probe for found in (*self.destroyed, *doomed())):
+                return (
+                    f'the probe for "{probe.target}" was never asked about anything: stack "{self.stack}" made no'
+                    " such resource, or a later probe took its place."
+                )
+        return None
 
     def __bool__(self) -> bool:
         return bool(self.probes)
@@ -78,10 +92,12 @@ class Probes:
         what = count(len(addresses), "resource")
         return f'"{self.stack}" was destroyed, but the probe still finds {what}:{_listed(addresses)}'
 
+    def _probe_for(self, resource: Resource) -> Probe | None:
+        """The last that was given for it."""
+        return next((probe for probe in reversed(self.probes) if probe.applies_to(resource)), None)
+
     def _paired(self, resources: Iterable[Resource]) -> list[tuple[Resource, Probe]]:
-        """Each resource with the last probe given for it."""
-        found = ((r, next((p for p in reversed(self.probes) if p.applies_to(r)), None)) for r in resources)
-        paired = [(resource, probe) for resource, probe in found if probe]
+        paired = [(resource, probe) for resource in resources if (probe := self._probe_for(resource))]
         if made_up := [resource for resource, _ in paired if is_mocked(resource)]:
             raise self._against_mock(made_up[0].address)
         return paired

@@ -15,6 +15,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec, subcommand
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics
+from pytest_tfharness.model.addresses import respell
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import UsageError
@@ -37,6 +38,11 @@ from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 _BLOCK = re.compile(r'(resource|data|ephemeral|output|check|variable) "([^"]+)"(?: "([^"]+)")?')
 _VALIDATION = re.compile(r"checked by the validation rule at\s+(.+?):(\d+),")
+# For a value of the wrong type, the engine points at where the value was given, and only its text has the variable.
+_UNSUITABLE = re.compile(
+    r'(?:The given value is not suitable|Unsuitable value) for ((?:module\.[\w-]+(?:\[(?:\d+|"(?:[^"\\]|\\.)*")\])?\.)*'
+    r"var\.[\w-]+)"
+)
 
 
 def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
@@ -127,6 +133,8 @@ def _in_copy(copy: WorkingCopy, file: str) -> Path:
 
 def _declaration(copy: WorkingCopy, diagnostic: Diagnostic) -> str | None:
     """The engine gives no address for a failed validation or condition; its place in the source does."""
+    if unsuitable := _UNSUITABLE.match(diagnostic.detail):
+        return respell(unsuitable[1])
     if rule := _VALIDATION.search(diagnostic.detail):
         file = _in_copy(copy, rule[1])
         local = _variable_at(copy, file, int(rule[2]))

@@ -14,6 +14,7 @@ from typing import Any
 from msgspec import structs
 
 from pytest_tfharness.client.operation import Finished, SentCommand
+from pytest_tfharness.config.declared import declared_in
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.statefile import local_state_path
@@ -33,6 +34,7 @@ from pytest_tfharness.staging.widening import widen
 from pytest_tfharness.workspace.results import error_for, read_result
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.state_handle import StateHandle
+from pytest_tfharness.workspace.targets import Target, check_after, check_before, targets_of
 from pytest_tfharness.workspace.variables import Variables, Vars, as_mapping
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
@@ -117,6 +119,8 @@ class Runner:
             # An edit or a variable may lead further than the copy goes.
             var_files = [state.folder / name for name in command.context.var_files]
             self.copy.staged = widen(self.copy.staged, given_texts({}, var_files, command.context.env, spec.words))
+        if targets := [] if internal else targets_of(spec):
+            check_before(self.name, targets, declared_in(self.copy.configuration()), self.read_state)
         named = command.context.named_workspace
         before = _Before(named, state.applied[named], list(self.declared_outputs()) if spec.applies else [])
         if spec.destroys and spec.applies and state.probes:
@@ -128,6 +132,8 @@ class Runner:
             state.commands.pop(sent, None)
             state.secrets.learn(outcomes[-1].secrets)
             results = [read_result(self.copy, state.folder, outcome) for outcome in outcomes]
+            results[-1] = replace(results[-1], _asked=(state.id, spec.name))
+            state.met.update(event.address for event in results[-1].events if event.address)
             after = self._take_in_change(command, results[-1], before) if spec.changes_state else None
             for outcome, result in zip(outcomes, results, strict=True):
                 if not internal or not result.ok:
@@ -135,7 +141,8 @@ class Runner:
                 for note in outcome.notes:
                     session.note_once(note)
             error = error_for(self.name, outcomes[-1], results[-1], state)
-            finished = Finished(results[-1], error, self._take_in_show(outcomes[-1].shown), outcomes[-1].doubts)
+            mistake = self._unmatched(targets, results[-1], command.context) if targets and not error else None
+            finished = Finished(results[-1], error, self._take_in_show(outcomes[-1].shown), outcomes[-1].doubts, mistake)
             for hook in hooks:
                 hook.after_command(command, outcomes[-1], finished, after)
             return finished
@@ -162,7 +169,7 @@ class Runner:
     ) -> Finished:
         """A command whose errors all match a pattern in `retry` is run again. With `check`, a failure is raised."""
         for attempt in range(1, attempts + 1):
-            finished = self.start(command).finish()
+            finished = self.start(command).finish().require_meant()
             result = finished.result
             texts = [f"{error.summary}\n{error.detail}" for error in result.errors] or [result.stderr]
             listed = all(any(pattern.search(text) for pattern in retry) for text in texts)
@@ -187,6 +194,14 @@ class Runner:
         """Raise if a command has written through a link in the copy, or has destroyed what a probe still finds."""
         self.copy.staged.check_links()
         self.state.probes.assert_destroyed()
+
+    def _unmatched(self, targets: Sequence[Target], result: Result, context: Context) -> UsageError | None:
+        declared = declared_in(self.copy.configuration())
+        try:
+            check_after(self.name, targets, result.events, declared, lambda: self.state.read(context))
+        except UsageError as error:
+            return UsageError(self.state.secrets.mask(str(error)))
+        return None
 
     def _take_in_show(self, outcome: Outcome | None) -> Finished | None:
         if outcome is None:

@@ -13,7 +13,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.leftovers import sweep_command
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import CleanupFailed, HarnessError
-from pytest_tfharness.model.state import managed
+from pytest_tfharness.model.state import Resource, managed
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import ListSpared, StopService, TearDown
 from pytest_tfharness.workspace.allocation import Allocator
@@ -72,6 +72,8 @@ def tear_down(
         deferred = _stop_commands(session, runners)
         for runner in runners:
             _note_doomed(runner)
+            # A plan or a state that outlives the copy may yet need their types.
+            runner.copy.provider_binaries()
         # There is more than one client if a supervisor died and another took its place.
         by_client: dict[Client, list[Runner]] = {session.client: []} if extent else {}
         for runner in runners:
@@ -118,10 +120,14 @@ def _note_doomed(runner: Runner) -> None:
     state = runner.state
     with swallowed(HarnessError):
         if state.probes and not state.borrowed:
-            spared = state.client.ask(ListSpared(state.id))
-            state.probes.destroyed += [
-                r for address, r in managed(runner.read_state()).items() if address not in spared
-            ]
+            state.probes.destroyed += doomed(runner)
+
+
+def doomed(runner: Runner) -> list[Resource]:
+    """What a teardown would destroy now."""
+    state = runner.state
+    spared = () if state.borrowed else state.client.ask(ListSpared(state.id))
+    return [resource for address, resource in managed(runner.read_state()).items() if address not in spared]
 
 
 def _take_in(session: Session, report: TeardownReport) -> None:

@@ -17,6 +17,7 @@ from pytest_tfharness.model.choices import Choice
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.outputs import Applied
 from pytest_tfharness.model.secrets import Secrets
+from pytest_tfharness.model.selection import Names
 from pytest_tfharness.model.state import State, output_values, parse_state
 from pytest_tfharness.protocol.replies import Fate, StoredState, TeardownReport
 from pytest_tfharness.protocol.requests import Context, ReadState
@@ -42,6 +43,8 @@ class StateHandle:
     server: str | None = None
     # A shared stack that another process applied.
     borrowed: bool = False
+    # Whether it outlives the run, and so may hold what an earlier run made.
+    lasting: bool = False
     # The program that runs around the engine, if one does.
     wrapper: str | None = None
     # What is to be mocked and what real.
@@ -55,6 +58,9 @@ class StateHandle:
     fate: Fate | None = None
     # The commands whose end has not been taken in yet, and whether each can change the state.
     commands: dict[SentCommand, bool] = field(default_factory=dict)
+    # Each address that a command has reported on, and what is known of the names that the stack could have.
+    met: set[str] = field(default_factory=set)
+    names: Names = field(default_factory=Names)
     # What a feature knows of this state, by the class that holds it.
     features: dict[type, Any] = field(default_factory=dict)
     numbers: itertools.count[int] = field(default_factory=lambda: itertools.count(1))
@@ -97,9 +103,9 @@ class StateHandle:
             self.session.wait(pending.answer, pending.stop)
             self._stored = stored = pending.result(self.secrets) or stored
         if stored.content is None:
-            return State({})
+            return State({}, names=self.names)
         if version != stored.version:
-            state = parse_state(stored.content, stored.where, self.secrets)
+            state = parse_state(stored.content, stored.where, self.secrets, self.names)
             self._parsed = (stored.version, state)
         return state
 

@@ -13,6 +13,7 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.initialiser import read_for_engine
+from pytest_tfharness.engine.selections import installed_binaries
 from pytest_tfharness.engine.statefile import selected_workspace
 from pytest_tfharness.journal import path_record
 from pytest_tfharness.model import values
@@ -42,6 +43,8 @@ class WorkingCopy:
     last_configuration: Configuration | None = None
     # A twin or a scratch copy keeps its original's, or the same variables would plan a change there.
     paths: GivenPaths | None = field(default=None, repr=False, compare=False)
+
+    _binaries: Mapping[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.paths = self.paths or GivenPaths(self)
@@ -78,6 +81,13 @@ class WorkingCopy:
     def configuration_with(self, tests: str | None) -> Configuration:
         """As `test` reads it with that `-test-directory`."""
         return read_for_engine(self.engine, self.root, self.environment(), tests, self.origin)
+
+    def provider_binaries(self) -> Mapping[str, Path]:
+        """Those that `init` installed, by address. Once the copy is gone, they are as they last were."""
+        if (configuration := self.last_configuration) and self.root.exists():
+            with swallowed(OSError):
+                self._binaries = installed_binaries(configuration.data)
+        return self._binaries
 
     def origin(self, path: Path) -> Path:
         """The user's own path for one in the copy. An inline stack has none, so its files go by their names."""

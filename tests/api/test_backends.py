@@ -70,6 +70,8 @@ def test_a_state_that_the_backend_refused_is_still_destroyed(tf, tmp_path, ours)
         faults = [server.fail("POST", status=403) for _ in range(4)]
         with pytest.raises(TerraformError, match=r"Failed to (save|persist) state"):
             ws.apply()
+        # How often a refused write is repeated depends on the engine.
+        assert {fault.sprung for fault in faults} >= {True}
         for fault in faults:
             fault.release()
         assert (tmp_path / "made").exists()

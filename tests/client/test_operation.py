@@ -79,8 +79,10 @@ def test_interrupt_keeps_finished_resources(tf):
 
 def test_a_command_stopped_as_it_starts_never_looks_successful(tf):
     ws = tf.workspace(hcl=PETS)
-    with ws.provider("random").hold("create"):
+    with ws.provider("random").hold("create") as held:
         assert not ws.start_apply().interrupt().ok
+        # The hold only keeps the apply from finishing first, and the interrupt usually comes before it is needed.
+        print("held:", held.sprung)
 
     assert ws.apply().ok
 

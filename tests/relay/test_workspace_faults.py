@@ -169,8 +169,8 @@ def test_teardown_reports_a_create_that_a_crash_cut_short_and_removes_the_rest(e
 def test_a_fault_that_never_sprang_does_not_strike_teardown(one_tf):
     with one_tf.workspace(hcl=PET) as ws:
         ws.apply()
-        ws.provider("random").hold("delete")
-    assert not ws.path.exists()
+        held = ws.provider("random").hold("delete")
+    assert (ws.path.exists(), held.sprung) == (False, False)
 
 
 def test_waiting_ends_with_the_command_that_should_have_sprung_the_fault(one_tf):
@@ -212,7 +212,8 @@ def test_a_fault_that_could_never_spring_is_refused(one_tf, effect):
 def test_a_type_in_a_child_module_or_only_in_the_state_can_be_faulted(one_tf):
     files = {"main.tf": 'module "child" {\n  source = "./child"\n}\n', "child/main.tf": PET}
     ws = one_tf.workspace(files={**files, "gone.tf": 'resource "random_uuid" "b" {}'})
-    ws.provider("random").hold("create", "random_pet").release()
+    ws.provider("random").fail("create", "random_pet")
+    assert not ws.apply(check=False)
     ws.apply()
     (ws.path / "gone.tf").unlink()
     ws.provider("random").fail("delete", "random_uuid")
@@ -234,8 +235,9 @@ def test_faults_and_calls_are_refused_when_the_relay_is_off():
 )
 def test_a_fault_on_a_provider_that_turns_out_native_stops_the_command(one_tf, options, why):
     ws = one_tf.workspace(hcl=PET, **options)
-    with ws.provider("random").fail("create"), pytest.raises(UsageError, match=f"runs natively: {why}"):
+    with ws.provider("random").fail("create") as fault, pytest.raises(UsageError, match=f"runs natively: {why}"):
         ws.apply()
+    assert not fault.sprung
     assert not ws.state
     ws.apply()
     with pytest.raises(UsageError, match=f"runs natively: {why}"):

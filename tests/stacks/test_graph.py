@@ -20,6 +20,7 @@ def test_a_stack_waits_only_for_its_own_dependencies(tf):
 
     def release_once_the_other_chain_is_done():
         with held:
+            held.wait()
             return after_quick.wait_for_output("value")
 
     applied, waited = tf.race(lambda: tf.apply_all(slow, after_quick), release_once_the_other_chain_is_done)
@@ -157,7 +158,7 @@ def test_waiting_for_an_output(tf):
 def test_waiting_for_an_output_ends_when_the_apply_fails(tf):
     ws = tf.workspace(hcl=PET)
     ws.provider("random").fail("create")
-    ws.start_apply().wait()
+    assert not ws.start_apply().wait().ok
     assert reason(lambda: ws.wait_for_output("name", timeout="1h")) == "incomplete-apply"
 
 

@@ -75,8 +75,9 @@ console._LIVE_AFTER = console._LINE_EVERY = 0
 
 def test_it(tf):
     ws = tf.workspace("pet")
-    with ws.provider("random").hold("create"):
+    with ws.provider("random").hold("create") as held:
         ws.start_apply()
+        held.wait()
         tf.eventually(pathlib.Path("go").exists, timeout=120, interval=0.01)
 """
 

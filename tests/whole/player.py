@@ -129,6 +129,14 @@ class Player:
         )
         return apply
 
+    def apply_with(self, fault):
+        """The apply may not get as far as the fault."""
+        try:
+            with fault:
+                self.ws.apply()
+        finally:
+            print("sprung:", fault.sprung)
+
     def step(self, name, number):
         ws, ours = self.ws, "random_integer.ours" + "_again" * self.renamed
         match name:
@@ -200,25 +208,24 @@ class Player:
                 self.next_generation()
                 twin = ws.twin()
                 flags = ["-lock=false"] * (number % 2 and bool(self.server))
-                self.tf.race(*(lambda w=w: w.run("apply", "-auto-approve", "-json", *flags) for w in (ws, twin)))
+                applies = (lambda w=w: w.run("apply", "-auto-approve", "-json", *flags) for w in (ws, twin))
+                print([outcome.error for outcome in self.tf.race(*applies)])
             case "failed create" | "failed delete" | "provider crash":
                 provider, call = ws.provider("local"), "delete" if name == "failed delete" else "create"
                 self.next_generation()
-                with (provider.crash if name == "provider crash" else provider.fail)(call, nth=number):
-                    ws.apply()
+                self.apply_with((provider.crash if name == "provider crash" else provider.fail)(call, nth=number))
             case "failed provisioner":
                 self.next_generation()
                 ws.apply(vars={"healthy": False})
             case "refused write" if self.server:
                 self.next_generation()
-                with self.server.fail("POST", status=403):
-                    ws.apply()
+                self.apply_with(self.server.fail("POST", status=403))
             case "another party" if self.server:
                 self.another_party()
             case "interrupt":
-                self.start(number).interrupt()
+                print(self.start(number).interrupt())
             case "kill the engine":
-                self.start(number).kill()
+                print(self.start(number).kill())
             case "engine test":
                 ws.run("test")
 

@@ -88,3 +88,15 @@ def test_an_early_lookup_keeps_its_answer_in_a_later_run(one_project):
     one_project.write({"test_it.py": test})
     passed(one_project.pytest("--tfh-reuse"))
     passed(one_project.pytest("--tfh-reuse", env={"AGAIN": "1"}))
+
+
+def test_a_rule_that_an_earlier_run_used_is_not_unused(one_project):
+    test = """
+        def test_it(tf):
+            ws = tf.workspace(hcl='resource "random_pet" "it" {}', mock="random")
+            ws.provider("random").returns("random_pet", {"id": "rex"})
+            ws.apply()
+    """
+    one_project.write({"test_it.py": test})
+    passed(one_project.pytest("--tfh-reuse"))
+    passed(one_project.pytest("--tfh-reuse"))

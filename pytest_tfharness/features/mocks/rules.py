@@ -12,9 +12,11 @@ from pytest_tfharness.client.connection import Client
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.mocks.questions import Question, Ruling
 from pytest_tfharness.features.mocks.requests import AwaitQuestion, DeclareDefaults, DeclareRule, ListApproximated
+from pytest_tfharness.model.answers import truth
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
-from pytest_tfharness.model.values import Attributes, plain
+from pytest_tfharness.model.state import managed
+from pytest_tfharness.model.values import Attributes, has_unknown, plain
 from pytest_tfharness.workspace.runner import Runner
 
 Known = Mapping[str, Any]
@@ -28,11 +30,20 @@ class _Rule:
     name: str
     values: Values
     where: Where
+    chosen: threading.Event = field(default_factory=threading.Event)
 
     def applies_to(self, question: Question, known: Known) -> bool:
         if (self.provider, self.name) != (question.provider, question.name):
             return False
-        return bool(self.where(known)) if callable(self.where) else _holds(known, self.where or {})
+        return truth(self.where(known), "where=") if callable(self.where) else _holds(known, self.where or {})
+
+    def unused(self) -> str | None:
+        if self.chosen.is_set():
+            return None
+        return (
+            f'the rule returns("{self.name}") was never used: no such object was made or read after it was given,'
+            ' or none met its where=, or a later rule won.\n  A data source\'s type starts with "data.".'
+        )
 
 
 @dataclass
@@ -43,15 +54,16 @@ class Rules:
     _rules: list[_Rule] = field(default_factory=list)
     _answering: threading.Thread | None = None
 
-    def add(self, client: Client, workspace: str, provider: str, name: str, values: Values, where: Where) -> None:
+    def add(self, client: Client, workspace: str, provider: str, name: str, values: Values, where: Where) -> _Rule:
         if not isinstance(name, str):
             raise UsageError(f'returns() takes a type, such as "aws_vpc" or "data.aws_ami", not {name!r}.')
         values = values if callable(values) else as_data(values, "values")
         where = where if callable(where) or where is None else as_data(where, "where")
         fixed_values, fixed_where = ({} if callable(given) else given or {} for given in (values, where))
         client.ask(DeclareRule(workspace, provider, name, fixed_values, fixed_where))
-        self._rules.append(_Rule(provider, name, values, where))
+        self._rules.append(rule := _Rule(provider, name, values, where))
         self._start_answering(client, workspace)
+        return rule
 
     def add_defaults(self, client: Client, workspace: str, defaults: Mapping[str, Mapping[str, Values]]) -> None:
         self.defaults = defaults
@@ -80,6 +92,7 @@ class Rules:
         try:
             for rule in reversed(self._rules):
                 if rule.applies_to(question, known):
+                    rule.chosen.set()
                     return Ruling(as_data(rule.values(known) if callable(rule.values) else rule.values, "values"))
             for provider in reversed(question.default_names):
                 if (values := self.defaults[provider].get(question.name)) is not None:
@@ -108,7 +121,7 @@ def _holds(value: Any, wanted: Any) -> bool:
         return isinstance(value, Mapping) and all(key in value and _holds(value[key], wanted[key]) for key in wanted)
     if isinstance(wanted, list) and isinstance(value, list) and len(wanted) == len(value):
         return all(map(_holds, value, wanted)) or sorted(map(repr, value)) == sorted(map(repr, wanted))
-    return bool(value == wanted)
+    return not has_unknown(value) and bool(value == wanted)
 
 
 def rules_of(runner: Runner) -> Rules:
@@ -129,7 +142,11 @@ def add_rule(
         )
     # The provider's schema is needed to check the rule.
     init()
-    rules_of(runner).add(state.client, state.id, provider, type, values, where)
+    rule = rules_of(runner).add(state.client, state.id, provider, type, values, where)
+    # Nothing is asked again about what an earlier run made with this rule.
+    earlier = managed(runner.read_state()).values() if state.lasting else ()
+    if not any(rule.applies_to(Question(provider, made.type, made, []), made) for made in earlier):
+        state.session.must_use(rule.unused)
 
 
 def approximated(runner: Runner, provider: str) -> dict[str, str]:

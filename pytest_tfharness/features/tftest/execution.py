@@ -89,7 +89,7 @@ class FileExecution:
         if found and found.status == "pass":
             return None
         errors = [error for error in found.diagnostics if error.severity == "error"] if found else []
-        if found and errors and not any(diagnostics.NO_ANSWER.search(error.summary) for error in errors):
+        if found is not None and errors and not any(diagnostics.NO_ANSWER.search(error.summary) for error in errors):
             self._explained += errors
             state = self._runner.state
             # The command is still running, so no outcome has brought its secrets yet.

@@ -18,6 +18,10 @@ _NOT_FOR_PROVIDERS = ("PYTEST_", "TFH_", "TF_VAR_", "TF_CLI_", "SHLVL")
 _SWITCH_VALUES = frozenset({"", "0", "1", "t", "f", "true", "false", "yes", "no", "on", "off"})
 
 
+def binary_key(binary: Path) -> str:
+    return digest(file_identity(binary.resolve()))
+
+
 @dataclass(frozen=True)
 class Launch:
     """Two equal launches give interchangeable processes."""
@@ -44,8 +48,7 @@ class Launch:
         if binary is None:
             raise OSError("there is neither a binary to launch nor a process to attach to")
         path = cwd / binary
-        key = digest(file_identity(path.resolve()))
-        return cls(address, str(path), key, cwd, cwd.stat().st_ino, dict(env), confinement)
+        return cls(address, str(path), binary_key(path), cwd, cwd.stat().st_ino, dict(env), confinement)
 
     @cached_property
     def validation_key(self) -> str:

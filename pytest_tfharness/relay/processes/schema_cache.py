@@ -74,6 +74,14 @@ class SchemaCache:
             os.utime(path)
         return reply
 
+    def type_names(self, binary_key: str) -> frozenset[str]:
+        """The types in all the saved schemas of that binary. Only their indexes are read."""
+        names: set[str] = set()
+        for path in (self._folder / binary_key).glob(f"*.{methods.SCHEMA}"):
+            with swallowed(OSError, ValueError, KeyError), path.open("rb") as file:
+                names.update(json.loads(_read_head(file, file.read(_HEADER.size)))["spans"])
+        return frozenset(names - {_EVERYTHING_ELSE})
+
     def save(self, launch: Launch, method: str, reply: RpcReply) -> None:
         """Keep a reply that has no diagnostics, or that says the provider is too old to know the method."""
         if reply.status != UNIMPLEMENTED and not messages.is_clean(method, reply):

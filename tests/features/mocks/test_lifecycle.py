@@ -20,7 +20,8 @@ output "arn" { value = aws_sqs_queue.it.arn }
 def test_an_object_is_created_updated_replaced_imported_and_deleted(tf):
     ws = tf.workspace(hcl=QUEUE, mock=["aws"])
     planned = ws.plan()["aws_sqs_queue.it"]
-    assert (planned.known("visibility_timeout_seconds"), planned.after["arn"]) == (30, UNKNOWN)
+    assert planned.known("visibility_timeout_seconds") == 30
+    assert planned.after["arn"] is UNKNOWN
 
     ws.apply()
     assert ws.outputs["arn"] == "arn:aws:sqs:us-east-1:123456789012:jobs"
