@@ -21,7 +21,7 @@ from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import HarnessError
-from pytest_tfharness.model.loose_ends import LooseEnd
+from pytest_tfharness.model.loose_ends import LooseEnd, calling_line
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import Activity
@@ -100,11 +100,11 @@ class Session:
 
     def must_use(self, find: Callable[[], str | None]) -> None:
         """Fail the running test at its end if `find` then says what it has left unused."""
-        self.listener.set_up(LooseEnd(find))
+        self.listener.set_up(LooseEnd(find, calling_line()))
 
     def must_notice(self, find: Callable[[], str | None]) -> None:
         """Likewise, if `find` then gives an error that the test has not looked at."""
-        self.listener.set_up(LooseEnd(find, is_error=True))
+        self.listener.set_up(LooseEnd(find, calling_line(), is_error=True))
 
     def halt(self, overdue: str | None = None) -> None:
         """Interrupt every command but teardown's."""

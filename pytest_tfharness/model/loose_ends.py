@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import traceback
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from pytest_tfharness.model import secrets
@@ -20,8 +21,8 @@ def is_outside(path: str) -> bool:
     return not (in_library or path.startswith(_PACKAGE))
 
 
-def _calling_line() -> str:
-    lines = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
+def calling_line() -> str:
+    lines = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(inspect.currentframe()))
     return next((f"{path}:{line}" for path, line in lines if is_outside(path)), "a thread of the test")
 
 
@@ -30,9 +31,10 @@ class LooseEnd:
     """`find` says what is wrong, or gives None. It may be called before its workspace's teardown, or after."""
 
     find: Callable[[], str | None]
+    # The file and line that set it up.
+    place: str
     # True for an error that nobody has looked at, and false for something that was never used.
     is_error: bool = False
-    place: str = field(default_factory=_calling_line)
 
     def complaint(self) -> str | None:
         problem = self.find()

@@ -96,7 +96,8 @@ class LooseEnds:
 
     def _collected_whole(self, fixture: FixtureSetup) -> bool:
         """Whether the run's arguments take in every test that could ask for the fixture."""
-        config, defined = self._config, Path(inspect.getfile(fixture.definition.func))
+        config, code = self._config, getattr(fixture.definition.func, "__code__", None)
+        defined = Path(code.co_filename) if code else config.rootpath / "conftest.py"
         if config.getoption("lf", False) or config.getoption("ignore") or config.getoption("ignore_glob"):
             return False
         if config.args_source != pytest.Config.ArgsSource.ARGS:

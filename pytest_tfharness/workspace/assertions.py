@@ -22,6 +22,7 @@ from pytest_tfharness.model.values import UNKNOWN
 from pytest_tfharness.workspace.state_handle import StateHandle
 
 _CHANGING = {"update", "replace"}
+_INITIALISING = ("init", "get")
 
 
 def assert_nothing_pending(stack: str, plan: Plan, ignore: Ignore, known: Secrets) -> None:
@@ -104,8 +105,8 @@ def _beside_the_point(error: TerraformError, workspace: str, *, described: bool)
     owner, command = asked_for(result)
     if owner not in (workspace, ""):
         return "the command that failed was another stack's"
-    if result.command[0] in ("init", "get") and command != result.command[0]:
-        return f"it could not be initialised, so its {command} never ran"
+    if result.command[0] in _INITIALISING and command not in _INITIALISING:
+        return f"it could not be initialised, so its {command} never ran. To expect that, call ws.init() in the block"
     if not described and (type(error) is not TerraformError or result.interrupted or result.killed):
         return "its command was cut short"
     return None

@@ -196,10 +196,10 @@ class Runner:
         self.state.probes.assert_destroyed()
 
     def _unmatched(self, targets: Sequence[Target], result: Result, context: Context) -> UsageError | None:
-        declared = declared_in(self.copy.configuration())
         try:
+            declared = declared_in(self.copy.configuration())
             check_after(self.name, targets, result.events, declared, lambda: self.state.read(context))
-        except UsageError as error:
+        except HarnessError as error:
             return UsageError(self.state.secrets.mask(str(error)))
         return None
 

@@ -129,7 +129,7 @@ class Player:
         )
         return apply
 
-    def apply_with(self, fault):
+    def apply_against(self, fault):
         """The apply may not get as far as the fault."""
         try:
             with fault:
@@ -213,13 +213,13 @@ class Player:
             case "failed create" | "failed delete" | "provider crash":
                 provider, call = ws.provider("local"), "delete" if name == "failed delete" else "create"
                 self.next_generation()
-                self.apply_with((provider.crash if name == "provider crash" else provider.fail)(call, nth=number))
+                self.apply_against((provider.crash if name == "provider crash" else provider.fail)(call, nth=number))
             case "failed provisioner":
                 self.next_generation()
                 ws.apply(vars={"healthy": False})
             case "refused write" if self.server:
                 self.next_generation()
-                self.apply_with(self.server.fail("POST", status=403))
+                self.apply_against(self.server.fail("POST", status=403))
             case "another party" if self.server:
                 self.another_party()
             case "interrupt":
