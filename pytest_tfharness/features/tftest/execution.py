@@ -86,9 +86,9 @@ class FileExecution:
     def outcome_of(self, run: str) -> Shortfall | None:
         """Wait for a run. None means that it passed."""
         found = self._await(f"{self._file}::{run}")
-        if found and found.status == "pass":
+        if found is not None and found.status == "pass":
             return None
-        errors = [error for error in found.diagnostics if error.severity == "error"] if found else []
+        errors = [] if found is None else [error for error in found.diagnostics if error.severity == "error"]
         if found is not None and errors and not any(diagnostics.NO_ANSWER.search(error.summary) for error in errors):
             self._explained += errors
             state = self._runner.state
