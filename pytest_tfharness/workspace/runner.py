@@ -142,7 +142,8 @@ class Runner:
                     session.note_once(note)
             error = error_for(self.name, outcomes[-1], results[-1], state)
             mistake = self._unmatched(targets, results[-1], command.context) if targets and not error else None
-            finished = Finished(results[-1], error, self._take_in_show(outcomes[-1].shown), outcomes[-1].doubts, mistake)
+            shown = self._take_in_show(outcomes[-1].shown)
+            finished = Finished(results[-1], error, shown, outcomes[-1].doubts, mistake)
             for hook in hooks:
                 hook.after_command(command, outcomes[-1], finished, after)
             return finished
