@@ -32,8 +32,8 @@ class _Rule:
     where: Where
     chosen: threading.Event = field(default_factory=threading.Event)
 
-    def applies_to(self, question: Question, known: Known) -> bool:
-        if (self.provider, self.name) != (question.provider, question.name):
+    def applies_to(self, provider: str, name: str, known: Known) -> bool:
+        if (self.provider, self.name) != (provider, name):
             return False
         return truth(self.where(known), "where=") if callable(self.where) else _holds(known, self.where or {})
 
@@ -91,7 +91,7 @@ class Rules:
         known = Attributes(question.name, question.known)
         try:
             for rule in reversed(self._rules):
-                if rule.applies_to(question, known):
+                if rule.applies_to(question.provider, question.name, known):
                     rule.chosen.set()
                     return Ruling(as_data(rule.values(known) if callable(rule.values) else rule.values, "values"))
             for provider in reversed(question.default_names):
@@ -145,7 +145,7 @@ def add_rule(
     rule = rules_of(runner).add(state.client, state.id, provider, type, values, where)
     # Nothing is asked again about what an earlier run made with this rule.
     earlier = managed(runner.read_state()).values() if state.lasting else ()
-    if not any(rule.applies_to(Question(provider, made.type, made, []), made) for made in earlier):
+    if not any(rule.applies_to(provider, made.type, made) for made in earlier):
         state.session.must_use(rule.unused)
 
 
