@@ -157,6 +157,8 @@ def _left_to_the_mock(shape: Shape) -> Any:
 
 
 def _agrees(shape: Shape, value: Any, given: Any) -> bool:
+    if mock_values.count_unknowns(value):
+        return False
     held = mock_values.to_plain(shape, value)
     if shape.kind == "set" and isinstance(held, list) and isinstance(given, list):
         return all(item in held for item in given) and all(item in given for item in held)
