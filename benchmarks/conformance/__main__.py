@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.conformance.aws import suite as aws
+from benchmarks.conformance.kubernetes import suite as kubernetes
 from benchmarks.lab import BenchmarkFailed
 from pytest_tfharness import HarnessError
 from pytest_tfharness.engine.home import Home
@@ -14,14 +15,15 @@ from pytest_tfharness.engine.home import Home
 # Each takes the options and a scratch folder, prints its findings, and gives whether its targets are met.
 PARTS = {
     "aws": aws.run,
+    "kubernetes": kubernetes.run,
 }
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.conformance", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default: all")
-    parser.add_argument("--stack", dest="stacks", action="append", default=[], help="only this AWS stack; repeatable")
-    parser.add_argument("--recordings", type=Path, metavar="DIR", help="keep the runs on moto here, and reuse them")
+    parser.add_argument("--stack", dest="stacks", action="append", default=[], help="only this stack of one part; repeatable")
+    parser.add_argument("--recordings", type=Path, metavar="DIR", help="keep the real runs here, and reuse them")
     parser.add_argument("--engine", default="terraform@1.15.5", help="as for --tfh-engine; default: %(default)s")
     parser.add_argument("--timeout", type=float, default=900, help="seconds for each command; default: %(default)s")
     options = parser.parse_args()

@@ -58,7 +58,7 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def cluster_in(folder):
+def cluster_in(folder, controllers=("csrsigning",)):
     port, client_port, peer_port = free_ports(3)
     cluster = Cluster(folder, port)
     write_settings(cluster)
@@ -81,13 +81,14 @@ def cluster_in(folder):
         folder=folder,
         ready=lambda: cluster.get("/readyz")[0] == 200,
     )
-    signer = running(
+    manager = running(
         "kube-controller-manager",
-        *("--kubeconfig=kubeconfig", "--controllers=csrsigning", "--leader-elect=false", "--secure-port=0"),
+        f"--controllers={','.join(controllers)}",
+        *("--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0"),
         *("--cluster-signing-cert-file=ca.crt", "--cluster-signing-key-file=ca.key"),
         folder=folder,
     )
-    with etcd, api_server, signer:
+    with etcd, api_server, manager:
         yield cluster
 
 

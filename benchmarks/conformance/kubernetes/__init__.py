@@ -1,0 +1,1 @@
+"""The kubernetes, helm and kubectl providers under the mock, against the same providers on a real API server."""
