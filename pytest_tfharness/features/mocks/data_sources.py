@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.mocks import mock_values
-from pytest_tfharness.features.mocks.clouds.table import listed, singular
+from pytest_tfharness.features.mocks.clouds.table import Lookup, listed, singular
 from pytest_tfharness.features.mocks.finding import Finder
 from pytest_tfharness.features.mocks.invention import first_choice
 from pytest_tfharness.features.mocks.proposals import Object
@@ -40,7 +40,7 @@ async def read_data(block: ProviderBlock, request: Any) -> RpcReply:
     found = Finder(block).as_supplied(name, shape, config) | await _of_objects(block, request.type_name, shape, config)
     filled = (key for key in value if listed(block.cloud.filled, f"{request.type_name}.{key}"))
     found = dict.fromkeys(filled, mock_values.UNKNOWN) | found
-    value |= {key: part for key, part in found.items() if key not in given and _is_open(value[key])}
+    value |= {key: _with_found(shape.members[key], value[key], part) for key, part in found.items() if key not in given}
     state = typed_values.encode(await _invented(block, name, shape, value, config))
     return messages.make_reply(methods.READ_DATA, state=state)
 
@@ -54,8 +54,13 @@ async def open_(block: ProviderBlock, request: Any) -> RpcReply:
     return messages.make_reply(methods.OPEN, state=state)
 
 
-def _is_open(value: Any) -> bool:
-    return value is None or typed_values.is_unknown(value)
+def _with_found(shape: Shape, value: Any, found: Any) -> Any:
+    """What was found fills what the arguments leave open, also inside a block of theirs."""
+    if value == shape.blank() or typed_values.is_unknown(value):
+        return found
+    if (shape.kind == "object" or shape.at_most_one) and mock_values.correspond(value, found):
+        return mock_values.reshaped(shape, value, lambda step, inner, part: _with_found(inner, part, found[step]))
+    return value
 
 
 def _unless_for_other_account(block: ProviderBlock, name: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -71,6 +76,8 @@ async def _calculated(block: ProviderBlock, request: Any, config: Object) -> Rpc
     # It may read the stack's files by a pattern. Only the large clouds' processes are too dear to start for that.
     setup = await block.setup(config) if block.cloud.dummies else (await block.setup())._replace(cwd=block.cwd)
     try:
+        if name in block.cloud.impure_if and (why := block.cloud.impure_if[name](config, block.cwd)):
+            raise CannotAnswer(why)
         if block.cloud.is_pure(name, config):
             return await block.real.ask(methods.READ_DATA, message, setup)
         return await block.real.try_reading(name, message, setup)
@@ -81,16 +88,20 @@ async def _calculated(block: ProviderBlock, request: Any, config: Object) -> Rpc
 
 async def _of_objects(block: ProviderBlock, kind: str, shape: Shape, config: Object) -> Object:
     """What the data source finds among the objects of the resource type that it is named after."""
-    for name in dict.fromkeys([kind, singular(kind)]):
+    lookup = block.cloud.lookup(kind, config) if block.cloud.lookup else Lookup([kind, singular(kind)], config)
+    for name in dict.fromkeys(lookup.types):
         try:
             members = (await block.shape(name)).members
         except KeyError:
             continue
-        found = await Finder(block).for_data(f"data.{kind}", name, config)
+        found = await Finder(block).for_data(f"data.{kind}", name, config, lookup.arguments)
+        if found is None and block.cloud.lookup:
+            continue
         if found is None:
             return {}
         objects = [{key: mock_values.to_plain(members[key], one.value[key]) for key in members} for one in found]
-        return _converted(shape, objects[0] if name == kind else _as_lists(shape, name, objects))
+        is_single = name == kind or block.cloud.lookup
+        return _converted(shape, lookup.view(objects[0]) if is_single else _as_lists(shape, name, objects))
     return {}
 
 
@@ -112,8 +123,17 @@ def _converted(shape: Shape, attributes: Object) -> Object:
     for key in attributes.keys() & shape.members.keys() - {"timeouts"}:
         with swallowed(UsageError):
             if (held := plain_values.plain(attributes[key])) is not None:
-                shared[key] = mock_values.from_plain(shape.members[key], held, lambda _: mock_values.UNKNOWN)
+                member = shape.members[key]
+                shared[key] = mock_values.from_plain(member, _cut_to(member, held), lambda _: mock_values.UNKNOWN)
     return shared
+
+
+def _cut_to(shape: Shape, value: Any) -> Any:
+    """Without the members that a resource has, and its data source lacks."""
+    if shape.kind == "object" and isinstance(value, dict):
+        return {name: _cut_to(shape.members[name], part) for name, part in value.items() if name in shape.members}
+    element = shape.element
+    return mock_values.rebuilt(value, lambda _, part: _cut_to(element, part)) if element else value
 
 
 async def _invented(block: ProviderBlock, name: str, shape: Shape, value: Object, config: Object) -> Object:

@@ -90,4 +90,6 @@ def _is_like(text: str, wanted: str | None) -> bool:
 def _texts(value: Any, at: Steps = ()) -> dict[Steps, str]:
     if isinstance(value, str):
         return {at: value}
+    if typed_values.is_dynamic(value):
+        return _texts(value[1], at)
     return {path: text for step, part in typed_values.parts(value) for path, text in _texts(part, (*at, step)).items()}

@@ -24,7 +24,7 @@ class Finder:
 
     block: ProviderBlock
 
-    async def for_data(self, source: str, name: str, config: Mapping[str, Any]) -> list[MockObject] | None:
+    async def for_data(self, source: str, name: str, config: Object, arguments: Object) -> list[MockObject] | None:
         """The objects of the type `name` that the data source finds. None means that it may be one that we don't know.
 
         A lookup that once got made-up values must go on getting them, even if its own stack has since made a matching
@@ -34,7 +34,7 @@ class Finder:
         world, shape = self.block.world, await self.block.shape(source)
         lookup = mock_values.digest(name, mock_values.without_blanks(shape, config), self.block.settings)
         left_out = [key for key, member in shape.members.items() if member.settable and config[key] is None]
-        description = Description(config, self.block.cloud.filters)
+        description = Description(arguments, self.block.cloud.filters)
 
         def fitting(objects: list[MockObject]) -> list[MockObject]:
             if not any(config.get(key) for key in UNIQUE):

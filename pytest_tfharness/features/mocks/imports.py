@@ -29,6 +29,8 @@ async def import_(block: ProviderBlock, request: Any) -> RpcReply:
         key: part for key, part in (typed_values.decode(request.identity.data) or {}).items() if part is not None
     }
     given = {"id": request.id, **_parts_of_id(request.id, reply)} if request.id else identity
+    if block.cloud.imported:
+        given = block.cloud.imported(name, given)
     found = await Finder(block).for_import(name, given)
     if found is None:
         texts = {key: text for key, text in given.items() if key in shape.members and isinstance(text, str)}

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
@@ -49,6 +50,8 @@ class Invention:
     id_forms: Mapping[str, str] = field(default_factory=dict)
     others: Iterable[Mapping[str, Any]] = ()
     updates: int = 0
+    cwd: Path | None = None
+    prior: dict[str, Any] | None = None
     # Has the last word on each value that takes the place of an unknown, before any form uses it.
     revise: Callable[[Shape, Steps, Any], Any] = lambda shape, at, value: value
     # The places that the configuration could have set, and for which no table knows what the cloud chooses.
@@ -68,6 +71,21 @@ class Invention:
             self._begun.add(name)
             self._done[name] = self._fill(shape, value, (name,), self.known)
         return self._done[name]
+
+    def as_applied(self, config: Any, given: Any) -> dict[str, Any]:
+        """The `known` object with the table's `applied` rows, where neither the configuration nor a rule has spoken."""
+
+        def visit(shape: Shape, value: Any, at: Steps, siblings: Any) -> Any:
+            forms = self.cloud.forms_for(self.path(at), "applied") if at and isinstance(at[-1], str) else ()
+            # A rule cannot give a part of a dynamic value and leave the rest, so there the row completes it.
+            if forms and all(mock_values.at(source, at) is None for source in (config, shape.kind != "dynamic" and given)):
+                for made in self._values(forms, shape, at, siblings):
+                    return self._completed(shape, made, at, optional=False)
+            if shape.kind in ("dynamic", "set", "map"):
+                return value
+            return mock_values.reshaped(shape, value, lambda step, inner, part: visit(inner, part, (*at, step), value))
+
+        return dict(visit(self.shape, self.known, (), {}))
 
     def path(self, at: Steps) -> str:
         """That place, as a table's patterns name it."""
@@ -173,6 +191,10 @@ class Invention:
             return _DRAWN[name](self._hex(at))
         if name in _OWN:
             return _OWN[name](self, at)
+        if name == "holder":
+            return siblings
+        if name == "prior" and self.prior:
+            return self.prior
         if name == "prefix":
             name = f"{at[-1]}_prefix"
         found = siblings.get(name) if isinstance(siblings, dict) else None
@@ -237,6 +259,7 @@ _OWN: dict[str, Callable[[Invention, Steps], Any]] = {
     "index": lambda invention, at: at[-1] if isinstance(at[-1], int) else 0,
     "id_form": lambda invention, at: invention.id_forms.get(_names(at)[-1], ""),
     "known": lambda invention, at: invention.known,
+    "cwd": lambda invention, at: invention.cwd,
     "others": lambda invention, at: invention.others,
     "time": lambda invention, at: f"{_CREATED + timedelta(minutes=invention.updates):%Y-%m-%dT%H:%M:%SZ}",
 }

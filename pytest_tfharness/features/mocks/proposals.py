@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,12 @@ Object = dict[str, Any]
 
 @dataclass(frozen=True)
 class Proposal:
-    """`prior` is None for a create."""
+    """`prior` is None for a create. `settings` are those that the mock keeps of the provider block."""
 
     prior: Object | None
     proposed: Object
     config: Object
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

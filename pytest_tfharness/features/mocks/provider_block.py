@@ -110,7 +110,7 @@ class ProviderBlock:
             for kind in self.cloud.types_named_by(name.rpartition(".")[2], attribute):
                 forms[attribute] = forms.get(attribute) or await self._id_form(kind)
         others = self.world.seen[name].values()
-        return Invention(self.cloud, name, shape, value, self.settings, seed, forms, others, updates)
+        return Invention(self.cloud, name, shape, value, self.settings, seed, forms, others, updates, self.cwd)
 
     async def _configure_request(self, settings: Mapping[str, Any]) -> bytes:
         """What the real provider is told in place of the user's block, which may hold credentials and endpoints."""

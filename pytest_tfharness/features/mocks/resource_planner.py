@@ -77,6 +77,9 @@ class ResourcePlanner:
         if mark.unseen:
             return await self._adopt(proposal, prior)
         changed = mark.changed(self.shape, proposal.config, prior)
+        if self.own:
+            # It plans no false changes. It may find real ones that are not in the configuration, as in a file.
+            return await self._plan(proposal, None, changed, mark.private)
         if not changed and (mark.settings, mark.version) == (self.settings, self.version):
             return Planned(prior, private=mark.private)
         return await self._plan(proposal, mark, changed, mark.private)
@@ -196,7 +199,7 @@ class ResourcePlanner:
     async def _adopt(self, proposal: Proposal, prior: Object) -> Planned:
         """Nothing is known of an imported object but its id, so it is taken to be what the configuration describes."""
         config = proposal.config
-        created = await self._plan(self._create(config), None, set(), b"")
+        created = await self._plan(replace(self._create(config), settings=proposal.settings), None, set(), b"")
         if created.value is None:
             return created
         kept = {name: prior[name] for name, value in created.value.items() if typed_values.is_unknown(value)}

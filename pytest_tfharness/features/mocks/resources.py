@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -31,7 +32,7 @@ async def plan(block: ProviderBlock, request: Any) -> RpcReply:
     async def ask(message: bytes, settings: bytes) -> RpcReply:
         return await block.ask(methods.PLAN, message, await block.setup(config, msgspec.msgpack.decode(settings)))
 
-    shape, proposal = await block.shape(name), Proposal(prior, proposed, config)
+    shape, proposal = await block.shape(name), Proposal(prior, proposed, config, block.settings)
     own = block.cloud.planners.get(name)
     planner = ResourcePlanner(name, shape, block.packed_settings, block.version, ask, block.world.plans, block.cwd, own)
     mark = Mark() if prior is None else Mark.of(name, prior, request.private)
@@ -112,6 +113,8 @@ async def _completed(
     if prior is not None:
         invention = updating(invention, prior)
     whole = invention.whole()
+    if block.cloud.applied:
+        whole = replace(invention, known=whole, prior=prior).as_applied(config, given)
     block.world.made_up.note(block.address, invention, whole)
     guessed = [at for at in invention.guessed if mock_values.at(prior, at) is None]
     if prior is None and mark.approximate:

@@ -11,8 +11,9 @@ has no answer. A form that does not fit the attribute's type is passed over. A f
 - `hex`, `HEX`, `digits`, `uuid`, `base64`, `octet` or `octet2`, which are drawn from the object's seed;
 - `time`, which is later after each update;
 - `type`, `attribute`, `block` (that holds the attribute), `index` (in a list), `prefix` (the value of
-  ATTRIBUTE_prefix), `id_form` (what the provider has said of the attribute's ids), `known` (the object) or `others`
-  (the objects of its type that the workspace has or has had);
+  ATTRIBUTE_prefix), `id_form` (what the provider has said of the attribute's ids), `known` (the object), `prior` (the
+  object before an update), `holder` (the part of it that has the attribute), `others` (the objects of its type that the
+  workspace has or has had) or `cwd` (the root module's folder);
 - another attribute of the object, or else a setting of its provider, or else one of the cloud's `facts`.
 """
 
@@ -23,9 +24,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from pytest_tfharness.features.mocks.proposals import OwnPlanner
+from pytest_tfharness.features.mocks.proposals import Object, OwnPlanner
 
 Form = str | int | float | Callable[[Mapping[str, Any]], Any] | list[Any] | dict[str, Any] | tuple[Any, ...] | None
 # Gives the provider's error for an import with that id.
@@ -41,6 +43,17 @@ class Login:
     settings: Mapping[str, str]
     # Takes the block and what a rule gave, and returns the settings that count. Raises UsageError if they conflict.
     choose: Callable[[Mapping[str, Any], dict[str, str]], dict[str, str]] = lambda block, ruled: ruled
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """What a data source looks for, where its name and its arguments do not say that as they stand."""
+
+    types: list[str]
+    # What the object must agree with, by the resource's attributes.
+    arguments: Object
+    # Takes the object's attributes as plain data, and gives the data source's.
+    view: Callable[[Object], Object] = lambda attributes: attributes
 
 
 @dataclass(frozen=True)
@@ -63,12 +76,20 @@ class Cloud:
     pure: str = ""
     # Data sources that are pure only if they are given a certain argument. This maps each to that argument.
     pure_with: Mapping[str, str] = field(default_factory=dict)
+    # Those that are pure only with some inputs. Each function takes the arguments and the root module's folder, and
+    # gives the reason why these need a service, if they do.
+    impure_if: Mapping[str, Callable[[Object, Path], str]] = field(default_factory=dict)
     # Whether `pure` has them all. Otherwise each other data source is tried, to see whether it needs a service.
     surveyed: bool = False
     # Patterns for the optional arguments that a data source fills in, although its schema does not say so.
     filled: str = ""
     # Maps the name of a `filter` to the attribute that it looks at, where the two differ by more than their dashes.
     filters: Mapping[str, str] = field(default_factory=dict)
+    # Takes a data source's type and its arguments.
+    lookup: Callable[[str, Object], Lookup] | None = None
+    # Takes a type, and an import's identity or {"id": ID}. Gives the attributes that those name, for a provider that
+    # would tell only with the cloud. Raises UsageError for an id of the wrong form.
+    imported: Callable[[str, Object], Object] | None = None
 
     facts: Mapping[str, Form] = field(default_factory=dict)
     # What the cloud is known to give. This serves also for an attribute that the configuration could have set.
@@ -85,6 +106,9 @@ class Cloud:
     volatile: str = ""
     # Patterns for those that an update may change, although its plan shows them as they were.
     unannounced: str = ""
+    # What an apply leaves in an attribute that the configuration does not set, whatever its plan showed. These forms
+    # come last, so their `known` has no unknowns.
+    applied: Mapping[str, Form] = field(default_factory=dict)
     # Maps an attribute such as `tags` to those that hold its entries and more.
     totals: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -127,13 +151,13 @@ class Cloud:
         return ["_".join([provider, *words[start:]]) for start in range(len(words))]
 
     def forms_for(self, path: str, *sections: str) -> tuple[Form, ...]:
-        """`sections` are among "always", "guesses" and "computed"."""
+        """`sections` are among "always", "guesses", "computed" and "applied"."""
         own = tuple(form for section in sections for form in self._rows[section].forms_for(path))
         return own + self._general.forms_for(path, *sections) if self._general else own
 
     @cached_property
     def _rows(self) -> dict[str, _Rows]:
-        return {"always": _Rows(self.always), "guesses": _Rows(self.guesses), "computed": _Rows(self.computed)}
+        return {name: _Rows(getattr(self, name)) for name in ("always", "guesses", "computed", "applied")}
 
 
 class _Rows:
