@@ -8,7 +8,8 @@ from pytest_tfharness.features.mocks.clouds.common import COMMON
 from pytest_tfharness.features.mocks.clouds.google import GOOGLE
 from pytest_tfharness.features.mocks.clouds.helm import HELM
 from pytest_tfharness.features.mocks.clouds.http import HTTP
-from pytest_tfharness.features.mocks.clouds.kubernetes import KUBECTL, KUBERNETES
+from pytest_tfharness.features.mocks.clouds.kubernetes import KUBERNETES
+from pytest_tfharness.features.mocks.clouds.kubernetes.kubectl import KUBECTL
 from pytest_tfharness.features.mocks.clouds.table import Cloud as Cloud
 
 _CLOUDS = {
