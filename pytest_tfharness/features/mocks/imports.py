@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
+from pytest_tfharness.features.mocks.clouds.table import listed
 from pytest_tfharness.features.mocks.finding import Finder
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.provider_block import ProviderBlock
@@ -40,6 +41,8 @@ async def import_(block: ProviderBlock, request: Any) -> RpcReply:
         # The configuration will say what the rest is, and its values go into those that are invented then.
         value = mock_values.rebuilt(value, lambda _, part: None if mock_values.count_unknowns(part) else part)
         found = MockObject(value, Mark(seed=mock_values.digest(name, given), unseen=True))
+    elif lost := [key for key in shape.members if listed(block.cloud.not_imported, f"{name}.{key}")]:
+        found = MockObject(found.value | {key: shape.members[key].blank() for key in lost}, found.mark.disturbed(lost))
     imported = {"type_name": name, "state": typed_values.encode(found.value), "private": found.mark.write()}
     if identity:
         imported["identity"] = request.identity

@@ -84,8 +84,9 @@ class MockWorld:
 
     def note_approximation(self, provider: str, name: str, why: str) -> None:
         reasons = self.approximated.setdefault(provider, {})
-        if why not in reasons.get(name, ""):
-            reasons[name] = f"{reasons[name]}; {why}" if name in reasons else why
+        for reason in why.split("; "):
+            if reason not in reasons.get(name, ""):
+                reasons[name] = f"{reasons[name]}; {reason}" if name in reasons else reason
 
     def own(self, name: str, shape: Shape) -> list[MockObject]:
         """The stack's objects of that type, with those of an earlier run that the engine has not refreshed yet."""

@@ -90,6 +90,8 @@ class Cloud:
     # Takes a type, and an import's identity or {"id": ID}. Gives the attributes that those name, for a provider that
     # would tell only with the cloud. Raises UsageError for an id of the wrong form.
     imported: Callable[[str, Object], Object] | None = None
+    # Patterns for the arguments that a real import does not give back as they were written.
+    not_imported: str = ""
 
     facts: Mapping[str, Form] = field(default_factory=dict)
     # What the cloud is known to give. This serves also for an attribute that the configuration could have set.
