@@ -78,7 +78,8 @@ class Invention:
         def visit(shape: Shape, value: Any, at: Steps, siblings: Any) -> Any:
             forms = self.cloud.forms_for(self.path(at), "applied") if at and isinstance(at[-1], str) else ()
             # A rule cannot give a part of a dynamic value and leave the rest, so there the row completes it.
-            if forms and all(mock_values.at(source, at) is None for source in (config, shape.kind != "dynamic" and given)):
+            sources = (config, None if shape.kind == "dynamic" else given)
+            if forms and all(mock_values.at(source, at) in (None, []) for source in sources):
                 for made in self._values(forms, shape, at, siblings):
                     return self._completed(shape, made, at, optional=False)
             if shape.kind in ("dynamic", "set", "map"):
