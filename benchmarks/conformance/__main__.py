@@ -22,7 +22,9 @@ PARTS = {
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.conformance", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default: all")
-    parser.add_argument("--stack", dest="stacks", action="append", default=[], help="only this stack of one part; repeatable")
+    parser.add_argument(
+        "--stack", dest="stacks", action="append", default=[], help="only this stack of one part; repeatable"
+    )
     parser.add_argument("--recordings", type=Path, metavar="DIR", help="keep the real runs here, and reuse them")
     parser.add_argument("--engine", default="terraform@1.15.5", help="as for --tfh-engine; default: %(default)s")
     parser.add_argument("--timeout", type=float, default=900, help="seconds for each command; default: %(default)s")

@@ -17,7 +17,8 @@ _ID_OR_ARN = re.compile(r"(^|[._])(id|arn)s?$")
 # Addresses, secrets and digests that `forms` may find no random word in.
 _GENERATED = re.compile(
     r"(^|[._])(ips?|ip_address|ip_list|private_dns|private_dns_name|public_dns|mac_address|fingerprint|password"
-    r"|password_v4|secret|token|etag|sha256|issuer)$|^(address|domain_name|endpoint|reader_endpoint)$"
+    r"|password_v4|secret|token|etag|sha256|issuer|resource_version)$"
+    r"|^(address|domain_name|endpoint|reader_endpoint)$"
 )
 
 

@@ -45,7 +45,10 @@ def cluster(folder: Path) -> Iterator[dict[str, str]]:
     stop = threading.Event()
     with repository, cluster_in(folder, _CONTROLLERS) as running:
         _send(running, "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", _WIDGETS)
-        with _thread(repository.serve_forever, repository.shutdown), _thread(partial(_balance, running, stop), stop.set):
+        with (
+            _thread(repository.serve_forever, repository.shutdown),
+            _thread(partial(_balance, running, stop), stop.set),
+        ):
             yield {**running.vars, "charts": f"http://127.0.0.1:{repository.server_port}"}
 
 

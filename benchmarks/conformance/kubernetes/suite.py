@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.conformance import recording
 from benchmarks.conformance.comparison import Comparison
 from benchmarks.conformance.kubernetes.cluster import CHART, cluster
-from benchmarks.conformance.kubernetes.varying import CORRECTIONS
+from benchmarks.conformance.kubernetes.varying import CORRECTIONS, comparable
 from benchmarks.conformance.recording import STEPS, Recording, Stack
 from benchmarks.conformance.summary import summarise
 from benchmarks.lab import BenchmarkFailed
@@ -41,11 +41,11 @@ def run(options: argparse.Namespace, scratch: Path) -> bool:
     comparison, failures = Comparison(CORRECTIONS, ()), []
     for stack in chosen:
         mock = _take(stack, options, _NO_CLUSTER, mock="all")
-        comparison.add(recording.load(recording.path_of(folder, stack)), mock)
+        comparison.add(comparable(recording.load(recording.path_of(folder, stack))), comparable(mock))
         failures += [f"- {stack.name}, {error}" for error in recording.errors(mock)]
     if failures:
         print("\n### Commands that failed under the mock\n", *failures, sep="\n")
-    return summarise(comparison) and not failures
+    return summarise(comparison, every_stack=not options.stacks) and not failures
 
 
 def _record_on_cluster(stacks: list[Stack], folder: Path, options: argparse.Namespace, scratch: Path) -> None:
