@@ -172,7 +172,7 @@ def test_an_object_moves_to_another_name_and_to_another_type(tf):
     assert (plan.actions, len(plan.moved)) == ({}, 2)
 
 
-def test_a_provider_with_no_table_is_mocked_on_protocol_6(tf):
+def test_a_provider_is_mocked_on_protocol_6(tf):
     hcl = """
     variable "name" { default = "first" }
     resource "kubernetes_namespace_v1" "it" {

@@ -147,7 +147,12 @@ HELM = Cloud(
     impure_if={"helm_template": _why_not_rendered},
     surveyed=True,
     imported=_imported,
-    always={"helm_*.id": "{name}", "helm_release.status": "deployed", "helm_release.description helm_release.manifest helm_release.resources": None},
+    not_imported="helm_release.repository* helm_release.values helm_release.set* helm_release.postrender",
+    always={
+        "helm_*.id": "{name}",
+        "helm_release.status": "deployed",
+        "helm_release.description helm_release.manifest helm_release.resources": None,
+    },
     guesses={"helm_*.version": _LIKELY_VERSION},
     computed={"helm_template.manifest notes": "", "helm_template.crds": []},
     applied=_METADATA,

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.clouds.kubernetes import manifests, services
 from pytest_tfharness.features.mocks.clouds.table import Cloud, Form, Lookup
 from pytest_tfharness.features.mocks.proposals import Object
@@ -64,7 +65,13 @@ def _first_generation(fields: Mapping[str, Any]) -> int:
 def _changed(fields: Mapping[str, Any]) -> set[str]:
     """The attributes that an update sends to the server."""
     known, prior = fields["known"], fields["prior"]
-    return {name for name in known if known[name] != prior[name] and not name.startswith(("wait_", "timeouts"))}
+    sent = (name for name in known if not name.startswith(("wait_", "timeouts", "target_state")))
+    return {name for name in sent if _without_empty(known[name]) != _without_empty(prior[name])}
+
+
+def _without_empty(value: Any) -> Any:
+    """The provider's plan of an update writes "", 0 or [] where that of the create had null."""
+    return mock_values.rebuilt(value, lambda _, part: _without_empty(part)) or None
 
 
 def _next_generation(fields: Mapping[str, Any]) -> int:
@@ -89,6 +96,8 @@ def _pull_policy(fields: Mapping[str, Any]) -> str:
 def _rolling_update(fields: Mapping[str, Any]) -> list[Object]:
     if fields["holder"].get("type") in ("Recreate", "OnDelete"):
         return []
+    if isinstance(held := fields["holder"].get("rolling_update"), list) and held:
+        return held
     surge, unavailable = ("25%", "25%") if "deployment" in fields["type"] else ("0", "1")
     return [{"max_surge": surge, "max_unavailable": unavailable}]
 
@@ -137,6 +146,7 @@ KUBERNETES = Cloud(
     surveyed=True,
     lookup=_lookup,
     imported=_imported,
+    not_imported="kubernetes_manifest.manifest",
     always={
         # A name that is generated is there only for the `applied` row.
         "*.id": (_id, lambda fields: _metadata(fields["known"])["generate_name"]),
@@ -150,7 +160,8 @@ KUBERNETES = Cloud(
         "image_pull_policy": _pull_policy,
         "termination_message_policy": "File",
         "scheduler_name": "default-scheduler",
-        "completion_mode": "NonIndexed",
+        "*.spec.completion_mode": "NonIndexed",
+        "*.spec.claim_ref": [],
         "volume_mode": "Filesystem",
         "*.spec.replicas": "1",
         "*.spec.strategy": [{"type": "RollingUpdate"}],
@@ -184,6 +195,7 @@ KUBERNETES = Cloud(
         "*.id": _id,
         "*.metadata.generation": _next_generation,
         "*.metadata.resource_version": _next_resource_version,
+        "*.spec.strategy.rolling_update": _rolling_update,
         "kubernetes_manifest.object": manifests.applied,
         **services.APPLIED,
     },

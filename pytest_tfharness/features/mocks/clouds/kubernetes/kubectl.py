@@ -39,8 +39,11 @@ KUBECTL = Cloud(
     dummies={},
     environment={**NO_CLUSTER, "KUBE_LOAD_CONFIG_FILE": "false"},
     pure="kubectl_file_documents kubectl_path_documents kubectl_filename_list kubectl_kustomize_documents",
+    # Its plan is taken as it stands, so that it sees a drift in the fingerprints.
+    planners={"kubectl_manifest": lambda proposal, cwd, ask: ask(proposal)},
     surveyed=True,
     imported=_imported,
+    not_imported="kubectl_manifest.yaml_body",
     always={
         "kubectl_manifest.id": _self_link,
         "kubectl_manifest.namespace": "",

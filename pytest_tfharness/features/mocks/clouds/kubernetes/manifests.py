@@ -57,6 +57,8 @@ async def plan(proposal: Proposal, cwd: Path, ask: Callable[[Proposal], Awaitabl
     why = "it is planned without the cluster's schema, so it is not checked, and `object` lacks the server's defaults"
     if not _is_built_in(mock_values.at(manifest, ("apiVersion",))):
         why += "; a custom kind is taken to be installed and to have a schema, without which any change replaces it"
+    if None in typed_values.leaves(manifest):
+        why += "; a null outside its metadata is taken as left out, though the provider may plan an update for it"
     return Planned(
         proposal.proposed | {"object": after},
         [TYPES.new("Path", steps=[{"attribute": step} for step in ("manifest", *at)]) for at in changed],
@@ -76,7 +78,9 @@ def applied(fields: Mapping[str, Any]) -> Any:
 
 def lookup(config: Object) -> Lookup:
     """For the data source `kubernetes_resource`."""
-    return Lookup(["kubernetes_manifest"], {"manifest": _identity_in(config)}, lambda found: {"object": found["object"]})
+    return Lookup(
+        ["kubernetes_manifest"], {"manifest": _identity_in(config)}, lambda found: {"object": found["object"]}
+    )
 
 
 def not_found(fields: Mapping[str, Any]) -> Any:
@@ -120,9 +124,19 @@ def _object(resource: Object, prior: Object | None, live: Any, *, planning: bool
         if prior and _part(manifest, at) == _part(earlier, at):
             tree = mock_values.put(tree, at, _part(held, at) or part)
         elif planning:
-            tree = mock_values.put(tree, at, _Leaf(_TEXTS if _leaf(part).kind == _TEXTS else "dynamic", mock_values.UNKNOWN))
+            tree = mock_values.put(
+                tree, at, _Leaf(_TEXTS if _leaf(part).kind == _TEXTS else "dynamic", mock_values.UNKNOWN)
+            )
+    if planning and prior:
+        # The provider takes a null for a field that has just been removed, so every plan shows it as unknown.
+        for name in _null_metadata(resource["manifest"]) & _null_metadata(prior["manifest"]):
+            tree = mock_values.put(tree, ("metadata", name), _Leaf("dynamic", mock_values.UNKNOWN))
     whole = _leaf(tree)
     return [json.dumps(whole.kind).encode(), whole.value]
+
+
+def _null_metadata(manifest: Any) -> set[str]:
+    return {name for name, part in typed_values.parts(mock_values.at(manifest, ("metadata",))) if part is None}
 
 
 def _tree(dynamic: Any) -> Object:
@@ -175,6 +189,10 @@ def _without(tree: Object, given: Object) -> Object:
     """The parts that somebody else has added."""
     rest = {name: part for name, part in tree.items() if name not in given}
     for name in tree.keys() & given.keys():
-        if isinstance(tree[name], dict) and isinstance(given[name], dict) and (inner := _without(tree[name], given[name])):
+        if (
+            isinstance(tree[name], dict)
+            and isinstance(given[name], dict)
+            and (inner := _without(tree[name], given[name]))
+        ):
             rest[name] = inner
     return rest

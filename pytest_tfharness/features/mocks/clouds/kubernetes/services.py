@@ -1,4 +1,4 @@
-"""The addresses and ports of services and ingresses. Most follow from a service's `type`, which an update can change."""
+"""The addresses and ports of services and ingresses. Most follow from a service's `type`, which can change."""
 
 from __future__ import annotations
 
@@ -30,7 +30,9 @@ def _is_exposed(spec: Object) -> bool:
 
 
 def _has_node_ports(spec: Object) -> bool:
-    return spec["type"] == "NodePort" or (_is_exposed(spec) and spec.get("allocate_load_balancer_node_ports") is not False)
+    return spec["type"] == "NodePort" or (
+        _is_exposed(spec) and spec.get("allocate_load_balancer_node_ports") is not False
+    )
 
 
 def _has_traffic_policy(spec: Object) -> bool:
