@@ -49,7 +49,7 @@ async def plan(proposal: Proposal, cwd: Path, ask: Callable[[Proposal], Awaitabl
             "\nThe provider needs them while it plans, to ask the cluster for that kind's schema."
         )
     after = _object(proposal.proposed, prior, prior and prior["object"], planning=True)
-    if prior and mock_values.to_plain(_DYNAMIC, after) == mock_values.to_plain(_DYNAMIC, prior["object"]):
+    if prior and _is_same(after, prior["object"]):
         after = prior["object"]
     # An imported object has no manifest, and is not replaced.
     before = (prior and prior["manifest"]) or manifest
@@ -103,6 +103,13 @@ def _identity_in(config: Object) -> Object:
 def _identity(api_version: Any, kind: Any, metadata: Mapping[str, Any]) -> Object:
     names = {key: metadata[key] for key in ("name", "namespace") if metadata.get(key)}
     return {"apiVersion": api_version, "kind": kind, "metadata": names}
+
+
+def _is_same(planned: Any, live: Any) -> bool:
+    """Whatever their types."""
+    if mock_values.count_unknowns(planned):
+        return False
+    return bool(mock_values.to_plain(_DYNAMIC, planned) == mock_values.to_plain(_DYNAMIC, live))
 
 
 def _is_built_in(api_version: Any) -> bool:

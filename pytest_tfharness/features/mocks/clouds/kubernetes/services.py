@@ -135,5 +135,12 @@ ALWAYS: Mapping[str, Form] = {
     f"{_SERVICE}.spec.port.target_port": "{port}",
     f"{_SERVICE}.spec.session_affinity_config.client_ip": [{"timeout_seconds": 10800}],
 }
-COMPUTED: Mapping[str, Form] = {_STATUS: _status, f"{_SERVICE}.spec.type": "LoadBalancer", "ip_mode": "VIP"}
+COMPUTED: Mapping[str, Form] = {
+    _STATUS: _status,
+    f"{_SERVICE}.spec.type": "LoadBalancer",
+    f"{_SERVICE}.spec.session_affinity": "None",
+    f"{_SERVICE}.spec.external_ips {_SERVICE}.spec.load_balancer_source_ranges": [],
+    "protocol": "TCP",
+    "ip_mode": "VIP",
+}
 APPLIED: Mapping[str, Form] = {**_BY_TYPE, _STATUS: _status_after_update}
