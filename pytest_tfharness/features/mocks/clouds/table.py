@@ -73,6 +73,8 @@ class Cloud:
     facts: Mapping[str, Form] = field(default_factory=dict)
     # What the cloud is known to give. This serves also for an attribute that the configuration could have set.
     always: Mapping[str, Form] = field(default_factory=dict)
+    # Gives more rows of `always`, which are too many to load for a cloud that is not mocked.
+    derived: Callable[[], Mapping[str, Form]] = dict
     # Likely values for such attributes, which are otherwise left empty. Either way, they are marked as guesses.
     guesses: Mapping[str, Form] = field(default_factory=dict)
     # For the attributes that no configuration can set, and for data sources.
@@ -133,7 +135,8 @@ class Cloud:
 
     @cached_property
     def _rows(self) -> dict[str, _Rows]:
-        return {"always": _Rows(self.always), "guesses": _Rows(self.guesses), "computed": _Rows(self.computed)}
+        always = {**self.always, **self.derived()}
+        return {"always": _Rows(always), "guesses": _Rows(self.guesses), "computed": _Rows(self.computed)}
 
 
 class _Rows:

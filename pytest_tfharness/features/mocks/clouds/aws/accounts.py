@@ -28,6 +28,11 @@ def _partition(fields: Mapping[str, Any]) -> tuple[str, str]:
     return next(found for start, found in _PARTITIONS.items() if fields["region"].startswith(start))
 
 
+def _short_region(fields: Mapping[str, Any]) -> str:
+    """Such as "apse2" for ap-southeast-2."""
+    return re.sub("north|south|east|west|central|gov", lambda word: word[0][0], fields["region"]).replace("-", "")
+
+
 def _account(block: Mapping[str, Any], ruled: dict[str, str]) -> dict[str, str]:
     """The last role that is assumed decides. Otherwise it is the account of whoever is logged in."""
     roles = [role for name in ("assume_role_with_web_identity", "assume_role") for role in _known(block.get(name))]
@@ -49,4 +54,5 @@ FACTS: Mapping[str, Form] = {
     "account": MADE_UP_AWS_ACCOUNT,
     "partition": lambda fields: _partition(fields)[0],
     "dns_suffix": lambda fields: _partition(fields)[1],
+    "short_region": _short_region,
 }

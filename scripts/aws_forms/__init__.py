@@ -1,0 +1,1 @@
+"""Derives the forms of AWS's ARNs and ids from published sources."""
