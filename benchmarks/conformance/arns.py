@@ -86,7 +86,9 @@ async def refusals(real: RealProvider, block: Shape, made: list[Made]) -> dict[s
     async def complaint(kind: str, id: str) -> str:
         async with turns:
             try:
-                reply = await real.ask(methods.IMPORT, messages.make_request(methods.IMPORT, type_name=kind, id=id), setup)
+                reply = await real.ask(
+                    methods.IMPORT, messages.make_request(methods.IMPORT, type_name=kind, id=id), setup
+                )
             except CannotAnswer:
                 # It has got as far as asking AWS.
                 return ""
@@ -130,8 +132,12 @@ def main() -> int:
     published = [each for each in with_arn if each.published]
     differing = [each for each in published if not each.agrees()]
     agreeing, refused = len(published) - len(differing), {kind: text for kind, text in said.items() if text}
-    print(f"Of {len(made)} types, {len(with_arn)} have an ARN, {len(published)} a published format, and {agreeing} agree.")
-    print(f"The importers of {len(said)} types parse an id, and {len(said) - len(refused)} accept the mock's id or ARN.")
+    print(
+        f"Of {len(made)} types, {len(with_arn)} have an ARN, {len(published)} a published format, and {agreeing} agree."
+    )
+    print(
+        f"The importers of {len(said)} types parse an id, and {len(said) - len(refused)} accept the mock's id or ARN."
+    )
     print("\nThese differ from the published format (scripts/aws_forms/labels.txt says why):\n")
     for each in differing:
         print(f"- {each.type}: `{each.arn}`, not `{published_format(each.published)}`")

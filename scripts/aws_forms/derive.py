@@ -13,7 +13,9 @@ from scripts.aws_forms import labels, sources
 from scripts.aws_forms.sources import ImportExample, Type, flat
 
 TARGET = Path(__file__).parents[2] / "pytest_tfharness/features/mocks/clouds/aws/forms.tsv"
-_HEADING = "# Written by scripts/aws_forms/derive.py. Each row has an attribute, its form, and its published format's name."
+_HEADING = (
+    "# Written by scripts/aws_forms/derive.py. Each row has an attribute, its form, and its published format's name."
+)
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}|\*$")
 _FIELD = re.compile(r"(?<=[{|])\w+")
 _UUID = r"\w{8}-\w{4}-\w{4}-\w{4}-\w{12,16}"
@@ -38,7 +40,10 @@ class Derivation:
             rows = dict.fromkeys(self.key_attributes, self.key)
             arn = arn.replace("KEY", f"{{{self.key_attributes[0]}}}" if rows else self.key)
         rows = ({"id": id} if id else {}) | rows | ({self.own_arn: arn} if arn else {}) | forms
-        rows = {name: form for name, form in rows.items() if form != "-" and name in self.type.attributes}
+        attributes = self.type.attributes | (self.type.data_source or self.type).attributes
+        if strange := forms.keys() - attributes - {"id"}:
+            raise ValueError(f"it has no {', '.join(sorted(strange))}")
+        rows = {name: form for name, form in rows.items() if form != "-" and name in attributes}
         if id == "KEY" and "id" in rows:
             rows |= self._key_rows()
         if "id" in _FIELD.findall(arn) and rows.get("id") == f"{{{self.own_arn}}}":
@@ -75,13 +80,15 @@ class Derivation:
         candidates = ["name", *(f"{ending}_name" for ending in self.type.endings), "identifier"]
         candidates += [f"{ending}_identifier" for ending in self.type.endings]
         candidates += self.example.named[:1] if self.example and len(self.example.named) == 1 else ()
-        return next((name for name in candidates if name in self.type.settable - {"id"}), "")
+        return next((name for name in candidates if name in self.type.settable - {"id", "region"}), "")
 
     @cached_property
     def key_attributes(self) -> list[str]:
         names = [f"{ending}_id" for ending in self.type.endings]
         last = [_snake(name) for name in _PLACEHOLDER.findall(published_format(self.published))[-1:]]
-        return [name for name in dict.fromkeys(names + last) if name in self.type.computed - self.type.settable - {"id"}]
+        return [
+            name for name in dict.fromkeys(names + last) if name in self.type.computed - self.type.settable - {"id"}
+        ]
 
     @cached_property
     def key(self) -> str:
@@ -135,8 +142,8 @@ class Derivation:
         """A data source may be given the id under another name."""
         data = self.type.data_source
         names = [f"{ending}_id" for ending in self.type.endings]
-        others = [name for name in names if data and name in data.settable and name not in self.type.settable]
-        if not others:
+        others = [name for name in names if data and name in data.attributes and name not in self.type.settable]
+        if not others or "id" in self.label.forms:
             return {"id": self.key}
         return {"id": f"{{{others[0]}}} || {self.key}", others[0]: f"{{id}} || {self.key}"}
 
@@ -145,7 +152,9 @@ class Derivation:
         form = self._of_attributes(example)
         if self.key_attributes:
             return form in ("", f"{{{self.key_attributes[0]}}}")
-        return "KEY" not in self.arn() or not re.fullmatch(r"\{(\w*name|arn)\}", form) or self.service == "networkmanager"
+        return (
+            "KEY" not in self.arn() or not re.fullmatch(r"\{(\w*name|arn)\}", form) or self.service == "networkmanager"
+        )
 
     def _of_attributes(self, example: ImportExample) -> str:
         named = list(dict.fromkeys(example.named))

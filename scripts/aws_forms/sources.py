@@ -57,7 +57,9 @@ def flat(text: str) -> str:
 
 def provider_schema(path: Path) -> dict:
     """`path` holds the output of `terraform providers schema -json`."""
-    return next(found for name, found in json.loads(path.read_text())["provider_schemas"].items() if name[-4:] == "/aws")
+    return next(
+        found for name, found in json.loads(path.read_text())["provider_schemas"].items() if name[-4:] == "/aws"
+    )
 
 
 def types(schema: dict) -> tuple[dict[str, Type], dict[str, Type]]:

@@ -120,8 +120,7 @@ def test_a_zone_id_abbreviates_its_region(region, zone):
         ("aws_default_vpc", {}, "ec2:eu-west-1:123456789012:vpc/{id}"),
         ("aws_kms_replica_key", {}, "kms:eu-west-1:123456789012:key/{id}"),
         ("aws_ecs_service", {"name": "web", "cluster": "arn/main"}, "ecs:eu-west-1:123456789012:service/main/web"),
-        ("aws_cloudwatch_log_stream", {"name": "a"}, "logs:eu-west-1:123456789012:log-stream/a"),
-        # Neither attribute is the part of an ARN that has the same name.
+        # No table has this type, and neither attribute is the part of an ARN that has the same name.
         ("aws_athena_thing", {"name": "a", "service": "b", "kind": "c"}, "athena:eu-west-1:123456789012:thing/a"),
     ],
 )

@@ -27,15 +27,15 @@ ALWAYS: Mapping[str, Form] = {
     "aws_lambda_function.version": lambda fields: "1" if fields["known"].get("publish") else "$LATEST",
 }
 GUESSES: Mapping[str, Form] = {
-        "*.availability_zone": "{region}a",
-        "*.availability_zone_id": zone_id,
-        "*.vpc_id *.subnet_id *.network_interface_id": id_named,
-        "*.private_ip": "10.0.{octet2}.{octet}",
-        "aws_eip.public_ip": "203.0.113.{octet}",
-        "aws_vpc.cidr_block aws_default_vpc.cidr_block": "10.0.0.0/16",
-        "*.ipv6_cidr_block": _ipv6_block,
-        "aws_db_*.port aws_rds_*.port": 5432,
-        "aws_eks_addon_version.version aws_eks_addon.addon_version": "v1.0.0-eksbuild.1",
-        "aws_eks_*.version": "1.33",
-        "service_ipv4_cidr": "172.20.0.0/16",
-    }
+    "*.availability_zone": "{region}a",
+    "*.availability_zone_id": zone_id,
+    "*.vpc_id *.subnet_id *.network_interface_id": id_named,
+    "*.private_ip": "10.0.{octet2}.{octet}",
+    "aws_eip.public_ip": "203.0.113.{octet}",
+    "aws_vpc.cidr_block aws_default_vpc.cidr_block": "10.0.0.0/16",
+    "*.ipv6_cidr_block": _ipv6_block,
+    "aws_db_*.port aws_rds_*.port": 5432,
+    "aws_eks_addon_version.version aws_eks_addon.addon_version": "v1.0.0-eksbuild.1",
+    "aws_eks_*.version": "1.33",
+    "service_ipv4_cidr": "172.20.0.0/16",
+}
