@@ -92,7 +92,9 @@ async def refusals(real: RealProvider, block: Shape, made: list[Made]) -> dict[s
             except CannotAnswer:
                 # It has got as far as asking AWS.
                 return ""
-        return messages.error_in(methods.IMPORT, reply) or ""
+        said = messages.error_in(methods.IMPORT, reply) or ""
+        # It has parsed the ARN, and compares the account with its own, which it was never told.
+        return "" if 'does not match the provider\'s ""' in said else said
 
     async def verdict(each: Made) -> str | None:
         ours = [text for text in (each.value.get("id"), each.arn) if text]

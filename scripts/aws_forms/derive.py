@@ -212,10 +212,9 @@ class Derivation:
 
     def _for_both(self, form: str) -> str:
         """A data source may have another word for the name."""
-        if (data := self.type.data_source) and self.name and self.name not in data.attributes:
-            if other := Derivation(data, self.label, None).name:
-                return re.sub(rf"\{{{self.name}(?=[}}:])", f"{{{self.name}|{other}", form)
-        return form
+        data = self.type.data_source
+        other = data and self.name and self.name not in data.attributes and Derivation(data, self.label, None).name
+        return re.sub(rf"\{{{self.name}(?=[}}:])", f"{{{self.name}|{other}", form) if other else form
 
 
 def published_format(name: str) -> str:
