@@ -96,6 +96,8 @@ class Cloud:
     facts: Mapping[str, Form] = field(default_factory=dict)
     # What the cloud is known to give. This serves also for an attribute that the configuration could have set.
     always: Mapping[str, Form] = field(default_factory=dict)
+    # Gives more rows of `always`, which are too many to load for a cloud that is not mocked.
+    derived: Callable[[], Mapping[str, Form]] = dict
     # Likely values for such attributes, which are otherwise left empty. Either way, they are marked as guesses.
     guesses: Mapping[str, Form] = field(default_factory=dict)
     # For the attributes that no configuration can set, and for data sources.
@@ -159,7 +161,8 @@ class Cloud:
 
     @cached_property
     def _rows(self) -> dict[str, _Rows]:
-        return {name: _Rows(getattr(self, name)) for name in ("always", "guesses", "computed", "applied")}
+        rows = {name: _Rows(getattr(self, name)) for name in ("guesses", "computed", "applied")}
+        return {"always": _Rows({**self.always, **self.derived()}), **rows}
 
 
 class _Rows:
