@@ -23,12 +23,15 @@ _NO_IMPORTER = re.compile("doesn't support import|Resource Import Not Implemente
 
 async def import_(block: ProviderBlock, request: Any) -> RpcReply:
     name, shape = request.type_name, await block.shape(request.type_name)
-    reply = await _ask_provider(block, request)
-    if messages.error_in(methods.IMPORT, reply):
-        return reply
     identity = {
         key: part for key, part in (typed_values.decode(request.identity.data) or {}).items() if part is not None
     }
+    reply = await _ask_provider(block, request.SerializeToString())
+    if messages.error_in(methods.IMPORT, reply) and (other := _without_account(block, request)):
+        second = await _ask_provider(block, other)
+        reply = reply if messages.error_in(methods.IMPORT, second) else second
+    if messages.error_in(methods.IMPORT, reply):
+        return reply
     given = {"id": request.id, **_parts_of_id(request.id, reply)} if request.id else identity
     if block.cloud.imported:
         given = block.cloud.imported(name, given)
@@ -49,14 +52,26 @@ async def import_(block: ProviderBlock, request: Any) -> RpcReply:
     return messages.make_reply(methods.IMPORT, objects=[imported])
 
 
-async def _ask_provider(block: ProviderBlock, request: Any) -> RpcReply:
+async def _ask_provider(block: ProviderBlock, request: bytes) -> RpcReply:
     """The reply is empty if the provider would have to ask the cloud."""
     try:
-        return await block.ask(methods.IMPORT, request.SerializeToString(), await block.setup())
+        return await block.ask(methods.IMPORT, request, await block.setup())
     except WantsSettings as refusal:
         return refusal.reply if _NO_IMPORTER.search(str(refusal)) else RpcReply()
     except CannotAnswer:
         return RpcReply()
+
+
+def _without_account(block: ProviderBlock, request: Any) -> bytes | None:
+    """The real provider has never logged in, so it takes only an id with no account for one of its own."""
+    account = block.settings.get("account", block.cloud.facts.get("account"))
+    if not isinstance(account, str) or account.encode() not in request.SerializeToString():
+        return None
+    fields: dict[str, Any] = {"id": request.id.replace(account, "")}
+    if identity := typed_values.decode(request.identity.data):
+        blanked = {key: part.replace(account, "") if isinstance(part, str) else part for key, part in identity.items()}
+        fields["identity"] = {"data": typed_values.encode(blanked)}
+    return messages.make_request(methods.IMPORT, type_name=request.type_name, **fields)
 
 
 def _parts_of_id(id: str, reply: RpcReply) -> dict[str, str]:

@@ -163,18 +163,23 @@ def test_the_real_provider_judges_its_block(one_tf, settings, error):
         one_tf.workspace(hcl=hcl, mock="aws").plan()
 
 
-def test_the_real_provider_says_that_a_type_has_no_import(one_tf):
+def test_the_real_provider_rules_on_an_import(one_tf):
     hcl = """
     resource "aws_iam_policy_attachment" "it" {
       name       = "it"
       roles      = ["web"]
       policy_arn = "arn:aws:iam::aws:policy/ReadOnlyAccess"
     }
+    resource "aws_s3tables_table_bucket" "it" { name = "tables" }
     """
     ws = one_tf.workspace(hcl=hcl, mock="aws")
     ws.apply()
     with pytest.raises(AssertionError, match="doesn't support import"):
         ws.assert_importable("aws_iam_policy_attachment.it")
+    arn = ws.state["aws_s3tables_table_bucket.it"]["arn"]
+    ws.assert_importable("aws_s3tables_table_bucket.it", arn)
+    with pytest.raises(AssertionError, match="does not match"):
+        ws.assert_importable("aws_s3tables_table_bucket.it", arn.replace("123456789012", B))
 
 
 def test_an_import_can_generate_its_configuration(tf):
