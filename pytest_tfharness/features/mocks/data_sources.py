@@ -64,10 +64,13 @@ def _with_found(shape: Shape, value: Any, found: Any) -> Any:
 
 
 def _unless_for_other_account(block: ProviderBlock, name: str, given: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A rule says who is logged in, and a block that assumes a role elsewhere is somebody else."""
-    login = block.cloud.login
-    settings = login.settings if login and login.data_source == name else {}
-    return {} if any(given.get(key) not in (None, block.settings.get(settings[key])) for key in settings) else given
+    """A rule says who is logged in, and a block may choose another account."""
+    if not (login := block.cloud.login) or login.data_source != name:
+        return given
+    other = [
+        key for key, setting in login.settings.items() if given.get(key) not in (None, block.settings.get(setting))
+    ]
+    return {} if other and not login.same_user else {key: part for key, part in given.items() if key not in other}
 
 
 async def _calculated(block: ProviderBlock, request: Any, config: Object) -> RpcReply | None:
@@ -99,7 +102,8 @@ async def _of_objects(block: ProviderBlock, kind: str, shape: Shape, config: Obj
             continue
         if found is None:
             return {}
-        objects = [{key: mock_values.to_plain(members[key], one.value[key]) for key in members} for one in found]
+        shared = [key for key in members if not listed(block.cloud.unshared, f"{kind}.{key}")]
+        objects = [{key: mock_values.to_plain(members[key], one.value[key]) for key in shared} for one in found]
         is_single = name == kind or block.cloud.lookup
         return _converted(shape, lookup.view(objects[0]) if is_single else _as_lists(shape, name, objects))
     return {}

@@ -97,7 +97,7 @@ class Finder:
     def _is_here(self, found: MockObject, keys: Iterable[str]) -> bool:
         """Whether it is in the block's account, and matches those of its settings."""
         login, settings = self.block.cloud.login, self.block.settings
-        if login and found.mark.settings:
+        if login and login.confines and found.mark.settings:
             theirs = msgspec.msgpack.decode(found.mark.settings)
             if any(theirs.get(key) != settings.get(key) for key in login.settings.values()):
                 return False

@@ -259,6 +259,8 @@ _OWN: dict[str, Callable[[Invention, Steps], Any]] = {
     "block": lambda invention, at: _names(at)[-2],
     "index": lambda invention, at: at[-1] if isinstance(at[-1], int) else 0,
     "id_form": lambda invention, at: invention.id_forms.get(_names(at)[-1], ""),
+    "own_id_form": lambda invention, at: invention.id_forms.get("id", ""),
+    "provider_settings": lambda invention, at: invention.settings,
     "known": lambda invention, at: invention.known,
     "cwd": lambda invention, at: invention.cwd,
     "others": lambda invention, at: invention.others,

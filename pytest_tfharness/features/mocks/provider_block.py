@@ -49,14 +49,17 @@ class ProviderBlock:
         """With the account that the user's block or the test's rule chooses. Raises UsageError."""
         if not (login := self.cloud.login):
             return self
-        given: Mapping[str, Any] = {}
-        # A provider can be too old to have that data source.
-        with swallowed(KeyError):
-            shape = await self.shape(login.data_source)
-            empty = {name: member.blank() for name, member in shape.members.items()}
-            given = await self.ruling(login.data_source, shape, mock_values.awaiting_computed(shape, empty))
+        given = await self._rule_for(login.data_source, {})
         ruled = {setting: given[name] for name, setting in login.settings.items() if given.get(name)}
-        return replace(self, settings=self.settings | login.choose(block, ruled))
+        settings = self.settings | login.choose(block, ruled)
+        for setting, (source, attribute, arguments) in login.details.items():
+            # A rule that is a function may not expect a lookup that the stack never makes.
+            if attribute in self.world.returns.attributes.get((self.address, source), ()):
+                ours = {name: settings[key] for name, key in arguments.items()}
+                given = await self._rule_for(source, ours)
+                if given.get(attribute) and all(given.get(name, text) == text for name, text in ours.items()):
+                    settings[setting] = given[attribute]
+        return replace(self, settings=settings)
 
     async def validate(self, block: Mapping[str, Any]) -> RpcReply:
         """The real provider's verdict on the user's block, whose credentials it is not shown."""
@@ -111,6 +114,14 @@ class ProviderBlock:
                 forms[attribute] = forms.get(attribute) or await self._id_form(kind)
         others = self.world.seen[name].values()
         return Invention(self.cloud, name, shape, value, self.settings, seed, forms, others, updates, self.cwd)
+
+    async def _rule_for(self, source: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        # A provider can be too old to have that data source.
+        with swallowed(KeyError):
+            shape = await self.shape(source)
+            config = {name: arguments.get(name, member.blank()) for name, member in shape.members.items()}
+            return await self.ruling(source, shape, mock_values.awaiting_computed(shape, config))
+        return {}
 
     async def _configure_request(self, settings: Mapping[str, Any]) -> bytes:
         """What the real provider is told in place of the user's block, which may hold credentials and endpoints."""

@@ -11,9 +11,10 @@ has no answer. A form that does not fit the attribute's type is passed over. A f
 - `hex`, `HEX`, `digits`, `uuid`, `base64`, `octet` or `octet2`, which are drawn from the object's seed;
 - `time`, which is later after each update;
 - `type`, `attribute`, `block` (that holds the attribute), `index` (in a list), `prefix` (the value of
-  ATTRIBUTE_prefix), `id_form` (what the provider has said of the attribute's ids), `known` (the object), `prior` (the
-  object before an update), `holder` (the part of it that has the attribute), `others` (the objects of its type that the
-  workspace has or has had) or `cwd` (the root module's folder);
+  ATTRIBUTE_prefix), `id_form` (what the provider has said of the attribute's ids), `own_id_form` (and of the
+  object's), `known` (the object), `prior` (the object before an update), `holder` (the part of it that has the
+  attribute), `others` (the objects of its type that the workspace has or has had), `provider_settings`, or `cwd` (the
+  root module's folder);
 - another attribute of the object, or else a setting of its provider, or else one of the cloud's `facts`.
 """
 
@@ -34,6 +35,10 @@ Form = str | int | float | Callable[[Mapping[str, Any]], Any] | list[Any] | dict
 Complaint = Callable[[str], Awaitable[str]]
 
 
+def _unless_set(block: Mapping[str, Any], ruled: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in ruled.items() if not block.get(name)}
+
+
 @dataclass(frozen=True)
 class Login:
     """How the mock learns whose account a provider block works in."""
@@ -42,7 +47,13 @@ class Login:
     data_source: str
     settings: Mapping[str, str]
     # Takes the block and what a rule gave, and returns the settings that count. Raises UsageError if they conflict.
-    choose: Callable[[Mapping[str, Any], dict[str, str]], dict[str, str]] = lambda block, ruled: ruled
+    choose: Callable[[Mapping[str, Any], dict[str, str]], dict[str, str]] = _unless_set
+    # Whether a block sees only the objects of its own account.
+    confines: bool = True
+    # Whether the rest of that rule holds for a block in another account too.
+    same_user: bool = False
+    # More settings that a rule can give: each with its data source, its attribute, and the settings for the arguments.
+    details: Mapping[str, tuple[str, str, Mapping[str, str]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,8 @@ class Cloud:
     surveyed: bool = False
     # Patterns for the optional arguments that a data source fills in, although its schema does not say so.
     filled: str = ""
+    # Patterns for the attributes that mean something else in a data source than in the resource that it finds.
+    unshared: str = ""
     # Maps the name of a `filter` to the attribute that it looks at, where the two differ by more than their dashes.
     filters: Mapping[str, str] = field(default_factory=dict)
     # Takes a data source's type and its arguments.
@@ -179,6 +192,14 @@ class _Rows:
             matching = [form for pattern, form in self._patterns if _matches(pattern, path)]
             self._found[path] = [*self._exact.get(path, ()), *matching]
         return self._found[path]
+
+
+def rows_for(provider: str, kinds: str, /, **values: Form) -> dict[str, Form]:
+    """The same rows for each of those types. Two underscores in a name stand for a dot."""
+    return {
+        " ".join(f"{provider}_{kind}.{name.replace('__', '.')}" for kind in kinds.split()): form
+        for name, form in values.items()
+    }
 
 
 def listed(patterns: str, path: str) -> bool:
