@@ -183,15 +183,104 @@ def test_a_self_link_ends_with_the_id():
         ),
         (
             "google_storage_bucket_iam_member",
-            "",
+            "b/{bucket}",
             {"bucket": "logs", "role": "roles/viewer", "member": "allUsers"},
-            "logs/roles/viewer/allUsers",
+            "b/logs/roles/viewer/allUsers",
         ),
-        ("google_monitoring_alert_policy", "", {"name": "slow"}, "projects/shop/alertPolicies/slow"),
+        (
+            "google_project_iam_binding",
+            "",
+            {"role": "roles/viewer", "condition": [{"title": "day", "description": None, "expression": "true"}]},
+            "shop/roles/viewer/day//true",
+        ),
+        ("google_folder_iam_audit_config", "", {"folder": "folders/1", "service": "a"}, "folders/1/audit_config/a"),
+        ("google_logging_folder_sink", "", {"folder": "folders/1", "name": "all"}, "folders/1/sinks/all"),
+        ("google_logging_metric", "", {"name": "web/errors"}, "web/errors"),
+        ("google_compute_network_peering", "", {"network": "projects/a/global/networks/b", "name": "c"}, "b/c"),
+        ("google_compute_router_nat", "other/{name}", {"router": "edge", "name": "nat"}, "shop/us-central1/edge/nat"),
+        ("google_acme_alert_policy", "", {"name": "slow"}, "projects/shop/alertPolicies/slow"),
     ],
 )
 def test_a_google_id_is_made_of_what_is_configured(kind, form, given, expected):
     assert invent(kind, "id", given, forms={"id": form})["id"] == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "given", "pattern"),
+    [
+        ("monitoring_alert_policy", "", {}, r"projects/shop/alertPolicies/\d+"),
+        ("eventarc_pipeline", "projects/{project}/pipelines/{pipeline_id}", {"pipeline_id": "a"}, "projects/shop/.*/a"),
+        (
+            "secret_manager_secret",
+            "projects/{project}/secrets/{secret_id}",
+            {"secret_id": "a"},
+            r"projects/\d{12}/.*/a",
+        ),
+        ("secret_manager_secret_version", "", {"secret": "projects/b/secrets/a"}, r"projects/\d{12}/.*/a/versions/1"),
+        ("sql_database_instance", "projects/{project}/instances/{name}", {}, r"terraform-\d+"),
+    ],
+)
+def test_a_name_that_google_gives_is_the_whole_path_unless_the_id_is_made_from_it(kind, form, given, pattern):
+    assert re.fullmatch(pattern, invent(f"google_{kind}", "name id version", given, forms={"id": form})["name"])
+
+
+def test_each_project_has_one_number_of_its_own():
+    def numbers(project, **settings):
+        number = invent("data.google_project", "number", {"project_id": project}, seed=b"a", **settings)["number"]
+        wanted = {"project_number": Shape("number", computed=True)}
+        bucket = invent("google_storage_bucket", wanted, {"project": project}, seed=b"b", **settings)
+        account = invent("data.google_compute_default_service_account", "email", {"project": project}, **settings)
+        return {number, str(bucket["project_number"]), account["email"].partition("-")[0]}
+
+    (ours,), (theirs,) = numbers("shop"), numbers("other")
+
+    assert re.fullmatch(r"\d{12}", ours)
+    assert ours != theirs
+    assert (numbers("shop", own_number="42"), numbers("other", own_number="42")) == ({"42"}, {theirs})
+
+
+@pytest.mark.parametrize(
+    ("given", "settings", "place"),
+    [
+        ({}, {}, ("us-central1", "us-central1-a")),
+        ({}, {"region": "europe-west1"}, ("europe-west1", "europe-west1-b")),
+        ({}, {"zone": "asia-east1-c"}, ("asia-east1", "asia-east1-c")),
+        ({"zone": "us-east1-d"}, {}, ("us-east1", "us-east1-d")),
+    ],
+)
+def test_a_google_zone_is_in_its_region(given, settings, place):
+    found = invent("data.google_client_config", "region zone", given, **settings)
+
+    assert (found["region"], found["zone"]) == place
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "attribute", "value", "is_guess"),
+    [
+        ("google_compute_subnetwork", {}, "purpose", "PRIVATE", False),
+        ("google_compute_address", {}, "network_tier", "PREMIUM", True),
+        ("azurerm_linux_virtual_machine", {"name": "web"}, "computer_name", "web", False),
+        ("azurerm_linux_virtual_machine", {"provision_vm_agent": False}, "allow_extension_operations", False, False),
+        ("azurerm_key_vault", {"enable_rbac_authorization": True}, "rbac_authorization_enabled", True, False),
+        ("azurerm_key_vault", {"rbac_authorization_enabled": True}, "enable_rbac_authorization", True, False),
+        ("azurerm_log_analytics_workspace", {}, "local_authentication_disabled", False, False),
+        (
+            "azurerm_log_analytics_workspace",
+            {"local_authentication_disabled": True},
+            "local_authentication_enabled",
+            False,
+            False,
+        ),
+        ("azurerm_storage_account", {}, "access_tier", "Hot", True),
+    ],
+)
+def test_a_documented_default_is_no_guess(kind, given, attribute, value, is_guess):
+    wanted = Shape("bool" if isinstance(value, bool) else "string", computed=True, settable=True)
+    shape = Shape("object", members=dict.fromkeys(given, Shape("string", settable=True)) | {attribute: wanted})
+    invention = Invention(cloud_of(kind.partition("_")[0]), kind, shape, given | {attribute: UNKNOWN}, {}, b"seed")
+
+    assert invention.whole()[attribute] == value
+    assert bool(invention.guessed) == is_guess
 
 
 def test_a_service_account_key_can_be_decoded():
@@ -259,6 +348,50 @@ def test_a_service_account_key_can_be_decoded():
             {"name": "www", "zone_name": "example.com", "resource_group_name": "shop"},
             f"{NETWORK}/dnsZones/example.com/TXT/www",
             id="record",
+        ),
+        pytest.param(
+            "virtual_network_peering",
+            f"{EXAMPLE}/Microsoft.Network/virtualNetworks/networkName/virtualNetworkPeerings/peeringName",
+            {
+                "name": "out",
+                "resource_group_name": "shop",
+                "virtual_network_name": "near",
+                "remote_virtual_network_id": f"{NETWORK}/virtualNetworks/far",
+            },
+            f"{NETWORK}/virtualNetworks/near/virtualNetworkPeerings/out",
+            id="not under the far end",
+        ),
+        pytest.param(
+            "mssql_job_agent",
+            f"{EXAMPLE}/Microsoft.Sql/servers/serverName/jobAgents/agentName",
+            {"name": "night", "database_id": f"{GROUP}/providers/Microsoft.Sql/servers/main/databases/jobs"},
+            f"{GROUP}/providers/Microsoft.Sql/servers/main/jobAgents/night",
+            id="parent of a sibling",
+        ),
+        pytest.param(
+            "sentinel_automation_rule",
+            f"{EXAMPLE}/Microsoft.Mock/workspaces/x/automationRules/x",
+            {
+                "name": "a",
+                "log_analytics_workspace_id": f"{GROUP}/providers/Microsoft.OperationalInsights/workspaces/b",
+            },
+            f"{GROUP}/providers/Microsoft.OperationalInsights/workspaces/b"
+            "/providers/Microsoft.SecurityInsights/automationRules/a",
+            id="parent in another namespace",
+        ),
+        pytest.param(
+            "api_management_product",
+            f"{EXAMPLE}/Microsoft.ApiManagement/service/serviceName/products/productId",
+            {"display_name": "Gold", "product_id": "gold", "api_management_name": "api", "resource_group_name": "shop"},
+            f"{GROUP}/providers/Microsoft.ApiManagement/service/api/products/gold",
+            id="named by another attribute",
+        ),
+        pytest.param(
+            "virtual_network_dns_servers",
+            f"{EXAMPLE}/Microsoft.Mock/virtualNetworks/x/dnsServers/x",
+            {"virtual_network_id": f"{NETWORK}/virtualNetworks/main"},
+            f"{NETWORK}/virtualNetworks/main/dnsServers/default",
+            id="only child",
         ),
     ],
 )
