@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
@@ -18,6 +19,7 @@ _TOKEN = re.compile(
 )
 _INSTALLATION = ("provider_installation",)
 _OVERRIDES = ("provider_installation", "dev_overrides")
+_DOWNLOADING = ("direct", "network_mirror", "oci_mirror")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class CliConfig:
     """Source address, as the user spelt it, to folder."""
     implied_mirrors: tuple[Path, ...]
     """The folders that the engine searches for providers when there is no `provider_installation`."""
+    sources: str
+    """The settings that say where providers and modules come from, without comments, layout or credentials."""
+    downloads: bool
+    """Whether a provider may come over the network."""
+    plugin_cache: str
+    """The folder that it, or the environment, names as the plugin cache. Empty if there is none."""
 
 
 @dataclass
@@ -64,7 +72,20 @@ def read_cli_config(env: Mapping[str, str], *, tofu: bool) -> CliConfig:
         for key, value in zip(block.words[::2], block.words[1::2], strict=False)
     }
     has_installation = any(block.names == _INSTALLATION for block in blocks)
-    return CliConfig(path, text, has_installation, overrides, _implied_mirrors(env, home, tofu))
+    methods = [block for block in blocks if block.names[:-1] == _INSTALLATION and block.names != _OVERRIDES]
+    methods = methods if has_installation else [_Block((*_INSTALLATION, "direct"), 0)]
+    services = [block for block in blocks if block.names[-1:] == ("services",)]
+    sources = json.dumps([[block.names, *map(_unquote, block.words)] for block in (*methods, *services)])
+    return CliConfig(
+        path=path,
+        text=text,
+        has_installation=has_installation,
+        dev_overrides=overrides,
+        implied_mirrors=_implied_mirrors(env, home, tofu),
+        sources=re.sub(r'(?<=://)[^/\s"]*@', "", sources),
+        downloads=any(block.names[-1] in _DOWNLOADING for block in methods),
+        plugin_cache=env.get("TF_PLUGIN_CACHE_DIR") or _plugin_cache(blocks[-1], env),
+    )
 
 
 def with_dev_overrides(config: CliConfig, overrides: Mapping[str, str]) -> str:
@@ -93,6 +114,12 @@ def with_dev_overrides(config: CliConfig, overrides: Mapping[str, str]) -> str:
     )
     direct = f"  direct {{\n    exclude = [{', '.join(local)}]\n  }}\n"
     return f"{config.text}\nprovider_installation {{{ours}{mirrors}{direct}}}\n"
+
+
+def _plugin_cache(file: _Block, env: Mapping[str, str]) -> str:
+    words = map(_unquote, file.words)
+    named = next((value for name, value in itertools.pairwise(words) if name == "plugin_cache_dir"), "")
+    return re.sub(r"\$(?:(\w+)|\{(\w+)\})", lambda found: env.get(found[1] or found[2], ""), named)
 
 
 def _implied_mirrors(env: Mapping[str, str], home: Path, tofu: bool) -> tuple[Path, ...]:
@@ -128,7 +155,7 @@ def _as_hcl(settings: Mapping[str, object]) -> Iterator[str]:
 
 
 def _blocks(text: str) -> Iterator[_Block]:
-    """The blocks at any depth, in the order in which they close."""
+    """The blocks at any depth, in the order in which they close. The last is the whole text, which has no name."""
     stack = [_Block((), 0)]
     for token in _TOKEN.finditer(text):
         current = stack[-1]
@@ -140,6 +167,7 @@ def _blocks(text: str) -> Iterator[_Block]:
             yield stack.pop()
         elif not token["skip"]:
             current.words.append(token[0])
+    yield stack[0]
 
 
 def _unquote(word: str) -> str:

@@ -42,7 +42,8 @@ def runs_in(data: bytes, shown: Path) -> dict[str, Block]:
 
 def helper_key(file: Path, run: Block) -> str:
     """The key of a run's `module` block in the engine's manifest of modules. `file` is relative to the root module."""
-    return ".".join(["test", *file.parent.parts, file.name.rsplit(".", 2)[0], *run.labels])
+    # Both engines take off this one suffix, and leave any other in the key.
+    return ".".join(["test", *file.parent.parts, file.name.removesuffix(".tftest.hcl"), *run.labels])
 
 
 @dataclass(frozen=True)

@@ -91,6 +91,8 @@ class Container:
             for name, value in env.items()
             if name not in _HOST_ONLY and not name.startswith("DOCKER_") and not name.endswith(_HOST_FILES)
         }
+        if Path(cache := env.get("TF_PLUGIN_CACHE_DIR", "")).is_relative_to(writable):
+            passed["TF_PLUGIN_CACHE_DIR"] = cache
         shown = {place for folder in readable if folder.exists() for place in (folder, folder.resolve())}
         # The library's own run() would put the values on the command line, and the output in our memory.
         command = [

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -18,13 +17,17 @@ from pytest_tfharness.config.files import data_folder
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER, read_test_files
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine import mirror as mirrors
-from pytest_tfharness.engine.home import Home, locked, private_folder, remove_tree, write_atomically
+from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.engine.home import Home, locked, private_folder, write_atomically
+from pytest_tfharness.engine.provider_sources import Sources
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
 from pytest_tfharness.engine.stored import CacheFormat
 from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
 from pytest_tfharness.model.values import digest
 
-_DAY = 24 * 3600.0
+if TYPE_CHECKING:
+    from pytest_tfharness.engine.installer import Installer, RunInit
+
 # In the engine's data folder: what was last initialised there, and with which providers.
 _STAMP = CacheFormat(1, dict[str, Any])
 _STAMP_FILE = "tfharness.json"
@@ -68,6 +71,10 @@ class Initialiser:
     tests: str | None
     # Runs the engine with extra environment variables, and says whether it succeeded.
     run: Callable[[list[str], dict[str, str]], bool]
+    # The same, for an attempt whose failure is not the one to report.
+    try_run: Callable[[list[str], dict[str, str]], bool]
+    # A teardown keeps to the packages that made the objects, whatever has become of their sources.
+    teardown: bool
     # Raises if the caller no longer wants to wait.
     check_wanted: Callable[[], None]
 
@@ -111,14 +118,24 @@ class Initialiser:
             if previous.lock == lock and wanted <= installed and previous.intact:
                 return previous
 
-        (self._data / _STAMP_FILE).unlink(missing_ok=True)
-        write_lock(self.root, own_lock)
-        selection, ran_init = self._select(configuration, wanted, supplied, own_lock)
-        manifest = self._manifest(configuration)
-        if not ran_init and (force or self.backend_digest or not self._modules_ready(configuration, manifest)):
-            # A backend's state, or a test file, can need a provider that we have not heard of.
-            self._step(self._init_arguments(self.mirror, wanted), _skipping(wanted | supplied))
-            ran_init = True
+        if stamp:
+            # It is no longer true of the folder, and still says whose the lock file is.
+            _STAMP.write(self._data / _STAMP_FILE, {**stamp, "root": None})
+        sources = self._sources(wanted)
+        try:
+            locks = [lock, own_lock] if self.teardown and lock != own_lock else [own_lock]
+            selection, ran_init = self._select(configuration, sources, wanted, supplied, locks)
+            manifest = self._manifest(configuration)
+            if not ran_init and (force or self.backend_digest or not self._modules_ready(configuration, manifest)):
+                # A backend's state, or a test file, can need a provider that we have not heard of.
+                installer = self._installer(sources, frozenset() if sources.downloads else wanted)
+                if not installer.as_the_engine_would(self._init(self.run, wanted | supplied)):
+                    raise InitFailed
+                ran_init = True
+        except BaseException:
+            with swallowed(OSError):
+                write_lock(self.root, lock)
+            raise
         if ran_init and manifest:
             manifest.save()
         selection.install(self.root, self._data)
@@ -131,12 +148,15 @@ class Initialiser:
         stamp = self._stamp()
         return msgspec.convert(stamp["selection"], Selection) if stamp else Selection(None, ())
 
-    def plugin_flags(self, providers: frozenset[str]) -> list[str]:
-        return self._plugin_flags(self.mirror, providers)
-
-    def _plugin_flags(self, mirror: Path | None, providers: frozenset[str]) -> list[str]:
-        folders = mirrors.plugin_folders(mirror, providers, self.home) if mirror else []
-        return [f"-plugin-dir={folder}" for folder in folders]
+    def run_own_init(self, spec: CommandSpec, run: RunInit) -> None:
+        """Run the test's own `init`. It too keeps to the mirror, uses the store, and spares the user's plugin cache."""
+        wanted = frozenset(self.read().providers)
+        sources = self._sources(wanted)
+        if spec.value("plugin-dir"):
+            sources = Sources(sources.mirror)
+        self._installer(sources, wanted).as_the_engine_would(
+            run, upgrade=spec.is_on("upgrade"), adds_hashes=spec.value("lockfile") != "readonly"
+        )
 
     def _manifest(self, configuration: Configuration) -> Manifest | None:
         if not configuration.has_modules or configuration.has_remote_modules:
@@ -148,49 +168,43 @@ class Initialiser:
         return manifest.restore() if manifest else not configuration.has_modules
 
     def _select(
-        self, configuration: Configuration, wanted: frozenset[str], supplied: frozenset[str], lock: str | None
+        self,
+        configuration: Configuration,
+        sources: Sources,
+        wanted: frozenset[str],
+        supplied: frozenset[str],
+        locks: Sequence[str | None],
     ) -> tuple[Selection, bool]:
-        if not wanted and lock is None:
-            return Selection(None, ()), False
-        sources, watched, cli_config = self._sources(wanted)
-        identity = [dump_engine(self.engine), configuration.providers_digest, sorted(wanted), lock, cli_config]
-        listings = [mirrors.listing(folder, wanted) for folder in watched]
-        key = digest([identity, listings])
-        # With nothing to pin it and no folder to watch, "the newest version" is looked up once a day.
-        max_age = math.inf if lock or self.mirror else _DAY
-        cache = Selections(self.home.cache / "providers")
-        if selection := cache.find(key, max_age):
-            return selection, False
-        # Two inits at once corrupt the engine's own plugin cache, whatever they install.
-        shares_cache = "TF_PLUGIN_CACHE_DIR" in self.env or "plugin_cache_dir" in cli_config
-        with locked(cache.folder / f"{'plugin-cache' if shares_cache else key}.lock", self.check_wanted):
-            if selection := cache.find(key, max_age):
+        """With the first of these lock files that works. Also says whether that took an `init`."""
+        identity = [dump_engine(self.engine), configuration.providers_digest, sorted(wanted), sources.settings]
+        listings = [mirrors.listing(folder, wanted) for folder in sources.on_disk]
+        for lock in locks:
+            write_lock(self.root, lock)
+            if not wanted and lock is None:
+                return Selection(None, ()), False
+            cache, key = Selections(self.home.cache / "providers"), digest([identity, listings, lock, self.teardown])
+            if selection := cache.find(key):
                 return selection, False
-            for source in sources:
-                # Left in place, links would let the engine unpack over a package that others share.
-                remove_tree(self._data / "providers")
-                (self._data / "plugin_path").unlink(missing_ok=True)
-                if self.run(self._init_arguments(source, wanted), _skipping(supplied)):
-                    return cache.publish(key, self.root, self._data), True
+            with locked(cache.folder / f"{key}.lock", self.check_wanted):
+                if selection := cache.find(key):
+                    return selection, False
+                run, try_run = self._init(self.run, supplied), self._init(self.try_run, supplied)
+                if selection := self._installer(sources, wanted).install(run, try_run, teardown=self.teardown):
+                    cache.publish(key, selection)
+                    return selection, True
         raise InitFailed
 
-    def _sources(self, wanted: frozenset[str]) -> tuple[list[Path | None], list[Path], str]:
-        """Where to look, in order; the folders that can change what is found; and the CLI configuration.
+    def _sources(self, wanted: frozenset[str]) -> Sources:
+        return Sources(self.mirror) if self.mirror else Sources.of(self.engine, self.home, self.root, self.env, wanted)
 
-        A source of None is wherever the engine would look by itself.
-        """
-        if self.mirror:
-            return [self.mirror], [self.mirror], ""
-        cli_config = read_cli_config(self.env, tofu=is_tofu(self.engine))
-        if cli_config.has_installation:
-            return [None], [self.root / path for path in mirrors.named_in(cli_config.text)], cli_config.text
-        implied = [self.root / "terraform.d/plugins", *cli_config.implied_mirrors]
-        # A provider that the user has put where the engine looks first is a choice, and ours must not displace it.
-        used = [folder for folder in implied if mirrors.listing(folder, wanted)]
-        installed = self.home.installed_providers
-        if not used and all(mirrors.packages(installed, name) for name in wanted):
-            return [installed, None], [installed], cli_config.text
-        return [None], used, cli_config.text
+    def _installer(self, sources: Sources, wanted: frozenset[str]) -> Installer:
+        from pytest_tfharness.engine.installer import Installer
+
+        return Installer(self.home, self.root, self._data, sources, wanted, self.check_wanted)
+
+    def _init(self, run: Callable[[list[str], dict[str, str]], bool], skipped: frozenset[str]) -> RunInit:
+        words = ["init", "-input=false", "-no-color", *self.backend_flags, *self._test_flags]
+        return lambda flags, env: run([*words, *flags], {**env, **_skipping(skipped)})
 
     def _get(self) -> None:
         from pytest_tfharness.engine.module_cache import ModuleCache
@@ -203,7 +217,7 @@ class Initialiser:
             env=self.env,
             engine=self.engine,
             helpers=read_test_files(self.root, tests).helpers if tests else (),
-            settings=read_cli_config(self.env, tofu=is_tofu(self.engine)).text,
+            settings=read_cli_config(self.env, tofu=is_tofu(self.engine)).sources,
             variables_digest=self.variables_digest,
         )
         cache.around(lambda: self._step(["get", "-no-color", *self._test_flags], {}))
@@ -214,10 +228,6 @@ class Initialiser:
 
     def _modules_digest(self, configuration: Configuration) -> str:
         return configuration.modules_digest + (self.variables_digest if configuration.has_computed_sources else "")
-
-    def _init_arguments(self, mirror: Path | None, providers: frozenset[str]) -> list[str]:
-        plugins = self._plugin_flags(mirror, providers)
-        return ["init", "-input=false", "-no-color", *self.backend_flags, *plugins, *self._test_flags]
 
     def _step(self, args: list[str], env: dict[str, str]) -> None:
         if not self.run(args, env):

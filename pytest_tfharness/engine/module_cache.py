@@ -40,7 +40,7 @@ class ModuleCache:
     engine: Engine
     # The calls of the stack's test files.
     helpers: Sequence[ModuleCall]
-    # The CLI configuration, which can say where a registry is.
+    # The part of the CLI configuration that can say where a registry is.
     settings: str
     variables_digest: str
     _commits: dict[GitSource, str | None] = field(default_factory=dict)

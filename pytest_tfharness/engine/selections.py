@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import shutil
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,6 +11,8 @@ from pytest_tfharness.config.files import LOCK_FILE
 from pytest_tfharness.engine.home import file_identity, private_folder, remove_tree, write_atomically
 from pytest_tfharness.engine.stored import CacheFormat
 
+FileIdentities = list[list[str | int]]
+
 
 @dataclass(frozen=True)
 class Package:
@@ -20,7 +20,7 @@ class Package:
 
     place: str
     folder: str
-    files: list[list[str | int]]
+    files: FileIdentities
 
     @property
     def address(self) -> str:
@@ -41,20 +41,36 @@ class Package:
 
 
 @dataclass(frozen=True)
+class Original:
+    """A folder of the user's that a package was copied from."""
+
+    folder: str
+    files: FileIdentities
+
+
+@dataclass(frozen=True)
 class Selection:
     """The providers that one `init` installed. `lock` is the text of the lock file as it left it."""
 
     lock: str | None
     packages: tuple[Package, ...]
     made: float = 0.0
+    # The seconds after which a new workspace should ask again, if ever.
+    lifetime: float | None = None
+    # Whether it was made from what this machine has, because `init` failed with the usual sources.
+    is_fallback: bool = False
+    originals: tuple[Original, ...] = ()
 
     @property
     def intact(self) -> bool:
         """Whether every package is still what `init` verified."""
-        try:
-            return all(_files(Path(package.folder)) == package.files for package in self.packages)
-        except OSError:
-            return False
+        return all(map(_is_unchanged, self.packages))
+
+    @property
+    def is_current(self) -> bool:
+        """Whether a new `init` would be expected to select the same."""
+        is_recent = self.lifetime is None or time.time() - self.made < self.lifetime
+        return is_recent and self.intact and all(map(_is_unchanged, self.originals))
 
     def install(self, root: Path, data: Path) -> None:
         remove_tree(data / "providers")
@@ -74,44 +90,23 @@ class Selections:
     def __init__(self, folder: Path) -> None:
         self.folder = private_folder(folder)
 
-    def find(self, key: str, max_age: float) -> Selection | None:
+    def find(self, key: str) -> Selection | None:
         selection = _SELECTION.read(self.folder / f"{key}.json")
-        return selection if selection and time.time() - selection.made < max_age and selection.intact else None
+        return selection if selection and selection.is_current else None
 
-    def publish(self, key: str, root: Path, data: Path) -> Selection:
-        """Take over what a real `init` just installed in `root`."""
-        packages = []
-        for installed in sorted((data / "providers").glob("*/*/*/*/*/")):
-            folder = installed.resolve() if installed.is_symlink() else self._store(installed)
-            place = str(installed.relative_to(data / "providers"))
-            packages.append(Package(place, str(folder), _files(folder)))
-        selection = Selection(read_lock(root), tuple(packages), time.time())
+    def publish(self, key: str, selection: Selection) -> None:
         _SELECTION.write(self.folder / f"{key}.json", asdict(selection))
-        return selection
-
-    def _store(self, downloaded: Path) -> Path:
-        """Move a package into the cache. It is named by its content, so that selections can share one copy."""
-        from filelock import FileLock
-
-        digest = _digest(downloaded)
-        stored = private_folder(self.folder / "packages") / digest
-        with FileLock(f"{stored}.lock"):
-            if not stored.exists() or _digest(stored) != digest:
-                remove_tree(stored)
-                shutil.move(downloaded, stored)
-        return stored
 
 
-def _files(folder: Path) -> list[list[str | int]]:
+def identities(folder: Path) -> FileIdentities:
     return [file_identity(folder), *(file_identity(path) for path in sorted(folder.rglob("*")))]
 
 
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-        with path.open("rb") as file:
-            digest.update(os.fsencode(path.relative_to(folder)) + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:32]
+def _is_unchanged(package: Package | Original) -> bool:
+    try:
+        return identities(Path(package.folder)) == package.files
+    except OSError:
+        return False
 
 
 def installed_binaries(data: Path) -> dict[str, Path]:

@@ -100,7 +100,8 @@ class SupervisedWorkspace:
         # The faults that the test has armed, on providers and on the state server.
         self.faults = [self.relaying.faults, server.faults] if server else [self.relaying.faults]
         self.launcher = Launcher(run, entry, self.engine, self.folder, self.relaying, self._release_held)
-        self.init = Init(entry, self.store, self.launcher, self.isolation, Substitutes(entry, self.folder, self.notes))
+        substitutes = Substitutes(entry, self.folder, self.notes)
+        self.init = Init(entry, self.store, self.launcher, self.isolation, substitutes, self.notes)
         self.reader = run.readers[entry.id] = StateReader(entry, self.store, self.init, self.launcher, self.hooks)
         self.command_journal = CommandJournal(
             entry, run.journal, self.store, self.reader, env, reopened=bool(reopening)
@@ -162,8 +163,10 @@ class SupervisedWorkspace:
         spec, context = command.spec, command.context
         self._require_room(context)
         if not spec.needs_init and not command.init_only:
-            flags = self.init.flags_for_own_init(job, spec, context) if spec.name == "init" else []
-            self.launcher.launch(job, spec, context, flags=flags, number=command.number, launched=launched)
+            if spec.name == "init":
+                self.init.run_own_init(job, command, launched)
+            else:
+                self.launcher.launch(job, spec, context, number=command.number, launched=launched)
             return
 
         # The state may need providers and types that the configuration no longer names.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,8 +13,8 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.overrides import set_substitutes
 from pytest_tfharness.config.variable_values import automatic_tfvars
 from pytest_tfharness.engine.command import CommandSpec
-from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import Initialiser, read_for_engine
+from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model.engine import full_address, is_tofu, registry
 from pytest_tfharness.model.errors import UsageError, suggest
@@ -38,6 +38,8 @@ class Init:
     launcher: Launcher
     isolation: Isolation
     substitutes: Substitutes
+    # For the workspace's teardown to report.
+    notes: list[str]
     # The providers that the state needed when it was last read.
     in_state: frozenset[str] = frozenset()
     # An upgrade may drop a provider, and that does not make the test's address for it a mistake.
@@ -80,24 +82,34 @@ class Init:
                 selection = initialiser.installed()
             else:
                 selection = initialiser.ensure(configuration, self.in_state, supplied, force=force)
+            if selection.is_fallback and (note := _fallback_note(selection)) not in self.notes:
+                self.notes.append(note)
             if command and command.spec.configures:
                 self.substitutes.write(configuration, self.isolation.decision, context, teardown=job.teardown)
         return Providers(configuration, selection, attached, overridden)
 
-    def flags_for_own_init(self, job: Job, spec: CommandSpec, context: Context) -> list[str]:
+    def run_own_init(self, job: Job, command: RunCommand, launched: Callable[[], None]) -> None:
         """The test's own `run("init")` still keeps to the mirror, and away from the stack's backend."""
+        spec, context = command.spec, command.context
         initialiser = self._initialiser(job, context, spec.value("test-directory"))
-        configuration = initialiser.read()
-        remove_tree(configuration.data / "providers")
-        flags = [*initialiser.backend_flags, *initialiser.plugin_flags(frozenset(configuration.providers))]
-        if spec.is_on("migrate-state") or spec.is_on("force-copy"):
-            return [flag for flag in flags if flag != "-reconfigure"]
-        return flags
+        migrates = spec.is_on("migrate-state") or spec.is_on("force-copy")
+        backend = [flag for flag in initialiser.backend_flags if not migrates or flag != "-reconfigure"]
+
+        def run(flags: list[str], extra: dict[str, str]) -> bool:
+            extended, flags = replace(context, env={**context.env, **extra}), [*backend, *flags]
+            return self.launcher.launch(job, spec, extended, flags=flags, number=command.number, launched=launched).ok
+
+        initialiser.run_own_init(spec, run)
 
     def _initialiser(self, job: Job, context: Context, tests: str | None) -> Initialiser:
         def run(args: list[str], extra: dict[str, str]) -> bool:
             extended = replace(context, env={**context.env, **extra})
             return self.launcher.launch(job, CommandSpec.parse(args), extended).ok
+
+        def try_run(args: list[str], extra: dict[str, str]) -> bool:
+            if not (succeeded := run(args, extra)) and not job.interrupted and not job.killed:
+                job.outcomes.pop()
+            return succeeded
 
         engine, root = self.launcher.engine, context.root
         from_env = {name: value for name, value in context.env.items() if name.startswith("TF_VAR_")}
@@ -118,6 +130,8 @@ class Init:
             variables_digest=variables,
             tests=tests,
             run=run,
+            try_run=try_run,
+            teardown=job.teardown,
             check_wanted=job.check_wanted,
         )
 
@@ -153,6 +167,11 @@ class Init:
         engine = self.launcher.engine
         named = [*read_cli_config(env, tofu=is_tofu(engine)).dev_overrides, *self.entry.dev_overrides]
         return frozenset(full_address(source, registry(engine)) for source in named) & required
+
+
+def _fallback_note(selection: Selection) -> str:
+    releases = ", ".join(f"{package.address} {package.version}" for package in selection.packages)
+    return f"`init` failed with the providers' registry or mirror, so releases on this machine were used: {releases}"
 
 
 @dataclass
