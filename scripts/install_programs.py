@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from pytest_tfharness.engine.channel import Channel
+from pytest_tfharness.engine.channel import FULLEST_PLATFORM, Channel
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.engine.toolchain import publish
 from pytest_tfharness.model.errors import UsageError
@@ -25,6 +25,9 @@ def fetch(name: str, home: Home) -> list[Path]:
         return paths
     channel = Channel(home, print)
     package = next((package for package in channel.packages(name) if package.version == version), None)
+    if package is None and channel.platform != FULLEST_PLATFORM:
+        print(f"{channel.name} has no {name} {version} for {channel.platform}. Its tests run only if it is on PATH.")
+        return []
     if package is None:
         raise UsageError(f"{channel.name} has no {name} {version} for {channel.platform}.")
     with channel.scratch(package) as scratch:

@@ -43,7 +43,7 @@ def doctor(engine: str | None, mirror: str | None, home: Home) -> int:
     installed = sorted({f"{path.parts[-2]}@{path.parts[-1]}" for path in home.installed_providers.glob("*/*/*/*/")})
     engines = sorted(f"{path.parts[-2]}@{path.parts[-1]}" for path in home.installed_engines.glob("*/[0-9]*/"))
     print(f"installed:  {', '.join(engines + installed) or 'nothing; see `tfharness install`'}")
-    why = "TFH_HOME" if os.environ.get("TFH_HOME") else "the platform's default"
+    why = "TFH_HOME" if os.environ.get("TFH_HOME") else "the default"
     print(f"workspaces: {home.runs} ({why})\ncache:      {home.cache}")
     passed = engine_environment(os.environ, {})
     if dropped := sorted(name for name in os.environ.keys() - passed.keys() if os.environ[name]):

@@ -21,6 +21,9 @@ from pytest_tfharness.model.errors import UsageError
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
+# conda-forge builds every package for this one, and few providers for any other.
+FULLEST_PLATFORM = "linux-64"
+
 _T = TypeVar("_T")
 _INDEX_SECONDS = 600.0
 _STALL_SECONDS = 120.0
@@ -60,9 +63,9 @@ class Channel:
         self._client = rattler.Client([RetryMiddleware(2)])
         self._gateway = rattler.Gateway(cache_dir=home.cache / "channel-index", client=self._client)
 
-    def packages(self, name: str) -> list[CondaPackage]:
-        """The last build of each version, oldest version first."""
-        query = self._gateway.query([self._source], self._subdirs(), [name], recursive=False)
+    def packages(self, name: str, platform: str | None = None) -> list[CondaPackage]:
+        """The last build of each version, oldest version first. By default they are those for this machine."""
+        query = self._gateway.query([self._source], _subdirs(platform or self.platform), [name], recursive=False)
         records: list[RepoDataRecord] = [record for found in self._read_index(query) for record in found]
         records.sort(key=lambda record: (record.version, record.build_number, record.file_name))
         builds = {
@@ -71,7 +74,8 @@ class Channel:
         return list(builds.values())
 
     def names(self) -> list[str]:
-        found = self._read_index(self._gateway.names([self._source], self._subdirs()))
+        """With those that have no build for this machine."""
+        found = self._read_index(self._gateway.names([self._source], _subdirs(self.platform, FULLEST_PLATFORM)))
         return [name.normalized for name in found]
 
     @contextlib.contextmanager
@@ -138,10 +142,6 @@ class Channel:
                 raise TimeoutError
         task.result()
 
-    def _subdirs(self) -> list[Any]:
-        # Only a channel's noarch folder has to exist, so only it tells a wrong address from an empty channel.
-        return [self.platform, "noarch"]
-
     def _read_index(self, query: Coroutine[Any, Any, _T]) -> _T:
         return self._await(asyncio.wait_for(query, _INDEX_SECONDS), "read the list of packages")
 
@@ -154,6 +154,11 @@ class Channel:
                 f"cannot {purpose} from {self.name}: {cause}\n"
                 "  Check the network and HTTPS_PROXY, or set TFH_CHANNEL to a mirror's URL or folder."
             ) from None
+
+
+def _subdirs(*platforms: str) -> list[Any]:
+    # Only a channel's noarch folder has to exist, so only it tells a wrong address from an empty channel.
+    return [*dict.fromkeys(platforms), "noarch"]
 
 
 def _without_credentials(text: str) -> str:

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import fcntl
 import os
 import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.values import digest
+
+# Unlike /tmp, it is kept when the machine restarts.
+LAST_RESORT = Path("/var/tmp")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Home:
 
     runs: Path
     cache: Path
+    # Where an earlier release had its runs by default. What is there is listed and swept, and nothing is added.
+    former_runs: Path | None = None
 
     @classmethod
     def locate(cls) -> Home:
@@ -30,10 +37,19 @@ class Home:
             return cls(root / "runs", root / "cache")
         import platformdirs
 
-        return cls(
-            platformdirs.user_state_path("tfharness").resolve() / "runs",
-            platformdirs.user_cache_path("tfharness").resolve(),
-        )
+        usual = platformdirs.user_state_path("tfharness").resolve()
+        # On macOS that has a space, at which a shell would split the path of a script in a workspace.
+        state = _without_spaces() if _has_space(usual) else None
+        cache = platformdirs.user_cache_path("tfharness").resolve()
+        return cls(state / "runs", cache, usual / "runs") if state else cls(usual / "runs", cache)
+
+    @property
+    def all_runs(self) -> list[Path]:
+        return list(filter(None, [self.runs, self.former_runs]))
+
+    def around(self, run: Path) -> Home:
+        """The home as it was for the run in that folder."""
+        return replace(self, runs=run.parent, former_runs=None) if run.parent == self.former_runs else self
 
     @property
     def installed_engines(self) -> Path:
@@ -48,6 +64,24 @@ class Home:
     def installed_providers(self) -> Path:
         """An unpacked filesystem mirror."""
         return self.cache / "toolchain" / "providers"
+
+
+def _has_space(path: Path) -> bool:
+    return any(map(str.isspace, str(path)))
+
+
+def _without_spaces() -> Path | None:
+    state = (Path.home() / ".local/state/tfharness").resolve()
+    if not _has_space(state):
+        return state
+    state = LAST_RESORT.resolve() / f"tfharness-{os.getuid()}-{digest(str(state))[:8]}"
+    with swallowed(OSError):
+        state.mkdir(mode=0o700, exist_ok=True)
+        # Anyone can make a folder of that name first.
+        status = state.lstat()
+        if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077:
+            return state
+    return None
 
 
 def private_folder(path: Path, *, durable: bool = False) -> Path:
@@ -74,7 +108,7 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> No
             file.write(content)
             if durable:
                 file.flush()
-                os.fsync(descriptor)
+                sync_file(descriptor)
         os.replace(scratch, path)
     except BaseException:
         Path(scratch).unlink(missing_ok=True)
@@ -83,12 +117,25 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> No
         sync_folder(path.parent)
 
 
+def sync_file(descriptor: int) -> None:
+    """Make its content survive a power cut. On macOS, `fsync` leaves that in the drive's own cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            # Network and virtual file systems lack it.
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOTTY):
+                raise
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     """Make its entries survive a power cut. Syncing a file saves its content, and not its name."""
     try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            sync_file(descriptor)
         finally:
             os.close(descriptor)
     except OSError as error:

@@ -20,6 +20,7 @@ from pytest_tfharness.engine.home import is_engine_binary
 _STDIN = "/dev/stdin"
 # A start time is derived from the boot time, which moves a little when the clock is set.
 _START_SLACK = 1.5
+_ENDINGS = (os.CLD_EXITED, os.CLD_KILLED, os.CLD_DUMPED)
 
 
 class Process(Protocol):
@@ -83,14 +84,21 @@ class LocalProcess:
                 kill_group(self.pid)
 
     def wait(self) -> int:
-        if hasattr(os, "waitid"):
-            # Until it is reaped, no other process can take its id, so the group is certainly ours.
-            os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT)
-        else:
-            self._child.wait()
+        await_end(self._child)
         with self._reaping:
             kill_group(self.pid)
             return self._child.wait()
+
+
+def await_end(child: subprocess.Popen[bytes]) -> None:
+    """Leaves it unreaped where we can: until then no other process can take its id, so its group is certainly ours."""
+    if not hasattr(os, "waitid"):
+        child.wait()
+        return
+    with swallowed(ChildProcessError):
+        # macOS also answers for a child that is only stopped, as by a debugger, and does so until it goes on.
+        while (found := os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)) and found.si_code not in _ENDINGS:
+            time.sleep(0.05)
 
 
 def can_be_held(engine: Path) -> bool:

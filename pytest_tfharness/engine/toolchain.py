@@ -11,10 +11,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pytest_tfharness.engine.channel import Channel, CondaPackage
+from pytest_tfharness.engine.channel import FULLEST_PLATFORM, Channel, CondaPackage
 from pytest_tfharness.engine.home import Home, private_folder
 from pytest_tfharness.model.engine import TERRAFORM_REGISTRY, TOFU_REGISTRY, Version
-from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.errors import UsageError, nearest
 
 _BINARIES = {"terraform": "terraform", "opentofu": "tofu", "terragrunt": "terragrunt"}
 _HOSTS = (TERRAFORM_REGISTRY, TOFU_REGISTRY)
@@ -38,21 +38,29 @@ class _Spec:
         return self.name if self.is_engine else _PROVIDER_PREFIX + self.name
 
 
-def install(specs: Sequence[str], home: Home, say: Callable[[str], None]) -> None:
-    """Install each of `specs`, such as `terraform@1.5`, `tofu` or `hashicorp/random@3.9.0`."""
+def install(specs: Sequence[str], home: Home, say: Callable[[str], None]) -> list[str]:
+    """Install each of `specs`, such as `terraform@1.5`, `tofu` or `hashicorp/random@3.9.0`.
+
+    A provider or Terragrunt that has no build for this machine is passed over, with a word on what to do without it.
+    Returns those providers, as they were given.
+    """
     channel = None
     # Everything is looked up first, so that a typo does not surface after a long download.
     missing: list[tuple[_Spec, CondaPackage]] = []
-    for spec in [_parse(text) for text in specs]:
+    unbuilt: dict[str, _Spec] = {}
+    for text, spec in [(text, _parse(text)) for text in specs]:
         if spec.version and _is_installed(spec, spec.version, home):
             say(f"{spec.name} {spec.version} is already installed")
             continue
         if channel is None:
             channel = Channel(home, say)
             say(f"reading the list of packages from {channel.name}")
-        missing.append((spec, _choose(spec, channel)))
+        if package := _choose(spec, channel):
+            missing.append((spec, package))
+        else:
+            unbuilt[text] = spec
     if channel is None:
-        return
+        return []
     for spec, package in missing:
         with channel.scratch(package) as scratch:
             if _is_installed(spec, package.version, home):
@@ -63,6 +71,9 @@ def install(specs: Sequence[str], home: Home, say: Callable[[str], None]) -> Non
             say(f"installed {spec.name} {package.version} at {path}")
             if spec.is_engine and spec.name != "terragrunt" and (other := shutil.which(path.name)):
                 say(f"{other} is on PATH and comes first. To use this one: --tfh-engine {path.name}@{package.version}")
+    for spec in unbuilt.values():
+        say(_without_a_build(spec, channel))
+    return [text for text, spec in unbuilt.items() if not spec.is_engine]
 
 
 def _parse(text: str) -> _Spec:
@@ -79,26 +90,43 @@ def _parse(text: str) -> _Spec:
     return _Spec(name.removeprefix(_PROVIDER_PREFIX), version, namespace, is_engine=False)
 
 
-def _choose(spec: _Spec, channel: Channel) -> CondaPackage:
+def _choose(spec: _Spec, channel: Channel) -> CondaPackage | None:
+    """None if it can be done without, and only lacks a build. Raises UsageError for what looks like a mistake."""
     packages = channel.packages(spec.package)
-    if not packages:
-        providers = [n.removeprefix(_PROVIDER_PREFIX) for n in channel.names() if n.startswith(_PROVIDER_PREFIX)]
-        choices = {*providers, *_BINARIES, "tofu"} - {spec.name}
+    if found := _newest_match(spec, packages):
+        return found
+    is_needed = spec.name in ("terraform", "opentofu") and spec.is_engine
+    elsewhere = [] if is_needed else channel.packages(spec.package, FULLEST_PLATFORM)
+    if _newest_match(spec, elsewhere):
+        return None
+    if known := packages or elsewhere:
+        position = sum(Version(package.version) < (spec.version or "") for package in known)
+        near = ", ".join(package.version for package in known[max(position - 3, 0) : position + 3])
         raise UsageError(
-            f'{channel.name} has no engine or provider "{spec.name}" for {channel.platform}.'
-            + ("" if spec.is_engine else suggest(spec.name, choices))
+            f"{channel.name} has no {spec.name} {spec.version or 'release'} for {channel.platform}.\n"
+            f"  The nearest versions are: {near}."
         )
+    providers = [n.removeprefix(_PROVIDER_PREFIX) for n in channel.names() if n.startswith(_PROVIDER_PREFIX)]
+    meant = None if spec.is_engine else nearest(spec.name, {*providers, *_BINARIES, "tofu"} - {spec.name}, cutoff=0.8)
+    if is_needed or meant:
+        hint = f'\n  Did you mean "{meant}"?' if meant else ""
+        raise UsageError(f'{channel.name} has no engine or provider "{spec.name}" for {channel.platform}.{hint}')
+    return None
+
+
+def _newest_match(spec: _Spec, packages: Sequence[CondaPackage]) -> CondaPackage | None:
     exact = [package for package in packages if package.version == spec.version]
     prefix = f"{spec.version}." if spec.version else ""
     releases = [p for p in packages if p.version.startswith(prefix) and re.fullmatch(r"[0-9.]+", p.version)]
-    if matching := exact or releases:
-        return matching[-1]
-    position = sum(Version(package.version) < (spec.version or "") for package in packages)
-    near = ", ".join(package.version for package in packages[max(position - 3, 0) : position + 3])
-    raise UsageError(
-        f"{channel.name} has no {spec.name} {spec.version or 'release'} for {channel.platform}.\n"
-        f"  The nearest versions are: {near}."
-    )
+    return next(reversed(exact or releases), None)
+
+
+def _without_a_build(spec: _Spec, channel: Channel) -> str:
+    cure = "The engine will fetch that provider itself when a test needs it."
+    if spec.is_engine:
+        cure = "To test its units, install it another way and put it on PATH."
+    name = " ".join(filter(None, [spec.name, spec.version]))
+    return f"{channel.name} has no build of {name} for {channel.platform}. {cure}"
 
 
 def _is_installed(spec: _Spec, version: str, home: Home) -> bool:

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import sync_folder
+from pytest_tfharness.engine.home import sync_file, sync_folder
 from pytest_tfharness.engine.stored import require_known
 
 FORMAT = 1
@@ -100,7 +100,7 @@ class ReceiptWriter:
         """Make the records so far outlive the machine. Raises OSError."""
         try:
             if self._descriptor is not None:
-                os.fsync(self._descriptor)
+                sync_file(self._descriptor)
                 if not self._folder_synced:
                     sync_folder(self.path.parent)
                     self._folder_synced = True

@@ -76,7 +76,8 @@ class RunFolder:
 
     @classmethod
     def all(cls, home: Home) -> list[RunFolder]:
-        return [cls(folder) for folder in sorted([*home.runs.glob("[0-9]*/"), *home.runs.glob(f"{LASTING_PREFIX}*/")])]
+        patterns = ("[0-9]*/", f"{LASTING_PREFIX}*/")
+        return [cls(found) for runs in home.all_runs for pattern in patterns for found in sorted(runs.glob(pattern))]
 
     @property
     def outlives_runs(self) -> bool:

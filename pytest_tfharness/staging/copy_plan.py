@@ -38,6 +38,8 @@ class CopyPlan:
     reach: Reach
     rewritten: frozenset[str] = frozenset()
     """The files in which a module call was changed."""
+    roots: tuple[str, ...] = ()
+    """The folders where the test's stacks are looked for, such as pytest's rootdir."""
 
     @property
     def _former_place(self) -> str | None:
@@ -47,7 +49,7 @@ class CopyPlan:
         return None if former == place or within(place, INLINE) else former
 
     def list_copy(self) -> Listing:
-        listing = _list_reach(self.reach, self.places, self.exclusions)
+        listing = _list_reach(self.reach, self.places, self.exclusions, self.roots)
         log.debug("copying %d entries for %s: %s", listing.entries, self.root, self.reach.reason or "it is confined")
         if self._former_place:
             # Paths that come back into the stack by its own name still lead there.
@@ -91,14 +93,14 @@ def _git_sees(path: str) -> bool:
     return os.path.islink(path) or os.path.isfile(path) or os.path.isdir(path)
 
 
-def _list_reach(reach: Reach, places: Places, exclusions: Exclusions) -> Listing:
+def _list_reach(reach: Reach, places: Places, exclusions: Exclusions, roots: Sequence[str]) -> Listing:
     """All that the stack can reach, and the rest of its modules' folders as far as they are small."""
     listing, root = Listing(places, exclusions, LIMIT), exclusions.root
     listing.add_folder(root)
     modules = {folder for path in reach.modules if (folder := listing.add_route(path)) and os.path.isdir(folder)}
     try:
         if reach.reason:
-            listing.add(project_parts(modules, reach.climb))
+            listing.add(project_parts(modules, reach.climb, roots))
         inputs = [f"{folder}/{name}" for folder in modules for name in names_in(folder) if is_engine_input(name)]
         common = {path for path in reach.paths if os.path.isdir(path) and is_common(os.path.realpath(path))}
         listing.add(sorted({*reach.paths, *filter(os.path.isfile, inputs)} - common))

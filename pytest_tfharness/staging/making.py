@@ -48,11 +48,13 @@ def stage(
     module_sources: Mapping[str, str | os.PathLike[str]] = {},
     default_sources: Mapping[str, Path] = {},
     home: Home | None = None,
+    roots: Iterable[Path] = (),
     first: bool = True,
 ) -> Staged:
     """Copy the stack in `source` into the new folder `tree`, then write `files` over it.
 
     `given` comes from `given_texts`. `home` is left out of the copy, and holds the spares that make a large one quick.
+    `roots` are where the test's stacks are looked for, which bound a project that is in no repository.
     Only a workspace's `first` version must call all of `module_sources`, since a later one may have dropped a module.
     No version must call any of `default_sources`.
     """
@@ -84,7 +86,7 @@ def stage(
     reach = find_reach(stack, given)
     reach = replace(reach, paths=reach.paths | {os.path.normpath(os.path.join(root, path)) for path in loaded})
     left_out = {*exclusions.paths, *_own_states(stack), *_displaced(root, places, reach)}
-    plan = CopyPlan(root, tofu, places, replace(exclusions, paths=frozenset(left_out)), home, reach)
+    plan = CopyPlan(root, tofu, places, replace(exclusions, paths=frozenset(left_out)), home, reach, roots=_real(roots))
     plan, listing = _build(tree, plan, located, partial(replacements.rewrite, stack))
     placed = {place: found.entries for place, found in listing.folders.items()}
     for place in map(places.place, located):
@@ -103,11 +105,13 @@ def stage(
     )
 
 
-def stage_project(source: Path, tree: Path, reach_of: Callable[[str], Reach], *, tofu: bool, home: Home) -> Staged:
+def stage_project(
+    source: Path, tree: Path, reach_of: Callable[[str], Reach], *, tofu: bool, home: Home, roots: Iterable[Path] = ()
+) -> Staged:
     """Copy into the new folder `tree` what `reach_of` says of `source`, whose configuration we do not read."""
     tree, root = tree.absolute(), _real_root(source)
     exclusions = Exclusions(root, _our_folders(tree, home))
-    plan = CopyPlan(root, tofu, Places(), exclusions, home, reach_of(root))
+    plan = CopyPlan(root, tofu, Places(), exclusions, home, reach_of(root), roots=_real(roots))
     _, listing = _build(tree, plan, {}, lambda tree, places: ())
     guarded = {path: status_of(path) for path in listing.programs}
     placed = {place: found.entries for place, found in listing.folders.items()}
@@ -119,6 +123,10 @@ def stage_package(package: str, modules: Sequence[str], tree: Path, home: Home) 
     reach = Reach(frozenset(modules), frozenset([package, *modules]), Climb(), "")
     plan = CopyPlan(package, False, Places(), Exclusions(package, _our_folders(tree, home)), home, reach)
     _build(tree, plan, {}, lambda tree, places: ())
+
+
+def _real(folders: Iterable[Path]) -> tuple[str, ...]:
+    return tuple(map(os.path.realpath, folders))
 
 
 def _version_of(folder: str, source: Path | Checkout | None, exclusions: Exclusions) -> str | None:

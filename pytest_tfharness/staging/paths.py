@@ -18,7 +18,7 @@ def project_of(staged: Staged, plan: CopyPlan, tests: Iterable[Path]) -> set[str
     modules = {os.path.realpath(path) for path in plan.reach.modules if os.path.isdir(path)}
     copied = {repository_of(folder) or folder for folder in modules}
     if plan.reach.reason:
-        copied.update(project_parts(modules, plan.reach.climb))
+        copied.update(project_parts(modules, plan.reach.climb, plan.roots))
     folders = {staged.names.source(plan.places.place(folder)).removeprefix(WORK_TREE) for folder in copied}
     folders.update(repository_of(folder) or folder for folder in map(os.path.realpath, tests))
     return {folder for folder in folders if not is_common(folder) or repository_of(folder) == folder}

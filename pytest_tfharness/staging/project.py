@@ -1,4 +1,4 @@
-"""Where a project ends: at the top of its repository, or else as high as its stack can climb."""
+"""Where a project ends: at the top of its repository, or else at pytest's rootdir or as high as its stack climbs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from pytest_tfharness.config.files import small_text
@@ -59,14 +59,19 @@ def repository_of(folder: str) -> str | None:
     return top
 
 
-def project_parts(modules: Iterable[str], climb: Climb) -> Iterator[str]:
-    """What to copy whole for a stack that is not confined. `modules` are its folders."""
+def project_parts(modules: Iterable[str], climb: Climb, roots: Sequence[str]) -> Iterator[str]:
+    """What to copy whole for a stack that is not confined. `modules` are its folders.
+
+    For a module in no repository, each of `roots` that holds it stands for one.
+    """
     modules = sorted(modules)
     climb |= find_climb([small_text(path) for module in modules for path in islice(_scripts(module), _MOST_SCRIPTS)])
     for module in modules:
         repository = repository_of(module)
         if repository:
             yield repository
+        else:
+            yield from (root for root in roots if within(module, root) and not is_common(root))
         is_bounded = repository is not None
         for folder in (module, *islice(ancestors(module), climb.height)):
             if folder == "/" or (repository and within(folder, repository)):

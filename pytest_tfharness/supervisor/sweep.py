@@ -73,7 +73,9 @@ class Sweep:
     def _reaches_no_cloud(self, entry: Entry, inputs: DestroyInputs) -> bool:
         """Release 0.1 recorded the variables of every cloud, and did not record whether a stack runs programs."""
         text = "module"
-        for snapshot in self.home.runs.glob(f"*/{entry.id}/{inputs.snapshot}"):
+        for snapshot in (
+            found for runs in self.home.all_runs for found in runs.glob(f"*/{entry.id}/{inputs.snapshot}")
+        ):
             text = snapshot.read_text("utf-8", "replace")
         runs_programs = bool(_MAY_RUN_PROGRAMS.search(text))
         return bool(entry.providers) and not readers_in(replace(entry, runs_programs=runs_programs))
@@ -94,7 +96,7 @@ class Sweep:
         if lock is None:
             yield None
             return
-        registry = Registry(RunContext(self.home, run, self.settings), self.make_hooks)
+        registry = Registry(RunContext(self.home.around(run.folder), run, self.settings), self.make_hooks)
         try:
             stop_orphans(run, self.settings.grace)
             registry.left = [entry for _, entry in run.entries() if isinstance(entry, Entry)]
@@ -175,5 +177,5 @@ class Sweep:
                 settled = run.lock.exists() or time.time() - run.folder.stat().st_mtime > 60
                 if settled and not any(run.entries()):
                     self.run(run, (), lambda _: None)
-        for folder in self.home.runs.glob("groups/*/"):
-            Group(folder.name, self.home).remove_if_idle()
+        for folder in (found for runs in self.home.all_runs for found in runs.glob("groups/*/")):
+            Group(folder.name, self.home.around(folder.parent)).remove_if_idle()

@@ -12,7 +12,7 @@ def mention(summarised: Callable[[], list[Path]]) -> str:
     """It leaves out the workspaces in the `summarised` folders."""
     try:
         home = Home.locate()
-        entries = list(home.runs.glob("*/*/entry.json"))
+        entries = [path for runs in home.all_runs for path in runs.glob("*/*/entry.json")]
         if not entries:
             return ""
         from pytest_tfharness.journal.leftovers import sweep_command

@@ -12,7 +12,7 @@ import pytest
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.group import Membership
 from pytest_tfharness.model.errors import CleanupFailed
-from pytest_tfharness.testrun import options
+from pytest_tfharness.testrun import options, rootdir
 from pytest_tfharness.testrun.setup import Allocators, FixtureSetup, Owner
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 
@@ -119,7 +119,7 @@ class Lifetimes:
         for fixture in self._setting_up[-1:]:
             code = getattr(fixture.definition.func, "__code__", None)
             beside += [Path(code.co_filename).parent] if code else []
-        return [*beside, *map(Path, options.values(config, "stacks")), config.rootpath]
+        return [*beside, *map(Path, options.values(config, "stacks")), rootdir.project(config)]
 
     def close_everything(self) -> None:
         self.finishing = True

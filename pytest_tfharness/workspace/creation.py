@@ -96,6 +96,7 @@ def _stage(
         module_sources=spec.module_sources,
         default_sources=spec.default_sources,
         home=session.group.home,
+        roots=spec.folders,
         first=first,
     )
 

@@ -2,11 +2,13 @@
 
 import re
 import subprocess
+import sys
 
 import pytest
 
 from pytest_tfharness import HarnessError, UsageError
 from tests.config.folders import call, write
+from tests.project import passed
 from tests.repositories import commit
 from tests.stack_texts import ECHO
 from tests.staging.projects import survey
@@ -129,3 +131,19 @@ def test_a_module_that_is_called_by_an_absolute_path_writes_only_to_its_copy(tf,
         ws.apply()
         assert [(ws.path / file["filename"]).read_text() for file in ws.state.values()] == ["new", "new"]
     assert survey(tmp_path) == before
+
+
+def test_outside_a_repository_a_program_sees_all_that_is_under_the_rootdir(one_project):
+    program = (
+        "import json, pathlib; print(json.dumps({'n': str(len(list(pathlib.Path.cwd().parent.glob('rules/*'))))}))"
+    )
+    one_project.write(
+        {
+            "rules/a.json": "{}",
+            "s/count.py": program,
+            "s/main.tf": f'data "external" "it" {{ program = ["{sys.executable}", "count.py"] }}\n'
+            'output "rules" { value = data.external.it.result.n }\n',
+            "tests/test_it.py": 'def test_it(tf): assert tf.workspace("s").plan().outputs["rules"] == "1"',
+        }
+    )
+    passed(one_project.pytest())

@@ -41,6 +41,46 @@ def test_overrides_are_read_and_comments_are_not(tmp_path):
     assert config.dev_overrides == {"hashicorp/random": "/old/{random}", "me/thing": "/thing"}
 
 
+MIRROR = 'provider_installation {\n  network_mirror { url = "https://%smirror.test/" }\n}\n'
+
+
+def read(tmp_path, text, **env):
+    return read_cli_config({"HOME": str(write(tmp_path, {".terraformrc": text})), **env}, tofu=False)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("", 'credentials "a.test" { token = "new" }\nplugin_cache_dir = "/a" # note', True),
+        ("", 'provider_installation {\n  dev_overrides { a = "/a" }\n  direct {}\n}', True),
+        (MIRROR % "me:old@", MIRROR % "me:new@", True),
+        (MIRROR % "", MIRROR % "other.", False),
+        ("", 'provider_installation {\n  direct { exclude = ["a/b"] }\n}', False),
+        ("", 'host "a.test" {\n  services = { "providers.v1" = "https://b.test/" }\n}', False),
+    ],
+)
+def test_only_where_packages_come_from_counts_as_the_sources(tmp_path, one, other, same):
+    assert (read(tmp_path, one).sources == read(tmp_path, other).sources) == same
+
+
+@pytest.mark.parametrize(("text", "downloads"), [("", True), (MIRROR % "", True), (USERS, False)])
+def test_a_configuration_of_folders_downloads_nothing(tmp_path, text, downloads):
+    assert read(tmp_path, text).downloads == downloads
+
+
+@pytest.mark.parametrize(
+    ("text", "env", "folder"),
+    [
+        ('# plugin_cache_dir = "/a"', {}, ""),
+        ('plugin_cache_dir = "$A/${A}"', {"A": "a"}, "a/a"),
+        ('{"plugin_cache_dir": "/a"}', {"TF_PLUGIN_CACHE_DIR": ""}, "/a"),
+        ('plugin_cache_dir = "/a"', {"TF_PLUGIN_CACHE_DIR": "/b"}, "/b"),
+    ],
+)
+def test_the_plugin_cache_is_found(tmp_path, text, env, folder):
+    assert read(tmp_path, text, **env).plugin_cache == folder
+
+
 @pytest.mark.parametrize("content", [b"\xff}}{{", b'{"a": ', b'provider_installation { "'])
 def test_a_broken_file_is_left_to_the_engine(tmp_path, content):
     write(tmp_path, {".terraformrc": content})

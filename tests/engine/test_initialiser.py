@@ -2,111 +2,18 @@
 
 import contextlib
 import os
-import shlex
 import shutil
-import socketserver
 import subprocess
-import threading
-import zipfile
 from pathlib import Path
 
 import pytest
 
-from pytest_tfharness import Harness, TerraformError, UsageError
-from tests import tools
+from pytest_tfharness import TerraformError, UsageError
+from tests.engine.machine import HOSTS, PET, requiring
 
 pytestmark = [pytest.mark.slow, pytest.mark.alternate]
 
-HOSTS = ("registry.terraform.io", "registry.opentofu.org")
-[RANDOM] = tools.MIRROR.glob(f"{HOSTS[0]}/hashicorp/random/3.9.0/*/terraform-provider-*")
-PLATFORM = RANDOM.parent.name
-PET = 'resource "random_pet" "a" {}\n'
 CALL = 'module "child" {\n  source = "./child"\n}\n'
-
-
-def requiring(version):
-    return f'terraform {{\n  required_providers {{\n    random = {{ version = "{version}" }}\n  }}\n}}\n{PET}'
-
-
-class Machine:
-    """A user's machine with nothing cached, whose engine notes each command that it is given."""
-
-    def __init__(self, folder, engine):
-        self.folder = folder
-        self.mirror = folder / "mirror"
-        self.host = HOSTS[engine.name == "tofu"]
-        self.engine = folder / engine.name
-        self.mirror.mkdir()
-        self.engine.write_text(
-            f'#!/bin/sh\necho "$1" >> {self._quoted("commands")}\nexec {shlex.quote(str(engine))} "$@"\n'
-        )
-        self.engine.chmod(0o755)
-
-    def _quoted(self, name):
-        return shlex.quote(str(self.folder / name))
-
-    def publish(self, version, *, into=None, host=None, name="random", mark=None, packed=False):
-        """A package that notes its `mark`, by default its version, and then becomes the real provider."""
-        real = max(tools.MIRROR.glob(f"{HOSTS[0]}/hashicorp/{name}/*/*/terraform-provider-*"))
-        note = f"echo {mark or version} $LAUNCH >> {self._quoted('launches')}"
-        script = f"#!/bin/sh\n{note}\nexec {shlex.quote(str(real))}\n"
-        folder, file = (into or self.mirror) / (host or self.host) / "hashicorp" / name, f"terraform-provider-{name}"
-        if packed:
-            folder.mkdir(parents=True, exist_ok=True)
-            member = zipfile.ZipInfo(file)
-            member.external_attr = 0o100755 << 16
-            with zipfile.ZipFile(folder / f"{file}_{version}_{PLATFORM}.zip", "w") as archive:
-                archive.writestr(member, script)
-        else:
-            (folder / version / PLATFORM).mkdir(parents=True, exist_ok=True)
-            (folder / version / PLATFORM / file).write_text(script)
-            (folder / version / PLATFORM / file).chmod(0o755)
-
-    def harness(self, *, mirror=True):
-        return Harness(engine=self.engine, mirror=self.mirror if mirror else None)
-
-    def serving(self, ws):
-        """The mark of the packages that a plan launches. A new variable sets them apart from earlier spares."""
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("LAUNCH", launch := os.urandom(4).hex())
-            ws.plan()
-        lines = (self.folder / "launches").read_text().splitlines()
-        [mark] = {line.split()[0] for line in lines if line.endswith(launch)}
-        return mark
-
-    @property
-    def inits(self):
-        return (self.folder / "commands").read_text().split().count("init")
-
-
-@pytest.fixture
-def dead_end():
-    """A proxy on loopback that hangs up, so that no engine reaches a registry. Lists what was asked for."""
-    asked = []
-
-    class Handler(socketserver.StreamRequestHandler):
-        def handle(self):
-            asked.append(self.rfile.readline().decode())
-
-    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_address[1]}", asked
-        server.shutdown()
-
-
-@pytest.fixture
-def machine(tmp_path, engine_path, dead_end, monkeypatch):
-    proxy, asked = dead_end
-    for name in list(os.environ):
-        if name.startswith(("TF_", "TFH_", "XDG_", "TERRAFORM_")) or name.lower().endswith("_proxy"):
-            monkeypatch.delenv(name)
-    for name in ("HOME", "TFH_HOME", "XDG_DATA_DIRS"):
-        (tmp_path / name).mkdir()
-        monkeypatch.setenv(name, str(tmp_path / name))
-    for name in ("HTTPS_PROXY", "HTTP_PROXY"):
-        monkeypatch.setenv(name, proxy)
-    yield Machine(tmp_path, engine_path)
-    assert asked == []
 
 
 def test_each_distinct_set_is_installed_once_across_workspaces_and_runs(machine):
@@ -196,10 +103,24 @@ def test_a_binary_that_no_longer_matches_the_lock_file_is_never_run(machine):
         ws = tf.workspace(hcl=PET, files={".terraform.lock.hcl": (first.path / ".terraform.lock.hcl").read_text()})
         assert machine.serving(ws) == "1.0.0"
         machine.publish("1.0.0", mark="1.0.X")
-        for each in (ws, tf.workspace(ws.path)):
-            with pytest.raises(TerraformError, match="checksums"):
-                each.plan()
+        assert machine.serving(ws) == "1.0.0"
+        with pytest.raises(TerraformError, match="checksums"):
+            tf.workspace(ws.path).plan()
     assert "1.0.X" not in (machine.folder / "launches").read_text()
+
+
+def test_a_teardown_has_its_package_after_the_mirror_has_gone_and_an_init_has_failed(machine):
+    machine.publish("1.0.0", name="local")
+    file = machine.folder / "made"
+    with machine.harness() as tf:
+        ws = tf.workspace(hcl=f'resource "local_file" "it" {{\n  filename = "{file}"\n  content = ""\n}}\n')
+        ws.apply()
+        shutil.rmtree(machine.mirror)
+        (ws.path / "more.tf").write_text(PET)
+        with pytest.raises(TerraformError):
+            ws.plan()
+        assert file.exists()
+    assert not file.exists()
 
 
 def test_damage_to_the_unpacked_copy_is_repaired(machine):

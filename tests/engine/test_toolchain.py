@@ -3,6 +3,7 @@ import hashlib
 import io
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -76,6 +77,21 @@ def channel(tmp_path, monkeypatch):
     return root
 
 
+@pytest.fixture(params=["osx-arm64", "linux-aarch64"])
+def arm(request, channel, monkeypatch):
+    """A machine for which the channel has the engines and one old provider, while linux-64 has Terragrunt too."""
+    records = json.loads((channel / SUBDIR / "repodata.json").read_text())["packages"]
+    built = {file: it for file, it in records.items() if "provider" not in file or "random-3.8.1" in file}
+    records["terragrunt-1.0.6-0.tar.bz2"] = {**records["opentofu-1.9.1-0.tar.bz2"], "name": "terragrunt"}
+    (channel / SUBDIR).rename(channel / "packages")
+    for subdir, packages in ((request.param, built), ("linux-64", records)):
+        shutil.copytree(channel / "packages", channel / subdir)
+        listed = {file: {**record, "subdir": subdir} for file, record in packages.items()}
+        (channel / subdir / "repodata.json").write_text(json.dumps({"info": {"subdir": subdir}, "packages": listed}))
+    monkeypatch.setattr(rattler.Subdir, "current", lambda: rattler.Subdir(request.param))
+    return request.param
+
+
 @pytest.fixture
 def mirror(channel, monkeypatch):
     handler = functools.partial(SimpleHTTPRequestHandler, directory=channel)
@@ -123,6 +139,31 @@ def test_provider_versions_sit_side_by_side_and_take_their_space_once(home):
     ]
     assert {path.stat().st_nlink for path in binaries} == {2}
     assert not list(home.cache.rglob("*.tar.bz2"))
+
+
+def test_on_arm_what_has_a_build_is_installed_and_the_rest_is_explained(home, channel, arm):
+    said, providers = [], ["docker", "random@3.9.0", "cloudflare"]
+    assert install([*providers, "terragrunt", "terraform", "random@3.8.1"], home, said.append) == providers
+    assert {path.name for path in files_in(home.cache / "toolchain")} == {
+        "terraform",
+        "terraform-provider-random_v3.8.1",
+    }
+    fetched = "The engine will fetch that provider itself when a test needs it."
+    assert [line.removeprefix(f"{channel} has no build of ") for line in said[-4:]] == [
+        *(f"{name} for {arm}. {fetched}" for name in ("docker", "random 3.9.0", "cloudflare")),
+        f"terragrunt for {arm}. To test its units, install it another way and put it on PATH.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [("dockr", 'Did you mean "docker"'), ("docker@9", r"nearest versions are: 3\.0\.0"), ("tofu@2", "no opentofu 2")],
+)
+@pytest.mark.usefixtures("arm")
+def test_on_arm_a_mistake_is_still_refused(home, spec, message):
+    with pytest.raises(UsageError, match=message):
+        install(["terraform", spec], home, print)
+    assert not files_in(home.cache / "toolchain")
 
 
 def test_both_engines_find_providers_in_a_home_that_was_moved(home, engine_path, tmp_path):

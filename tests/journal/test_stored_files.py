@@ -1,6 +1,8 @@
 """Durable writes, and files that a newer release wrote."""
 
+import contextlib
 import errno
+import fcntl
 import json
 import os
 import re
@@ -31,6 +33,7 @@ def synced(monkeypatch, tmp_path):
         found.extend(p.name for p in [tmp_path, *tmp_path.rglob("*")] if os.path.samestat(p.stat(), status))
 
     monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.delattr(fcntl, "F_FULLFSYNC", raising=False)
     return found
 
 
@@ -46,12 +49,28 @@ def test_a_durable_folder_syncs_each_new_name_once(tmp_path, synced):
     assert synced == [tmp_path.name, "runs"]
 
 
+@pytest.mark.parametrize(("code", "falls_back"), [(None, False), (errno.ENOTSUP, True), (errno.EIO, False)])
+def test_on_macos_the_drive_is_flushed_where_it_can_be(tmp_path, synced, monkeypatch, code, falls_back):
+    def control(descriptor, command):
+        asked.append(command)
+        if code:
+            raise OSError(code, os.strerror(code))
+
+    asked = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    with pytest.raises(OSError, match="Input/output") if code == errno.EIO else contextlib.nullcontext():
+        write_atomically(tmp_path / "file", b"", durable=True)
+    assert (asked, len(synced)) == ([51] if code == errno.EIO else [51, 51], 2 * falls_back)
+
+
 def test_a_file_system_that_cannot_sync_a_folder_is_usable_and_a_failing_disk_is_not(tmp_path, monkeypatch):
     def fsync(descriptor):
         if os.path.isdir(descriptor):
             raise OSError(code, os.strerror(code))
 
     monkeypatch.setattr(os, "fsync", fsync)
+    monkeypatch.delattr(fcntl, "F_FULLFSYNC", raising=False)
     code = errno.EINVAL
     write_atomically(tmp_path / "file", b"", durable=True)
     code = errno.EIO

@@ -161,6 +161,21 @@ def test_without_a_repository_the_copy_goes_as_high_as_the_scripts_climb(tmp_pat
     assert not staged.copy_of(tmp_path / "all/other").exists()
 
 
+@pytest.mark.parametrize(
+    ("kind", "copied"),
+    [("no repository", True), ("confined", False), ("in a repository", False), ("home", False), ("elsewhere", False)],
+)
+def test_without_a_repository_the_project_is_the_rootdir(tmp_path, tree, monkeypatch, kind, copied):
+    main = ITEM if kind == "confined" else provisioner("./compiled")
+    top = write(tmp_path / "top", {"envs/s/main.tf": main, "policies/a.json": "{}"})
+    if kind == "in a repository":
+        write(top, {"envs/.git/HEAD": ""})
+    if kind == "home":
+        monkeypatch.setenv("HOME", str(top))
+    staged = stage(top / "envs/s", tree, tofu=False, roots=[top / "policies" if kind == "elsewhere" else top])
+    assert (staged.root / "../../policies/a.json").exists() == copied
+
+
 @pytest.mark.parametrize("kind", ["home", "home in git", "temporary"])
 def test_a_stack_in_a_common_folder_gets_only_the_neighbours_that_it_names(tmp_path, tree, monkeypatch, kind):
     common = write(tmp_path / "common", {"s/main.tf": provisioner("cd ..; cat ../data/a"), "data/a": "", "mail/a": ""})

@@ -25,7 +25,7 @@ SETTINGS = {
     "TG_LOG_LEVEL": "error",
     "TG_LOG_CUSTOM_FORMAT": "%msg",
 }
-_HOW_TO_INSTALL = "Run `tfharness install terragrunt` (it needs the toolchain extra)."
+_HOW_TO_INSTALL = "Run `tfharness install terragrunt` (it needs the toolchain extra), or put it on PATH."
 
 
 def terragrunt_environment(env: Mapping[str, str], stand_in: Path) -> dict[str, str]:

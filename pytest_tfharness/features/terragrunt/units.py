@@ -111,7 +111,12 @@ class _UnitMaker:
         with _offline(spec) as offline, allocation as place:
             folder, home, stack = place.folder, self.session.group.home, _stack_of(source)
             staged = stage_project(
-                stack or source, folder / "tree", reach_of_unit, tofu=is_tofu(spec.engine), home=home
+                stack or source,
+                folder / "tree",
+                reach_of_unit,
+                tofu=is_tofu(spec.engine),
+                home=home,
+                roots=spec.folders,
             )
             try:
                 reader = self._reader(spec, staged, source, folder, offline, generated=stack is not None)

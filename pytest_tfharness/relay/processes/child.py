@@ -16,7 +16,7 @@ from typing import IO
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.confinement import popen
-from pytest_tfharness.engine.process import kill_group
+from pytest_tfharness.engine.process import await_end, kill_group
 from pytest_tfharness.relay.processes.launch import Launch
 
 _GO_PLUGIN_ENVIRONMENT = {
@@ -95,12 +95,7 @@ class ProviderProcess:
         # Whatever becomes of the journal, the process must still be reaped.
         with swallowed(Exception):
             observers.launched(pid)
-        if hasattr(os, "waitid"):
-            # Until it is reaped, no other process can take its id, so the group is certainly ours.
-            with swallowed(ChildProcessError):
-                os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
-        else:
-            self._process.wait()
+        await_end(self._process)
         with self._reaping:
             kill_group(pid)
             self._process.wait()

@@ -83,7 +83,7 @@ class StateReader:
     def in_clear(self, job: Job, context: Context, path: Path) -> bytes:
         """The content of another state file, which only the engine can read if it is encrypted."""
         store = FileStore(self.entry, self.launcher.folder, path)
-        init = Init(self.entry, store, self.launcher, self.init.isolation, self.init.substitutes)
+        init = Init(self.entry, store, self.launcher, self.init.isolation, self.init.substitutes, self.init.notes)
         other = StateReader(self.entry, store, init, self.launcher)
         return other.stored(job, context.in_workspace("default")).content or b""
 

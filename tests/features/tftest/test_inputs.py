@@ -65,3 +65,13 @@ def test_a_run_gets_the_defaults_even_if_they_are_made_from_a_stack(one_project)
         }
     )
     passed(one_project.pytest("--tfh-tftest"))
+
+
+def test_a_helper_is_found_after_its_file_gets_another_suffix(tf):
+    as_hcl = 'run "setup" {\n  module {\n    source = "./helper"\n  }\n}\n'
+    other = {"tests/a.tofutest.hcl": as_hcl}
+    if tf.engine.name == "terraform":
+        other = {"tests/a.tftest.json": '{"run": {"setup": {"module": {"source": "./helper"}}}}'}
+    for files in ({"tests/a.tftest.hcl": as_hcl}, other):
+        ws = tf.workspace(hcl='output "it" { value = 1 }', files={"helper/main.tf": "", **files})
+        assert [run.status for run in ws.test().runs.values()] == ["pass"]
