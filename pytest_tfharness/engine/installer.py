@@ -15,8 +15,10 @@ from pathlib import Path
 
 from pytest_tfharness.config.lock_file import Pin, pins_in, with_hash
 from pytest_tfharness.engine import mirror as mirrors
+from pytest_tfharness.engine import plugin_cache
 from pytest_tfharness.engine.home import Home, locked, private_folder, remove_tree
-from pytest_tfharness.engine.provider_sources import PLUGIN_CACHE, Offer, Offering, Sources
+from pytest_tfharness.engine.offers import PLUGIN_CACHE, Offer, Offering
+from pytest_tfharness.engine.provider_sources import Sources
 from pytest_tfharness.engine.provider_store import ProviderStore
 from pytest_tfharness.engine.selections import Original, Package, Selection, identities, read_lock, write_lock
 from pytest_tfharness.model.errors import HarnessError
@@ -135,7 +137,7 @@ class Installer:
                 self._share(place, folder)
             elif not folder.is_relative_to(self.home.installed_providers.resolve()):
                 originals.append(Original(str(folder), identities(folder)))
-                is_cached = cache and folder == (cache.folder / place).resolve()
+                is_cached = cache and folder == (cache / place).resolve()
                 release = store.copy_in(place, folder, PLUGIN_CACHE if is_cached else "")
                 pin = pins.get(place.rsplit("/", 2)[0])
                 if pin and pin.hashes.difference(pin.archives) and release.hash not in pin.hashes:
@@ -149,7 +151,7 @@ class Installer:
         if cache := self.sources.plugin_cache:
             for release in self._store.releases(place.rsplit("/", 2)[0]):
                 if self._store.folder_of(release) == folder and self.sources.settings in release.sources:
-                    cache.add(place, folder)
+                    plugin_cache.add(cache, place, folder)
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:

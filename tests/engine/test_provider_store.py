@@ -1,14 +1,16 @@
 """Which package on this machine may stand for a download, and what the store does about damage."""
 
 import shutil
+import struct
 
 import pytest
 
 from pytest_tfharness.config.lock_file import Pin, pins_in, with_hash
-from pytest_tfharness.engine.plugin_cache import PluginCache
-from pytest_tfharness.engine.provider_sources import PLUGIN_CACHE, Offering, Sources
+from pytest_tfharness.engine.offers import PLUGIN_CACHE, Offering
+from pytest_tfharness.engine.provider_sources import Sources
 from pytest_tfharness.engine.provider_store import ProviderStore, package_hash
 from tests.config.folders import write
+from tests.engine.machine import RANDOM
 
 ADDRESS = "registry.test/acme/thing"
 PLACE = f"{ADDRESS}/1.0.0/linux_amd64"
@@ -59,18 +61,22 @@ def test_only_a_teardown_prefers_a_stored_release_to_one_in_the_users_folders(st
     assert Offering(store, sources, {}, over_folders=teardown).of([ADDRESS]).has(ADDRESS) == teardown
 
 
-@pytest.mark.parametrize(
-    ("files", "offered"), [({PROGRAM: "it"}, True), ({PROGRAM: ""}, False), ({"README": ""}, False)]
-)
-def test_a_cached_package_with_no_program_is_not_offered(store, tmp_path, files, offered):
-    write(tmp_path / "cache" / PLACE, files)
-    sources = Sources(plugin_cache=PluginCache(tmp_path / "cache"))
-    assert Offering(store, sources, {}).of([ADDRESS]).has(ADDRESS) == offered
+def mach_o():
+    """A header, a command that is no segment, and a segment that ends with the file."""
+    commands = struct.pack("<II16x", 0x1B, 24) + struct.pack("<II32xQQ16x", 0x19, 72, 128, 1000)
+    return struct.pack("<I12xI12x", 0xFEEDFACF, 2) + commands + bytes(1000)
+
+
+@pytest.mark.parametrize("program", [RANDOM.read_bytes, mach_o])
+@pytest.mark.parametrize("length", [0, 40, 1000, None])
+def test_a_cached_program_that_was_cut_short_is_not_offered(store, tmp_path, program, length):
+    write(tmp_path / "cache" / PLACE, {PROGRAM: program()[:length]})
+    assert Offering(store, Sources(plugin_cache=tmp_path / "cache"), {}).of([ADDRESS]).has(ADDRESS) == (length is None)
 
 
 def test_an_address_that_climbs_is_offered_nothing(store, tmp_path):
-    write(tmp_path, {f"a/thing/1.0.0/linux_amd64/{PROGRAM}": "it", "cache/README": ""})
-    assert not Offering(store, Sources(plugin_cache=PluginCache(tmp_path / "cache")), {}).of(["../a/thing"]).folders
+    write(tmp_path, {f"a/thing/1.0.0/linux_amd64/{PROGRAM}": "#!/bin/sh", "cache/README": ""})
+    assert not Offering(store, Sources(plugin_cache=tmp_path / "cache"), {}).of(["../a/thing"]).folders
 
 
 def test_a_store_that_was_restored_elsewhere_without_its_modes_is_whole(store, tmp_path):
