@@ -20,7 +20,7 @@ from pytest_tfharness.engine.home import Home, locked, private_folder, remove_tr
 from pytest_tfharness.engine.offers import PLUGIN_CACHE, Offer, Offering
 from pytest_tfharness.engine.provider_sources import Sources
 from pytest_tfharness.engine.provider_store import ProviderStore
-from pytest_tfharness.engine.selections import Original, Package, Selection, identities, read_lock, write_lock
+from pytest_tfharness.engine.selections import Package, Selection, identities, read_lock, write_lock
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.values import digest
 
@@ -136,7 +136,7 @@ class Installer:
             if folder.is_relative_to(store.folder):
                 self._share(place, folder)
             elif not folder.is_relative_to(self.home.installed_providers.resolve()):
-                originals.append(Original(str(folder), identities(folder)))
+                originals.append(Package(place, str(folder), identities(folder)))
                 is_cached = cache and folder == (cache / place).resolve()
                 release = store.copy_in(place, folder, PLUGIN_CACHE if is_cached else "")
                 pin = pins.get(place.rsplit("/", 2)[0])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pytest_tfharness.config.cli_config import read_cli_config
 from pytest_tfharness.engine import mirror as mirrors
@@ -13,8 +13,7 @@ from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.values import digest
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(NamedTuple):
     # The only source, if the user has named one.
     mirror: Path | None = None
     # The folders that the engine searches by itself.

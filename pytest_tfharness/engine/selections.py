@@ -41,14 +41,6 @@ class Package:
 
 
 @dataclass(frozen=True)
-class Original:
-    """A folder of the user's that a package was copied from."""
-
-    folder: str
-    files: FileIdentities
-
-
-@dataclass(frozen=True)
 class Selection:
     """The providers that one `init` installed. `lock` is the text of the lock file as it left it."""
 
@@ -59,7 +51,8 @@ class Selection:
     lifetime: float | None = None
     # Whether it was made from what this machine has, because `init` failed with the usual sources.
     is_fallback: bool = False
-    originals: tuple[Original, ...] = ()
+    # The user's folders that packages were copied from.
+    originals: tuple[Package, ...] = ()
 
     @property
     def intact(self) -> bool:
@@ -102,7 +95,7 @@ def identities(folder: Path) -> FileIdentities:
     return [file_identity(folder), *(file_identity(path) for path in sorted(folder.rglob("*")))]
 
 
-def _is_unchanged(package: Package | Original) -> bool:
+def _is_unchanged(package: Package) -> bool:
     try:
         return identities(Path(package.folder)) == package.files
     except OSError:
