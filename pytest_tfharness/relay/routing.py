@@ -54,6 +54,7 @@ class LaunchingRoute(Route):
         self._schema_only = options.schema_only
         self._unconfigured: LaunchedInstance | None = None
         self._owners: dict[ProviderInstance, EngineLink] = {}
+        self._inherited: set[ProviderInstance] = set()
         self._schema_replies: dict[str, RpcReply] = {}
 
     async def open(self) -> int:
@@ -98,6 +99,8 @@ class LaunchingRoute(Route):
             return RpcReply()
         if call.method == methods.VALIDATE:
             return await self._validation(call)
+        if call.method == methods.CONFIGURE:
+            return await self._configure(call)
         # A request with arguments comes from a newer protocol, in which they may change the reply.
         if call.method in (methods.SCHEMA, methods.IDENTITIES) and not call.request:
             return await self._schema(call)
@@ -150,6 +153,7 @@ class LaunchingRoute(Route):
             return None
         instance = min(alike, key=lambda each: each.last_active)
         self._owners.pop(instance).instance = None
+        self._inherited.add(instance)
         return instance
 
     def _retire_planners(self, applying: EngineLink) -> None:
@@ -162,6 +166,15 @@ class LaunchingRoute(Route):
         self._owners.pop(instance).instance = None
         self.instances.remove(instance)
         self._pool.retire(instance)
+
+    async def _configure(self, call: ProviderCall) -> RpcReply:
+        """Not every provider can be configured twice. Only the error of a process that is new is the user's."""
+        while True:
+            reply = await super().answer(call)
+            instance = call.link.instance
+            if instance not in self._inherited or not messages.error_in(call.method, reply):
+                return reply
+            self._retire(instance)
 
     async def _validation(self, call: ProviderCall) -> RpcReply:
         key = hashlib.sha256(self.launch.validation_key.encode() + call.request).digest()

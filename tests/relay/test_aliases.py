@@ -6,6 +6,7 @@ import sys
 import textwrap
 from pathlib import Path
 
+import certifi
 import pytest
 
 from tests.relay.rig import PATIENCE, eventually
@@ -112,3 +113,12 @@ def test_running_out_of_open_files_ends_the_command_and_says_so(engine_path, tmp
     code, errors, deaths, unanswered = json.loads(python(UNDER_A_LIMIT, engine_path, tmp_path, limit, aliases(30)))
     assert (code, deaths, unanswered) == (1, 0, 0)
     assert [error for error in errors if f"the limit is {limit}" in error and "`ulimit -n`" in error], errors
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("aws")
+def test_a_provider_that_cannot_be_configured_twice_gets_a_new_process(one_tf):
+    """With a bundle of certificates, this version fails to change the client that it made the first time."""
+    hcl = 'terraform {\n required_providers { aws = { version = "5.100.0" } }\n}\nresource "aws_sns_topic" "it" {}'
+    with one_tf.workspace(hcl=hcl, env={"AWS_CA_BUNDLE": certifi.where()}) as ws:
+        assert ws.apply().ok

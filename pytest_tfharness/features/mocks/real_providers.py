@@ -31,6 +31,8 @@ from pytest_tfharness.relay.wire.rpc import RpcReply
 _PROCESSES_KEPT = 4
 _REPLIES_KEPT = 4096
 _TIMEOUT_SECONDS = 60
+# An import that only reads its id is quick. Some others call the cloud, and try again for minutes.
+_IMPORT_SECONDS = 10
 _ENVIRONMENT = {
     # Nothing is reached in any case. With a proxy, each attempt fails at once and in the same words.
     **dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY"), "http://127.0.0.1:9"),
@@ -164,15 +166,16 @@ class RealProvider:
     async def _attempt(self, method: str, request: bytes, setup: Setup) -> RpcReply:
         process = self._process(setup)
         process.busy += 1
+        seconds = _IMPORT_SECONDS if method == methods.IMPORT else _TIMEOUT_SECONDS
         try:
             configured = await asyncio.shield(process.configured) if process.configured else RpcReply()
             if setup.configure and (error := messages.error_in(methods.CONFIGURE, configured)):
                 raise CannotAnswer(f"the provider refuses its settings: {error}")
             await process.instance.up.wait()
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
+            async with asyncio.timeout(seconds):
                 return await process.instance.ask(method, request)
         except TimeoutError:
-            raise CannotAnswer(f"the provider did not answer in {_TIMEOUT_SECONDS} s") from None
+            raise CannotAnswer(f"the provider did not answer in {seconds} s") from None
         except StreamBroken:
             process.victims += 1
             exit_report = (await process.instance.death()).stderr

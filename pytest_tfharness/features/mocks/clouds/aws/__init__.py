@@ -22,7 +22,8 @@ AWS = Cloud(
     },
     environment={"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"},
     pure="aws_arn aws_partition aws_region aws_default_tags aws_service aws_service_principal aws_*_service_account"
-    " aws_*_hosted_zone_id aws_cloudfront_log_delivery_canonical_user_id aws_sagemaker_prebuilt_ecr_image",
+    " aws_*_hosted_zone_id aws_cloudfront_log_delivery_canonical_user_id aws_sagemaker_prebuilt_ecr_image"
+    " aws_elastic_beanstalk_hosted_zone",
     surveyed=True,
     filters={
         "cidr": "cidr_block",
