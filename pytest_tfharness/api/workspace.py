@@ -35,7 +35,7 @@ from pytest_tfharness.model.outputs import Outputs
 from pytest_tfharness.model.plan import Plan, checked
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import Resource, State, edited_state, managed, stored_instance
-from pytest_tfharness.protocol.requests import ForgetUnrecorded, RunCommand
+from pytest_tfharness.protocol.requests import ForgetUnrecorded, NoteProbe, RunCommand
 from pytest_tfharness.stacks.references import NO_MOCK, Ref
 from pytest_tfharness.staging.checkout import Checkout, check_out
 from pytest_tfharness.workspace import assertions, creation, sources
@@ -343,6 +343,8 @@ class Workspace(Handle):
         state, probe = self._runner.state, Probe(target, exists, parse_duration(timeout))
         state.probes.add(probe, self._runner.mocked())
         state.session.must_use(lambda: state.probes.unused(probe, lambda: () if state.fate else doomed(self._runner)))
+        if not state.fate:
+            state.client.ask(NoteProbe(state.id))
 
     def assert_exists(self, target: str | None = None) -> None:
         """Assert that the probes find what the state holds: all that they apply to, or `target`."""

@@ -153,6 +153,12 @@ class ForgetUnrecorded(Request[None], frozen=True):
     addresses: Sequence[str]
 
 
+class NoteProbe(Request[None], frozen=True):
+    """The test has a probe, which will look at what a teardown has done."""
+
+    workspace: str
+
+
 class ListSpared(Request[list[str]], frozen=True):
     """Answered with the addresses that teardown will not destroy."""
 

@@ -153,8 +153,11 @@ class Server:
             case requests.ForgetUnrecorded():
                 registry[request.workspace].entry.forget_unrecorded(request.addresses)
                 registry[request.workspace].command_journal.save()
+            case requests.NoteProbe():
+                registry[request.workspace].watched = True
             case requests.ArmFault():
-                server = registry.servers.get(request.owner)
+                if not (server := registry.servers.get(request.owner)):
+                    registry[request.owner].watched = True
                 faults = server.faults if server else registry[request.owner].relaying.faults
                 fault = ArmedFault(request.effect, request.labels, request.nth, request.message, request.status)
                 self._faults[request.name] = (faults, fault)

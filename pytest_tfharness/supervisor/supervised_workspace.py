@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
@@ -23,12 +24,13 @@ from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.settings_history import HISTORY_FILE, SettingsHistory
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
-from pytest_tfharness.model.state import empty_state
+from pytest_tfharness.model.state import State, empty_state
 from pytest_tfharness.offline.readers import is_remote
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.supervisor.commands.delete_checks import Deletes
+from pytest_tfharness.supervisor.commands.inert import is_inert
 from pytest_tfharness.supervisor.commands.init import Init, Substitutes
 from pytest_tfharness.supervisor.commands.isolation import Isolation
 from pytest_tfharness.supervisor.commands.journalling import CommandJournal, CommandReport
@@ -111,6 +113,8 @@ class SupervisedWorkspace:
         self.jobs: set[Job] = set()
         # When this run last applied it.
         self.applied_in_run: float | None = None
+        # Set once the test has armed a fault or given a probe.
+        self.watched = False
         self._closing = False
         self._jobs_lock = threading.Lock()
         self._seeded: set[str] = set()
@@ -154,6 +158,14 @@ class SupervisedWorkspace:
     def test_gone(self) -> None:
         for hook in self.hooks:
             hook.test_gone()
+
+    def is_inert(self, configuration: Configuration, state: State) -> bool:
+        """Whether nothing outside the state is touched by the engine's work on it, or can see that work."""
+        entry = self.entry
+        if self.watched or entry.wrapper or self.init.has_supplied or not self.store.private:
+            return False
+        # Nothing records which providers an earlier run had.
+        return not (self.reopening or entry.kept_in) and is_inert(entry, configuration, state)
 
     def require_usable(self, inputs: DestroyInputs) -> None:
         if self.reopening and (objection := self.reopening.objection(inputs)):

@@ -42,6 +42,8 @@ class Init:
     notes: list[str]
     # The providers that the state needed when it was last read.
     in_state: frozenset[str] = frozenset()
+    # Whether a command has had a provider that the user builds or runs.
+    has_supplied: bool = False
     # An upgrade may drop a provider, and that does not make the test's address for it a mistake.
     _ever_required: frozenset[str] = frozenset()
     _lock: threading.Lock = field(default_factory=threading.Lock)
@@ -74,6 +76,7 @@ class Init:
             attached = self._attached(context.env, lenient=job.teardown)
             overridden = self._overridden(context.env, required, lenient=job.teardown)
             supplied = frozenset({*attached, *overridden})
+            self.has_supplied |= bool(supplied)
             # Every command that can reach a provider or a backend comes this way first.
             conflicts = self._conflicts(configuration, supplied, lenient=job.teardown)
             self.isolation.decide_again(local_names, conflicts, teardown=job.teardown)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal import losses
@@ -22,6 +23,7 @@ from pytest_tfharness.model.events import parse_events
 from pytest_tfharness.model.state import State, count, managed, parse_state
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import Context
+from pytest_tfharness.supervisor.commands.inert import acts_on_destroy
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 from pytest_tfharness.supervisor.teardown.destroyer import Destroyer, put_back_alone, put_back_with_the_rest
@@ -39,6 +41,10 @@ class Teardown:
         self.job = Job(workspace.run, timeout=workspace.run.settings.cleanup_timeout, teardown=True)
         self.report = report
         self.causes: list[str] = []
+        # True if all that is left of ours will go with the workspace's folder.
+        self._goes_with_folder = False
+        # The configuration that made the objects of the ledger which was last updated.
+        self._entered: Configuration | None = None
         # Read now, since teardown undoes edits to the copy and blanks its `import` blocks.
         self._imports = workspace.command_journal.imports_in(self.commands_for("default", None).context)
 
@@ -53,7 +59,7 @@ class Teardown:
             output = CommandOutput(workspace.folder, outcome.number)
             streams = output.for_report()
             self.report.outcomes.append(replace(outcome, output=streams))
-        if self.causes or remaining(entry) or unaccounted(entry):
+        if self.causes or (remaining(entry) and not self._goes_with_folder) or unaccounted(entry):
             return "\n\n".join(dict.fromkeys([*self.causes, *self._continued_provisioners()]))
         for ledger in ledgers:
             self.note_what_was_left(ledger)
@@ -126,6 +132,9 @@ class Teardown:
 
     def _destroy(self, ledgers: list[Ledger]) -> None:
         ready = [ledger for ledger in ledgers if self._update_ledger(ledger)]
+        if self._needs_no_engine(ledgers):
+            self._goes_with_folder = True
+            return
         # What a kill lost is newer than what the state holds, and may depend on that.
         recoveries = {id(loss): self._recover(loss, ready) for loss in reversed(self._entry.losses)}
         for ledger in ready:
@@ -133,6 +142,19 @@ class Teardown:
                 self._empty(ledger)
         for loss in list(self._entry.losses):
             self._conclude(loss, recoveries.get(id(loss)))
+
+    def _needs_no_engine(self, ledgers: list[Ledger]) -> bool:
+        """Whether a destroy would only empty the state, unseen. Anything out of the ordinary gets the engine."""
+        entry = self._entry
+        if len(ledgers) != 1 or self.causes or entry.losses or entry.killed or unaccounted(entry):
+            return False
+        (ledger,) = ledgers
+        if ledger.set_aside or ledger.dropped or ledger.provisioned or ledger.objects != ledger.created():
+            return False
+        if not (configuration := self._entered):
+            return False
+        state = self._workspace.reader.as_last_read()
+        return self._workspace.is_inert(configuration, state) and not acts_on_destroy(configuration, state)
 
     @contextlib.contextmanager
     def _noting_failure(self) -> Iterator[None]:
@@ -167,7 +189,8 @@ class Teardown:
             return False
         with self._noting_failure():
             if concerns_us or not workspace.store.private:
-                self._imports.update(commands.enter().imports)
+                self._entered = commands.enter()
+                self._imports.update(self._entered.imports)
             state = self._whole_state(ledger, commands)
             workspace.command_journal.update_ledger(ledger, state, self._imports)
             for path in unsaved:
