@@ -204,7 +204,7 @@ class Workspace(Handle):
         self._runner.variables.learn(vars)
         flags = planning_flags(targets, replace, refresh_only, refresh, parallelism, destroy=destroy)
         saved = self._planner.prepare(flags, vars, timeout)
-        sent = self._runner.start(saved.command)
+        sent = self._runner.start(structs.replace(saved.command, background=True))
         return PlanOperation(self._runner.state.session, sent, lambda finished: self._planner.read(saved, finished))
 
     def start_apply(
@@ -427,7 +427,8 @@ class Workspace(Handle):
         return self._runner.run(command, patterns, positive(attempts, "attempts"), check=check)
 
     def _start(self, command: RunCommand) -> Operation:
-        return Operation(self._runner.state.session, self._runner.start(command), self._runner.check_aftermath)
+        sent = self._runner.start(structs.replace(command, background=True))
+        return Operation(self._runner.state.session, sent, self._runner.check_aftermath)
 
     def _last_applied(self) -> dict[str, Any]:
         self._runner.state.catch_up()

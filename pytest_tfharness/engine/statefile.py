@@ -30,6 +30,11 @@ def local_state_path(root: Path, workspace: str) -> Path:
     return root / "terraform.tfstate.d" / workspace / "terraform.tfstate"
 
 
+def lock_note(state: Path) -> Path:
+    """Where the holder of a local state's lock says who it is."""
+    return state.with_name(f".{state.name}.lock.info")
+
+
 def local_workspaces(root: Path) -> list[str]:
     """The named workspaces that have a state file there."""
     named = ["default", *sorted(path.name for path in root.glob("terraform.tfstate.d/*"))]

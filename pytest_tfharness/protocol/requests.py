@@ -111,6 +111,8 @@ class RunCommand(Request[list[Outcome]], frozen=True):
     show: Path | None = None
     # True if features are to add all that they can see to its outcome.
     detailed: bool = False
+    # True if the test goes on meanwhile, and so can follow the command's output and its state.
+    background: bool = False
 
 
 class ReadState(Request[StoredState | None], frozen=True):

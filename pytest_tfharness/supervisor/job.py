@@ -126,6 +126,12 @@ class Job:
             if self._process:
                 self._process.kill()
 
+    def discard_process(self) -> None:
+        """Kill the process that is running, which has changed nothing. The job goes on."""
+        with self._lock:
+            if self._process:
+                self._process.kill()
+
     def _note(self, process: Process) -> None:
         # A full disk must not cost us the means to stop what is already running.
         with swallowed(OSError):

@@ -84,10 +84,10 @@ class Registry:
         private_folder(workspace.folder / "commands")
 
     def serve(self, server: str) -> HttpBackend:
-        from pytest_tfharness.supervisor.state.http_backend import HttpBackend
+        from pytest_tfharness.supervisor.state.http_backend import HttpBackend, Snapshots
 
         if server not in self.servers:
-            self.servers[server] = HttpBackend(self.run.journal.server_folder(server), ArmedFaults())
+            self.servers[server] = HttpBackend(Snapshots(self.run.journal.server_folder(server)), ArmedFaults())
         return self.servers[server]
 
     def stop_servers(self, servers: Iterable[str] = ()) -> None:
@@ -214,6 +214,7 @@ class Registry:
         with self._reporting(entry, report):
             run.discard_spares(workspace.folder / entry.root)
             workspace.test_gone()
+            workspace.large_stack.close()
         if report.fate == "destroyed":
             try:
                 from pytest_tfharness.staging.spares import recycle

@@ -6,7 +6,7 @@ import contextlib
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,11 +34,12 @@ from pytest_tfharness.supervisor.commands.inert import is_inert
 from pytest_tfharness.supervisor.commands.init import Init, Substitutes
 from pytest_tfharness.supervisor.commands.isolation import Isolation
 from pytest_tfharness.supervisor.commands.journalling import CommandJournal, CommandReport
-from pytest_tfharness.supervisor.commands.launcher import Launcher
+from pytest_tfharness.supervisor.commands.large_stacks import LargeStack
+from pytest_tfharness.supervisor.commands.launcher import Launcher, ReadyCommand
 from pytest_tfharness.supervisor.commands.native_creates import check_native_creates
 from pytest_tfharness.supervisor.commands.plan_check import NotApplied, PlanCheck
 from pytest_tfharness.supervisor.commands.plan_showing import PlanShowing
-from pytest_tfharness.supervisor.commands.relaying import Relaying
+from pytest_tfharness.supervisor.commands.relaying import Providers, Relaying
 from pytest_tfharness.supervisor.commands.settings_checks import SettingsChecks
 from pytest_tfharness.supervisor.commands.state_reader import StateReader
 from pytest_tfharness.supervisor.hooks import EngineRun, SupervisorHooks, around_engine
@@ -110,6 +111,7 @@ class SupervisedWorkspace:
         )
         self.settings_checks = SettingsChecks(entry, self.history, self.launcher, self.reader, bool(reopening))
         self.deletes = Deletes(entry)
+        self.large_stack = LargeStack(self.launcher, self.store)
         self.jobs: set[Job] = set()
         # When this run last applied it.
         self.applied_in_run: float | None = None
@@ -147,7 +149,8 @@ class SupervisedWorkspace:
         for hook in () if job.teardown else reversed(self.hooks):
             proceed = partial(hook.around_command, job, proceed=proceed)
         try:
-            proceed(command)
+            with self.large_stack.admitting(job):
+                proceed(command)
         except (InitFailed, NotApplied):
             pass
         except Stopped:
@@ -209,19 +212,35 @@ class SupervisedWorkspace:
                     return
                 check = PlanCheck(self.launcher, job, command, providers, launched)
                 guards = [*engine_run.interceptors, *self._guards(record, check, relayed=relayed)]
-                ready = self.launcher.prepare(
-                    job,
-                    spec,
-                    context,
-                    number=command.number,
-                    providers=providers,
-                    guards=guards,
-                    output_filter=engine_run.output_filter,
-                )
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
-                record.outcome = engine_run.outcome = outcome = self.launcher.finish(job, ready, last_good, running)
+                finish = partial(self.launcher.finish, job, last_good=last_good, launched=running)
+                prepare = partial(self._prepare, engine_run, providers, guards)
+                large, configuration = self.large_stack, providers.configuration
+                if relayed and large.suits(command, providers) and self.is_inert(configuration, record.state):
+                    outcome = large.run(job, command, providers, record.state, prepare, finish)
+                else:
+                    outcome = finish(prepare(context, []))
+                record.outcome = engine_run.outcome = outcome
             shown = showing.finish(outcome)
         job.outcomes[-1] = replace(outcome, unrecorded=record.unrecorded, shown=shown)
+
+    def _prepare(
+        self,
+        run: EngineRun,
+        providers: Providers,
+        guards: Sequence[Interceptor],
+        context: Context,
+        more: Sequence[Interceptor],
+    ) -> ReadyCommand:
+        return self.launcher.prepare(
+            run.job,
+            run.command.spec,
+            context,
+            number=run.command.number,
+            providers=providers,
+            guards=[*more, *guards],
+            output_filter=run.output_filter,
+        )
 
     def _guards(self, record: CommandReport, check: PlanCheck, *, relayed: bool) -> list[Interceptor]:
         """Those on its deletes. What the relay could not stop is checked in a plan now. Raises `NotApplied`."""

@@ -27,7 +27,7 @@ class PlanShowing:
     _ready: ReadyCommand | None = None
 
     def begin(self) -> None:
-        if self.command.show:
+        if self.command.show and not self._ready:
             # The plan's engine is running, and must be seen to its end. `finish` meets the same error, and raises it.
             with swallowed(HarnessError, OSError):
                 self._ready = self._prepare(self.command.show)

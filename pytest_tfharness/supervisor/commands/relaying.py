@@ -154,6 +154,10 @@ class Relaying:
         self.overwrites.drop_vanished_files()
         return links.service.close(prepare_next=links.expects_more and not teardown) if links.service else []
 
+    def forget(self, links: ProviderLinks) -> None:
+        """Leave out of `calls` those of a command that is to start again."""
+        self._services = [service for service in self._services if service is not links.service]
+
     def drain(self, job: Job) -> None:
         """Wait for the calls that were in flight when an engine died. They have the grace period."""
         waiting = [service.drained for service in self._services]

@@ -39,7 +39,7 @@ class _Response:
     snapshot: Path | None = None
 
 
-class _Store:
+class Snapshots:
     """`server.json` holds the credentials, port and lock. Snapshots and deletions are numbered files."""
 
     def __init__(self, folder: Path) -> None:
@@ -73,10 +73,10 @@ class _Store:
 
 
 class HttpBackend:
-    """Serves one state from `folder`, and resumes whatever an earlier server left there."""
+    """Serves one state, and resumes whatever an earlier server left in the `store`."""
 
-    def __init__(self, folder: Path, faults: ArmedFaults) -> None:
-        self._store = _Store(folder)
+    def __init__(self, store: Snapshots, faults: ArmedFaults) -> None:
+        self._store = store
         self.faults = faults
         self._guard = threading.Lock()
         self._history: list[dict[str, Any]] = []

@@ -107,8 +107,10 @@ class LocalStore(StateStore):
             settings = {"path": str(home / "terraform.tfstate"), "workspace_dir": str(home / "terraform.tfstate.d")}
             return _replace_backend(configuration, "local", settings)
         # A wrapper can generate a backend at any time. Under -backend=false, OpenTofu reads the state without its key.
-        if configuration.backend or self._entry.wrapper or configuration.encrypted:
+        had_backend = (configuration.data / "terraform.tfstate").exists()
+        if configuration.backend or had_backend or self._entry.wrapper or configuration.encrypted:
             return _replace_backend(configuration, "local", {})
+        clear_backend(configuration.root)
         # Had we overlooked a backend, this keeps the engine from ever reaching it.
         return BackendFlags(("-backend=false",))
 

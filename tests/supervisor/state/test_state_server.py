@@ -11,7 +11,7 @@ import pytest
 
 from pytest_tfharness.model.errors import StateUnreadable
 from pytest_tfharness.relay.armed_faults import ArmedFault, ArmedFaults
-from pytest_tfharness.supervisor.state.http_backend import HttpBackend
+from pytest_tfharness.supervisor.state.http_backend import HttpBackend, Snapshots
 from tests import tools
 
 STACK = """
@@ -33,7 +33,7 @@ def serve(tmp_path, faults):
     servers = []
 
     def start():
-        servers.append(HttpBackend(tmp_path / "server", faults))
+        servers.append(HttpBackend(Snapshots(tmp_path / "server"), faults))
         return servers[-1]
 
     yield start
