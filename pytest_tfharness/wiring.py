@@ -5,17 +5,19 @@ A large feature is imported only when a workspace needs it, since every test wai
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from pytest_tfharness.features.coverage.sampling import Sampling
 from pytest_tfharness.features.tftest.supervised import SupervisedTests
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.choices import mock_names
-from pytest_tfharness.protocol.requests import Start
 from pytest_tfharness.supervisor.hooks import SupervisorHooks
 from pytest_tfharness.supervisor.main import main
 from pytest_tfharness.supervisor.supervised_workspace import Neighbours, SupervisedWorkspace
 
 
-def run_supervisor(start: Start) -> None:
-    main(start, supervisor_hooks)
+def run_supervisor(folder: str) -> None:
+    main(RunFolder(Path(folder)), supervisor_hooks)
 
 
 def supervisor_hooks(workspace: SupervisedWorkspace, neighbours: Neighbours) -> list[SupervisorHooks]:

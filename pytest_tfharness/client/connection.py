@@ -1,4 +1,4 @@
-"""Starts the supervisor, sends it requests, and hands each answer to whoever waits for it."""
+"""Sends the supervisor requests, and hands each answer to whoever waits for it."""
 
 from __future__ import annotations
 
@@ -6,19 +6,16 @@ import itertools
 import os
 import pickle
 import socket
-import subprocess
-import sys
 import threading
-import time
 import weakref
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
+from pytest_tfharness.client.launch import SupervisorProcess
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.journal.group import Group
-from pytest_tfharness.journal.runs import RunFolder, hold
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model import errors, secrets
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.model.settings import Settings
@@ -26,12 +23,6 @@ from pytest_tfharness.protocol.codec import Link
 from pytest_tfharness.protocol.requests import Answer, Request, Start, StopCommand
 
 T = TypeVar("T")
-
-# At its default threshold, the collector takes a tenth of the time that the imports do.
-_BOOT = (
-    "import gc, pickle, sys; gc.set_threshold(20_000); sys.path[:] = sys.argv[2:]\n"
-    "from pytest_tfharness.wiring import run_supervisor; run_supervisor(pickle.loads(bytes.fromhex(sys.argv[1])))"
-)
 
 
 class SupervisorGone(errors.HarnessError):
@@ -69,33 +60,14 @@ class Pending(Generic[T]):
 
 
 class Client:
-    def __init__(self, settings: Settings, group: Group) -> None:
-        home = group.home
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-        self.run = RunFolder(private_folder(home.runs / name, durable=True))
+    def __init__(self, settings: Settings, group: Group, process: SupervisorProcess) -> None:
+        self.run = RunFolder(process.folder)
         self.gone = False
         # True in a forked child, whose parent owns the supervisor and its workspaces.
         self.inherited = False
-        ours, theirs = socket.socketpair()
-        # Taken here and handed over, so that the run never looks abandoned while the supervisor starts.
-        lock = hold(self.run.lock)
-        assert lock is not None
-        start = Start(settings, group, self.run, theirs.fileno(), lock, os.getpid())
-        try:
-            with theirs, (self.run.folder / "supervisor.log").open("ab") as log:
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-X", "utf8", "-c", _BOOT, pickle.dumps(start).hex(), *_import_path()],
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    cwd=home.runs,
-                    pass_fds=(theirs.fileno(), lock),
-                    # No signal meant for pytest's group, or from its terminal, reaches it.
-                    start_new_session=True,
-                )
-        finally:
-            os.close(lock)
-        self._link: Link[tuple[int, Request[Any]], Answer] = Link(ours)
+        self._process = process
+        process.begin(pickle.dumps(Start(settings, group, process.socket, process.lock, os.getpid())))
+        self._link: Link[tuple[int, Request[Any]], Answer] = Link(process.connection)
         self._numbers = itertools.count()
         self._pending: dict[int, Pending[Any]] = {}
         self._reader = threading.Thread(target=self._read, name="tfharness", daemon=True)
@@ -166,12 +138,3 @@ def _disown_all() -> None:
 
 
 os.register_at_fork(after_in_child=_disown_all)
-
-
-def _import_path() -> list[str]:
-    """The standard library first: pytest puts test folders, which may shadow it, at the front of the path."""
-    library = os.path.dirname(os.__file__)
-    paths = [os.path.abspath(path) for path in sys.path if path]
-    ordered = sorted(paths, key=lambda path: (not path.startswith(library), "-packages" not in path))
-    package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    return ordered if "-packages" in package else [package, *ordered]

@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from pytest_tfharness import debug
 from pytest_tfharness.client.connection import Client
+from pytest_tfharness.client.launch import SupervisorProcess
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model import secrets
@@ -68,6 +69,8 @@ class Session:
     detached: bool = False
     # How many failures the host has seen. One during a workspace's life is what `--tfh-keep failed` keeps it for.
     failures: int = 0
+    # A supervisor that is loading already, for the first client.
+    ahead: SupervisorProcess | None = None
     _client: Client | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _announced: bool = False
@@ -80,7 +83,8 @@ class Session:
     def client(self) -> Client:
         with self._lock:
             if not self._client or (self._client.gone and not self.detached):
-                self._client = Client(self.settings, self.group)
+                process, self.ahead = self.ahead or SupervisorProcess(self.group.home), None
+                self._client = Client(self.settings, self.group, process)
                 if self.group.workers:
                     self.group.enrol(self._client.run, self.member)
             return self._client

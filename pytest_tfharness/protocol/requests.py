@@ -16,7 +16,6 @@ from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.statefile import selected_workspace
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.journal.group import Group
-from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import Activity, Outcome, Routing, ServerStatus, StoredState, TeardownReport
@@ -27,11 +26,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Start:
-    """What the supervisor is started with. `socket` and `lock` are descriptors that it inherits."""
+    """What the supervisor reads first, from its stdin. `socket` and `lock` are descriptors that it inherits."""
 
     settings: Settings
     group: Group
-    journal: RunFolder
     socket: int
     lock: int
     parent: int

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import importlib
 import os
+import pickle
 import signal
 import socket
+import sys
 import threading
 import time
 
 from pytest_tfharness import debug
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.protocol.codec import Link
 from pytest_tfharness.protocol.requests import Start
 from pytest_tfharness.supervisor import background
@@ -20,7 +23,12 @@ from pytest_tfharness.supervisor.server import Server
 from pytest_tfharness.supervisor.supervised_workspace import HookMaker
 
 
-def main(start: Start, make_hooks: HookMaker) -> None:
+def main(journal: RunFolder, make_hooks: HookMaker) -> None:
+    if not (orders := sys.stdin.buffer.read()):
+        # pytest ended while we loaded.
+        journal.remove_if_empty()
+        return
+    start: Start = pickle.loads(orders)
     debug.write_to(start.settings.debug)
     background.catch_all()
     connection = socket.socket(fileno=start.socket)
@@ -45,7 +53,7 @@ def main(start: Start, make_hooks: HookMaker) -> None:
 
     threading.Thread(target=watch_parent, daemon=True).start()
     threading.Thread(target=_import_ahead, args=[start.settings.relay]).start()
-    run = RunContext(start.group.home, start.journal, start.settings, start.group.runs)
+    run = RunContext(start.group.home, journal, start.settings, start.group.runs)
     with swallowed(OSError):
         run.journal.session.write_text(str(os.getsid(0)))
     Server(Link(connection), Registry(run, make_hooks), start.group).serve()

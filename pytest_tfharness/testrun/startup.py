@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_tfharness.client.session import Session
+from pytest_tfharness.client.launch import SupervisorProcess
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import Home
-from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.testrun import options
+
+if TYPE_CHECKING:
+    from pytest_tfharness.client.session import Session
+    from pytest_tfharness.journal.group import Group
 
 
 def orders(config: pytest.Config) -> dict[str, Any]:
@@ -23,15 +26,22 @@ def orders(config: pytest.Config) -> dict[str, Any]:
 
 def open_session(config: pytest.Config) -> Session:
     given, settings = orders(config), Settings.read(lambda name: options.value(config, name))
-    session = Session(settings, _group(given, Home.locate()), given.get("member", ""))
+    home, process = Home.locate(), None
     # A worker may get no test that uses tf. If the start fails, the first such test reports it.
     if not given:
         with swallowed(HarnessError, OSError):
-            _ = session.client
+            process = SupervisorProcess(home)
+    from pytest_tfharness.client.session import Session
+
+    session = Session(settings, _group(given, home), given.get("member", ""), ahead=process)
+    if process:
+        _ = session.client
     return session
 
 
 def _group(given: dict[str, Any], home: Home) -> Group:
+    from pytest_tfharness.journal.group import Group
+
     if not given:
         return Group(os.urandom(8).hex(), home)
     beside_controller = given["place"] == [os.uname().nodename, str(home.runs)]

@@ -18,12 +18,14 @@ from pytest_tfharness.journal.receipt_file import ReceiptWriter
 from pytest_tfharness.journal.settings_history import SettingsHistory
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.state import State
 from pytest_tfharness.offline.refusals import cannot_mock
 from pytest_tfharness.protocol.replies import Routing
 from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.relay.armed_faults import ArmedFaults
 from pytest_tfharness.relay.records import Call, Configurations, Death, ServiceOptions, Target, Unreached
 from pytest_tfharness.supervisor.commands.create_checks import Overwrites
+from pytest_tfharness.supervisor.commands.inert import is_inert
 from pytest_tfharness.supervisor.commands.isolation import Isolation
 from pytest_tfharness.supervisor.hooks import SupervisorHooks
 from pytest_tfharness.supervisor.job import Job
@@ -122,6 +124,8 @@ class Relaying:
         targets, native = self._choose(providers, spec, context.env)
         links = ProviderLinks(cut=_needs_only_known_types(spec), native=native, reattach=dict(providers.attached))
         links.expects_more = not teardown and not spec.has_own_state and not self.always_relayed
+        # No destroy is likely to follow, and those providers start sooner than the engine does.
+        links.expects_more &= not is_inert(self.entry, providers.configuration, State({}))
         if targets:
             self.type_names |= providers.configuration.words
             options = ServiceOptions(
