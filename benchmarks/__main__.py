@@ -21,6 +21,7 @@ from benchmarks import (
     output,
     receipts,
     reuse,
+    scale,
     staging,
     state,
     testfiles,
@@ -45,7 +46,9 @@ BENCHMARKS = {
     "reuse": reuse.run,
     "pet": comparison.run_pet,
     "aws": comparison.run_aws,
-    "mocks": mocks.run,
+    "mocks": mocks.run_plans,
+    "mocked-applies": mocks.run_applies,
+    "scale": scale.run,
     "testfiles": testfiles.run,
     "coverage": coverage.run,
 }

@@ -19,7 +19,7 @@ Times = Mapping[tuple[str, str], list[float]]
 
 def run_pet(lab: Lab, report: Report) -> None:
     times = _compare(lab, report, "One random_pet", PET, lab.rounds(5), {})
-    _targets(report, "Pet", times, {"tftest": 3})
+    _targets(report, "Pet", times, {"tftest": 5, "terraform-test": 1.5})
 
 
 def run_aws(lab: Lab, report: Report) -> None:

@@ -1,7 +1,8 @@
-"""Plan tests of an AWS module with no cloud: under `mock=`, and under each engine's own `mock_provider`."""
+"""Tests of an AWS module with no cloud: under `mock=`, and under each engine's own `mock_provider`."""
 
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
 
 from benchmarks.contenders import Contender
 from benchmarks.lab import OUR_PLUGINS, Lab, pytest_command
@@ -43,10 +44,14 @@ _OURS = """
 import pytest
 
 @pytest.mark.parametrize("number", range({tests}))
-def test_plan(tf, number):
-    plan = tf.workspace("stack", mock=["aws"], vars={{"name": f"app{{number}}"}}).plan()
-    assert plan["aws_sqs_queue.jobs"].known("name") == f"app{{number}}-jobs"
+def test_it(tf, number):
+    ws = tf.workspace("stack", mock=["aws"], vars={{"name": f"app{{number}}"}})
+    {check} == f"app{{number}}-jobs"
 """
+_CHECKS = {
+    "plan": 'assert ws.plan()["aws_sqs_queue.jobs"].known("name")',
+    "apply": 'ws.apply()\n    assert ws.state["aws_sqs_queue.jobs"]["name"]',
+}
 
 # OpenTofu makes up random text for an ARN even in a plan, and the subscription refuses that.
 _MOCK_PROVIDER = """
@@ -58,8 +63,8 @@ mock_provider "aws" {
 """
 
 _RUN = """
-run "plan_{number}" {{
-  command = plan
+run "{command}_{number}" {{
+  command = {command}
   variables {{
     name = "app{number}"
   }}
@@ -70,21 +75,28 @@ run "plan_{number}" {{
 }}
 """
 
-# How many times faster than the engine's own tests we should be, by the number of tests.
-_TARGETS = {"terraform": {1: 3, 20: 1}, "tofu": {20: 2.5}}
+# How many times faster than the engine's own tests we should be, by the command and the number of tests.
+_TARGETS = {"terraform": {("plan", 1): 3, ("plan", 20): 1, ("apply", 20): 1.2}, "tofu": {("plan", 20): 2.5}}
 
 
-def run(lab: Lab, report: Report) -> None:
+def run_plans(lab: Lab, report: Report) -> None:
+    _compare(lab, report, "plan", (1, 20))
+
+
+def run_applies(lab: Lab, report: Report) -> None:
+    _compare(lab, report, "apply", (20,))
+
+
+def _compare(lab: Lab, report: Report, command: str, sizes: Sequence[int]) -> None:
     engine, rounds, rows = "tofu" if is_tofu(lab.engine) else "terraform", lab.rounds(5), []
-    for tests in (1, 20):
-        times = _measure(lab, tests, rounds)
+    for tests in sizes:
+        times = _measure(lab, command, tests, rounds)
         faster = ratios(times["theirs"], times["ours"])
         rows.append([tests, spread(times["ours"]), spread(times["theirs"]), spread(faster, 1)])
-        if tests in _TARGETS[engine]:
-            what = f"Mocks, a run of {tests}: times faster than {engine} test"
-            report.at_least(what, faster, _TARGETS[engine][tests])
+        if target := _TARGETS[engine].get((command, tests)):
+            report.at_least(f"Mocks, {command}, a run of {tests}: times faster than {engine} test", faster, target)
     report.table(
-        "Plan tests of five AWS resources, mocked",
+        f"{command.capitalize()} tests of five AWS resources, mocked",
         f"{'CPU seconds' if lab.options.cpu else 'Seconds'} for a whole process, warm. Rounds: {len(rounds)}."
         " Each of our tests has a workspace of its own. The engine's are the runs of one file.",
         ["Tests", "`mock=`", f"`{engine} test` with `mock_provider`", "Times faster"],
@@ -92,13 +104,15 @@ def run(lab: Lab, report: Report) -> None:
     )
 
 
-def _measure(lab: Lab, tests: int, rounds: range) -> dict[str, list[float]]:
+def _measure(lab: Lab, command: str, tests: int, rounds: range) -> dict[str, list[float]]:
     engine = [str(lab.engine.path), "-chdir=stack"]
-    runs = "".join(_RUN.format(number=number) for number in range(tests))
+    runs = "".join(_RUN.format(command=command, number=number) for number in range(tests))
     contenders = {
-        "ours": Contender({"test_it.py": _OURS.format(tests=tests)}, pytest_command(*OUR_PLUGINS)),
+        "ours": Contender(
+            {"test_it.py": _OURS.format(tests=tests, check=_CHECKS[command])}, pytest_command(*OUR_PLUGINS)
+        ),
         "theirs": Contender(
-            {"stack/plan.tftest.hcl": _MOCK_PROVIDER + runs},
+            {"stack/runs.tftest.hcl": _MOCK_PROVIDER + runs},
             [*engine, "test", "-no-color"],
             [[*engine, "init"]],
         ),
