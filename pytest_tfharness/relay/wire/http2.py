@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+import struct
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import cast
@@ -25,6 +26,10 @@ Part = Headers | bytes
 
 _PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 _FRAME_HEADER = 9
+# A frame's size and type, its flags, and its stream.
+_HEAD = struct.Struct(">IBI")
+_DATA, _HEADERS, _CONTINUATION = 0, 1, 9
+_END_STREAM, _END_HEADERS = 1, 4
 _NO_ERROR, _PROTOCOL_ERROR, _CANCEL = 0, 1, 8
 _LARGEST_FRAME = 16384
 _LARGEST_NUMBER = 2**31 - 1
@@ -147,8 +152,7 @@ class Http2Connection(asyncio.Protocol):
                 self._window -= room
                 stream.window -= room
                 whole = room == len(part)
-                flags = ["END_STREAM"] if last and whole else []
-                self._write(frames.DataFrame(stream.number, bytes(part[:room]), flags=flags))
+                self._write_plain(_DATA, _END_STREAM if last and whole else 0, stream.number, part[:room])
                 if not whole:
                     stream.outbox[0] = (part[room:], last)
                     continue
@@ -304,17 +308,23 @@ class Http2Connection(asyncio.Protocol):
             self.push(stream)
 
     def _write_headers(self, number: int, block: bytes, last: bool) -> None:
-        frame: frames.Frame = frames.HeadersFrame(number, block[:_LARGEST_FRAME], flags=["END_STREAM"] if last else [])
-        for start in range(_LARGEST_FRAME, len(block), _LARGEST_FRAME):
-            self._write(frame)
-            frame = frames.ContinuationFrame(number, block[start : start + _LARGEST_FRAME])
-        frame.flags.add("END_HEADERS")
-        self._write(frame)
+        kind, flags = _HEADERS, _END_STREAM if last else 0
+        while len(block) > _LARGEST_FRAME:
+            self._write_plain(kind, flags, number, block[:_LARGEST_FRAME])
+            kind, flags, block = _CONTINUATION, 0, block[_LARGEST_FRAME:]
+        self._write_plain(kind, flags | _END_HEADERS, number, block)
+
+    def _write_plain(self, kind: int, flags: int, number: int, body: bytes | memoryview) -> None:
+        """For the frames of every call, which are only a head and a body. `hyperframe` takes many times as long."""
+        self._queue(_HEAD.pack(len(body) << 8 | kind, flags, number) + body)
 
     def _write(self, frame: frames.Frame) -> None:
+        self._queue(frame.serialize())
+
+    def _queue(self, data: bytes) -> None:
         if not self._unsent:
             self._loop.call_soon(self._flush)
-        self._unsent.append(frame.serialize())
+        self._unsent.append(data)
 
     def _flush(self) -> None:
         unsent, self._unsent = self._unsent, []

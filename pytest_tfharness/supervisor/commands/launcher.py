@@ -25,7 +25,6 @@ from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context
-from pytest_tfharness.relay.crash import explain_crash
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.records import Death
 from pytest_tfharness.supervisor.commands.relaying import ProviderLinks, Providers, Relaying
@@ -239,6 +238,8 @@ class Launcher:
 
 
 def _crash(output: CommandOutput, providers: Providers, deaths: list[Death]) -> dict[str, Any] | None:
+    from pytest_tfharness.relay.crash import explain_crash
+
     events = output.events()
     crash = explain_crash(
         deaths=deaths,
