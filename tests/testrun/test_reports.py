@@ -137,6 +137,7 @@ def test_the_timeline_is_self_contained_and_keeps_html_as_text(one_project):
         @pytest.mark.parametrize("name", ["<b onclick=x>"])
         def test_it(tf, name):
             hcl = 'resource "random_pet" "it" {\\n for_each = toset(["\\\\"><script>alert(1)</script>"])\\n}'
+            hcl += '\\nresource "local_file" "real" {\\n filename = "real"\\n content = 1\\n}'
             tf.workspace(hcl=hcl, name="<img src=x>").apply()
         """
     one_project.write({"test_it.py": tests})
