@@ -86,7 +86,7 @@ def run(lab: Lab, report: Report) -> None:
         ["What", "Seconds"],
         [
             [f"`apply_all` of ten sleeping stacks, whose longest chain sleeps {path:g} s", spread(sleeping)],
-            ["Whole process that applies and destroys a tree of 10 stacks, with no sleep", spread(ten)],
+            ["Whole process that applies and tears down a tree of 10 stacks, with no sleep", spread(ten)],
             ["The same for 100 stacks", spread(hundred)],
         ],
     )

@@ -3,9 +3,21 @@
 import json
 import statistics
 
-from benchmarks.contenders import PET, ours
+from benchmarks.contenders import ours
 from benchmarks.lab import Lab
 from benchmarks.report import Report
+
+# Its teardown needs the engine, so a provider's process is kept ready for that.
+_STACK = """
+resource "local_file" "it" {
+  filename = "a-file"
+  content  = "made"
+}
+
+output "name" {
+  value = local_file.it.filename
+}
+"""
 
 # A process that has been told to end is not idle, so it is given a moment to go.
 _CONFTEST = """
@@ -41,7 +53,7 @@ def pytest_pyfunc_call():
 def run(lab: Lab, report: Report) -> None:
     tests = lab.options.tests or 200
     contender = ours(str(lab.engine.path), tests)
-    project = lab.project({"stack/main.tf": PET, "conftest.py": _CONFTEST, **contender.files})
+    project = lab.project({"stack/main.tf": _STACK, "conftest.py": _CONFTEST, **contender.files})
     lab.time(project, contender.command, expect=f"{tests} passed")
     samples = [json.loads(line) for line in (project / "samples").read_text().splitlines()]
     megabytes, idle, _, _ = zip(*samples, strict=True)
@@ -49,7 +61,7 @@ def run(lab: Lab, report: Report) -> None:
     shown = sorted({0, *(len(samples) * part // 4 - 1 for part in range(1, 5))} - {-1})
     report.table(
         "The supervisor over many tests",
-        f"Sampled between the apply and the teardown of each of {tests} tests of the pet stack, in one run.",
+        f"Sampled between the apply and the teardown of each of {tests} tests of one `local_file`, in one run.",
         ["Test", "Resident MB", "Idle providers", "Open files", "Threads"],
         [[index + 1, f"{samples[index][0]:.1f}", *samples[index][1:]] for index in shown],
     )

@@ -20,7 +20,7 @@ with Harness() as tf:
 
 # Nothing turns receipts off, so the supervisor is patched as it starts.
 _WITHOUT = """
-from pytest_tfharness.supervisor import relaying
+from pytest_tfharness.supervisor.commands import relaying
 
 assert relaying.ReceiptWriter
 relaying.ReceiptWriter = lambda *arguments: open("{mark}", "w").close()
