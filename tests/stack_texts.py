@@ -93,6 +93,11 @@ def logged(tf, log, name, upstream=None, command="true", **arguments):
     return tf.workspace(hcl=LOGGED, name=name, vars=variables, **arguments)
 
 
+def require_destroy(ws):
+    """Have teardown run the engine although the stack is inert, as it does for any probe."""
+    ws.probe("*", lambda resource: False)
+
+
 PASSPHRASE = {"phrase": "seven-green-kettles-on-a-wall"}
 # A command gives the key, because stretching one with PBKDF2 adds seconds to each of the engine's commands.
 ENCRYPTED = """

@@ -2,7 +2,8 @@ from tests.project import passed
 
 TEST = """
 def test_it(tf):
-    ws = tf.workspace(hcl='variable "unmarked" {}\\nresource "random_pet" "it" {}', env={"OTHER": "in-the-environment"})
+    hcl = 'variable "unmarked" {}\\nresource "local_file" "it" {\\nfilename = "made"\\ncontent = 1\\n}'
+    ws = tf.workspace(hcl=hcl, env={"OTHER": "in-the-environment"})
     ws.run("apply", "-auto-approve", "-var", "unmarked=in-a-flag")
 """
 

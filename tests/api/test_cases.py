@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_tfharness import TerraformError
+from tests.stack_texts import require_destroy
 
 CASES = sorted(path.parent for path in Path(__file__).parents[1].glob("cases/*/case.json"))
 
@@ -50,5 +51,6 @@ def test_case(tf, case, tmp_path, monkeypatch):
             ws.apply()
             assert dict(ws.outputs) == described["outputs"]
             assert sorted(ws.state) == described["addresses"]
+        require_destroy(ws)
     assert not ws.path.exists()
     assert fingerprint(source) == before

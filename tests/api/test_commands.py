@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from pytest_tfharness import UNKNOWN, OutputUnavailable, TerraformError, UsageError
-from tests.stack_texts import ECHO, FILE, PET
+from tests.stack_texts import ECHO, FILE, PET, require_destroy
 
 pytestmark = pytest.mark.compat
 
@@ -181,6 +181,7 @@ def test_an_ephemeral_variable_reaches_a_saved_plans_apply(tf):
         hcl=PET + 'variable "key" {\n ephemeral = true\n type = string\n}', vars={"key": "k", "length": 1}
     )
     assert ws.apply(ws.plan()).ok
+    require_destroy(ws)
 
 
 @pytest.mark.tfharness(terraform=False)

@@ -8,7 +8,7 @@ from pytest_tfharness import Harness, OutputUnavailable, TerraformError, UsageEr
 from pytest_tfharness.model.state import empty_state, parse_state
 from tests.config.folders import write
 from tests.engine_turns import on_one_engine
-from tests.stack_texts import FILE, PET
+from tests.stack_texts import FILE, PET, require_destroy
 
 PETS = 'resource "random_pet" "a" {}\nresource "random_pet" "b" {}\noutput "b" { value = random_pet.b.id }\n'
 DESTROYS = {
@@ -124,6 +124,7 @@ def test_a_variable_that_an_upgrade_drops_is_not_taken_up_again(tf, tmp_path, st
     ws.use_source(tmp_path / "v2")
     getattr(ws, step)()
     assert len(ws.state) == (0 if step == "destroy" else 2)
+    require_destroy(ws)
 
 
 @on_one_engine
