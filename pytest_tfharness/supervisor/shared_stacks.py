@@ -25,6 +25,7 @@ class SharedStacks:
 
     def add(self, workspace: str, key: str) -> None:
         self._keys[workspace] = key
+        self._registry[workspace].large_stack.is_lent = True
 
     def may_feed(self, workspace: str) -> list[SupervisedWorkspace]:
         """The open workspaces that this one could take values from. A shared stack takes none from a test's own."""

@@ -52,6 +52,8 @@ class LargeStack:
     def __init__(self, launcher: Launcher, store: StateStore) -> None:
         self._launcher = launcher
         self._store = store
+        # True for a shared stack. Once it is applied, other processes run their engines in its copy.
+        self.is_lent = False
         self._server: HttpBackend | None = None
         self._commands: list[Job] = []
         # Held while the copy names the server as its backend. An `init` would then move the state, and empty the file.
@@ -81,6 +83,7 @@ class LargeStack:
             return False
         return (
             context.root == launcher.folder / launcher.entry.root
+            and not (self.is_lent and spec.name == "plan")
             and context.named_workspace == "default"
             and all(spec.value(flag) is None for flag in ("state", "state-out", "backup", "generate-config-out"))
             and not any(programs_in(providers.configuration))
