@@ -1,5 +1,7 @@
 """Small inline stacks that several test modules use."""
 
+from pytest_tfharness.protocol.requests import NoteProbe
+
 PET = """
 variable "length" {
   type    = number
@@ -94,8 +96,8 @@ def logged(tf, log, name, upstream=None, command="true", **arguments):
 
 
 def require_destroy(ws):
-    """Have teardown run the engine although the stack is inert, as it does for any probe."""
-    ws.probe("*", lambda resource: False)
+    """Have teardown run the engine although the stack is inert, as it does for a probe."""
+    ws._runner.state.client.ask(NoteProbe(ws._runner.state.id))
 
 
 PASSPHRASE = {"phrase": "seven-green-kettles-on-a-wall"}
