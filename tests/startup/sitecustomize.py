@@ -37,5 +37,6 @@ def remember_dataclass_methods():
     dataclasses.exec = run
 
 
-if "pytest" in " ".join(sys.orig_argv):
+# pytest, the supervisor and `tfharness` have the first in their command line, and an xdist worker has the second.
+if any(mark in " ".join(sys.orig_argv) for mark in ("pytest", "exec(eval(")):
     remember_dataclass_methods()
