@@ -94,7 +94,7 @@ class GuessFinder:
         as_it_is = await self.planner.by_provider(self.proposal)
         unseen: list[Steps] = [(name,) for name in self.proposal.config if self.prior[name] in (None, [])]
         if as_it_is:
-            places = [at for at in dict.fromkeys(steps_of(path)[:1] for path in as_it_is.replace) if at in unseen]
+            places = [at for at in unseen if any(steps_of(path)[:1] == at for path in as_it_is.replace)]
             # The provider lists its `id` beside whatever does force a replacement.
             places = [at for at in places if not mock_values.count_unknowns(mock_values.at(as_it_is.value, at))]
         else:
