@@ -37,7 +37,12 @@ class EarlierPlans:
     # By a digest of the type and the prior object, and then by a digest of the configuration.
     _plans: dict[bytes, dict[bytes, _KeptPlan]] = field(default_factory=dict)
 
+    # The types of which any was planned from the schema. A search goes through all the plans of a type.
+    from_schema: set[str] = field(default_factory=set)
+
     def keep(self, name: str, proposal: Proposal, planned: Planned) -> None:
+        if planned.from_schema:
+            self.from_schema.add(name)
         alike = self._plans.setdefault(mock_values.digest(name, proposal.prior), {})
         alike[mock_values.digest(proposal.config)] = _KeptPlan(
             mock_values.count_unknowns(proposal.config), proposal.config, planned
@@ -92,7 +97,7 @@ class ResourcePlanner:
         return None
 
     async def _plan(self, proposal: Proposal, mark: Mark | None, changed: set[str], private: bytes) -> Planned:
-        earlier = self.earlier.find(self.name, proposal)
+        earlier = self.earlier.find(self.name, proposal) if self.name in self.earlier.from_schema else None
         if earlier and earlier.from_schema:
             return replace(earlier, value=self._from_schema(proposal, changed))
         try:
@@ -101,7 +106,7 @@ class ResourcePlanner:
                 planned = await self._without_false_changes(planned, proposal, mark, changed)
         except CannotAnswer as refusal:
             value = self._from_schema(proposal, changed)
-            if earlier and earlier.value:
+            if (earlier := self.earlier.find(self.name, proposal)) and earlier.value:
                 planned = replace(earlier, value=_completed(self.shape, earlier.value, value))
             else:
                 planned = Planned(
