@@ -38,8 +38,8 @@ def parts(value: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for _, part in parts(value):
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else (value,):
+        if isinstance(part, dict | list):
             yield from leaves(part)
-    else:
-        yield value
+        else:
+            yield part

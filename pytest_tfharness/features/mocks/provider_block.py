@@ -78,10 +78,12 @@ class ProviderBlock:
         """Raises KeyError if the provider has no such type."""
         return (await self.real.schema(name)).shape
 
-    async def setup(self, config: Any = None, settings: Mapping[str, Any] | None = None) -> Setup:
-        """How the real provider's process must be set up for a call about `config`."""
-        request = await self._configure_request(self.settings if settings is None else settings)
-        return Setup(request, folder_needed(config, self.cwd))
+    async def setup(self, config: Any = None, settings: bytes = b"") -> Setup:
+        """How the real provider's process must be set up for a call about `config`, perhaps under other `settings`."""
+        settings, requests = settings or self.packed_settings, self.real.configure_requests
+        if settings not in requests:
+            requests[settings] = await self._configure_request(msgspec.msgpack.decode(settings))
+        return Setup(requests[settings], folder_needed(config, self.cwd))
 
     async def ask(self, method: str, request: bytes, setup: Setup) -> RpcReply:
         """Raises CannotAnswer for an error that is no fault of the configuration."""

@@ -77,6 +77,8 @@ class RealProvider:
     protocol: int = 0
     # What has been learnt of the form of each type's ids.
     id_forms: dict[str, str] = field(default_factory=dict)
+    # The ConfigureProvider request for each block's packed settings.
+    configure_requests: dict[bytes, bytes] = field(default_factory=dict)
     # The least recently used comes first.
     _processes: dict[Setup, _Process] = field(default_factory=dict)
     _remembered: dict[bytes, RpcReply | CannotAnswer] = field(default_factory=dict)
@@ -269,4 +271,4 @@ def folder_needed(config: Any, cwd: Path) -> Path | None:
     """`cwd` if the configuration names a file or a folder by a path from there, which the provider may read."""
     texts = (leaf for leaf in typed_values.leaves(config) if isinstance(leaf, str) and len(leaf) < 256)
     relative = (text for text in texts if re.fullmatch(r"[^/\0\n][^\0\n]*", text))
-    return cwd if any(os.path.exists(cwd / text) for text in relative) else None
+    return cwd if any(os.path.exists(f"{cwd}/{text}") for text in relative) else None

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-
 from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.guesses import GuessFinder
 from pytest_tfharness.features.mocks.marks import Mark, digests
@@ -30,7 +28,7 @@ async def plan(block: ProviderBlock, request: Any) -> RpcReply:
         return messages.make_reply(methods.PLAN, planned=typed_values.encode(None), private=request.private)
 
     async def ask(message: bytes, settings: bytes) -> RpcReply:
-        return await block.ask(methods.PLAN, message, await block.setup(config, msgspec.msgpack.decode(settings)))
+        return await block.ask(methods.PLAN, message, await block.setup(config, settings))
 
     shape, proposal = await block.shape(name), Proposal(prior, proposed, config, block.settings)
     own = block.cloud.planners.get(name)

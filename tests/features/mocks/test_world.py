@@ -1,9 +1,12 @@
 """What a mock makes up agrees with the provider block, with the test's rules, and with itself."""
 
+import shutil
+
 import pytest
 
-from pytest_tfharness import TerraformError, UsageError
+from pytest_tfharness import Harness, TerraformError, UsageError
 from pytest_tfharness.features.mocks.clouds.aws.accounts import LOGIN
+from tests import tools
 
 ACCOUNTS = """
 provider "aws" { region = "eu-west-1" }
@@ -189,15 +192,22 @@ def test_an_import_can_generate_its_configuration(tf):
     assert 'resource "aws_sns_topic" "it"' in (ws.path / "generated.tf").read_text()
 
 
-def test_a_data_source_of_any_provider_is_real_if_it_needs_no_service(one_tf):
+def test_a_data_source_of_any_provider_is_real_if_it_needs_no_service(tmp_path):
+    """Under another name, kubectl is a provider of which no table knows anything."""
+    build = next(tools.MIRROR.glob("registry.terraform.io/hashicorp/kubectl/*/*/terraform-provider-*"))
+    (folder := tmp_path / "registry.terraform.io/acme/other/1.0.0" / build.parent.name).mkdir(parents=True)
+    shutil.copy(build, folder / "terraform-provider-other")
     hcl = """
-    data "vault_pki_secret_backend_cert_metadata" "remote" {
-      path   = "pki"
-      serial = "1"
+    terraform {
+      required_providers { kubectl = { source = "acme/other" } }
     }
+    data "kubectl_server_version" "remote" {}
     data "kubectl_filename_list" "listed" { pattern = "*.txt" }
+    data "kubectl_file_documents" "unclear" { content = "a: [" }
     """
-    ws = one_tf.workspace(hcl=hcl, files={"a.txt": ""}, mock="all")
-    ws.apply()
-    assert ws.state["data.kubectl_filename_list.listed"]["matches"] == ["a.txt"]
-    assert ws.state["data.vault_pki_secret_backend_cert_metadata.remote"]["issuer_id"]
+    with Harness(engine=tools.TERRAFORM, mirror=tmp_path) as tf:
+        ws = tf.workspace(hcl=hcl, files={"a.txt": ""}, mock="all")
+        ws.apply()
+        assert ws.state["data.kubectl_filename_list.listed"]["matches"] == ["a.txt"]
+        assert ws.state["data.kubectl_server_version.remote"]["git_commit"].startswith("mock-")
+        assert list(ws.provider("kubectl").approximated) == ["data.kubectl_file_documents"]
