@@ -34,7 +34,7 @@ from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.requests import StartProvider
-from pytest_tfharness.stacks.graph import ByStack, dependency_graph, run_graph
+from pytest_tfharness.stacks.graph import ByStack, dependency_graph, run_graph, without
 from pytest_tfharness.stacks.references import check_declared, references
 from pytest_tfharness.workspace.factory import Factory, Host
 from pytest_tfharness.workspace.faults import StateServer
@@ -184,11 +184,11 @@ class Harness:
             finally:
                 runner.state.batch = None
 
-        return self._each(workspaces, apply, jobs, "applied")
+        return self._each(workspaces, apply, jobs, "apply", "applied")
 
     def plan_all(self, *workspaces: Workspace, jobs: int | None = None) -> Mapping[Workspace | str, Plan]:
         """Plan these and all they depend on. An output that is not applied yet needs a mock."""
-        return self._each(workspaces, lambda runner: workspace_of(runner).plan(), jobs, "planned")
+        return self._each(workspaces, lambda runner: workspace_of(runner).plan(), jobs, "plan", "planned")
 
     def race(self, *callables: Callable[[], object]) -> list[RaceOutcome]:
         """Start them together, each in a thread, and return an outcome for each, in order."""
@@ -302,11 +302,16 @@ class Harness:
         return service
 
     def _each(
-        self, roots: Iterable[Workspace], work: Callable[[Runner], T], jobs: int | None, done: str
+        self, roots: Iterable[Workspace], work: Callable[[Runner], T], jobs: int | None, command: str, done: str
     ) -> Mapping[Workspace | str, T]:
         graph = dependency_graph(runners_of(roots, "apply_all() or plan_all()"))
         if not graph:
             raise UsageError("apply_all() and plan_all() take the workspaces to work on, and were given none.")
+        hooks = [hook for runner in graph for hook in runner.hooks]
+        left_out = {stack: why for hook in hooks for stack, why in hook.left_out_of_graph(command).items()}
+        for stack, why in left_out.items():
+            self._host.session.note_once(f'{command}_all() left out "{stack.name}", because of {why}.')
+        graph = without(graph, left_out)
         for runner in graph:
             runner.state.require_open()
             runner.variables.check()

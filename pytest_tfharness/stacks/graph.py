@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import graphlib
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, Protocol, Self, TypeVar
 
 from pytest_tfharness.client.session import Session
@@ -52,6 +52,15 @@ def dependency_graph(roots: Iterable[S]) -> dict[S, Sequence[S]]:
     except graphlib.CycleError as error:
         cycle = " -> ".join(f'"{stack.name}"' for stack in reversed(error.args[1]))
         raise UsageError(f"the stacks depend on each other in a cycle: {cycle}.") from None
+
+
+def without(graph: Mapping[S, Sequence[S]], left_out: Container[object]) -> dict[S, Sequence[S]]:
+    """A stack that needs one of those waits for what that one needs. `graph` has each after its dependencies."""
+    needs: dict[S, list[S]] = {}
+    for stack, direct in graph.items():
+        found = (each for need in direct for each in (needs[need] if need in left_out else [need]))
+        needs[stack] = list(dict.fromkeys(found))
+    return {stack: found for stack, found in needs.items() if stack not in left_out}
 
 
 def run_graph(

@@ -11,6 +11,7 @@ from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.stacks.graph import GraphNode
 from pytest_tfharness.stacks.references import Ref
 
 
@@ -23,6 +24,10 @@ class RunnerHooks:
 
     def attachments(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, str]:
         """Files for the feature's hooks in the supervisor, which teardown gets too. `mocked_refs` is as for a `Ref`."""
+        return {}
+
+    def left_out_of_graph(self, command: str) -> dict[GraphNode, str]:
+        """The stacks that a graph's "apply" or "plan" is to pass over, each with what says so."""
         return {}
 
     def extend_entry(self, entry: Entry) -> None:

@@ -8,12 +8,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
+from pytest_tfharness.client.operation import Finished
 from pytest_tfharness.engine.command import CommandSpec
+from pytest_tfharness.features.terragrunt.exclusion import Exclusion
+from pytest_tfharness.features.terragrunt.mock_outputs import CONSULTED, Consulted, MockUse
 from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, Unit
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model import values
-from pytest_tfharness.model.errors import OutputUnavailable
-from pytest_tfharness.stacks.graph import dependency_graph
+from pytest_tfharness.model.errors import Reason
+from pytest_tfharness.model.state import State
+from pytest_tfharness.protocol.replies import Outcome
+from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.stacks.graph import GraphNode, dependency_graph
 from pytest_tfharness.stacks.references import Ref
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
@@ -21,66 +29,89 @@ from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 if TYPE_CHECKING:
     from pytest_tfharness.features.terragrunt.reading import Dependency
 
+_Outputs = Mapping[str, Any]
+
 
 @dataclass
 class UnitDependencies:
     """`source` is the user's own path for the unit. Each block comes with the workspace that stands for it."""
 
-    name: str
     source: Path
     stored: Unit
     # The folder of its workspace, from which the paths in `stored` start.
     folder: Path
     blocks: Sequence[tuple[Dependency, Runner]]
+    exclusion: Exclusion
     # A unit must stay destroyable when one that fed it has gone.
-    _last_read: dict[Runner, Mapping[str, Any]] = field(default_factory=dict)
+    _last_read: dict[Runner, _Outputs] = field(default_factory=dict)
 
-    def outputs(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, Mapping[str, Any]]:
-        """Maps each dependency's path from the unit to its `output -json`. `mocked_refs` is as for a `Ref`."""
-        # Their own dependencies are included, since Terragrunt may evaluate one whole and ask for those outputs too.
-        found = {each: _applied_outputs(each) for each in dependency_graph(runner for _, runner in self.blocks)}
+    def outputs(self, spec: CommandSpec) -> dict[Runner, _Outputs | None]:
+        """Each dependency's `output -json`, or None if it is not applied. The unit's own come last."""
+        direct = [runner for _, runner in self.blocks]
+        # Where a dependency has no stub, Terragrunt evaluates it and asks for the outputs that it needs in turn.
+        further = [each for each in dependency_graph(direct) if each not in direct]
+        found = {each: _applied_outputs(each) for each in (*further, *direct) if unit_of(each)}
         self._last_read.update({runner: outputs for runner, outputs in found.items() if outputs is not None})
-        if spec.destroys or not spec.evaluates:
-            found.update(self._last_read)
-        else:
-            for block, runner in self.blocks:
-                if block.reads_outputs:
-                    self._require(block, runner, found[runner], mocked_refs)
-        units = ((unit_of(runner), outputs) for runner, outputs in found.items())
-        return {os.path.relpath(unit.source, self.source): outputs or {} for unit, outputs in units if unit}
+        return {**found, **self._last_read} if spec.destroys or not spec.evaluates else found
 
-    def _require(
-        self, block: Dependency, runner: Runner, outputs: Mapping[str, Any] | None, mocked_refs: list[Ref] | None
-    ) -> None:
-        used = [name for name in block.mocks if name not in (outputs or {}) and (block.merges_mocks or not outputs)]
-        if used and mocked_refs is not None:
-            mocked_refs.append(Ref(runner, used[0]))
-        elif outputs is None:
-            incomplete = runner.state.applied[runner.copy.named_workspace].incomplete
-            problem = "its last apply did not complete" if incomplete else "it is not applied"
-            mocks = " Its mock_outputs serve plans only." if used else ""
-            raise OutputUnavailable(
-                f'unit "{self.name}" needs the outputs of its dependency "{block.name or runner.name}",'
-                f" and {problem}.{mocks}"
-                "\n  tf.apply_all(ws) applies a unit after its dependencies.",
-                "incomplete-apply" if incomplete else "not-applied",
+    def consulted(self, outputs: Mapping[Runner, _Outputs | None]) -> list[Consulted]:
+        reading = [(block, runner, outputs[runner]) for block, runner in self.blocks if block.reads_outputs]
+        # A stack has outputs if any of its units has.
+        with_outputs = {block.stack for block, _, found in reading if found and block.stack}
+        return [
+            Consulted(
+                self.path_to(runner),
+                block.name or runner.name,
+                list(found or ()),
+                reason=_why_unapplied(runner) if found is None else None,
+                empty=found is None or not (found or block.stack in with_outputs),
             )
-        elif used:
-            raise OutputUnavailable(
-                f'unit "{self.name}" would get a mock for "{used[0]}", which its dependency "{block.name}" does not'
-                " output. Its mock_outputs serve plans only.\n  Add the output, or take it out of mock_outputs.",
-                "not-declared",
-            )
+            for block, runner, found in reading
+        ]
+
+    def path_to(self, runner: Runner) -> str:
+        other = unit_of(runner)
+        assert other
+        return os.path.relpath(other.source, self.source)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _MockOutput(Ref):
+    """Stands in a plan's list of mocks for those that Terragrunt used."""
+
+    what: str = ""
+
+    def __repr__(self) -> str:
+        return self.what
 
 
 @dataclass
 class UnitHooks(RunnerHooks):
     unit: UnitDependencies
     runner: Runner
+    # Each plan's list of mocks, by its command's words. Only the supervisor can find out whether it used any.
+    _mocked_refs: dict[tuple[str, ...], list[Ref]] = field(default_factory=dict)
 
     def attachments(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, str]:
-        outputs = values.dumps(self.unit.outputs(spec, mocked_refs)).encode()
-        return {NAME: self.runner.variables.store(outputs, ".outputs.json")}
+        if mocked_refs is not None:
+            self._mocked_refs[spec.words] = mocked_refs
+        found, store = self.unit.outputs(spec), self.runner.variables.store
+        by_path = {self.unit.path_to(runner): outputs or {} for runner, outputs in found.items()}
+        attached = {NAME: store(values.dumps(by_path).encode(), ".outputs.json")}
+        if consulted := self.unit.consulted(found):
+            attached[CONSULTED] = store(msgspec.json.encode(consulted), ".consulted.json")
+        return attached
+
+    def after_command(self, command: RunCommand, outcome: Outcome, finished: Finished, state: State | None) -> None:
+        used = [_MockOutput(self.runner, None, what=use.what) for use in outcome.details if isinstance(use, MockUse)]
+        self._mocked_refs.get(command.spec.words, []).extend(used)
+
+    def left_out_of_graph(self, command: str) -> dict[GraphNode, str]:
+        exclusion, runner = self.unit.exclusion, self.runner
+        if not exclusion.covers(command):
+            return {}
+        needed = [each for block, each in self.unit.blocks if block.declared and exclusion.with_dependencies]
+        return {**dict.fromkeys(needed, f'the exclude block of "{runner.name}"'), runner: "its exclude block"}
 
     def extend_entry(self, entry: Entry) -> None:
         """For a scratch copy, Terragrunt still runs in the original: its working folder is named after the unit's."""
@@ -93,7 +124,11 @@ def unit_of(runner: Runner) -> UnitDependencies | None:
     return next((hook.unit for hook in runner.hooks if isinstance(hook, UnitHooks)), None)
 
 
-def _applied_outputs(runner: Runner) -> Mapping[str, Any] | None:
+def _why_unapplied(runner: Runner) -> Reason:
+    return "incomplete-apply" if runner.state.applied[runner.copy.named_workspace].incomplete else "not-applied"
+
+
+def _applied_outputs(runner: Runner) -> _Outputs | None:
     """Its outputs as `output -json` gives them. None unless it has been applied whole."""
     runner.state.catch_up()
     if runner.state.fate or not runner.state.applied[runner.copy.named_workspace].complete:

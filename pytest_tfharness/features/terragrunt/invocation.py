@@ -21,8 +21,11 @@ from pathlib import Path
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.engine.process import LocalProcess
+from pytest_tfharness.features.terragrunt.layout import CACHE
+from pytest_tfharness.features.terragrunt.mock_outputs import REPORT, WITHOUT_MOCKS
 from pytest_tfharness.features.terragrunt.offline import MockAccount, Offline
 from pytest_tfharness.features.terragrunt.program import terragrunt_environment
+from pytest_tfharness.features.terragrunt.stubs import WANTED_WHOLE, remove_stubs
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import values
 from pytest_tfharness.model.diagnostics import without_colours
@@ -30,7 +33,6 @@ from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay.wire.sockets import SocketFolder
 
-CACHE = ".terragrunt-cache"
 # No engine has this command, so no hook runs for it. Terragrunt still prepares the folder and the environment.
 PREPARE_ONLY = ("--no-auto-init", "--", "tfharness")
 _TICK = 0.1
@@ -69,6 +71,13 @@ class Setting:
     # Says why a hook's call to `$TG_CTX_TF_PATH` must not get the real engine, or gives None if it may.
     hook_refusal: Callable[[EngineCall], str | None] = lambda call: "the workspace is still being made"
     offline: Offline | None = None
+    # As in `Unit`.
+    config: str = ""
+    merges_mocks: bool = True
+
+    @property
+    def config_flags(self) -> list[str]:
+        return [f"--config={self.unit / self.config}"] if self.config else []
 
 
 def works_for(unit: Path, cwd: Path) -> bool:
@@ -84,6 +93,8 @@ class Invocation:
         self._setting = setting
         self._output = output
         self.exit_code: int | None = None
+        # True if it was stopped while it read the unit, for a stub that has now been removed. It must be run again.
+        self.outdated = False
         self._refusals = setting.offline.refusals() if setting.offline else 0
         with contextlib.ExitStack() as stack:
             sockets = SocketFolder()
@@ -145,11 +156,12 @@ class Invocation:
         script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
         script.chmod(0o700)
         ports = [self._account.port] if self._account else []
+        ours = {"PWD": str(setting.unit), WITHOUT_MOCKS: "" if setting.merges_mocks else "1"}
         try:
             return LocalProcess(
                 [str(setting.program), *words],
                 cwd=setting.unit,
-                env={**terragrunt_environment(self._env, script), "PWD": str(setting.unit)},
+                env={**terragrunt_environment(self._env, script), **ours},
                 stdout=output.stdout,
                 stderr=output.stderr,
                 confinement=setting.offline.confinement(address, ports) if setting.offline else None,
@@ -180,7 +192,12 @@ class Invocation:
         own, from_hook = works_for(setting.unit, call.cwd), "TG_CTX_HOOK_NAME" in call.env
         if call.words[:1] in (["-version"], ["--version"]):
             call.answer(0, f"{'OpenTofu' if is_tofu(engine) else 'Terraform'} v{engine.version}\n")
-        elif own and not from_hook:
+        elif call.words == [WANTED_WHOLE]:
+            if not from_hook and remove_stubs([call.cwd]):
+                self.outdated = True
+                self.process.kill()
+            call.answer(int(not from_hook), f"tfharness has a stub in place of the unit in {call.cwd}.\n")
+        elif (own or call.words[:1] == [REPORT]) and not from_hook:
             return False
         elif own:
             if why := setting.hook_refusal(call):

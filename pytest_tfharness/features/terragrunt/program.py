@@ -13,15 +13,18 @@ from pytest_tfharness.engine.home import Home
 from pytest_tfharness.model.engine import Version
 from pytest_tfharness.model.errors import UsageError
 
-# These would reach a backend, run more than the unit, write outside the copy, or go round the stand-in.
+# These would reach a backend, run more than the unit, write outside the copy, go round the stand-in, or force mocks.
 _DROPPED = re.compile(
-    r"(?:TG|TERRAGRUNT)_(?:BACKEND_\w*BOOTSTRAP|\w*FETCH_\w*OUTPUT_FROM_STATE|(?:NO_)?EXPERIMENT\w*|ALL|GRAPH\w*"
+    r"(?:TG|TERRAGRUNT)_(?:BACKEND_\w*BOOTSTRAP|\w*FETCH_\w*OUTPUT_FROM_STATE|EXPERIMENTAL_ENGINE|ALL|GRAPH\w*"
     r"|FILTERS?(?:_\w+)?|CONFIG|WORKING_DIR|DOWNLOAD(?:_DIR)?|SOURCE(?:_UPDATE)?|TF_?PATH|PROVIDER_CACHE\w*"
-    r"|(?:JSON_)?OUT_DIR|REPORT_(?:FILE|FORMAT|SCHEMA_FILE)|LOG_(?:LEVEL|DISABLE|\w*FORMAT)|DESTROY_DEPENDENCIES_CHECK)"
+    r"|(?:JSON_)?OUT_DIR|REPORT_(?:FILE|FORMAT|SCHEMA_FILE)|LOG_(?:LEVEL|DISABLE|\w*FORMAT)|DESTROY_DEPENDENCIES_CHECK"
+    r"|PROFILE_\w+|NO_DEPENDENCY_OUTPUTS)"
 )
 SETTINGS = {
     **dict.fromkeys(("TG_NON_INTERACTIVE", "TG_NO_COLOR", "TG_NO_TIPS", "TG_LOG_SHOW_ABS_PATHS"), "true"),
     **dict.fromkeys(("TG_NO_AUTO_PROVIDER_CACHE_DIR", "TG_NO_AUTO_RETRY", "TG_DISABLE_BUCKET_UPDATE"), "true"),
+    # These win over the two experiments that would go round the stand-in.
+    **dict.fromkeys(("TG_NO_DEPENDENCY_FETCH_OUTPUT_FROM_STATE", "TG_NO_ENGINE"), "true"),
     "TG_LOG_LEVEL": "error",
     "TG_LOG_CUSTOM_FORMAT": "%msg",
 }

@@ -8,26 +8,32 @@ import os
 import re
 import shlex
 import shutil
+import textwrap
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 from msgspec import structs
 
-from pytest_tfharness.config import files
 from pytest_tfharness.config.sensitive import learn_secrets
 from pytest_tfharness.config.variable_values import given_by_flags
-from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.engine.initialiser import read_for_engine
+from pytest_tfharness.features.terragrunt import mock_outputs
+from pytest_tfharness.features.terragrunt.exclusion import allow_destroy
+from pytest_tfharness.features.terragrunt.generated import regenerating
 from pytest_tfharness.features.terragrunt.invocation import PREPARE_ONLY, EngineCall, Invocation, Setting, works_for
+from pytest_tfharness.features.terragrunt.layout import config_file
+from pytest_tfharness.features.terragrunt.mock_outputs import Consulted, Evaluation, MockUse
 from pytest_tfharness.features.terragrunt.offline import Offline
 from pytest_tfharness.features.terragrunt.program import SETTINGS, find_terragrunt
-from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, Unit
+from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, GeneratedWith, Unit
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.choices import mock_names
@@ -42,7 +48,7 @@ from pytest_tfharness.supervisor.job import Job, Stopped
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
 # The engine gets these from the test's process and not from Terragrunt, since that must know where the state is.
-_NOT_TERRAGRUNTS = {"TF_WORKSPACE", "TF_DATA_DIR", "TG_TF_PATH", "PWD", *SETTINGS}
+_NOT_TERRAGRUNTS = {"TF_WORKSPACE", "TF_DATA_DIR", "TG_TF_PATH", "PWD", mock_outputs.WITHOUT_MOCKS, *SETTINGS}
 # The flags by which a unit can lead the engine to its real state.
 _REAL_STATE = {"state", "state-out", "backup", "backend", "backend-config", "migrate-state", "force-copy"}
 _START_NO_PROVIDER = {"fmt", "version"}
@@ -54,6 +60,17 @@ class _Ending:
 
     ran_engine: bool = False
     problem: str | None = None
+    # True if it ended well without running the engine, as an `exclude` block makes it.
+    declined: bool = False
+
+
+@dataclass(frozen=True)
+class _MockCheck:
+    """`mocks` says whether Terragrunt may use any, and `problem` why it cannot evaluate the unit at all."""
+
+    mocks: bool
+    use: MockUse | None = None
+    problem: str | None = None
 
 
 class SupervisedUnit(SupervisorHooks):
@@ -63,6 +80,7 @@ class SupervisedUnit(SupervisorHooks):
         self._workspace = workspace
         self.unit = unit
         self.launcher = workspace.launcher
+        self._lock = threading.Lock()
         self._secrets = Secrets(secrets.ALL)
         # The variables files of each saved plan, by its command's words. Terragrunt gives its apply none.
         self._planned: dict[tuple[str, ...], Sequence[str]] = {}
@@ -86,15 +104,67 @@ class SupervisedUnit(SupervisorHooks):
             return None if job.outcomes[-1].ok else self._errors(job.outcomes[-1])
 
         words = command.spec.words
-        ending = self._invoke(job, ["--", *words], command.context, carry_out, initialise)
+        checked = self._check_mocks(job, command)
+        if checked.problem:
+            ending = _Ending(problem=checked.problem)
+        else:
+            ending = self._invoke(job, ["--", *words], command.context, carry_out, initialise, mocks=checked.mocks)
         if not ending.ran_engine:
             job.check_wanted()
             job.outcomes.append(
                 Outcome(command.number, ["terragrunt", *words], 1, job.started, time.time() - job.started)
             )
+        if checked.use:
+            job.outcomes[-1].details.append(checked.use)
         if ending.problem:
             job.outcomes[-1] = replace(job.outcomes[-1], interrupted=job.interrupted, overdue=job.overdue)
             job.outcomes[-1].errors.append(Diagnostic("error", "Terragrunt failed", ending.problem))
+
+    def _check_mocks(self, job: Job, command: RunCommand) -> _MockCheck:
+        """Raises if the command needs a mock output and is no plan. One that needs none is to run without them."""
+        spec, context, name = command.spec, command.context, self.launcher.entry.name
+        consulted = self._consulted(context)
+        any_empty = any(each.empty for each in consulted)
+        if not (any_empty or self.unit.may_merge):
+            return _MockCheck(mocks=False)
+        if spec.destroys or not spec.evaluates:
+            return _MockCheck(mocks=True)
+
+        def evaluate(mocks: bool) -> Evaluation:
+            return self._evaluate(job, command, mocks=mocks)
+
+        as_written = evaluate(True)
+        if as_written.problem:
+            said = textwrap.indent(as_written.problem, "    ")
+            if error := mock_outputs.not_applied(name, consulted, f"\n  Terragrunt says:\n{said}"):
+                raise error
+            # Without mocks it has a placeholder for no outputs, which would hide that error. Others it meets again.
+            return _MockCheck(mocks=False, problem=as_written.problem if any_empty else None)
+        use = mock_outputs.find_mock_use(as_written, evaluate, consulted)
+        # Only a plan that is read at once can be marked as not to be applied.
+        if use and not command.show:
+            raise mock_outputs.refusal(name, use, consulted)
+        return _MockCheck(mocks=use is not None, use=use)
+
+    def _consulted(self, context: Context) -> list[Consulted]:
+        file = context.attachments.get(mock_outputs.CONSULTED)
+        return msgspec.json.decode((self.launcher.folder / file).read_bytes(), type=list[Consulted]) if file else []
+
+    def _evaluate(self, job: Job, command: RunCommand, *, mocks: bool) -> Evaluation:
+        """Terragrunt is stopped as soon as it has read the unit, so no hook runs and no file is generated."""
+        setting = replace(self._setting(command.context, mocks=mocks), config=mock_outputs.REPORTER)
+        found = None
+        with self._started(job, ["--", *command.spec.words], setting) as (invocation, stopper):
+            for call in invocation.calls(stopper.check):
+                if call.words[:1] == [mock_outputs.REPORT]:
+                    found = msgspec.json.decode(call.words[1], type=Evaluation)
+                invocation.process.kill()
+        job.check_wanted()
+        if invocation.outdated:
+            return self._evaluate(job, command, mocks=mocks)
+        # A path in the copy is the user's own, after that of the tree.
+        tree = os.path.realpath(self.launcher.folder / "tree")
+        return found or Evaluation(problem=self._secrets.mask(invocation.error_text().replace(tree, "")))
 
     def around_teardown(self, work: TeardownWork, proceed: Callable[[], None], *, whole: bool) -> None:
         """The unit's hooks run only around a whole teardown that has something to destroy."""
@@ -127,7 +197,7 @@ class SupervisedUnit(SupervisorHooks):
 
         Returns why Terragrunt failed, if it did. A hook that fails is no reason to leave resources behind.
         """
-        problem, destroyed = None, []
+        problem, destroyed, config = None, [], config_file(self._folder, self.unit.config)
 
         def carry_out(call: EngineCall) -> str | None:
             destroyed.append(destroy(_engine_environment(call, context)))
@@ -135,8 +205,12 @@ class SupervisedUnit(SupervisorHooks):
 
         for words in (("--", "destroy", "-auto-approve"), PREPARE_ONLY):
             try:
-                self._lift_prevent_destroy()
+                if self.unit.protected:
+                    allow_destroy(config)
                 ending = self._invoke(job, words, context, carry_out)
+                if ending.declined:
+                    allow_destroy(config)
+                    ending = self._invoke(job, words, context, carry_out)
                 problem = problem or ending.problem
             except (HarnessError, OSError) as error:
                 problem = problem or str(error)
@@ -164,10 +238,15 @@ class SupervisedUnit(SupervisorHooks):
         context: Context,
         carry_out: Callable[[EngineCall], str | None],
         initialise: Callable[[EngineCall], None] = lambda call: None,
+        *,
+        mocks: bool = True,
     ) -> _Ending:
         """`words` follow `terragrunt run`. `carry_out` gives any errors of the engine, for an `error_hook` to match."""
         ending, errors, raised = _Ending(), None, None
-        with self._started(job, words, context) as (invocation, stopper):
+        with (
+            self._fresh_files(ending, mocked=mocks),
+            self._started(job, words, self._setting(context, mocks=mocks)) as (invocation, stopper),
+        ):
             for call in invocation.calls(stopper.check):
                 try:
                     if call.words[:1] == ["init"] and list(words[:2]) != ["--", "init"]:
@@ -180,21 +259,49 @@ class SupervisedUnit(SupervisorHooks):
                 call.answer(int(bool(errors)), errors or "")
         if raised:
             raise raised
+        if invocation.outdated and not ending.ran_engine:
+            return self._invoke(job, words, context, carry_out, initialise, mocks=mocks)
         if invocation.exit_code and not errors:
             ending.problem = invocation.error_text()
         elif not ending.ran_engine:
             ending.problem = "It did not run the engine. The unit may have an exclude block with no_run."
+            ending.declined = True
         return ending
 
     @contextlib.contextmanager
-    def _started(self, job: Job, words: Sequence[str], context: Context) -> Iterator[tuple[Invocation, _Stopper]]:
+    def _fresh_files(self, ending: _Ending, *, mocked: bool) -> Iterator[None]:
+        """Around a run of Terragrunt, which must not find files that were generated with worse than it has."""
+        with self._lock:
+            before = self.unit.generated_with
+            stale = before == "guesses" or (before == "mocks" and not mocked)
+            if self.unit.generated:
+                self._note_generated_with("mocks" if mocked else "outputs")
+        try:
+            with regenerating(
+                [self._folder / path for path in self.unit.generated if stale], lambda: ending.ran_engine
+            ):
+                yield
+        finally:
+            if stale and not ending.ran_engine:
+                with self._lock:
+                    self._note_generated_with(before)
+
+    def _note_generated_with(self, what: GeneratedWith) -> None:
+        if what != self.unit.generated_with:
+            self.unit = replace(self.unit, generated_with=what)
+            self.launcher.entry.set_part(self.unit)
+            self._workspace.command_journal.save()
+
+    def _setting(self, context: Context, *, mocks: bool) -> Setting:
         launcher, program = self.launcher, Path(self.unit.program)
         file = context.attachments.get(NAME)
         stored = values.loads((launcher.folder / file).read_bytes()) if file else {}
+        if not mocks:
+            stored |= {each.path: mock_outputs.PLACEHOLDER for each in self._consulted(context) if each.empty}
         outputs = {Path(os.path.normpath(self._folder / path)): found for path, found in stored.items()}
         isolation = launcher.relaying.isolation
         isolation.require_programs_confined(WRAPPER)
-        setting = Setting(
+        return Setting(
             program=program if program.exists() else find_terragrunt(launcher.run.home, context.env)[0],
             unit=self._folder,
             env=context.env,
@@ -202,9 +309,15 @@ class SupervisedUnit(SupervisorHooks):
             outputs=lambda cwd: next((found for unit, found in outputs.items() if works_for(unit, cwd)), None),
             hook_refusal=self._hook_refusal,
             offline=Offline.of(launcher.entry.choices, isolation.cutoff, isolation.state_server_ports()),
+            config=self.unit.config,
+            merges_mocks=mocks,
         )
+
+    @contextlib.contextmanager
+    def _started(self, job: Job, words: Sequence[str], setting: Setting) -> Iterator[tuple[Invocation, _Stopper]]:
+        launcher = self.launcher
         output, journal = CommandOutput(launcher.folder, launcher.next_number()), launcher.run.journal
-        with contextlib.closing(Invocation(setting, ["run", *words], output)) as invocation:
+        with contextlib.closing(Invocation(setting, ["run", *setting.config_flags, *words], output)) as invocation:
             job.current, key = ("terragrunt", output), str(invocation.process.pid)
             with swallowed(OSError):
                 journal.note_process(key, invocation.process.identity, engine=False, interrupted=False)
@@ -258,20 +371,6 @@ class SupervisedUnit(SupervisorHooks):
         found = [event["diagnostic"] for event in output.events() if event.type == "diagnostic"]
         said = [f"Error: {e['summary']}\n\n{e.get('detail', '')}" for e in found if e["severity"] == "error"]
         return "\n".join([*said, output.text(output.stderr)]).strip() or "The engine failed."
-
-    def _lift_prevent_destroy(self) -> None:
-        """A unit's own setting overrides that of a file which it includes."""
-        file = self._folder / "terragrunt.hcl"
-        if self.unit.protected and file.exists():
-            data = file.read_bytes()
-            with swallowed(UsageError):
-                own = files.parse(data, file).body.attributes.get("prevent_destroy")
-                lifted = (
-                    data[: own.span[0]] + b"false" + data[own.span[1] :]
-                    if own
-                    else data + b"\nprevent_destroy = false\n"
-                )
-                write_file(file, lifted, self._folder)
 
 
 def _engine_environment(call: EngineCall, context: Context) -> dict[str, str]:

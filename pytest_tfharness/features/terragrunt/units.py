@@ -11,26 +11,30 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.client.session import Session
-from pytest_tfharness.config.files import is_state, names_in, small_text
+from pytest_tfharness.config.files import is_configuration, is_state, names_in, small_text
 from pytest_tfharness.config.overrides import set_backend
 from pytest_tfharness.config.remote_state_blocks import keys_for, remote_state_blocks
 from pytest_tfharness.engine.confinement import why_impossible
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.features.terragrunt.dependencies import UnitDependencies, UnitHooks, unit_of
+from pytest_tfharness.features.terragrunt.generated import write_drafts
 from pytest_tfharness.features.terragrunt.invocation import Setting
-from pytest_tfharness.features.terragrunt.offline import Offline
-from pytest_tfharness.features.terragrunt.program import find_terragrunt
-from pytest_tfharness.features.terragrunt.reading import (
+from pytest_tfharness.features.terragrunt.layout import (
     GENERATED,
     STACK_FILE,
-    Dependency,
-    TerragruntFailed,
-    UnitReader,
-    dependencies_in,
+    config_file,
+    hcl_files,
     is_unit,
+    split_config,
+    stack_of,
 )
+from pytest_tfharness.features.terragrunt.mock_outputs import make_merging_optional, write_reporter
+from pytest_tfharness.features.terragrunt.offline import Offline
+from pytest_tfharness.features.terragrunt.program import find_terragrunt
+from pytest_tfharness.features.terragrunt.reading import Dependency, TerragruntFailed, UnitReader, merges_mocks
 from pytest_tfharness.features.terragrunt.record import WRAPPER, Unit
+from pytest_tfharness.features.terragrunt.stubs import has_stub
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.choices import in_effect
 from pytest_tfharness.model.engine import is_tofu
@@ -55,19 +59,23 @@ from pytest_tfharness.workspace.working_copy import WorkingCopy
 
 def create_unit(factory: Factory, unit: PathLike, arguments: Arguments) -> Runner:
     with factory.learning_secrets(arguments) as early:
-        source = _find_unit(unit, factory.host.folders())
+        source, config = _find_unit(unit, factory.host.folders())
         nearest = next(filter(Path.is_dir, (source, *source.parents)))
         name = factory.unused_name(source.name) if arguments.name is None else arguments.name
         spec = factory.spec_for(replace(arguments, name=name, source=nearest), early)
-        return _UnitMaker(factory, factory.host.session, factory.host.scope()).make(replace(spec, source=source))
+        return _UnitMaker(factory, factory.host.session, factory.host.scope()).make(
+            replace(spec, source=source), config
+        )
 
 
-def _find_unit(given: PathLike, folders: Sequence[Path]) -> Path:
-    """The unit's folder. One that a stack file generates need not exist yet."""
+def _find_unit(given: PathLike, folders: Sequence[Path]) -> tuple[Path, str]:
+    """The unit's folder, and its `config` as in `Unit`. One that a stack file generates need not exist yet."""
     for folder in folders:
-        path = Path(os.path.realpath(folder / as_path(given, "terragrunt()")))
-        if is_unit(path) or (_stack_of(path) and not (path / STACK_FILE).is_file()):
-            return path
+        path, config = split_config(Path(os.path.realpath(folder / as_path(given, "terragrunt()"))))
+        if config.endswith((".hcl", ".hcl.json")):
+            return path, config
+        if not config and (is_unit(path) or (stack_of(path) and not (path / STACK_FILE).is_file())):
+            return path, ""
     path = look_up(given, folders, "unit")
     if (path / STACK_FILE).is_file():
         raise UsageError(
@@ -80,24 +88,15 @@ def _find_unit(given: PathLike, folders: Sequence[Path]) -> Path:
     raise UsageError(f"{path} is not a Terragrunt unit: it has no terragrunt.hcl.\n  {advice}")
 
 
-def _stack_of(unit: Path) -> Path | None:
-    """The folder of the stack file that would generate it."""
-    if GENERATED in unit.parts:
-        folder = Path(*unit.parts[: unit.parts.index(GENERATED)])
-    else:
-        folder = next(filter(Path.is_dir, (unit, *unit.parents)))
-    return folder if (folder / STACK_FILE).is_file() else None
-
-
 @dataclass
 class _UnitMaker:
     factory: Factory
     session: Session
     scope: Scope
 
-    def make(self, spec: WorkspaceSpec) -> Runner:
+    def make(self, spec: WorkspaceSpec, config: str) -> Runner:
         assert spec.source
-        runner = self._make(replace(spec, checks_names=False), spec.source, ())
+        runner = self._make(replace(spec, checks_names=False), spec.source, config, ())
         configurations = [each.copy.configuration() for each in dependency_graph([runner])]
         if not any(found.has_remote_modules for found in configurations):
             required = {address: names for found in configurations for address, names in found.providers.items()}
@@ -105,11 +104,11 @@ class _UnitMaker:
             require_matches(spec.choices, required, types, runner.name)
         return runner
 
-    def _make(self, spec: WorkspaceSpec, source: Path, dependents: tuple[Path, ...]) -> Runner:
+    def _make(self, spec: WorkspaceSpec, source: Path, config: str, dependents: tuple[Path, ...]) -> Runner:
         # A unit's name can change with the others that are open, and its path cannot.
-        allocation = self.scope.allocator().place_for(self.session, replace(spec, stem=str(source)))
+        allocation = self.scope.allocator().place_for(self.session, replace(spec, stem=str(source / config)))
         with _offline(spec) as offline, allocation as place:
-            folder, home, stack = place.folder, self.session.group.home, _stack_of(source)
+            folder, home, stack = place.folder, self.session.group.home, None if config else stack_of(source)
             staged = stage_project(
                 stack or source,
                 folder / "tree",
@@ -120,10 +119,18 @@ class _UnitMaker:
             )
             try:
                 reader = self._reader(spec, staged, source, folder, offline, generated=stack is not None)
+                reader.setting = replace(reader.setting, config=config)
                 source, unit = _origin(staged, reader.setting.unit), reader.setting.unit
                 rendered = reader.render()
-                blocks = self._dependencies(spec, reader, rendered, staged, (*dependents, source))
-                copy = _working_copy(spec, staged, reader, rendered)
+                exclusion = reader.exclusion(rendered)
+                blocks = self._dependencies(spec, reader, rendered, staged, (*dependents, source / config))
+                may_merge = False
+                if any(block.reads_outputs for block, _ in blocks):
+                    may_merge = make_merging_optional(hcl_files(reader.tree), reader.tree) or merges_mocks(rendered)
+                    write_reporter(config_file(unit, config))
+                root = _fetch(spec, reader, rendered)
+                generated = [os.path.relpath(file, unit) for file in write_drafts(rendered, root, reader.tree)]
+                copy = _working_copy(spec, staged, unit, root, rendered)
             except TerragruntFailed as error:
                 said = secrets.mask(staged.in_users_terms(str(error))).replace("\n", "\n  ")
                 raise UsageError(f'Terragrunt cannot read unit "{spec.name}" ({source}):\n  {said}') from None
@@ -133,11 +140,15 @@ class _UnitMaker:
                 os.path.relpath(unit, folder.resolve()),
                 str(reader.setting.program),
                 bool(rendered.get("prevent_destroy")) or bool(earlier and earlier.protected),
+                config,
+                may_merge,
+                generated,
+                "guesses" if generated else "outputs",
             )
             # Its dependencies get those of the remote states that they read.
             states = _remote_states_in(copy, spec.remote_states) if dependents else spec.remote_states
             upstream = [found for found in states.values() if isinstance(found, Runner)]
-            dependencies = UnitDependencies(spec.name, source, stored, folder, blocks)
+            dependencies = UnitDependencies(source, stored, folder, blocks, exclusion)
             makers = list(spec.hook_makers)
             makers.append(partial(UnitHooks, dependencies))
             settled = replace(spec, source=source, needs=[*needs, *upstream], remote_states=states, hook_makers=makers)
@@ -168,13 +179,10 @@ class _UnitMaker:
         except UsageError as error:
             raise UsageError(f'unit "{spec.name}" cannot be run: {error}') from None
         top = staged.root.resolve()
-        reader = UnitReader(
-            Setting(program, top, env, spec.engine, outputs=lambda _: {}, offline=offline), folder.resolve()
-        )
+        setting = Setting(program, top, env, spec.engine, outputs=lambda _: {}, offline=offline)
+        reader = UnitReader(setting, folder.resolve(), staged.tree.resolve())
         if generated:
-            # What was generated earlier may be out of date.
-            remove_tree(top / GENERATED)
-            reader.generate_stack()
+            reader.generate_stack(top)
             below = source.relative_to(_origin(staged, top))
             unit = next(filter(is_unit, (top / below, top / GENERATED / below)), None)
             if unit is None:
@@ -193,14 +201,23 @@ class _UnitMaker:
         staged: Staged,
         chain: tuple[Path, ...],
     ) -> list[tuple[Dependency, Runner]]:
-        declared = dependencies_in(rendered, reader.setting.unit)
-        blocks = [(block, self._dependency(spec, block, staged, chain)) for block in declared]
-        # A file that the unit reads with `read_terragrunt_config` can have dependencies too.
-        known = {unit.source for unit in map(unit_of, dependency_graph(runner for _, runner in blocks)) if unit}
-        for folder in sorted(reader.consulted):
-            if _origin(staged, folder) not in known:
-                block = Dependency(None, folder, reads_outputs=True)
-                blocks.append((block, self._dependency(spec, block, staged, chain)))
+        unit, found = reader.setting.unit, reader.dependencies(rendered)
+        # Terragrunt asks for outputs in a unit's folder, which then is all that we know of who is meant.
+        configs = {unit: reader.setting.config}
+        for block in found:
+            if block.reads_outputs and configs.setdefault(block.folder, block.config) != block.config:
+                names = sorted(config_file(block.folder, name).name for name in (block.config, configs[block.folder]))
+                raise UsageError(
+                    f'unit "{spec.name}" needs both {" and ".join(names)} in {_origin(staged, block.folder)}.'
+                    "\n  Give each a folder of its own."
+                )
+        blocks = [(block, self._dependency(spec, block, staged, chain)) for block in found]
+        others = filter(None, map(unit_of, dependency_graph(runner for _, runner in blocks)))
+        source = _origin(staged, unit)
+        upstream = [Path(os.path.normpath(unit / os.path.relpath(other.source, source))) for other in others]
+        if any(block.stack or block.config or not has_stub(block.folder) for block in found):
+            reader.generate_stacks_of(upstream)
+        reader.keep_stubs(upstream)
         return blocks
 
     def _dependency(self, spec: WorkspaceSpec, block: Dependency, staged: Staged, chain: tuple[Path, ...]) -> Runner:
@@ -211,17 +228,24 @@ class _UnitMaker:
                 f'unit "{spec.name}" depends on {source} by an absolute path, which leads out of its copy.'
                 "\n  Make the path relative, or start it with get_repo_root()."
             )
-        if not is_unit(block.folder):
+        if not block.config and not is_unit(block.folder):
             raise UsageError(f'unit "{spec.name}" depends on {source}, which has no terragrunt.hcl.')
-        if source in chain:
-            cycle = " -> ".join(f'"{unit.name}"' for unit in (*chain[chain.index(source) :], source))
+        if (path := source / block.config) in chain:
+            cycle = " -> ".join(f'"{unit.name}"' for unit in (*chain[chain.index(path) :], path))
             raise UsageError(f"the units depend on each other in a cycle: {cycle}.")
         for runner in reversed(self.scope.runners):
             alike = runner.copy.engine == spec.engine and in_effect(runner.state.choices) == in_effect(spec.choices)
             alike &= spec.env.items() <= runner.copy.env.items()
-            if (unit := unit_of(runner)) and unit.source == source and alike and not runner.state.fate:
+            if (
+                (unit := unit_of(runner))
+                and unit.source / unit.stored.config == path
+                and alike
+                and not runner.state.fate
+            ):
                 return runner
-        return self._make(replace(spec, name=self.factory.unused_name(source.name), vars={}), source, chain)
+        return self._make(
+            replace(spec, name=self.factory.unused_name(source.name), vars={}), source, block.config, chain
+        )
 
 
 @contextlib.contextmanager
@@ -244,14 +268,25 @@ def _origin(staged: Staged, path: Path) -> Path:
     return staged.origin(staged.tree / path.relative_to(tree)) if path.is_relative_to(tree) else path
 
 
-def _working_copy(spec: WorkspaceSpec, staged: Staged, reader: UnitReader, rendered: Mapping[str, Any]) -> WorkingCopy:
-    unit, tree = reader.setting.unit, staged.tree.resolve()
+def _fetch(spec: WorkspaceSpec, reader: UnitReader, rendered: Mapping[str, Any]) -> Path:
+    unit, tree = reader.setting.unit, reader.tree
     if not (unit / (rendered.get("download_dir") or ".")).resolve().is_relative_to(tree):
         raise UsageError(
             f'the download_dir of unit "{spec.name}" is outside its copy: {rendered["download_dir"]}.'
             "\n  The state would be kept there. Leave it out, or start it with get_repo_root()."
         )
-    root = staged.tree / reader.fetch(rendered).relative_to(tree)
+    return reader.fetch(rendered)
+
+
+def _working_copy(
+    spec: WorkspaceSpec, staged: Staged, unit: Path, fetched: Path, rendered: Mapping[str, Any]
+) -> WorkingCopy:
+    root = staged.tree / fetched.relative_to(staged.tree.resolve())
+    if not any(map(is_configuration, os.listdir(root))):
+        raise UsageError(
+            f'unit "{spec.name}" ({_origin(staged, unit)}) has no code: there is no .tf file in its folder or its'
+            " source, and it generates none."
+        )
     for name in filter(is_state, os.listdir(root)):
         remove_tree(root / name) if (root / name).is_dir() else (root / name).unlink()
     # This is done so early for the sake of a hook that runs the engine by its name.
