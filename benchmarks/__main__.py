@@ -25,6 +25,7 @@ from benchmarks import (
     staging,
     state,
     testfiles,
+    units,
     unused,
 )
 from benchmarks.lab import BenchmarkFailed, Lab
@@ -38,6 +39,7 @@ BENCHMARKS = {
     "staging": staging.run,
     "state": state.run,
     "graph": graph.run,
+    "units": units.run,
     "memory": memory.run,
     "output": output.run,
     "masking": masking.run,
@@ -65,6 +67,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(BENCHMARKS)}; default: all")
     parser.add_argument("--rounds", type=positive, help="how often to measure each thing; each has its own default")
     parser.add_argument("--tests", type=positive, help="tests in a run; default: 10 for pet and aws, 200 for memory")
+    parser.add_argument("--units", type=positive, help="Terragrunt units in the long chain; default: 30")
     parser.add_argument(
         "--without", action="append", default=[], choices=comparison.OTHERS, help="leave a contender out; repeatable"
     )

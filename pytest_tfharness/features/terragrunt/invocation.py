@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import contextlib
 import hashlib
-import json
 import os
 import re
 import select
@@ -25,7 +24,7 @@ from pytest_tfharness.features.terragrunt.layout import CACHE
 from pytest_tfharness.features.terragrunt.mock_outputs import REPORT, WITHOUT_MOCKS
 from pytest_tfharness.features.terragrunt.offline import MockAccount, Offline
 from pytest_tfharness.features.terragrunt.program import terragrunt_environment
-from pytest_tfharness.features.terragrunt.stubs import WANTED_WHOLE, remove_stubs
+from pytest_tfharness.features.terragrunt.stubs import STUB_BACKEND, WANTED_WHOLE, remove_stubs
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import values
 from pytest_tfharness.model.diagnostics import without_colours
@@ -51,8 +50,7 @@ class EngineCall:
     def answer(self, code: int = 0, text: str = "", *, program: Path | None = None) -> None:
         """The stand-in prints `text` and exits with `code`, or else executes `program` if that is given."""
         with swallowed(OSError), self.connection:
-            reply = {"code": code, "text": text, "program": program and str(program)}
-            self.connection.sendall(json.dumps(reply).encode())
+            self.connection.sendall(b"%d\0%b\0%b" % (code, os.fsencode(program or ""), text.encode("utf-8", "replace")))
 
     def refuse(self, why: str) -> None:
         command = shlex.join(self.words[:1])
@@ -84,6 +82,19 @@ def works_for(unit: Path, cwd: Path) -> bool:
     """Whether Terragrunt works in `cwd` for that unit. Under a `download_dir`, a digest of its path names a folder."""
     digest = base64.urlsafe_b64encode(hashlib.sha1(os.fsencode(unit), usedforsecurity=False).digest())
     return cwd.is_relative_to(unit / CACHE) or digest.rstrip(b"=").decode() in cwd.parts
+
+
+def _script(engine: Engine, address: Path) -> str:
+    """The shell answers the two calls that need nothing of us, in a tenth of the time that Python takes to start."""
+    version = f"{'OpenTofu' if is_tofu(engine) else 'Terraform'} v{engine.version}"
+    stand_in = [sys.executable, "-IS", str(Path(__file__).with_name("standin.py")), str(address)]
+    return f"""#!/bin/sh
+case "$1" in
+  -version | --version) echo {shlex.quote(version)}; exit ;;
+  init) [ -e {STUB_BACKEND} ] && exit ;;
+esac
+exec {shlex.join(stand_in)} "$@"
+"""
 
 
 class Invocation:
@@ -152,8 +163,7 @@ class Invocation:
     def _start(self, words: Sequence[str], address: Path) -> LocalProcess:
         setting, output = self._setting, self._output
         script = private_folder(output.stdout.parent) / f"{output.number}-engine"
-        command = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("standin.py")), str(address)])
-        script.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
+        script.write_bytes(os.fsencode(_script(setting.engine, address)))
         script.chmod(0o700)
         ports = [self._account.port] if self._account else []
         ours = {"PWD": str(setting.unit), WITHOUT_MOCKS: "" if setting.merges_mocks else "1"}
@@ -176,8 +186,9 @@ class Invocation:
     def _accept(self) -> EngineCall | None:
         connection, _ = self._listener.accept()
         with swallowed(OSError, ValueError), connection.makefile("rb") as stream:
-            call = json.loads(stream.readline())
-            return EngineCall(call["words"], Path(call["cwd"]), self._with_withheld(call["env"]), connection)
+            cwd, count, *rest = map(os.fsdecode, stream.read().split(b"\0"))
+            env = dict(setting.split("=", 1) for setting in rest[int(count) :])
+            return EngineCall(rest[: int(count)], Path(cwd), self._with_withheld(env), connection)
         connection.close()
         return None
 
@@ -190,9 +201,7 @@ class Invocation:
     def _answered(self, call: EngineCall) -> bool:
         setting, engine = self._setting, self._setting.engine
         own, from_hook = works_for(setting.unit, call.cwd), "TG_CTX_HOOK_NAME" in call.env
-        if call.words[:1] in (["-version"], ["--version"]):
-            call.answer(0, f"{'OpenTofu' if is_tofu(engine) else 'Terraform'} v{engine.version}\n")
-        elif call.words == [WANTED_WHOLE]:
+        if call.words == [WANTED_WHOLE]:
             if not from_hook and remove_stubs([call.cwd]):
                 self.outdated = True
                 self.process.kill()

@@ -48,6 +48,9 @@ inputs = {
   ]
 }
 """
+_REPORTERS_LINES = re.compile(
+    rf'Error: .*\s+on .*{re.escape(REPORTER)} line (?s:.*?)"read_terragrunt_config" failed: (?:.*occurred:\s*)?'
+)
 
 _SWITCHED_OFF = {b"mock_outputs_merge_strategy_with_state": b'"no_merge"', b"mock_outputs_merge_with_state": b"false"}
 _MERGE_SETTING = b"(%b)" % b"|".join(_SWITCHED_OFF)
@@ -95,6 +98,11 @@ def write_reporter(config: Path) -> None:
     write_file(
         config.with_name(REPORTER), _REPORTER.replace("REPORT", REPORT).replace("NAME", name).encode(), config.parent
     )
+
+
+def without_reporter(problem: str) -> str:
+    """Terragrunt's error, without the lines that show the reporter's call."""
+    return _REPORTERS_LINES.sub("", problem, count=1).strip()
 
 
 def make_merging_optional(files: Iterable[Path], tree: Path) -> bool:
@@ -160,10 +168,8 @@ def _differing(one: Evaluation, other: Evaluation) -> set[str]:
 
 
 def _mocked(given: Mapping[str, list[str]], consulted: Sequence[Consulted]) -> str:
-    found = [
-        f'"{output}" of its dependency "{each.name}"'
-        for each in consulted
-        for output in given.get(each.name, ())
-        if output not in each.outputs
-    ]
-    return " or ".join(found) or "an output of a dependency, or for a part of one"
+    found = []
+    for each in consulted:
+        if names := [f'"{name}"' for name in given.get(each.name, ()) if name not in each.outputs]:
+            found.append(f'{" or ".join(names)} of its dependency "{each.name}"')
+    return ", or for ".join(found) or "an output of a dependency, or for a part of one"

@@ -18,12 +18,13 @@ from pytest_tfharness.features.terragrunt.layout import JSON_UNIT_FILE, units_be
 
 # A stub calls the stand-in with this word if more than its outputs is wanted, as by `read_terragrunt_config`.
 WANTED_WHOLE = "tfharness-wanted-whole"
+STUB_BACKEND = "tfharness_stub.tf"
 _STUB = json.dumps(
     {
         # With this block, Terragrunt asks the engine for the outputs at once, and does not evaluate the inputs.
         "remote_state": {
             "backend": "local",
-            "generate": {"path": "tfharness_stub.tf", "if_exists": "overwrite"},
+            "generate": {"path": STUB_BACKEND, "if_exists": "overwrite"},
             "config": {},
         },
         "inputs": {"stub": f'${{run_cmd("--terragrunt-quiet", get_env("TG_TF_PATH"), "{WANTED_WHOLE}")}}'},

@@ -162,9 +162,12 @@ class SupervisedUnit(SupervisorHooks):
         job.check_wanted()
         if invocation.outdated:
             return self._evaluate(job, command, mocks=mocks)
+        if found:
+            return found
         # A path in the copy is the user's own, after that of the tree.
         tree = os.path.realpath(self.launcher.folder / "tree")
-        return found or Evaluation(problem=self._secrets.mask(invocation.error_text().replace(tree, "")))
+        said = mock_outputs.without_reporter(invocation.error_text())
+        return Evaluation(problem=self._secrets.mask(said.replace(tree, "")))
 
     def around_teardown(self, work: TeardownWork, proceed: Callable[[], None], *, whole: bool) -> None:
         """The unit's hooks run only around a whole teardown that has something to destroy."""
