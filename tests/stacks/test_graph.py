@@ -1,6 +1,7 @@
 import pytest
 
 from pytest_tfharness import Harness, OutputUnavailable, TerraformError, UsageError
+from pytest_tfharness.stacks.graph import without
 from tests.engine_turns import on_one_engine
 from tests.stack_texts import ECHO, PET, logged
 
@@ -26,6 +27,11 @@ def test_a_stack_waits_only_for_its_own_dependencies(tf):
     applied, waited = tf.race(lambda: tf.apply_all(slow, after_quick), release_once_the_other_chain_is_done)
     assert waited.value == {"deep": [quick.outputs["name"]]}
     assert applied.value[slow].ended > applied.value[quick].ended
+
+
+def test_a_stack_that_is_left_out_still_orders_the_others():
+    graph = {"a": [], "b": ["a"], "c": ["b", "a"], "d": ["c"]}
+    assert without(graph, {"b", "c"}) == {"a": [], "d": ["a"]}
 
 
 @on_one_engine

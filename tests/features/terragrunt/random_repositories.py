@@ -5,12 +5,14 @@ so plain Terragrunt's own log says which applies we are to refuse.
 """
 
 import json
+import os
 import random
 import re
 import subprocess
 from dataclasses import dataclass, field
 
 from pytest_tfharness import Harness, HarnessError
+from pytest_tfharness.features.terragrunt.program import find_terragrunt
 from tests import tools
 from tests.config.folders import write
 
@@ -184,7 +186,7 @@ def compare(repository, folder, engine):
     for command in ("plan", "apply"):
         project, env = _set_up(repository, folder / f"plain-{command}")
         env = tools.plain_environment(**env, TG_TF_PATH=str(engine), TG_NON_INTERACTIVE="1", TG_NO_COLOR="1")
-        words = ["terragrunt", "run", "--all", "--log-level=error", "--", command]
+        words = [find_terragrunt(tools.HOME, os.environ)[0], "run", "--all", "--log-level=error", "--", command]
         done = subprocess.run(words, cwd=project / "live", env=env, capture_output=True, text=True, timeout=600)
         expected |= _logged(project)
         said.append(f"terragrunt run --all {command}:\n{done.stderr}")

@@ -67,7 +67,10 @@ def test_a_bucket_for_the_state_is_neither_created_nor_read(one_tf, live, aws):
     remote = f'remote_state {{\nbackend = "s3"\nconfig = {{ {settings} }}\n}}\n'
     live.write({"modules/file/backend.tf": 'terraform {\nbackend "s3" {}\n}\n'})
     live.unit("first", remote)
-    rest = 'dependency "first" { config_path = "../first" }\ninputs = { content = dependency.first.outputs.content }\n'
+    # With the file's name, Terragrunt evaluates the dependency itself, and so knows of the bucket.
+    rest = 'dependency "first" { config_path = "../first/terragrunt.hcl" }\n'
+    rest += "inputs = { content = dependency.first.outputs.content }\n"
     eager = dict.fromkeys(["TG_BACKEND_BOOTSTRAP", "TG_DEPENDENCY_FETCH_OUTPUT_FROM_STATE"], "true")
+    eager["TG_EXPERIMENT"] = "dependency-fetch-output-from-state"
     one_tf.apply_all(one_tf.terragrunt(live.unit("second", remote + rest), env=eager))
     assert (live.made, aws("s3").list_buckets()["Buckets"]) == ({"first": "made", "second": "made"}, [])

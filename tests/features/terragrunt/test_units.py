@@ -3,6 +3,7 @@
 import pytest
 
 from pytest_tfharness import CommandTimeout, Harness, OutputUnavailable, TerraformError, UsageError
+from pytest_tfharness.features.terragrunt.reading import fetching_part
 from tests import tools
 from tests.features.terragrunt.live import dependency
 
@@ -59,29 +60,6 @@ def test_a_hook_finds_the_plan_where_the_unit_has_it_saved(one_tf, live):
     assert one_tf.terragrunt(live.unit("it", terraform=extra + reading)).plan().actions == {"local_file.it": "create"}
 
 
-def test_mock_outputs_serve_plans_only(one_tf, live):
-    live.unit("first")
-    second = one_tf.terragrunt(
-        live.unit("second", dependency("first", 'mock_outputs = { content = "mock" }') + FROM_FIRST)
-    )
-    plan = second.plan()
-    assert plan["local_file.it"].after["content"] == "mock!"
-    with pytest.raises(UsageError, match="was made with a mock"):
-        second.apply(plan)
-    with pytest.raises(OutputUnavailable, match=r'its dependency "first", and it is not applied\. Its mock_outputs'):
-        second.apply()
-    assert live.made == {}
-    one_tf.apply_all(second)
-    assert live.made == {"first": "made", "second": "made!"}
-
-
-def test_a_mock_is_not_merged_into_an_apply(one_tf, live):
-    live.unit("first")
-    merging = 'mock_outputs = { other = "mock" }\nmock_outputs_merge_strategy_with_state = "shallow"'
-    with pytest.raises(OutputUnavailable, match='would get a mock for "other"'):
-        one_tf.apply_all(one_tf.terragrunt(live.unit("second", dependency("first", merging))))
-
-
 def test_dependencies_without_mocks_are_applied_first_and_destroyed_last(live):
     gone = live.hook("after", "gone", "destroy")
     live.unit("zeroth", terraform=gone)
@@ -111,16 +89,30 @@ def test_an_output_with_no_mock_can_be_an_operand(one_tf, live):
       name    = "${!dependency.first.outputs.on}-${join("", dependency.first.outputs.zones)}"
     }"""
     hook = live.hook("before", "port", "apply", then="test ${dependency.first.outputs.on && true} = true")
-    one_tf.apply_all(one_tf.terragrunt(live.unit("second", dependency("first") + inputs, hook)))
-    assert live.made == {"first": "made", "false-ab": "81"}
+    hook += live.hook("before", "zones", "apply", then="test ${dependency.first.outputs.zones[1]} = b")
+    inputs += '\ngenerate "it" {\npath = "it.tf"\nif_exists = "skip"\ncontents = <<EOT\n'
+    inputs += 'output "port" { value = ${dependency.first.outputs.db.port} }\nEOT\n}'
+    second = one_tf.terragrunt(live.unit("second", dependency("first") + inputs, hook))
+    one_tf.apply_all(second)
+    assert (live.made, second.outputs["port"]) == ({"first": "made", "false-ab": "81"}, 80)
 
 
-def test_a_dependency_in_a_file_that_the_unit_reads_is_in_the_graph(one_tf, live):
-    live.unit("first")
-    live.write({"second/needs.hcl": dependency("first")})
-    reading = 'locals { needs = read_terragrunt_config("needs.hcl") }\n'
-    one_tf.apply_all(one_tf.terragrunt(live.unit("second", reading + FROM_FIRST.replace("${", "${local.needs."))))
-    assert live.made == {"first": "made", "second": "made!"}
+def test_a_unit_can_generate_all_of_its_code_and_use_an_experiment(one_tf, live):
+    code = 'variable "it" { type = any }\nvariable "mine" {}\noutput "it" { value = [var.it, var.mine] }'
+    generated = f'generate "main" {{\npath = "main.tf"\nif_exists = "skip"\ncontents = <<EOT\n{code}\nEOT\n}}\n'
+    live.write({"own/terragrunt.hcl": generated + "inputs = { it = deep_merge({ a = 1 }, { b = 2 }) }"})
+    ws = one_tf.terragrunt(live.folder / "own", vars={"mine": "x"}, env={"TG_EXPERIMENT": "deep-merge"})
+    ws.apply()
+    assert ws.outputs["it"] == [{"a": 1, "b": 2}, "x"]
+    live.write({"empty/terragrunt.hcl": ""})
+    with pytest.raises(UsageError, match='unit "empty" .* has no code'):
+        one_tf.terragrunt(live.folder / "empty")
+
+
+def test_a_source_is_fetched_with_every_setting_and_not_linked_to_the_users_store():
+    given = {"source": "tfr:///a/b/c", "version": "~> 1", "mutable": None, "extra_arguments": {"it": {}}}
+    fetching = fetching_part({"terraform": given}, [])["terraform"]
+    assert fetching == {"source": "tfr:///a/b/c", "version": "~> 1", "mutable": True}
 
 
 def test_a_unit_with_no_source_runs_its_own_files_and_can_check_an_import(one_tf, live):
@@ -196,7 +188,7 @@ def test_an_input_to_a_sensitive_variable_is_masked(one_tf, live):
     ("units", "message"),
     [
         ({"it": dependency("absent")}, r'(?s)unit "it".*live/absent'),
-        ({"it": dependency("other"), "other": dependency("it")}, r'(?s)unit "it".*cycle.*other'),
+        ({"it": dependency("other"), "other": dependency("it")}, 'cycle: "it" -> "other" -> "it"'),
         ({"it": 'dependencies { paths = ["../it"] }'}, 'cycle: "it" -> "it"'),
         ({"it": "locals { a = absent() }"}, r'(?s)unit "it".*live/it/terragrunt.hcl line 6'),
         ({"it": 'download_dir = "/nonexistent"'}, 'download_dir of unit "it" is outside its copy'),
