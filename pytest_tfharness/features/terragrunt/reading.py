@@ -133,8 +133,8 @@ class UnitReader:
     def exclusion(self, rendered: Mapping[str, Any]) -> Exclusion:
         """As `terragrunt run --all` has it, which knows no outputs when it chooses its units."""
         block = rendered.get("exclude")
-        if block and not self.setting.config:
-            block = self._discovered().get("exclude")
+        if block and not self.setting.config and (discovered := self._discovered()):
+            block = discovered.get("exclude")
         if not block or not block.get("if"):
             return Exclusion()
         return Exclusion(list(block.get("actions") or ()), bool(block.get("exclude_dependencies")))

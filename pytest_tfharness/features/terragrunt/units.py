@@ -23,6 +23,7 @@ from pytest_tfharness.features.terragrunt.invocation import Setting
 from pytest_tfharness.features.terragrunt.layout import (
     GENERATED,
     STACK_FILE,
+    UNIT_FILE,
     config_file,
     hcl_files,
     is_unit,
@@ -206,7 +207,7 @@ class _UnitMaker:
         configs = {unit: reader.setting.config}
         for block in found:
             if block.reads_outputs and configs.setdefault(block.folder, block.config) != block.config:
-                names = sorted(config_file(block.folder, name).name for name in (block.config, configs[block.folder]))
+                names = sorted(name or UNIT_FILE for name in (block.config, configs[block.folder]))
                 raise UsageError(
                     f'unit "{spec.name}" needs both {" and ".join(names)} in {_origin(staged, block.folder)}.'
                     "\n  Give each a folder of its own."

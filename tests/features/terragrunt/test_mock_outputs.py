@@ -54,6 +54,14 @@ def test_a_merged_mock_stops_only_an_apply_that_it_would_change(one_tf, live):
     assert (live.made, live.logged) == ({"first": "made", "for-plans": "none", "unused": "made"}, [])
 
 
+def test_a_merge_strategy_outside_the_copy_stops_an_apply(one_tf, live, tmp_path):
+    (tmp_path / "outside").write_text(dependency("first", SHALLOW))
+    one_tf.terragrunt(live.unit("first")).apply()
+    rest = f'include "outside" {{ path = "{tmp_path}/outside" }}\ninputs = {{ content = {OTHER} }}'
+    with pytest.raises(OutputUnavailable, match="It cannot be switched off"):
+        one_tf.terragrunt(live.unit("second", rest)).apply()
+
+
 def test_a_dependency_in_a_file_that_the_unit_reads_has_its_mocks_and_is_in_the_graph(one_tf, live):
     live.unit("first")
     blocks = dependency("first", 'mock_outputs = { content = "mock" }') + dependency("absent", "enabled = false")

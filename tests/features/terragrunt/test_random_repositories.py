@@ -1,4 +1,4 @@
-"""Random repositories plan and apply as under `terragrunt run --all`. `python -m benchmarks.repositories` tries more."""
+"""Random repositories plan and apply as under `terragrunt run --all`. benchmarks/repositories.py tries more."""
 
 import pytest
 

@@ -105,7 +105,7 @@ def test_a_unit_can_generate_all_of_its_code_and_use_an_experiment(one_tf, live)
     ws.apply()
     assert ws.outputs["it"] == [{"a": 1, "b": 2}, "x"]
     live.write({"empty/terragrunt.hcl": ""})
-    with pytest.raises(UsageError, match='unit "empty" .* has no code'):
+    with pytest.raises(UsageError, match=r'unit "empty" .* has no code'):
         one_tf.terragrunt(live.folder / "empty")
 
 
