@@ -198,7 +198,12 @@ def compare(repository, folder, engine):
 
     project, env = _set_up(repository, folder / "ours")
     with Harness(engine=engine) as tf:
-        units = [tf.terragrunt(project / path, env=env) for path in repository.folders.values()]
+        units = []
+        for path in repository.folders.values():
+            try:
+                units.append(tf.terragrunt(project / path, env=env))
+            except HarnessError as error:
+                said.append(str(error))
         for run_all in (tf.plan_all, tf.apply_all):
             try:
                 run_all(*units)
