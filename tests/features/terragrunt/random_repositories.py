@@ -2,6 +2,8 @@
 
 A hook logs what each plan and apply of a unit is given. Each mock that must not reach an apply has MOCK in its value,
 so plain Terragrunt's own log says which applies we are to refuse.
+
+No `config_path` names a file: `run --all` in Terragrunt 1.0 takes that for another unit, and so gets the order wrong.
 """
 
 import json
@@ -66,7 +68,7 @@ class Repository:
 def draw(seed, units):
     rng, repository = random.Random(seed), Repository()
     repository.files |= {"root.hcl": ROOT, "modules/silent/main.tf": SILENT, "modules/full/main.tf": SILENT + OUTPUTS}
-    # Terragrunt 1.0 needs an experiment for autoinclude and for a stack's folder, and then fails on a file's path.
+    # Terragrunt 1.0 needs an experiment for autoinclude and for a stack's folder.
     repository.newer = rng.random() < 0.7
     repository.env["TG_EXPERIMENT"] = "deep-merge,stack-dependencies" if repository.newer else "deep-merge"
     repository.env["TG_FEATURE"] = f"off={rng.random() < 0.7}".lower()
@@ -114,7 +116,7 @@ class _Unit:
             ]
         )
         repository.folders[self.name] = f"live/{self.name}"
-        repository.files |= {f"live/{self.name}/{name}": text for name, text in self.files.items()}
+        repository.files |= {os.path.normpath(f"live/{self.name}/{name}"): text for name, text in self.files.items()}
 
     def _exclude(self):
         rng = self.rng
@@ -129,8 +131,6 @@ class _Unit:
             path, outputs, mocks = "../stack", f"{outputs}.member", f"{{ member = {MOCKS} }}"
         elif other == "member":
             path = "../stack/.terragrunt-stack/member"
-        elif kind != "order" and not self.repository.newer and rng.random() < 0.5:
-            path += "/terragrunt.hcl"
         if kind != "disabled":
             self.repository.needs[self.name].add(other)
             if other != "member" and rng.random() < 0.15:
@@ -157,23 +157,25 @@ class _Unit:
             mode = self.rng.choice(["skip", "overwrite"])
             return f'generate "{other}" {{\npath = "{other}.txt"\nif_exists = "{mode}"\ncontents = {value}\n}}\n'
 
+        # Terragrunt 1.0 merges an autoinclude into each file beside it, so this one lies elsewhere.
+        file = f"../shared/{self.name}-{other}.hcl"
         if place == "autoinclude" and self.repository.newer and "terragrunt.autoinclude.hcl" not in self.files:
             self.files["terragrunt.autoinclude.hcl"] = block(*settings) + generate(use)
             place = None
         elif place == "read":
-            self.files[f"{other}.hcl"] = block(*settings) + f"inputs = {{ it = {use} }}\n"
-            self.locals.append(f'{other} = read_terragrunt_config("{other}.hcl").inputs.it')
+            self.files[file] = block(*settings) + f"inputs = {{ it = {use} }}\n"
+            self.locals.append(f'{other} = read_terragrunt_config("{file}").inputs.it')
             use = f"local.{other}"
         elif place in ("included", "deep include"):
             strategy = "deep" if place == "deep include" else "shallow"
-            self.files[f"{other}.hcl"] = block(*settings)
-            self.blocks.append(f'include "{other}" {{\npath = "{other}.hcl"\nmerge_strategy = "{strategy}"\n}}')
+            self.files[file] = block(*settings)
+            self.blocks.append(f'include "{other}" {{\npath = "{file}"\nmerge_strategy = "{strategy}"\n}}')
             self.blocks += [block()] if strategy == "deep" and "enabled = false" not in settings else []
         else:
             self.blocks.append(block(*settings))
         if place in ("read", None) and "enabled = false" not in settings:
             # Not every Terragrunt orders its units by such a block.
-            self.after.append(path.removesuffix("/terragrunt.hcl"))
+            self.after.append(path)
         if place and self.rng.random() < 0.25:
             self.blocks.append(generate(use))
         elif place:

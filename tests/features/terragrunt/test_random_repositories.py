@@ -6,7 +6,7 @@ from tests.features.terragrunt.random_repositories import compare, draw
 
 
 @pytest.mark.alternate
-@pytest.mark.parametrize("seed", [8, 11])
+@pytest.mark.parametrize("seed", [8, 17])
 def test_each_unit_is_given_what_plain_terragrunt_gives_it(tf, tmp_path, seed):
     expected, ours, said = compare(draw(seed, 3), tmp_path, tf.engine.path)
     assert len(expected) > 3, said
