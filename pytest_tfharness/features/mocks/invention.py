@@ -14,7 +14,7 @@ from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
 from pytest_tfharness.features.mocks.clouds import Cloud
-from pytest_tfharness.features.mocks.clouds.table import Form, singular
+from pytest_tfharness.features.mocks.clouds.table import Form, listed, singular
 from pytest_tfharness.model.values import Steps
 from pytest_tfharness.relay import typed_values
 from pytest_tfharness.relay.shapes import Shape
@@ -24,6 +24,7 @@ _LISTED_BY_DATA = 3
 # As in `to be one of ["Basic" "Premium"]`, `must be one of: ["a" "b"]` and `Valid Values: [a b]`.
 _CHOICES = re.compile(r"(?:one of|valid values):?\s+\[([^\]]+)\]", re.IGNORECASE)
 _CREATED = datetime.fromisoformat("2026-01-01T00:00:00Z")
+_SECONDS_IN_DAY = 24 * 60 * 60
 _SECTIONS = ("always", "guesses", "computed")
 _FITTING: Mapping[str, tuple[type, ...]] = {
     "string": (str, int),
@@ -48,7 +49,7 @@ class Invention:
     seed: bytes
     # What the provider has told us of the form of ids, by the name of the attribute that holds one.
     id_forms: Mapping[str, str] = field(default_factory=dict)
-    others: Iterable[Mapping[str, Any]] = ()
+    objects: Callable[[str], Iterable[Mapping[str, Any]]] = lambda kind: ()
     updates: int = 0
     cwd: Path | None = None
     prior: dict[str, Any] | None = None
@@ -93,12 +94,12 @@ class Invention:
         return ".".join([self.name.rpartition(".")[2], *(step for step in at if isinstance(step, str))])
 
     @property
-    def _is_resource(self) -> bool:
+    def is_resource(self) -> bool:
         return "." not in self.name
 
     def _fill(self, shape: Shape, value: Any, at: Steps, siblings: Any) -> Any:
         if typed_values.is_unknown(value):
-            optional = shape.settable and self._is_resource
+            optional = shape.settable and self.is_resource
             return self.revise(shape, at, self._invent(shape, at, siblings, optional=optional))
         if not mock_values.count_unknowns(value):
             return value
@@ -106,6 +107,9 @@ class Invention:
 
     def _invent(self, shape: Shape, at: Steps, siblings: Any, *, optional: bool) -> Any:
         """What is `optional` could have been configured. The cloud's usual answer for that is "none"."""
+        conditions = self.cloud.forms_for(self.path(at), "only_if") if self.is_resource else ()
+        if conditions and not self._expand(conditions[0], at, siblings):
+            return {"string": "", "number": 0, "bool": False, "map": {}, "list": [], "set": []}.get(shape.kind)
         for sections in [("always",), ("guesses",)] if optional else [_SECTIONS]:
             if sections == ("guesses",) and not _is_one_object(shape):
                 self.guessed.append(at)
@@ -152,7 +156,7 @@ class Invention:
         if shape.element and shape.kind != "map":
             return self._collection(shape, shape.element, at, optional=optional)
         if shape.kind == "string":
-            return "" if optional else f"mock-{self._hex(at)[:8]}"
+            return "" if optional else self._any_text(at)
         return {"number": 0 if optional else 1, "bool": False, "map": {}}.get(shape.kind)
 
     def _collection(self, shape: Shape, element: Shape, at: Steps, *, optional: bool) -> list[Any]:
@@ -165,11 +169,14 @@ class Invention:
         kind, _, name = self.path(at).removesuffix("_list").partition(".")
         # The `ids` of aws_subnets are each the `id` of an aws_subnet.
         forms = self.cloud.forms_for(f"{singular(kind)}.{singular(name)}", *_SECTIONS)
-        places = [(*at, index) for index in range(1 if self._is_resource else _LISTED_BY_DATA)]
-        items = [
-            next(self._values(forms, element, place, {}), "") or f"mock-{self._hex(place)[:8]}" for place in places
-        ]
+        places = [(*at, index) for index in range(1 if self.is_resource else _LISTED_BY_DATA)]
+        items = [next(self._values(forms, element, place, {}), "") or self._any_text(place) for place in places]
         return list(dict.fromkeys(map(str, items)))
+
+    def _any_text(self, at: Steps) -> str:
+        if self.is_resource and listed(self.cloud.constant, self.path(at)):
+            return f"mock-{mock_values.digest(self.path(at)).hex()[:8]}"
+        return f"mock-{self._hex(at)[:8]}"
 
     def _expand(self, form: Form, at: Steps, siblings: Any) -> Any:
         """Raises KeyError if it needs a field that has no value."""
@@ -190,6 +197,9 @@ class Invention:
     def _field(self, name: str, at: Steps, siblings: Any) -> Any:
         if name in _DRAWN:
             return _DRAWN[name](self._hex(at))
+        if name == "hex_of":
+            self.drawn.add(at)
+            return lambda *origin: hashlib.sha256(repr(origin).encode()).hexdigest()
         if name in _OWN:
             return _OWN[name](self, at)
         if name == "holder":
@@ -230,9 +240,9 @@ def awaited(shape: Shape, value: Any) -> Iterator[str]:
 
 def first_choice(complaint: str) -> str | None:
     """The first of the allowed values that a provider's validation error lists, if it lists any."""
-    if not (listed := _CHOICES.search(complaint)):
+    if not (found := _CHOICES.search(complaint)):
         return None
-    choices = re.findall(r'"([^"]*)"', listed[1]) or listed[1].replace(",", " ").split()
+    choices = re.findall(r'"([^"]*)"', found[1]) or found[1].replace(",", " ").split()
     return next(filter(None, choices), None)
 
 
@@ -253,6 +263,11 @@ def _names(at: Steps) -> list[str]:
     return ["", *(step for step in at if isinstance(step, str))]
 
 
+def _time(invention: Invention, at: Steps) -> str:
+    second = int.from_bytes(mock_values.digest(invention.seed), "big") % _SECONDS_IN_DAY
+    return f"{_CREATED + timedelta(days=invention.updates, seconds=second):%Y-%m-%dT%H:%M:%SZ}"
+
+
 _OWN: dict[str, Callable[[Invention, Steps], Any]] = {
     "type": lambda invention, at: invention.name.rpartition(".")[2],
     "attribute": lambda invention, at: _names(at)[-1],
@@ -263,8 +278,9 @@ _OWN: dict[str, Callable[[Invention, Steps], Any]] = {
     "provider_settings": lambda invention, at: invention.settings,
     "known": lambda invention, at: invention.known,
     "cwd": lambda invention, at: invention.cwd,
-    "others": lambda invention, at: invention.others,
-    "time": lambda invention, at: f"{_CREATED + timedelta(minutes=invention.updates):%Y-%m-%dT%H:%M:%SZ}",
+    "is_resource": lambda invention, at: invention.is_resource,
+    "objects": lambda invention, at: invention.objects if invention.is_resource else lambda kind: (),
+    "time": _time,
 }
 # Fields that differ for each attribute of each object. A form cuts one to length, as in "{hex:.17}".
 _DRAWN: dict[str, Callable[[str], str | int]] = {

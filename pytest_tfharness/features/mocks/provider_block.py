@@ -114,8 +114,8 @@ class ProviderBlock:
         for attribute in set(awaited(shape, value)) if self.cloud.learn_id_form else ():
             for kind in self.cloud.types_named_by(name.rpartition(".")[2], attribute):
                 forms[attribute] = forms.get(attribute) or await self._id_form(kind)
-        others = self.world.seen[name].values()
-        return Invention(self.cloud, name, shape, value, self.settings, seed, forms, others, updates, self.cwd)
+        objects = self.world.ever_had
+        return Invention(self.cloud, name, shape, value, self.settings, seed, forms, objects, updates, self.cwd)
 
     async def _rule_for(self, source: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         # A provider can be too old to have that data source.

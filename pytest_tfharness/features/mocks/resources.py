@@ -109,7 +109,7 @@ async def _completed(
     value = overlay(name, shape, value, config, given, settled=prior is not None or mark.unseen)
     invention = await block.invention(name, shape, value, mark.seed, mark.updates)
     if prior is not None:
-        invention = updating(invention, prior)
+        invention = updating(invention, prior, {*mock_values.without_blanks(shape, config), *given})
     whole = invention.whole()
     if block.cloud.applied:
         whole = replace(invention, known=whole, prior=prior).as_applied(config, given)

@@ -97,6 +97,11 @@ class MockWorld:
         """The objects of that type in the stacks that this one needs."""
         return _stored(name, shape, list(self.needed.values()))
 
+    def ever_had(self, name: str) -> list[Mapping[str, Any]]:
+        """The values of the objects of that type in the stacks that this one needs, and of its own, the newest last."""
+        upstream = (found for state in self.needed.values() for found in state.values())
+        return [*(found for found in upstream if found.type == name), *self.seen[name].values()]
+
     def has_made(self, ids: set[str]) -> bool:
         """Whether a mock made an object with one of those ids. All that is inside such an object is known."""
         own = (found.value for objects in self.objects.values() for found in objects.values() if found.mark.is_ours)

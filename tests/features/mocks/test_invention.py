@@ -64,7 +64,7 @@ def test_an_unknown_provider_gets_forms_from_the_names_of_attributes():
     assert ipaddress.ip_network(found["cidr_block"]).is_private
     assert re.fullmatch("([0-9a-f]{2}:){5}[0-9a-f]{2}", found["mac_address"])
     assert re.fullmatch("[0-9a-f]{40}", found["sha1_fingerprint"])
-    assert found["date_created"] == "2026-01-01T00:00:00Z"
+    assert re.fullmatch(r"2026-01-01T\d\d:\d\d:\d\dZ", found["date_created"])
     assert found["url"].startswith("https://")
 
 

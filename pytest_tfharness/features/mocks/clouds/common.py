@@ -14,6 +14,8 @@ COMMON = Cloud(
     pure="*_policy_document cloudinit_config template_cloudinit_config template_file tls_public_key",
     pure_with={"tls_certificate": "content"},
     volatile="etag *_etag version_id *fingerprint *sha256 *_hash *md5* *modified* *updated* *update_time",
+    constant="type *_type *_types mode *_mode *_state *_status *_reason *_format *_class *_tier tier *_algorithm"
+    " *_method *_scope *_support *_protocol protocol engine architecture platform platform_* description",
     always={
         "time_sleep.id": "2026-01-01T00:00:00Z",
         "name": ("{prefix}{digits:.26}", "mock-{hex:.12}"),

@@ -9,12 +9,14 @@ dict of forms; or a tuple of forms, of which the first that has all its fields c
 has no answer. A form that does not fit the attribute's type is passed over. A field is one of these:
 
 - `hex`, `HEX`, `digits`, `uuid`, `base64`, `octet` or `octet2`, which are drawn from the object's seed;
-- `time`, which is later after each update;
+- `hex_of`, a function that draws from its arguments alone, for a value that several objects must agree on;
+- `time`, which differs between objects, and is later after each update;
 - `type`, `attribute`, `block` (that holds the attribute), `index` (in a list), `prefix` (the value of
   ATTRIBUTE_prefix), `id_form` (what the provider has said of the attribute's ids), `own_id_form` (and of the
   object's), `known` (the object), `prior` (the object before an update), `holder` (the part of it that has the
-  attribute), `others` (the objects of its type that the workspace has or has had), `provider_settings`, or `cwd` (the
-  root module's folder);
+  attribute), `is_resource`, `provider_settings`, or `cwd` (the root module's folder);
+- `objects`, a function that lists the objects of a type that the workspace has or has had. It lists none for a data
+  source, whose made-up values must not change;
 - another attribute of the object, or else a setting of its provider, or else one of the cloud's `facts`.
 """
 
@@ -115,13 +117,17 @@ class Cloud:
     guesses: Mapping[str, Form] = field(default_factory=dict)
     # For the attributes that no configuration can set, and for data sources.
     computed: Mapping[str, Form] = field(default_factory=dict)
+    # For the attributes that a resource has only with some feature: they are empty unless this form gives a true value.
+    only_if: Mapping[str, Form] = field(default_factory=dict)
+    # Patterns for the texts that have no form, but are the same for all the resources of a type.
+    constant: str = ""
     learn_id_form: Callable[[Complaint], Awaitable[str]] | None = None
     # Whether an attribute such as `subnet_id` holds an id in the form that is learnt for the type that it names.
     whole_ids: bool = False
 
     # Patterns for the attributes that get a new value from an update whose plan has them as unknown.
     volatile: str = ""
-    # Patterns for those that an update may change, although its plan shows them as they were.
+    # Patterns for the top-level attributes that an update may change, although its plan shows them as they were.
     unannounced: str = ""
     # What an apply leaves in an attribute that the configuration does not set, whatever its plan showed. These forms
     # come last, so their `known` has no unknowns.
@@ -139,6 +145,7 @@ class Cloud:
             pure=f"{self.pure} {general.pure}",
             pure_with={**general.pure_with, **self.pure_with},
             volatile=f"{self.volatile} {general.volatile}",
+            constant=f"{self.constant} {general.constant}",
             _general=general,
         )
 
@@ -168,22 +175,22 @@ class Cloud:
         return ["_".join([provider, *words[start:]]) for start in range(len(words))]
 
     def forms_for(self, path: str, *sections: str) -> tuple[Form, ...]:
-        """`sections` are among "always", "guesses", "computed" and "applied"."""
+        """`sections` are among "always", "guesses", "computed", "only_if" and "applied"."""
         own = tuple(form for section in sections for form in self._rows[section].forms_for(path))
         return own + self._general.forms_for(path, *sections) if self._general else own
 
     @cached_property
     def _rows(self) -> dict[str, _Rows]:
-        rows = {name: _Rows(getattr(self, name)) for name in ("guesses", "computed", "applied")}
-        return {"always": _Rows({**self.always, **self.derived()}), **rows}
+        rows = {name: _Rows(getattr(self, name)) for name in ("guesses", "computed", "only_if", "applied")}
+        return {"always": _Rows(self.always, self.derived()), **rows}
 
 
 class _Rows:
-    def __init__(self, table: Mapping[str, Form]) -> None:
+    def __init__(self, *tables: Mapping[str, Form]) -> None:
         self._exact: dict[str, list[Form]] = {}
         self._patterns: list[tuple[str, Form]] = []
         self._found: dict[str, list[Form]] = {}
-        for patterns, form in table.items():
+        for patterns, form in (row for table in tables for row in table.items()):
             for pattern in patterns.split():
                 if "." in pattern and "*" not in pattern:
                     self._exact.setdefault(pattern, []).append(form)
