@@ -24,7 +24,7 @@ LEFT_OUT = {
 }
 
 _HERE = "eu-west-1:123456789012"
-_ZONE = "<eu-(west|central)-1[a-c]>"
+_ZONE = "<eu-(west-1|central-[12])[a-c]>"
 _IP = r"<\d+(\.\d+){3}>"
 _VERSION = r"<\d+(\.\w+)+>"
 _CLOCK = r"\d\d:\d\d"
@@ -301,9 +301,14 @@ _OTHER_FORMS = [
         "The provider takes it from the configuration endpoint.",
     ),
     Form(
-        "aws_elasticache_cluster.engine_version_actual",
+        "aws_elasticache_cluster.engine_version aws_elasticache_cluster.engine_version_actual",
         _VERSION,
         "API elasticache CacheCluster.EngineVersion. moto gives back only what it was sent.",
+    ),
+    Form(
+        "aws_elasticache_cluster.maintenance_window",
+        f"<{_DAY}:{_CLOCK}-{_DAY}:{_CLOCK}>",
+        "API elasticache CacheCluster.PreferredMaintenanceWindow. moto gives back only what it was sent.",
     ),
 ]
 
@@ -314,7 +319,7 @@ _DEFAULTS = [
         "IPV4",
         "API rds DBSubnetGroup.SupportedNetworkTypes and DBInstance.NetworkType, for subnets without IPv6.",
     ),
-    Default("aws_vpn_gateway.amazon_side_asn", "64512", "API ec2 CreateVpnGatewayRequest.AmazonSideAsn."),
+    Default("aws_vpn_gateway.base:amazon_side_asn", "64512", "API ec2 CreateVpnGatewayRequest.AmazonSideAsn."),
     Default(
         "aws_instance.associate_public_ip_address",
         False,
@@ -389,6 +394,33 @@ _DEFAULTS = [
     Default("aws_glue_job.execution_property.max_concurrent_runs", 1, "API glue ExecutionProperty.MaxConcurrentRuns."),
     Default("aws_glue_job.max_capacity", 10, "API glue CreateJobRequest.MaxCapacity, for a Spark job."),
     Default("aws_kinesis_stream.max_record_size_in_kib", 1024, "API kinesis: MaxRecordSizeInKiB is 1024 at least."),
+    Default("aws_glue_job.job_mode", "SCRIPT", "API glue CreateJobRequest.JobMode."),
+    Default("aws_db_instance.backup_target", "region", "API rds CreateDBInstanceMessage.BackupTarget."),
+    Default(
+        "aws_db_instance.upgrade_rollout_order aws_rds_cluster.upgrade_rollout_order",
+        "second",
+        "API rds DBInstance.UpgradeRolloutOrder and DBCluster.UpgradeRolloutOrder.",
+    ),
+    Default(
+        "aws_db_instance.engine_lifecycle_support aws_rds_cluster.engine_lifecycle_support",
+        "open-source-rds-extended-support",
+        "API rds CreateDBInstanceMessage.EngineLifecycleSupport and CreateDBClusterMessage.EngineLifecycleSupport.",
+    ),
+    Default(
+        "aws_db_instance.base:license_model",
+        "postgresql-license",
+        "API rds CreateDBInstanceMessage.LicenseModel has only this for PostgreSQL. moto gives every engine MySQL's.",
+    ),
+    Default("aws_eks_cluster.upgrade_policy.support_type", "EXTENDED", "API eks CreateClusterRequest.upgradePolicy."),
+    Default(
+        " ".join(
+            f"aws_cognito_user_pool.admin_create_user_config.invite_message_template.{name}"
+            for name in ("email_message", "email_subject", "sms_message")
+        ),
+        None,
+        "The provider's tests on AWS, TestAccCognitoIDPUserPool_withAdminCreateUser*OnlyInviteMessageTemplate, find"
+        " each empty if it was not given. moto cognitoidp/models.py fills them in.",
+    ),
     Default("aws_sns_topic.tracing_config", "PassThrough", "API sns SetTopicAttributesInput.AttributeName."),
 ]
 

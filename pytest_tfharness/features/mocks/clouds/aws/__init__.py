@@ -1,6 +1,19 @@
 """Amazon Web Services."""
 
-from pytest_tfharness.features.mocks.clouds.aws import accounts, defaults, derived, hosts, identifiers, lookups
+from pytest_tfharness.features.mocks.clouds.aws import (
+    accounts,
+    buckets,
+    databases,
+    defaults,
+    derived,
+    features,
+    guesses,
+    hosts,
+    identifiers,
+    lookups,
+    related,
+    reports,
+)
 from pytest_tfharness.features.mocks.clouds.table import Cloud
 
 AWS = Cloud(
@@ -33,9 +46,17 @@ AWS = Cloud(
         "image-id": "ami",
     },
     totals={"tags": ("tags_all",)},
-    facts={**accounts.FACTS, **identifiers.FACTS, **hosts.FACTS},
-    always={**identifiers.ALWAYS, **defaults.ALWAYS},
+    facts={**accounts.FACTS, **identifiers.FACTS, **hosts.FACTS, **related.FACTS},
+    always={**defaults.ALWAYS, **databases.ALWAYS, **related.ALWAYS, **identifiers.ALWAYS},
     derived=derived.rows,
-    guesses=defaults.GUESSES,
-    computed={**lookups.COMPUTED, **hosts.COMPUTED, **identifiers.COMPUTED},
+    guesses={**related.GUESSES, **databases.GUESSES, **buckets.GUESSES, **guesses.GUESSES},
+    computed={**reports.COMPUTED, **lookups.COMPUTED, **hosts.COMPUTED, **identifiers.COMPUTED},
+    only_if=features.ONLY_IF,
+    volatile="lock_token aws_appautoscaling_policy.alarm_arns aws_scheduler_*.last_modification_date",
+    unannounced="aws_iam_group.id aws_iam_group.arn aws_iam_user.id aws_iam_user.arn aws_s3_bucket_acl.id"
+    " aws_vpc_dhcp_options_association.id aws_kms_alias.target_key_arn aws_dynamodb_table.stream_*"
+    " aws_db_instance.arn aws_db_instance.address aws_db_instance.endpoint aws_api_gateway_resource.path"
+    " aws_wafv2_*.lock_token aws_cloudfront_distribution.last_modified_time aws_appautoscaling_policy.alarm_arns"
+    " aws_lambda_event_source_mapping.last_modified aws_ssm_document.description aws_ssm_document.hash"
+    " aws_s3_object.etag aws_s3_bucket_acl.access_control_policy",
 )

@@ -26,7 +26,7 @@ _CHANGES: Mapping[str, Callable[[str], str]] = {
     "dashed": lambda text: re.sub("::|/", "-", text),
 }
 # The fields that say nothing of which object it is.
-_IMPERSONAL = ("partition", "region", "account", "hex", "HEX", "digits", "uuid", "balancer_kind", "waf_scope")
+_IMPERSONAL = ("partition", "region", "account", "hex", "HEX", "digits", "uuid", "time", "balancer_kind", "waf_scope")
 # What attributes call a type, where that is not the end of its name.
 _ALIASES = {
     "allocation": "eip",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.features.mocks.clouds.aws.rows import argument
 from pytest_tfharness.features.mocks.clouds.table import Form
 
 # S3's oldest regions have a dash before the region in the names of websites.
@@ -43,6 +44,13 @@ def _api_url(fields: Mapping[str, Any]) -> str:
 
 def _search_host(fields: Mapping[str, Any]) -> str:
     return ("vpc-" if fields["known"].get("vpc_options") else "search-") + _SEARCH.format_map(fields)
+
+
+def _name_servers(fields: Mapping[str, Any]) -> list[str]:
+    """Each of the four domains has 512 servers."""
+    number = int(fields["hex_of"](argument(fields, "delegation_set_id") or fields["id"]), 16) % 512
+    domains = enumerate(("com", "net", "org", "co.uk"))
+    return sorted(f"ns-{512 * at + number}.awsdns-{number // 8:02}.{domain}" for at, domain in domains)
 
 
 FACTS: Mapping[str, Form] = {
@@ -87,7 +95,7 @@ COMPUTED: Mapping[str, Form] = {
     "aws_ecr_repository.repository_url": "{account}.dkr.ecr." + _REGIONAL + "/{name}",
     "aws_efs_file_system.dns_name": "{id}.efs." + _REGIONAL,
     "aws_efs_mount_target.dns_name": "{file_system_id}.efs." + _REGIONAL,
-    "aws_efs_mount_target.mount_target_dns_name": "{region}a.{file_system_id}.efs." + _REGIONAL,
+    "aws_efs_mount_target.mount_target_dns_name": "{availability_zone_name}.{file_system_id}.efs." + _REGIONAL,
     "aws_fsx_*_file_system.dns_name": "{id}.fsx." + _REGIONAL,
     "aws_eks_cluster.endpoint": "https://{HEX:.32}.gr7.{region}.eks.{dns_suffix}",
     "aws_eks_cluster.identity.oidc.issuer": "https://oidc.eks." + _REGIONAL + "/id/{HEX:.32}",
@@ -113,6 +121,8 @@ COMPUTED: Mapping[str, Form] = {
     "aws_mwaa_environment.webserver_url": "{uuid}.c2.{region}.airflow.{dns_suffix}",
     "aws_prometheus_workspace.prometheus_endpoint": "https://aps-workspaces." + _REGIONAL + "/workspaces/{id}/",
     "aws_route53_record.fqdn": "{name}",
+    "aws_route53_zone.name_servers aws_route53_delegation_set.name_servers": _name_servers,
+    "aws_route53_zone.primary_name_server": lambda fields: _name_servers(fields)[0],
     "aws_s3_bucket.bucket_domain_name": "{bucket}.s3.{dns_suffix}",
     "aws_s3_bucket.bucket_regional_domain_name": "{bucket}.s3." + _REGIONAL,
     "aws_s3_*.website_domain": "{website_zone}",

@@ -1,9 +1,9 @@
-"""What AWS reports of itself and of an object, other than ids, ARNs and hosts."""
+"""What AWS tells a data source, other than ids, ARNs and hosts."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_tfharness.features.mocks.clouds.aws.defaults import zone_id
+from pytest_tfharness.features.mocks.clouds.aws.guesses import zone_id
 from pytest_tfharness.features.mocks.clouds.table import Form
 
 
