@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.conformance import arns
 from benchmarks.conformance.aws import suite as aws
 from benchmarks.conformance.kubernetes import suite as kubernetes
 from benchmarks.lab import BenchmarkFailed
@@ -15,6 +16,7 @@ from pytest_tfharness.engine.home import Home
 # Each takes the options and a scratch folder, prints its findings, and gives whether its targets are met.
 PARTS = {
     "aws": aws.run,
+    "arns": arns.run,
     "kubernetes": kubernetes.run,
 }
 

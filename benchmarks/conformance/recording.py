@@ -40,6 +40,7 @@ class Step:
     unsettled: dict[str, Any] = field(default_factory=dict)
     references: dict[str, list[str]] = field(default_factory=dict)
     errors: list[str] = field(default_factory=list)
+    replace_paths: dict[str, list[Any]] = field(default_factory=dict)
 
 
 Recording = dict[str, Step]
@@ -64,6 +65,8 @@ def _take(ws: Workspace, name: str, step: Step, options: Mapping[str, Any]) -> N
     for address, change in _managed(plan).items():
         step.references[address] = list(_references(blocks[f"{change.type}.{change.name}"].get("expressions", {})))
         step.actions[address], step.planned[address] = change.action, _plain(change.after)
+        if change.replace_paths:
+            step.replace_paths[address] = sorted(change.replace_paths, key=str)
     try:
         ws.apply(plan, **options)
     finally:

@@ -62,6 +62,8 @@ def test_a_create_an_update_and_a_replacement_agree(tf, aws):
     mock = sides.under_mock(tf, stack, timeout=120)
     assert errors(real) == errors(mock) == []
     assert mock["create"].planned == real["create"].planned
+    assert mock["replace"].replace_paths == real["replace"].replace_paths
+    assert real["replace"].replace_paths["aws_ecr_repository.it"] == [["name"]]
     actions = {action for step in real.values() for action in step.actions.values()}
     assert actions == {"create", "update", "replace", "delete", "no-op"}
 
