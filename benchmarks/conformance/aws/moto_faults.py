@@ -33,6 +33,11 @@ _HOSTED_ZONE = "Z<[0-9A-Z]{9,31}>"
 _NAME_SERVER = r"ns-<\d+>.awsdns-<\d+>.<com|net|org|co\.uk>"
 _IAM_IDS = 'The IAM User Guide, "IAM identifiers", gives each kind a prefix. moto iam/utils.py gives none of these.'
 _ELB_ZONES = "The provider's elbv2/hosted_zone_id_data_source.go. moto elbv2/models.py always gives Z2P70J7EXAMPLE."
+_LOG_GRANTS = "aws_s3_bucket_acl.logs:access_control_policy.grant"
+_LOG_ACL = (
+    "API s3 Grant.Permission is one permission, and log-delivery-write gives two."
+    " moto s3/models.py puts both in one grant, and so loses WRITE."
+)
 
 _FORMS = [
     Form("aws_db_cluster_snapshot.vpc_id", "vpc-<hex 8 or 17>", "API rds DBClusterSnapshot.VpcId. moto gives none."),
@@ -394,6 +399,20 @@ _DEFAULTS = [
     Default("aws_glue_job.execution_property.max_concurrent_runs", 1, "API glue ExecutionProperty.MaxConcurrentRuns."),
     Default("aws_glue_job.max_capacity", 10, "API glue CreateJobRequest.MaxCapacity, for a Spark job."),
     Default("aws_kinesis_stream.max_record_size_in_kib", 1024, "API kinesis: MaxRecordSizeInKiB is 1024 at least."),
+    Default(
+        "aws_ebs_volume.iops",
+        100,
+        "API ec2 Volume.Iops is the baseline of a gp2 volume, which the EBS User Guide puts at 100 up to 33 GiB.",
+    ),
+    Default(
+        "aws_lb_listener.tcp_idle_timeout_seconds",
+        None,
+        "API elbv2 ListenerAttribute.Key has it only for network and gateway load balancers. moto gives it to all.",
+    ),
+    Default("aws_vpc_endpoint.service_region", "eu-west-1", "API ec2 CreateVpcEndpointRequest.ServiceRegion."),
+    Default(f"{_LOG_GRANTS}.permission", ["FULL_CONTROL", "READ_ACP", "WRITE"], _LOG_ACL),
+    Default(f"{_LOG_GRANTS}.grantee.type", ["CanonicalUser", "Group", "Group"], _LOG_ACL),
+    Default(f"{_LOG_GRANTS}.grantee.uri", ["http://acs.amazonaws.com/groups/s3/LogDelivery"] * 2, _LOG_ACL),
     Default("aws_glue_job.job_mode", "SCRIPT", "API glue CreateJobRequest.JobMode."),
     Default("aws_db_instance.backup_target", "region", "API rds CreateDBInstanceMessage.BackupTarget."),
     Default(

@@ -67,7 +67,7 @@ COMPUTED: Mapping[str, Form] = {
     "aws_apigatewayv2_stage.invoke_url": _stage_url,
     "aws_apprunner_service.service_url": "{hex:.10}.{region}.awsapprunner.com",
     "aws_cloudfront_*distribution.domain_name cloudfront_domain_name appsync_domain_name"
-    " aws_cognito_user_pool_domain.cloudfront_distribution aws_cognito_user_pool_domain.cloudfront_distribution_arn": (
+    " aws_cognito_user_pool_domain.cloudfront_distribution": (
         lambda fields: f"d{fields['hex'][:13]}.cloudfront.{'cn' if fields['partition'] == 'aws-cn' else 'net'}"
     ),
     "aws_cloudfront_*distribution.hosted_zone_id cloudfront_zone_id cloudfront_distribution_zone_id": (
@@ -75,6 +75,7 @@ COMPUTED: Mapping[str, Form] = {
     ),
     "aws_codecommit_repository.clone_url_http": "https://git-codecommit." + _REGIONAL + "/v1/repos/{repository_name}",
     "aws_codecommit_repository.clone_url_ssh": "ssh://git-codecommit." + _REGIONAL + "/v1/repos/{repository_name}",
+    "aws_cognito_user_pool_domain.cloudfront_distribution_arn": "{cloudfront_distribution}",
     "aws_cognito_user_pool.endpoint": "cognito-idp." + _REGIONAL + "/{id}",
     "aws_db_instance.address aws_rds_cluster_instance.endpoint": ("{identifier}." + _RDS, "{label}." + _RDS),
     "aws_db_instance.endpoint aws_neptune_cluster_instance.endpoint": "{address}:{port}",
