@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.conformance import arns
+from benchmarks.conformance import arns, importers
 from benchmarks.conformance.aws import suite as aws
 from benchmarks.conformance.kubernetes import suite as kubernetes
 from benchmarks.lab import BenchmarkFailed
@@ -18,6 +18,7 @@ PARTS = {
     "aws": aws.run,
     "arns": arns.run,
     "kubernetes": kubernetes.run,
+    "importers": lambda options, folder: importers.report(list(importers.PROVIDERS)),
 }
 
 

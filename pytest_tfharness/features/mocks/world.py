@@ -104,9 +104,13 @@ class MockWorld:
 
     def has_made(self, ids: set[str]) -> bool:
         """Whether a mock made an object with one of those ids. All that is inside such an object is known."""
-        own = (found.value for objects in self.objects.values() for found in objects.values() if found.mark.is_ours)
-        upstream = (found for state in self.needed.values() for found in state.values() if is_mocked(found))
-        return any(isinstance(id := found.get("id"), str) and id in ids for found in itertools.chain(own, upstream))
+        own = (
+            (name, one.value) for name, objects in self.objects.items() for one in objects.values() if one.mark.is_ours
+        )
+        upstream = ((one.type, one) for state in self.needed.values() for one in state.values() if is_mocked(one))
+        # A type such as aws_default_vpc only takes over what was there.
+        made = (value for name, value in itertools.chain(own, upstream) if "_default_" not in name)
+        return any(isinstance(id := value.get("id"), str) and id in ids for value in made)
 
 
 def _stored(name: str, shape: Shape, states: list[State]) -> list[MockObject]:

@@ -103,6 +103,14 @@ def test_zones_are_those_of_the_region():
     assert google["names"] == ["europe-west4-a", "europe-west4-b", "europe-west4-c"]
 
 
+@pytest.mark.parametrize(("region", "letters"), [("ap-northeast-1", "acd"), ("us-west-1", "ac")])
+def test_no_aws_zone_is_listed_that_does_not_exist(region, letters):
+    found = invent("data.aws_availability_zones", {"names": TEXTS, "zone_ids": TEXTS}, region=region)
+
+    assert found["names"] == [region + letter for letter in letters]
+    assert len(set(found["zone_ids"])) == len(letters)
+
+
 @pytest.mark.parametrize(
     ("region", "zone"), [("eu-central-1", "euc1-az1"), ("ap-southeast-2", "apse2-az1"), ("local", "local-az1")]
 )

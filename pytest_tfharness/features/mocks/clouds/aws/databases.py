@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from pytest_tfharness.features.mocks.clouds.aws.guesses import zones
 from pytest_tfharness.features.mocks.clouds.aws.rows import Fields, by, by_type, unless, when
 from pytest_tfharness.features.mocks.clouds.table import Form
 
@@ -81,7 +82,7 @@ GUESSES: Mapping[str, Form] = by_type(
             "parameter_group_name": _parameter_group,
             "storage_type": when("iops", "io1", "gp2"),
         },
-        "rds_cluster docdb_cluster neptune_cluster": {"availability_zones": ["{region}a", "{region}b", "{region}c"]},
+        "rds_cluster docdb_cluster neptune_cluster": {"availability_zones": zones},
         "rds_cluster": {
             "allocated_storage": by("engine", {"aurora*": 1}),
             "db_cluster_parameter_group_name": _parameter_group,

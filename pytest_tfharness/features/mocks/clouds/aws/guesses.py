@@ -18,6 +18,12 @@ _TOPIC_ACTIONS = (
 )
 
 
+def zones(fields: Fields) -> list[str]:
+    """The first three that a new account has. A few regions have closed one, or never had three."""
+    letters = {"ap-northeast-1": "acd", "ca-central-1": "abd", "cn-north-1": "abd", "us-west-1": "ac"}
+    return [fields["region"] + letter for letter in letters.get(fields["region"], "abc")]
+
+
 def zone_id(fields: Fields) -> str:
     return f"{fields['short_region']}-az{fields['index'] + 1}"
 

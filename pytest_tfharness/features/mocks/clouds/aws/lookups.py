@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pytest_tfharness.features.mocks.clouds.aws.guesses import zone_id
+from pytest_tfharness.features.mocks.clouds.aws.guesses import zone_id, zones
 from pytest_tfharness.features.mocks.clouds.table import Form
 
 
@@ -18,12 +18,14 @@ def _parameter(fields: Mapping[str, Any]) -> str:
 
 
 COMPUTED: Mapping[str, Form] = {
-    "aws_availability_zones.names": ["{region}a", "{region}b", "{region}c"],
-    "aws_availability_zones.zone_ids": [zone_id] * 3,
+    "aws_availability_zones.names": zones,
+    "aws_availability_zones.zone_ids": lambda fields: [
+        f"{fields['short_region']}-az{'abcd'.index(zone[-1]) + 1}" for zone in zones(fields)
+    ],
     "aws_regions.names": ["us-east-1", "us-west-2", "eu-west-1"],
     "aws_vpc_endpoint_service.service_name": ("com.amazonaws.{region}.{service}", "com.amazonaws.vpce.{region}.{id}"),
     "region *_region": "{region}",
-    "availability_zone": lambda fields: f"{fields['region']}{'abc'[fields['index'] % 3]}",
+    "availability_zone": lambda fields: (zones(fields) * 2)[fields["index"] % 3],
     "availability_zone_id": zone_id,
     "aws_ssm_parameter.value aws_ssm_parameter.insecure_value": _parameter,
     "aws_secretsmanager_*.secret_string": "{{}}",
