@@ -6,13 +6,20 @@ from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.journal.created import provider_in
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model.state import State
-from pytest_tfharness.offline.decision import CONNECTING, is_local
+from pytest_tfharness.offline.decision import is_local
 
 _BUILTIN = "terraform.io/builtin/terraform"
-# The local providers that only calculate or wait.
-_PROVIDERS = {"cloudinit", "null", "random", "time", "tls"}
-# The types of the others that leave nothing for a destroy to remove, and run no program.
-_TYPES = {"data.archive_file", "data.local_file", "data.local_sensitive_file", "data.template_file"}
+# The types of the local providers that leave nothing for a destroy to remove, and run no program. Each is named, since
+# a later release, or a user's own build in a mirror, may add one that does.
+_TYPES = {
+    *(f"random_{name}" for name in ("bytes", "id", "integer", "password", "pet", "shuffle", "string")),
+    *("random_uuid", "random_uuid4", "random_uuid7"),
+    *("time_offset", "time_rotating", "time_sleep", "time_static"),
+    *("tls_cert_request", "tls_locally_signed_cert", "tls_private_key", "tls_self_signed_cert", "data.tls_public_key"),
+    *("ephemeral.random_bytes", "ephemeral.random_password", "ephemeral.tls_private_key", "ephemeral.tls_public_key"),
+    *("null_resource", "data.null_data_source", "cloudinit_config", "data.cloudinit_config"),
+    *("data.archive_file", "data.local_file", "data.local_sensitive_file", "data.template_file"),
+}
 
 
 def is_inert(entry: Entry, configuration: Configuration, state: State) -> bool:
@@ -24,9 +31,7 @@ def is_inert(entry: Entry, configuration: Configuration, state: State) -> bool:
 
 
 def _only_calculates(provider: str, kind: str) -> bool:
-    if not is_local(provider):
-        return (provider, kind) == (_BUILTIN, "terraform_data")
-    return kind in _TYPES or (provider.rpartition("/")[2] in _PROVIDERS and kind not in CONNECTING)
+    return kind in _TYPES if is_local(provider) else (provider, kind) == (_BUILTIN, "terraform_data")
 
 
 def acts_on_destroy(configuration: Configuration, state: State) -> bool:

@@ -41,6 +41,7 @@ def state_with(provider, kind, **attributes):
         ('resource "null_resource"', True),
         ('resource "aws_vpc"', True),
         ('data "aws_ami"', True),
+        ('ephemeral "random_password"', True),
         ('data "archive_file"', True),
         ('data "local_file"', True),
         ('resource "local_file"', False),
@@ -61,6 +62,7 @@ def test_only_mocked_and_listed_types_are_inert(tmp_path, block, inert):
     ("provider", "kind", "inert"),
     [
         (RANDOM, "random_pet", True),
+        (RANDOM, "random_lease_that_a_fork_added", False),
         ("registry.opentofu.org/hashicorp/random", "random_pet", True),
         ("terraform.io/builtin/terraform", "terraform_data", True),
         (AWS, "aws_vpc", True),
