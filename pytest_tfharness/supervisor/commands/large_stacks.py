@@ -166,6 +166,8 @@ class LargeStack:
 
         remove_tree(data.parent)
         snapshots = ServedFile(self._server_folder, local_state_path(context.root, "default"))
+        # `init` would install the providers that a state names, from the registry and into the user's plugin cache.
+        snapshots.hidden = True
         self._server, initialised = HttpBackend(snapshots, ArmedFaults()), False
         try:
             set_backend(private_folder(data.parent), "http", self._server.settings)
@@ -173,6 +175,7 @@ class LargeStack:
             initialised = self._launcher.launch(job, CommandSpec.parse(["init", "-input=false"]), empty).ok
             job.outcomes.pop()
         finally:
+            snapshots.hidden = False
             if not initialised:
                 self.close()
         return self._server

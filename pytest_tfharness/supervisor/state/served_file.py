@@ -19,10 +19,12 @@ class ServedFile(Snapshots):
         super().__init__(folder)
         self._file = file
         self._locked: int | None = None
+        # While this is set, the server says that it has no state.
+        self.hidden = False
 
     @property
     def latest(self) -> Path | None:
-        return self._file if self._file.exists() else None
+        return self._file if not self.hidden and self._file.exists() else None
 
     def update(self, **changes: object) -> None:
         """Raises OSError if an engine has locked the file itself."""

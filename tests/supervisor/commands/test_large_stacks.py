@@ -9,6 +9,7 @@ import pytest
 
 from pytest_tfharness.supervisor.commands.large_stacks import LARGE
 from pytest_tfharness.supervisor.state.served_file import ServedFile
+from tests import tools
 from tests.engine_turns import on_one_engine
 from tests.project import until
 from tests.scene import Scene
@@ -43,6 +44,20 @@ def test_nothing_shows_of_the_second_start_and_the_state_stays_a_local_file(tf, 
     assert ws.state.serial < FEW
     ws.apply(vars={"size": 1})
     assert len(ws.state) == 1
+
+
+@on_one_engine
+def test_a_stack_that_grows_large_installs_no_provider_from_elsewhere(tf, tmp_path):
+    (cache := tmp_path / "plugin-cache").mkdir()
+    (config := tmp_path / "cli.tfrc").write_text(
+        f'provider_installation {{\n  filesystem_mirror {{ path = "{tools.MIRROR}" }}\n}}\n'
+    )
+    env = {"TF_CLI_CONFIG_FILE": str(config), "TF_PLUGIN_CACHE_DIR": str(cache)}
+    ws = tf.workspace(hcl=MANY, vars={"size": SIZE}, env=env)
+    ws.apply(vars={"size": 1})
+    ws.apply()
+    assert (len(ws.state), list(cache.iterdir())) == (SIZE, [])
+    assert ws.state.serial < FEW
 
 
 @pytest.mark.slow
