@@ -12,10 +12,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest_tfharness
 from pytest_tfharness.config.syntax import quote
 from pytest_tfharness.model.engine import Engine
 
 OUR_PLUGINS = ("tfharness", "timeout")
+PACKAGE_PARENT = Path(pytest_tfharness.__file__).parents[1]
 
 
 class BenchmarkFailed(Exception):
@@ -61,6 +63,8 @@ class Lab:
         """One engine and one source of providers for every tool, and none of the user's credentials."""
         return {
             "PATH": os.environ["PATH"],
+            # Otherwise a benchmark in one checkout would time whichever other one is installed.
+            "PYTHONPATH": str(PACKAGE_PARENT),
             "HOME": str(project.parent),
             "CHECKPOINT_DISABLE": "1",
             "AWS_EC2_METADATA_DISABLED": "true",

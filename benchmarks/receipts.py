@@ -1,8 +1,9 @@
 """What receipts add to a large apply."""
 
+import os
 import sys
 
-from benchmarks.lab import Lab
+from benchmarks.lab import PACKAGE_PARENT, Lab
 from benchmarks.report import Report, ratios, spread
 
 RESOURCES = 500
@@ -36,7 +37,7 @@ def run(lab: Lab, report: Report) -> None:
     for number in lab.rounds(7):
         for mode in sorted(seconds, reverse=number % 2 == 1):
             mark.unlink(missing_ok=True)
-            env = {"PYTHONPATH": str(patches)} if mode == "without" else {}
+            env = {"PYTHONPATH": f"{patches}{os.pathsep}{PACKAGE_PARENT}"} if mode == "without" else {}
             output = lab.time(project, [sys.executable, "-c", _APPLY], expect="applied in", env=env).output
             assert mark.exists() == (mode == "without")
             seconds[mode].append(float(output.partition("applied in")[2].split()[0]))
