@@ -23,6 +23,16 @@ _DOWNLOADING = ("direct", "network_mirror", "oci_mirror")
 
 
 @dataclass(frozen=True)
+class Download:
+    """A method of `provider_installation` that uses the network. `location` is a mirror's URL or its template."""
+
+    kind: str
+    location: str = field(repr=False)
+    include: tuple[str, ...]
+    exclude: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class CliConfig:
     path: Path | None
     text: str = field(repr=False)
@@ -34,8 +44,10 @@ class CliConfig:
     """The folders that the engine searches for providers when there is no `provider_installation`."""
     sources: str
     """The settings that say where providers and modules come from, without comments, layout or credentials."""
-    downloads: bool
-    """Whether a provider may come over the network."""
+    downloads: tuple[Download, ...]
+    """The ways in which a provider may come over the network."""
+    registries: Mapping[str, str]
+    """Host name to the URL of its providers, where a `host` block gives one."""
     plugin_cache: str
     """The folder that it, or the environment, names as the plugin cache. Empty if there is none."""
 
@@ -83,7 +95,14 @@ def read_cli_config(env: Mapping[str, str], *, tofu: bool) -> CliConfig:
         dev_overrides=overrides,
         implied_mirrors=_implied_mirrors(env, home, tofu),
         sources=re.sub(r'(?<=://)[^/\s"]*@', "", sources),
-        downloads=any(block.names[-1] in _DOWNLOADING for block in methods),
+        downloads=tuple(_download(block) for block in methods if block.names[-1] in _DOWNLOADING),
+        registries={
+            host.lower(): url
+            for block in services
+            for host in block.names[-2:-1]
+            for name, url in itertools.pairwise(map(_unquote, block.words))
+            if name == "providers.v1"
+        },
         plugin_cache=env.get("TF_PLUGIN_CACHE_DIR") or _plugin_cache(blocks[-1], env),
     )
 
@@ -114,6 +133,18 @@ def with_dev_overrides(config: CliConfig, overrides: Mapping[str, str]) -> str:
     )
     direct = f"  direct {{\n    exclude = [{', '.join(local)}]\n  }}\n"
     return f"{config.text}\nprovider_installation {{{ours}{mirrors}{direct}}}\n"
+
+
+def _download(method: _Block) -> Download:
+    settings: dict[str, list[str]] = {"url": [], "repository_template": [], "include": [], "exclude": []}
+    current: list[str] = []
+    for word in map(_unquote, method.words):
+        if word in settings:
+            current = settings[word]
+        else:
+            current.append(word)
+    location = next(iter(settings["url"] + settings["repository_template"]), "")
+    return Download(method.names[-1], location, tuple(settings["include"]), tuple(settings["exclude"]))
 
 
 def _plugin_cache(file: _Block, env: Mapping[str, str]) -> str:

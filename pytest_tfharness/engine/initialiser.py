@@ -22,7 +22,7 @@ from pytest_tfharness.engine.home import Home, locked, private_folder, write_ato
 from pytest_tfharness.engine.provider_sources import Sources
 from pytest_tfharness.engine.selections import Selection, Selections, read_lock, write_lock
 from pytest_tfharness.engine.stored import CacheFormat
-from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu
+from pytest_tfharness.model.engine import Engine, dump_engine, is_tofu, registry
 from pytest_tfharness.model.values import digest
 
 if TYPE_CHECKING:
@@ -188,8 +188,11 @@ class Initialiser:
             with locked(cache.folder / f"{key}.lock", self.check_wanted):
                 if selection := cache.find(key):
                     return selection, False
-                run, try_run = self._init(self.run, supplied), self._init(self.try_run, supplied)
-                if selection := self._installer(sources, wanted).install(run, try_run, teardown=self.teardown):
+                if selection := self._installer(sources, wanted).install(
+                    self._init(self.run, supplied),
+                    lambda skipped: self._init(self.try_run, supplied | skipped),
+                    teardown=self.teardown,
+                ):
                     cache.publish(key, selection)
                     return selection, True
         raise InitFailed
@@ -200,7 +203,13 @@ class Initialiser:
     def _installer(self, sources: Sources, wanted: frozenset[str]) -> Installer:
         from pytest_tfharness.engine.installer import Installer
 
-        return Installer(self.home, self.root, self._data, sources, wanted, self.check_wanted)
+        return Installer(self.home, self.root, self._data, sources, wanted, self.check_wanted, self._unreachable)
+
+    def _unreachable(self, addresses: frozenset[str]) -> frozenset[str]:
+        from pytest_tfharness.engine.outages import unreachable
+
+        config = read_cli_config(self.env, tofu=is_tofu(self.engine))
+        return unreachable(addresses, config, self.env, registry(self.engine))
 
     def _init(self, run: Callable[[list[str], dict[str, str]], bool], skipped: frozenset[str]) -> RunInit:
         words = ["init", "-input=false", "-no-color", *self.backend_flags, *self._test_flags]

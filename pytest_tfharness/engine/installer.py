@@ -26,6 +26,8 @@ from pytest_tfharness.model.values import digest
 
 # Runs `init` with these flags and environment variables added, and says whether it succeeded.
 RunInit = Callable[[list[str], dict[str, str]], bool]
+# Gives an `init` that skips these providers, and whose failure is not shown.
+TryWithout = Callable[[frozenset[str]], RunInit]
 
 # How long "the newest version" stands, and how long we go without asking a registry that has failed.
 _DAY, _AFTER_FAILURE = 24 * 3600.0, 600.0
@@ -40,14 +42,16 @@ class Installer:
     wanted: frozenset[str]
     # Raises if the caller no longer wants to wait.
     check_wanted: Callable[[], None]
+    # Gives those of these providers whose registries and mirrors are all down.
+    unreachable: Callable[[frozenset[str]], frozenset[str]]
 
     @property
     def _store(self) -> ProviderStore:
         return ProviderStore(self.home.cache.resolve() / "providers" / "releases")
 
-    def install(self, run: RunInit, try_run: RunInit, *, teardown: bool) -> Selection | None:
-        """Try each source in turn. None if `run` failed; what `try_run` says of a failure is not shown."""
-        sources, pins = self.sources, self._pins()
+    def install(self, run: RunInit, try_without: TryWithout, *, teardown: bool) -> Selection | None:
+        """Try each source in turn. None if `run` failed."""
+        sources, pins, try_run = self.sources, self._pins(), try_without(frozenset())
         pinned = all(address in pins and pins[address].hashes for address in self.wanted)
         found = None
         if pinned and (teardown or sources.downloads):
@@ -56,7 +60,10 @@ class Installer:
             found = self._init(try_run, self._flags([sources.installed]), Offer())
         found = found or self.as_the_engine_would(run)
         if not found and sources.downloads and not pinned:
-            found = self._from_disk(try_run, self._offer(last_resort=True))
+            offer = self._offer(last_resort=True)
+            # Whatever a registry says, it is no reason to leave objects behind.
+            if self._suffices(offer) and (teardown or self._failed_by_outage(try_without)):
+                found = self._from_disk(try_run, offer)
             return found and replace(found, lifetime=_AFTER_FAILURE, is_fallback=True)
         return found and replace(found, lifetime=None if self.wanted <= pins.keys() or sources.mirror else _DAY)
 
@@ -71,8 +78,22 @@ class Installer:
                 locks.enter_context(locked(path, self.check_wanted))
             return self._init(run, [], self._offer(upgrade=upgrade, adds_hashes=adds_hashes), may_download=True)
 
+    def _failed_by_outage(self, try_without: TryWithout) -> bool:
+        """Whether some providers' sources are down, and the engine can install all the others."""
+        self.check_wanted()
+        down, lock = self.unreachable(self.wanted), read_lock(self.root)
+        if not down or down == self.wanted:
+            return bool(down)
+        try:
+            return self.as_the_engine_would(try_without(down)) is not None
+        finally:
+            Selection(lock, ()).install(self.root, self.data)
+
+    def _suffices(self, offer: Offer) -> bool:
+        return bool(offer.folders) and self._all_in(offer, self.sources.on_disk)
+
     def _from_disk(self, run: RunInit, offer: Offer) -> Selection | None:
-        if not offer.folders or not self._all_in(offer, self.sources.on_disk):
+        if not self._suffices(offer):
             return None
         with self._scratch() as folder:
             _link(offer, folder)

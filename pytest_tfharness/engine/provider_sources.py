@@ -41,7 +41,7 @@ class Sources(NamedTuple):
         installed = None if config.has_installation or folders else home.installed_providers
         # A container cannot see the user's cache.
         cache = root / config.plugin_cache if config.plugin_cache and not engine.image else None
-        return cls(None, folders, installed, digest(config.sources), config.downloads, cache)
+        return cls(None, folders, installed, digest(config.sources), bool(config.downloads), cache)
 
     @property
     def on_disk(self) -> list[Path]:

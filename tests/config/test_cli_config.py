@@ -65,7 +65,7 @@ def test_only_where_packages_come_from_counts_as_the_sources(tmp_path, one, othe
 
 @pytest.mark.parametrize(("text", "downloads"), [("", True), (MIRROR % "", True), (USERS, False)])
 def test_a_configuration_of_folders_downloads_nothing(tmp_path, text, downloads):
-    assert read(tmp_path, text).downloads == downloads
+    assert bool(read(tmp_path, text).downloads) == downloads
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,8 @@ class Registries:
     def __init__(self, folder):
         self.cli_config, self.certificate = folder / "cli.tfrc", folder / "certificate.pem"
         self.modules, self.downloads, self.requests = Registry(), [], []
+        # The status for each path that starts with a key.
+        self.statuses = {}
         self.up, self._token, self._archives = True, None, {}
 
     @property
@@ -34,6 +36,9 @@ class Registries:
             platform: _archive({f"terraform-provider-{name}_v{version}": program, "LICENSE.txt": platform})
             for platform in (PLATFORM, FOREIGN)
         }
+
+    def withdraw(self, name, version):
+        del self._archives[name][version]
 
     def configure(self, *, mirror=None, token="first", more=""):
         """Write the CLI configuration. `mirror` names a network mirror to use. Only this token is accepted."""
@@ -80,6 +85,8 @@ class Registries:
         self.requests.append(path)
         if not self.up:
             return 503, {}, b""
+        if status := next((status for start, status in self.statuses.items() if path.startswith(start)), None):
+            return status, {}, b""
         parts = path.split("/")[1:]
         if parts[0] in ("providers", "mirror", "modules") and authorization != f"Bearer {self._token}":
             return 401, {}, b""
@@ -96,7 +103,7 @@ class Registries:
     def _find(self, parts):
         match parts:
             case [".well-known", "terraform.json"]:
-                return {"modules.v1": "/modules/"}
+                return {"modules.v1": "/modules/", "providers.v1": "/providers/"}
             case ["providers", _, name, "versions"]:
                 platforms = [dict(zip(("os", "arch"), each.split("_"), strict=True)) for each in (PLATFORM, FOREIGN)]
                 listed = [{"version": v, "protocols": ["5.0"], "platforms": platforms} for v in self._archives[name]]

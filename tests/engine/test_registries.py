@@ -159,6 +159,33 @@ def test_while_the_registry_is_down_a_stored_release_serves_and_the_run_says_so(
 
 
 @pytest.mark.alternate
+@pytest.mark.parametrize("refusal", ["withdrawn", "missing", "token", "checksum"])
+def test_a_stored_release_hides_no_refusal(machine, registries, refusal):
+    with machine.harness(mirror=False) as tf:
+        tf.workspace(hcl=PET).validate()
+        registries.publish("random", "2.0.0", machine.program("random", "2.0.0"))
+        if refusal == "withdrawn":
+            registries.withdraw("random", "1.0.0")
+        elif refusal == "checksum":
+            registries.statuses[f"/releases/random/2.0.0/{PLATFORM}.zip"] = 200
+        else:
+            registries.statuses["/providers/"] = 404 if refusal == "missing" else 401
+        with pytest.raises(TerraformError, match="hashicorp/random"):
+            tf.workspace(hcl=requiring("1.0.0" if refusal == "withdrawn" else ">= 1")).validate()
+
+
+@pytest.mark.alternate
+def test_one_providers_outage_hides_no_refusal_of_another(machine, registries):
+    with machine.harness(mirror=False) as tf:
+        tf.workspace(hcl=PET + NULL).validate()
+        registries.statuses["/providers/hashicorp/random"] = 503
+        assert list(tf.workspace(hcl=requiring(">= 1") + NULL).plan()) == ["null_resource.a", "random_pet.a"]
+        registries.statuses["/providers/hashicorp/null"] = 404
+        with pytest.raises(TerraformError, match="hashicorp/null"):
+            tf.workspace(hcl=requiring("~> 1.0") + NULL).validate()
+
+
+@pytest.mark.alternate
 @pytest.mark.parametrize("locked", [False, True], ids=["unlocked", "locked"])
 def test_a_plugin_cache_is_used_and_gets_only_what_it_lacks(machine, registries, plugin_cache, monkeypatch, locked):
     files = {LOCK: by_hand(machine, registries, PET, "init")}
