@@ -20,11 +20,15 @@ class Doubt:
     actions: frozenset[str]
     why: str
     cure: str
+    # The name of its resource block, if the doubt holds for that block alone.
+    block: str | None = None
 
     def is_about(self, change: Change) -> bool:
         if (change.mode, change.type) != ("managed", self.type) or change.before is None:
             return False
-        return all(change.before.get(name) == text for name, text in self.texts.items())
+        return self.block in (None, change.name) and all(
+            change.before.get(name) == text for name, text in self.texts.items()
+        )
 
 
 def in_doubt(changes: Iterable[Change], doubts: Iterable[Doubt], actions: Set[str]) -> str:

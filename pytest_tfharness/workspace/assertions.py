@@ -21,7 +21,7 @@ from pytest_tfharness.model.state import Resource, count
 from pytest_tfharness.model.values import UNKNOWN
 from pytest_tfharness.workspace.state_handle import StateHandle
 
-_CHANGING = {"update", "replace"}
+_CHANGING = {"update", "replace", "delete"}
 _INITIALISING = ("init", "get")
 
 

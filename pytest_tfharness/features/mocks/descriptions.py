@@ -22,11 +22,13 @@ class Description:
 
     arguments: Mapping[str, Any]
     aliases: Mapping[str, str] = field(default_factory=dict)
+    # Whether it is for a list of all that match. Otherwise something in it must identify the object.
+    is_for_all: bool = False
     # The filters that a fitting object had no attribute for.
     passed_over: set[str] = field(default_factory=set)
 
     def fits(self, name: str, value: Mapping[str, Any]) -> bool:
-        """Whether the object agrees with all that it has an attribute for. Something must identify it."""
+        """Whether the object agrees with all that it has an attribute for."""
         verdicts = [*self._by_arguments(value)]
         unread = []
         for given in self.filters:
@@ -37,7 +39,9 @@ class Description:
                 verdicts.append(
                     (any(_is_like(text, wanted) for text in held for wanted in given["values"]), identifies)
                 )
-        fitting = all(agrees for agrees, _ in verdicts) and any(identifies for _, identifies in verdicts)
+        fitting = all(agrees for agrees, _ in verdicts) and any(
+            identifies or self.is_for_all for _, identifies in verdicts
+        )
         self.passed_over.update(unread if fitting else ())
         return fitting
 

@@ -34,7 +34,8 @@ class Finder:
         world, shape = self.block.world, await self.block.shape(source)
         lookup = mock_values.digest(name, mock_values.without_blanks(shape, config), self.block.settings)
         left_out = [key for key, member in shape.members.items() if member.settable and config[key] is None]
-        description = Description(arguments, self.block.cloud.filters)
+        is_for_all = source != f"data.{name}" and not self.block.cloud.lookup
+        description = Description(arguments, self.block.cloud.filters, is_for_all)
 
         def fitting(objects: list[MockObject]) -> list[MockObject]:
             if not any(config.get(key) for key in UNIQUE):
@@ -46,7 +47,9 @@ class Finder:
         found = fitting(upstream if missed else [*own, *upstream])
         if found and (unread := ", ".join(sorted(description.passed_over))):
             self.block.approximate(source, f"it was matched with a mocked {name} without its filter {unread}")
-        if found or (source != f"data.{name}" and not missed and self._is_inside_ours(description)):
+        if len(found) > 1 and not is_for_all:
+            self.block.approximate(source, f"several of the mocked {name} match it, which the real one may refuse")
+        if found or (is_for_all and not missed and self._is_inside_ours(description)):
             return found
         world.missed_lookups[name].add(lookup)
         if missed and fitting(own):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +11,12 @@ from pytest_tfharness.features.mocks.made_up import Source, rule_for
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.proposals import Object, Planned, Proposal, steps_of
 from pytest_tfharness.features.mocks.resource_planner import ResourcePlanner
+from pytest_tfharness.features.mocks.stack_code import Override
 from pytest_tfharness.features.mocks.world import MockWorld
 from pytest_tfharness.model.addresses import attribute_path
 from pytest_tfharness.model.doubts import Doubt
 from pytest_tfharness.model.values import Steps
+from pytest_tfharness.relay import typed_values
 
 _ANY = frozenset({"no-op", "update", "replace"})
 
@@ -34,6 +36,8 @@ class GuessFinder:
         if self.mark.unseen:
             return [await self._of_import()]
         found = [await self._of_cloud_defaults(planned), await self._of_lookups(planned), self._of_upgrade(planned)]
+        overrides = self.world.code.overrides(self.planner.name) if self.world.code else []
+        found += [await self._of_override(planned, override) for override in overrides]
         if planned.from_schema and planned.value != self.prior:
             found.append(
                 self._doubt(
@@ -46,14 +50,39 @@ class GuessFinder:
 
     async def _of_cloud_defaults(self, planned: Planned) -> Doubt | None:
         """The configuration now sets what it left to the cloud when the object was made."""
-        places = [at for at in map(tuple, self.mark.guessed) if self._is_newly_set(at)]
+        guessed = list(map(tuple, self.mark.guessed))
+        places = [*filter(self._is_newly_set, guessed), *await self._filled_unannounced()]
         if not places:
             return None
-        wanted = {at: mock_values.at(self.proposal.proposed, at) for at in places}
-        right, wrong = wanted, {at: _other_than(value) for at, value in wanted.items()}
+        # A block that is now written out brings the provider's defaults for its other members.
+        blocks = {at[0] for at in places}
+        places += [at for at in guessed if at[0] in blocks and at not in places and self._is_changed(planned, at)]
+        right = {at: _known(mock_values.at(planned.value, at)) for at in places}
+        wrong = {at: _other_than(value) for at, value in right.items()}
         actions = {planned.action(self.prior), *await self._actions_with(right), *await self._actions_with(wrong)}
         why = f"the mock guessed what the cloud chose for {_listed(places)}, which the configuration now sets"
         return self._doubt(actions, why, f"Give the cloud's value before the first apply:\n  {self._rule(places)}")
+
+    async def _filled_unannounced(self) -> list[Steps]:
+        """Some arguments are filled in by a refresh, although the schema does not say so.
+
+        The sign is that the provider would let the object keep the value if the configuration left it out.
+        """
+        found: list[Steps] = []
+        for name, shape in self.planner.shape.members.items():
+            value, blank = self.proposal.config[name], {name: shape.blank()}
+            is_new = name not in self.mark.configured and not self.prior[name] and value != shape.blank()
+            if is_new and not (shape.computed or shape.write_only or mock_values.count_unknowns(value)):
+                proposal = self.proposal
+                left_out = replace(proposal, proposed=proposal.proposed | blank, config=proposal.config | blank)
+                planned = await self.planner.by_provider(replace(left_out, prior=self.prior | {name: value}))
+                if planned and value and mock_values.at(planned.value, (name,)) == value:
+                    found.append((name,))
+        return found
+
+    def _is_changed(self, planned: Planned, at: Steps) -> bool:
+        after = mock_values.at(planned.value, at)
+        return after not in (None, mock_values.at(self.prior, at)) and not mock_values.count_unknowns(after)
 
     def _is_newly_set(self, at: Steps) -> bool:
         value = mock_values.at(self.proposal.config, at)
@@ -76,16 +105,31 @@ class GuessFinder:
                     same[name,] = after
         if not same:
             return None
-        values = ", ".join(f"{source.attribute} of {source.name}" for source in sources)
-        rules = "".join(f"\n  {rule_for(source.provider, source.name, [source.attribute])}" for source in sources)
         actions = {planned.action(self.prior), *await self._actions_with(same)}
-        why = f"{_listed(list(same))} changes with a made-up value, the {values}"
-        return self._doubt(actions, why, f"Give what the real lookup finds, before the first apply:{rules}")
+        why = f"{_listed(list(same))} changes with a made-up value, the {', '.join(map(str, sources))}"
+        return self._doubt(actions, why, _give(sources))
+
+    async def _of_override(self, planned: Planned, override: Override) -> Doubt | None:
+        """An argument had another object's guessed value, and is now given one. The provider may see no change."""
+        name, is_repetition = override.argument, override.argument in ("count", "for_each")
+        sources = self.world.made_up.guesses_among(override.references, lists=is_repetition)
+        value = self.proposal.proposed.get(name)
+        if not sources or (not is_repetition and (value is None or mock_values.count_unknowns(value))):
+            return None
+        if is_repetition:
+            actions = {planned.action(self.prior), "delete"}
+        else:
+            actions = {
+                *await self._actions_with({(name,): value}),
+                *await self._actions_with({(name,): _other_than(value)}),
+            }
+        why = f'"{name}" has changed to or from a made-up value, the {", ".join(map(str, sources))}'
+        return replace(self._doubt(actions, why, _give(sources)), block=override.block)
 
     def _of_upgrade(self, planned: Planned) -> Doubt | None:
         if not planned.assumed:
             return None
-        why = f"the provider has gained {_listed(planned.assumed)}, and the mock guessed that a refresh fills that in"
+        why = f"the new provider would change {_listed(planned.assumed)}, which a refresh is taken to have done"
         cure = "Say what the refresh finds, with ws.drift(address, values)."
         action = planned.action(self.prior)
         return self._doubt({action, "update" if action == "no-op" else action}, why, cure)
@@ -113,12 +157,20 @@ class GuessFinder:
         return _ANY if planned.value is None else frozenset([planned.action(prior)])
 
     def _rule(self, places: Sequence[Steps]) -> str:
-        return rule_for(self.provider, self.planner.name, [str(at[0]) for at in places])
+        return rule_for(self.provider, self.planner.name, places)
 
     def _doubt(self, actions: frozenset[str] | set[str], why: str, cure: str) -> Doubt:
         members = self.planner.shape.members
         texts = {name: text for name, text in self.prior.items() if members[name].kind == "string" and text}
         return Doubt(self.planner.name, texts, frozenset(actions), why, cure)
+
+
+def _give(sources: Iterable[Source]) -> str:
+    return "Give the real value before the first apply:" + "".join(f"\n  {source.rule}" for source in sources)
+
+
+def _known(value: Any) -> Any:
+    return None if typed_values.is_unknown(value) else mock_values.rebuilt(value, lambda _, part: _known(part))
 
 
 def _other_than(value: Any) -> Any:

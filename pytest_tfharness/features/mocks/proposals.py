@@ -34,7 +34,7 @@ class Planned:
     diagnostics: Sequence[Any] = ()
     approximation: str = ""
     from_schema: bool = False
-    # The attributes that the object lacks, and that a real refresh is taken to fill in with the provider's defaults.
+    # The places that a newer provider would change, and that a real refresh is taken to have brought up to date.
     assumed: Sequence[Steps] = ()
 
     def forcing(self, prior: Object) -> list[Steps]:

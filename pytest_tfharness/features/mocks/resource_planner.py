@@ -195,8 +195,9 @@ class ResourcePlanner:
             return planned
         false = baseline.value
         if mark.version != self.version and not mark.approximate:
-            planned = replace(planned, assumed=list(_filled_in(prior, false, ())))
-            false = _without_upgrade(self.shape, prior, false, (), {tuple(at) for at in mark.guessed})
+            assumed = list(_left_to_refresh(prior, false, as_applied.config, ()))
+            false = _without_upgrade(self.shape, prior, false, (), {*assumed, *map(tuple, mark.guessed)})
+            planned = replace(planned, assumed=assumed)
         planned = replace(planned, value=_subtract(prior, planned.value, false))
         forcing = planned.forcing(prior)
         return replace(planned, replace=[path for path in planned.replace if steps_of(path) in forcing])
@@ -244,13 +245,14 @@ def _without_upgrade(shape: Shape, prior: Any, baseline: Any, at: Steps, guessed
     return baseline if mock_values.count_unknowns(baseline) or not (prior or baseline) else prior
 
 
-def _filled_in(prior: Any, baseline: Any, at: Steps) -> Iterator[Steps]:
-    """The places that have no value, and to which the provider would give one."""
-    if prior is None and baseline not in (None, "", [], {}) and not mock_values.count_unknowns(baseline):
-        yield at
-    elif mock_values.correspond(prior, baseline):
+def _left_to_refresh(prior: Any, baseline: Any, config: Any, at: Steps) -> Iterator[Steps]:
+    """The places that a newer provider would change, since they are empty or hold their setting in an old form."""
+    if mock_values.correspond(prior, baseline):
         for step, part in typed_values.parts(baseline):
-            yield from _filled_in(prior[step], part, (*at, step))
+            yield from _left_to_refresh(prior[step], part, mock_values.at(config, (step,)), (*at, step))
+    elif prior is None or config == baseline:
+        is_change = baseline not in (None, "", [], {}, prior) and not mock_values.count_unknowns(baseline)
+        yield from [at] if is_change else ()
 
 
 def _completed(shape: Shape, earlier: Any, fresh: Any) -> Any:

@@ -23,7 +23,6 @@ from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics
 from pytest_tfharness.model.diagnostics import Diagnostic
-from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.state import State
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.decision import named
@@ -57,6 +56,7 @@ class SupervisedMocks(SupervisorHooks):
         )
         self._owns_world = theirs is None
         self._packages: dict[str, Package] = {}
+        self._applied: StackCode | None = None
         # The keys of each saved plan's doubts, by its file.
         self._doubted_by_plan: dict[str, set[bytes]] = {}
         # The rules of `tf_defaults`, by a provider's name and then by type.
@@ -80,7 +80,8 @@ class SupervisedMocks(SupervisorHooks):
         self._packages |= {package.address: package for package in run.selection.packages}
         if not run.job.teardown:
             self._take_defaults(run.configuration)
-        world.code = code = StackCode(run.configuration, is_tofu(self._workspace.engine))
+        var_files = [self._workspace.folder / name for name in run.command.context.var_files]
+        world.code = code = StackCode(run.configuration, var_files, self._applied)
         world.made_up.begin_command()
         world.doubts = {}
         yield
@@ -90,6 +91,7 @@ class SupervisedMocks(SupervisorHooks):
         if file := spec.value("out"):
             self._doubted_by_plan[file] = set(world.doubts)
         if outcome.ok and spec.applies and not spec.refresh_only:
+            self._applied = StackCode(run.configuration, var_files)
             world.applied_anyway.update(world.doubts, *(self._doubted_by_plan.get(file, ()) for file in spec.operands))
         outcome.notes.extend(
             f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}"

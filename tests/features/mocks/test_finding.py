@@ -38,6 +38,11 @@ def test_an_object_must_be_identified_and_agree_in_the_rest(wanted, ids):
     assert [found["id"] for found in OBJECTS if Description(wanted).fits("acme_group", found)] == ids
 
 
+def test_a_list_takes_what_agrees_although_nothing_identifies_it():
+    assert Description(filters(state=["up"]), is_for_all=True).fits("acme_group", OBJECTS[0])
+    assert not Description({}, is_for_all=True).fits("acme_group", OBJECTS[0])
+
+
 def test_a_filter_that_no_attribute_answers_is_noted():
     description = Description(filters(group_id=["first"], colour=["red"]))
     assert (description.fits("acme_group", OBJECTS[0]), description.passed_over) == (True, {"colour"})

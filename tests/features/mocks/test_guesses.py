@@ -1,8 +1,11 @@
 """A plan or an error that hangs on a made-up value says so, and names the value to give."""
 
+import re
+
 import pytest
 
 from pytest_tfharness import TerraformError
+from pytest_tfharness.features.mocks.made_up import rule_for
 from pytest_tfharness.model.changes import Change
 from pytest_tfharness.model.doubts import Doubt, in_doubt
 
@@ -72,6 +75,45 @@ def test_a_change_of_lookup_may_find_the_same_object(one_tf):
     said = failure_of(ws.plan(vars={"name": "other"}).assert_no_replacements)
     assert '"vpc_id" changes with a made-up value, the id of data.aws_vpc' in said
     assert 'returns("data.aws_vpc", {"id": ...})' in said
+
+
+OVERRIDES = """
+variable "zone" { default = null }
+data "aws_subnets" "all" {}
+resource "aws_subnet" "it" { vpc_id = "vpc-0123456789abcdef0" }
+resource "aws_ebs_volume" "overridden" {
+  size              = 1
+  availability_zone = coalesce(var.zone, aws_subnet.it.availability_zone)
+}
+resource "aws_ebs_volume" "untouched" {
+  size              = 2
+  availability_zone = aws_subnet.it.availability_zone
+}
+locals { number = %s }
+resource "aws_eip" "counted" { count = local.number }
+resource "aws_ecr_repository" "spelt_out" {
+  name = "app"
+  %s
+}
+resource "aws_sqs_queue" "really_changed" { %s }
+"""
+
+
+def test_a_guess_is_found_where_the_provider_sees_no_change_or_its_schema_no_default(one_tf):
+    ws = one_tf.workspace(hcl=OVERRIDES % ("length(data.aws_subnets.all.ids)", "", ""), mock="aws")
+    ws.apply()
+    encryption = 'encryption_configuration { encryption_type = "AES256" }'
+    (ws.path / "main.tf").write_text(OVERRIDES % (3, encryption, 'kms_master_key_id = "key"'))
+
+    said = failure_of(ws.plan(vars={"zone": "us-east-1a"}).assert_no_destroys).partition("hangs on a guess")[2]
+    assert set(re.findall(r"^  aws_\w+\.(\w+)", said, re.MULTILINE)) == {"overridden", "counted", "spelt_out"}
+    assert 'returns("data.aws_subnets", {"ids": ...})' in said
+    assert "aws_sqs_queue" not in ws.provider("aws").approximated
+
+
+def test_the_rule_for_a_nested_value_shows_its_place():
+    rule = rule_for("hashicorp/aws", "aws_instance", [("disk", 1, "size"), ("disk", 1, "type"), ("ami",)])
+    assert rule.endswith('{"disk": [{}, {"size": ..., "type": ...}], "ami": ...})')
 
 
 def test_an_import_proves_nothing_until_a_rule_says_what_is_there(one_tf):

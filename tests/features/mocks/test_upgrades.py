@@ -23,11 +23,17 @@ resource "aws_security_group" "it" {
   tags   = { Account = data.aws_caller_identity.me.account_id }
 }
 """
-# Version 6 of the provider changed the default of `publicly_accessible`.
+# Version 6 of the provider changed the default of `publicly_accessible`, and stores `user_data` itself, not a hash.
 WAREHOUSE = """
 resource "aws_redshift_cluster" "it" {
   cluster_identifier = "warehouse"
   node_type          = "ra3.large"
+}
+resource "aws_instance" "it" {
+  ami                         = "ami-0123456789abcdef0"
+  instance_type               = "t3.micro"
+  user_data                   = "echo hello"
+  user_data_replace_on_change = true
 }
 """
 

@@ -55,6 +55,10 @@ data "aws_subnets" "it" {
   }
   depends_on = [aws_subnet.it]
 }
+data "aws_subnet" "ambiguous" {
+  tags       = { Tier = "private" }
+  depends_on = [aws_subnet.it]
+}
 """
 FUNCTION = """
 variable "code" {}
@@ -138,6 +142,7 @@ def test_filters_find_the_stacks_own_objects(one_tf):
     assert state["data.aws_vpc.it"]["cidr_block"] == "10.9.0.0/16"
     private = sorted(state[f'aws_subnet.it["{key}"]']["id"] for key in "ab")
     assert [state[f'data.aws_subnets.it["{tier}"]']["ids"] for tier in ("private", "database")] == [private, []]
+    assert list(ws.provider("aws").approximated) == ["data.aws_subnet"]
     ws.assert_idempotent()
 
 
