@@ -95,9 +95,11 @@ ALWAYS: Mapping[str, Form] = {
                 "maximum_record_age_in_seconds maximum_retry_attempts": by("event_source_arn", {_STREAMS: -1}),
                 "parallelization_factor": by("event_source_arn", {_STREAMS: 1}),
             },
+            "dynamodb_table": {"point_in_time_recovery.enabled": False, "ttl.enabled": False},
             "lambda_function": {
                 "architectures": ["x86_64"],
                 "ephemeral_storage.size": 512,
+                "logging_config.log_format": "Text",
                 "tracing_config.mode": "PassThrough",
                 "version": when("publish", "1", "$LATEST"),
             },
