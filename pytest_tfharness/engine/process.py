@@ -68,6 +68,10 @@ class LocalProcess:
         self.identity = identify(self.pid)
         self._reaping = threading.Lock()
 
+    @property
+    def has_ended(self) -> bool:
+        return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
+
     def release(self) -> None:
         if self._child.stdin:
             self._child.stdin.close()
@@ -88,6 +92,17 @@ class LocalProcess:
         with self._reaping:
             kill_group(self.pid)
             return self._child.wait()
+
+
+def start_placeholder() -> subprocess.Popen[bytes]:
+    """A process that does nothing, and that ends when we do.
+
+    The engine cancels its calls when the process that it takes for a provider ends, and kills that if a connection
+    fails. So it is told of this one.
+    """
+    null = subprocess.DEVNULL
+    argv = ["/bin/sh", "-c", "read _"]
+    return subprocess.Popen(argv, cwd="/", env={}, stdin=subprocess.PIPE, stdout=null, stderr=null, process_group=0)
 
 
 def await_end(child: subprocess.Popen[bytes]) -> None:

@@ -53,6 +53,10 @@ class Request(msgspec.Struct, Generic[T], frozen=True):
         return Answer(value=value)
 
 
+# This is in the name of our copy of each variables file that the user wrote.
+USERS_FILE = ".given."
+
+
 @dataclass(frozen=True)
 class Context:
     """Where and with what the engine runs. `var_files` are paths from the workspace's folder."""

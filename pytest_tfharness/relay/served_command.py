@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pytest_tfharness.engine.process import start_placeholder
 from pytest_tfharness.relay import messages, methods
 from pytest_tfharness.relay.descriptors import OutOfDescriptors, is_shortage
 from pytest_tfharness.relay.exchange import EngineLink, ProviderCall, Route
@@ -135,20 +136,7 @@ class ServedCommand:
                 await self._end(route, keep=False)
 
     def _placeholder_pid(self) -> int:
-        """The engine cancels its calls when the entry's process ends, and kills it if a connection fails.
-
-        So the entry names a placeholder process that does nothing, and that ends when we do.
-        """
-        if self._placeholder is None:
-            self._placeholder = subprocess.Popen(
-                ["/bin/sh", "-c", "read _"],
-                cwd="/",
-                env={},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                process_group=0,
-            )
+        self._placeholder = self._placeholder or start_placeholder()
         return self._placeholder.pid
 
     def _listen(self, target: Target) -> Path:

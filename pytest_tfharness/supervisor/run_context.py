@@ -15,6 +15,7 @@ from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.model.state import State
 from pytest_tfharness.relay.wire.sockets import SocketFolder
+from pytest_tfharness.supervisor.spare_engines import SpareEngines
 
 if TYPE_CHECKING:
     from pytest_tfharness.relay.relay import Relay
@@ -36,6 +37,9 @@ class RunContext:
     _relay: Relay | None = None
     _private: SocketFolder | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def __post_init__(self) -> None:
+        self.spare_engines = SpareEngines(self.journal.folder, self.new_private_path)
 
     def relay(self) -> Relay:
         with self._lock:
@@ -60,6 +64,7 @@ class RunContext:
             self._relay.discard(root)
 
     def close(self) -> None:
+        self.spare_engines.close()
         if self._relay:
             self._relay.close()
         if self._private:

@@ -214,10 +214,10 @@ class SupervisedWorkspace:
                 guards = [*engine_run.interceptors, *self._guards(record, check, relayed=relayed)]
                 last_good = self.store.last_good(context.named_workspace) if spec.changes_state else None
                 finish = partial(self.launcher.finish, job, last_good=last_good, launched=running)
-                prepare = partial(self._prepare, engine_run, providers, guards)
-                large, configuration = self.large_stack, providers.configuration
-                if relayed and large.suits(command, providers) and self.is_inert(configuration, record.state):
-                    outcome = large.run(job, command, providers, record.state, prepare, finish)
+                inert = relayed and self.is_inert(providers.configuration, record.state)
+                prepare = partial(self._prepare, engine_run, providers, guards, inert=inert)
+                if inert and self.large_stack.suits(command, providers):
+                    outcome = self.large_stack.run(job, command, providers, record.state, prepare, finish)
                 else:
                     outcome = finish(prepare(context, []))
                 record.outcome = engine_run.outcome = outcome
@@ -231,8 +231,10 @@ class SupervisedWorkspace:
         guards: Sequence[Interceptor],
         context: Context,
         more: Sequence[Interceptor],
+        *,
+        inert: bool,
     ) -> ReadyCommand:
-        return self.launcher.prepare(
+        ready = self.launcher.prepare(
             run.job,
             run.command.spec,
             context,
@@ -241,6 +243,9 @@ class SupervisedWorkspace:
             guards=[*more, *guards],
             output_filter=run.output_filter,
         )
+        if inert and run.command.spec.name in ("plan", "apply", "destroy") and not run.command.background:
+            self.launcher.use_spare(ready)
+        return ready
 
     def _guards(self, record: CommandReport, check: PlanCheck, *, relayed: bool) -> list[Interceptor]:
         """Those on its deletes. What the relay could not stop is checked in a plan now. Raises `NotApplied`."""

@@ -20,6 +20,7 @@ from pytest_tfharness.engine.home import write_atomically
 from pytest_tfharness.journal import passed_on
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest, suggest
+from pytest_tfharness.protocol.requests import USERS_FILE
 from pytest_tfharness.stacks.references import Ref, references, resolve
 from pytest_tfharness.workspace.sources import VarFile
 from pytest_tfharness.workspace.state_handle import StateHandle
@@ -169,7 +170,8 @@ class Variables:
             shown = self.copy.origin(path)
             if not path.is_file():
                 raise UsageError(f'stack "{self.state.name}" has no variables file "{shown}".')
-            files.append(self.store(path.read_bytes(), ".tfvars.json" if path.suffix == ".json" else ".tfvars"))
+            syntax = "tfvars.json" if path.suffix == ".json" else "tfvars"
+            files.append(self.store(path.read_bytes(), USERS_FILE + syntax))
             self.copy.aliases[self.state.folder / files[-1]] = str(shown)
         resolved = {}
         for name, value in {**self.values, **overlay}.items():

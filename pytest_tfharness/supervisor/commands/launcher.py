@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.cli_config import read_cli_config, with_dev_overrides
+from pytest_tfharness.config.programs import programs_in
 from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.confinement import Confinement
@@ -24,13 +25,15 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import Outcome
-from pytest_tfharness.protocol.requests import Context
+from pytest_tfharness.protocol.requests import USERS_FILE, Context
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.records import Death
+from pytest_tfharness.supervisor import spare_engines
 from pytest_tfharness.supervisor.commands.relaying import ProviderLinks, Providers, Relaying
 from pytest_tfharness.supervisor.hooks import OutputFilter
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.run_context import RunContext
+from pytest_tfharness.supervisor.spare_engines import Pattern, pattern_of
 
 
 @dataclass
@@ -47,6 +50,8 @@ class ReadyCommand:
     confinement: Confinement | None
     held: LocalProcess | None = None
     output_filter: OutputFilter | None = None
+    # Set if a spare engine could run it.
+    pattern: Pattern | None = None
 
 
 @dataclass
@@ -117,10 +122,29 @@ class Launcher:
 
     def hold(self, ready: ReadyCommand) -> None:
         """Let its engine load now, if it can do without a CLI configuration."""
-        # That says where native providers are, and has the tokens for some backends.
-        needs_configuration = bool(ready.links.native) or self.entry.backend == "remote"
-        if not needs_configuration and not self.engine.image and can_be_held(self.engine.path):
+        if self._can_hold(ready):
             ready.held = self._start_locally(ready, ready.args, ready.output.stdout, held=True)
+
+    def use_spare(self, ready: ReadyCommand) -> None:
+        """For an inert stack. Give it an engine that has loaded already, if nothing could tell the difference."""
+        configuration = ready.providers.configuration if ready.providers else None
+        if not (configuration and spare_engines.are_possible() and self._can_hold(ready)) or ready.output_filter:
+            return
+        # A program would see its environment, `path.cwd` its folder, and an error in a variables file a link.
+        if (
+            any(programs_in(configuration))
+            or "cwd" in configuration.words
+            or any(USERS_FILE in word for word in ready.args)
+        ):
+            return
+        argv = [str(self.engine.path), *ready.args]
+        ready.pattern, links = pattern_of(argv, ready.root, ready.env, ready.confinement, self.folder)
+        ready.held = self.run.spare_engines.take(ready.pattern, links, ready.output.stdout, ready.output.stderr)
+
+    def _can_hold(self, ready: ReadyCommand) -> bool:
+        # The CLI configuration says where native providers are, and has the tokens for some backends.
+        needs_configuration = bool(ready.links.native) or self.entry.backend == "remote"
+        return not needs_configuration and not self.engine.image and can_be_held(self.engine.path)
 
     def drop(self, job: Job, ready: ReadyCommand) -> list[Death]:
         if held := ready.held:
@@ -150,6 +174,8 @@ class Launcher:
             if held:
                 held.release()
             launched()
+            if ready.pattern:
+                self.run.spare_engines.prepare(ready.pattern)
             return process
 
         # Flags and operands can hold secrets that nobody has marked, so only the flags' names are logged.
