@@ -83,6 +83,7 @@ def kubernetes_stack(make_stack, cluster, resource):
     return stack
 
 
+@pytest.mark.slow
 def test_a_protocol_6_provider_deletes_and_its_refusal_is_reported(make_stack, tmp_path):
     hcl = """
     resource "kubernetes_manifest" "a" {

@@ -141,6 +141,7 @@ def outcome(engine, cli_config, root, project, variables):
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 @given(project=projects())
+@pytest.mark.slow
 def test_a_copy_behaves_as_cp_would(engine_path, cli_config, tmp_path, monkeypatch, project):
     monkeypatch.setattr(spares, "_WORTH_KEEPING", Size(0, 0))
     folder = Path(tempfile.mkdtemp(dir=tmp_path))
@@ -173,6 +174,7 @@ SCRIPTS = st.lists(st.builds(str.format, st.sampled_from(EDITS), PATHS, PATHS), 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(rounds=st.lists(st.tuples(SCRIPTS, SCRIPTS), min_size=2, max_size=3))
+@pytest.mark.slow
 def test_a_reused_copy_is_exact_whatever_changed_on_either_side(tmp_path, monkeypatch, rounds):
     monkeypatch.setattr(spares, "_WORTH_KEEPING", Size(0, 0))
     folder = Path(tempfile.mkdtemp(dir=tmp_path))

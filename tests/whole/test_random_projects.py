@@ -7,6 +7,7 @@ from tests.whole import draws
 
 @pytest.mark.alternate
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_only_what_is_named_as_real_is_reached(project, seed):
     cases = draws.play(project, seed, list(draws.WAYS))
     assert (draws.trespasses(cases), draws.hindered(cases)) == ([], [])

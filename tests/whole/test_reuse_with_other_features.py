@@ -8,6 +8,7 @@ from tests.project import passed
 
 
 @pytest.mark.alternate
+@pytest.mark.slow
 def test_terragrunt_units_are_taken_up_with_their_dependencies(project):
     loop = Loop(project)
     (loop.project.folder / "units").mkdir()

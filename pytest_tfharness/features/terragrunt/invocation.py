@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import hashlib
+import math
 import os
 import re
 import select
@@ -13,6 +14,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +33,7 @@ from pytest_tfharness.model.diagnostics import without_colours
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay.wire.sockets import SocketFolder
+from pytest_tfharness.supervisor.job import Job, Stopped
 
 # No engine has this command, so no hook runs for it. Terragrunt still prepares the folder and the environment.
 PREPARE_ONLY = ("--no-auto-init", "--", "tfharness")
@@ -218,3 +221,28 @@ class Invocation:
         else:
             call.refuse("that is not the unit's working folder")
         return True
+
+
+@dataclass
+class Stopper:
+    """Stops Terragrunt when its job is stopped: one interrupt, and a kill after the grace period."""
+
+    job: Job
+    invocation: Invocation
+    grace: float
+    _kill_at: float = math.inf
+
+    def give_hooks_grace(self) -> None:
+        """If it was the engine that got the interrupt, the hooks that follow a failure have the grace period."""
+        if self.job.interrupted:
+            self._kill_at = min(self._kill_at, time.monotonic() + self.grace)
+
+    def check(self) -> None:
+        try:
+            self.job.check_wanted()
+        except Stopped:
+            if self._kill_at == math.inf:
+                self._kill_at = time.monotonic() + self.grace
+                self.invocation.interrupt()
+            if self.job.killed or time.monotonic() >= self._kill_at:
+                self.invocation.process.kill()

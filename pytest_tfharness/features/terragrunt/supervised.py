@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
-import re
-import shlex
-import shutil
 import textwrap
 import threading
 import time
@@ -26,13 +22,21 @@ from pytest_tfharness.engine.environment import without_cli_args
 from pytest_tfharness.engine.home import private_folder, write_atomically
 from pytest_tfharness.engine.initialiser import read_for_engine
 from pytest_tfharness.features.terragrunt import mock_outputs
+from pytest_tfharness.features.terragrunt.engine_calls import environment_of, save_plan_for_hooks, with_extra_arguments
 from pytest_tfharness.features.terragrunt.exclusion import allow_destroy
 from pytest_tfharness.features.terragrunt.generated import regenerating
-from pytest_tfharness.features.terragrunt.invocation import PREPARE_ONLY, EngineCall, Invocation, Setting, works_for
+from pytest_tfharness.features.terragrunt.invocation import (
+    PREPARE_ONLY,
+    EngineCall,
+    Invocation,
+    Setting,
+    Stopper,
+    works_for,
+)
 from pytest_tfharness.features.terragrunt.layout import config_file
 from pytest_tfharness.features.terragrunt.mock_outputs import Consulted, Evaluation, MockUse
 from pytest_tfharness.features.terragrunt.offline import Offline
-from pytest_tfharness.features.terragrunt.program import SETTINGS, find_terragrunt
+from pytest_tfharness.features.terragrunt.program import find_terragrunt
 from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, GeneratedWith, Unit
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import secrets, values
@@ -44,13 +48,9 @@ from pytest_tfharness.offline.decision import decide
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
 from pytest_tfharness.supervisor.hooks import SupervisorHooks, TeardownWork
-from pytest_tfharness.supervisor.job import Job, Stopped
+from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
-# The engine gets these from the test's process and not from Terragrunt, since that must know where the state is.
-_NOT_TERRAGRUNTS = {"TF_WORKSPACE", "TF_DATA_DIR", "TG_TF_PATH", "PWD", mock_outputs.WITHOUT_MOCKS, *SETTINGS}
-# The flags by which a unit can lead the engine to its real state.
-_REAL_STATE = {"state", "state-out", "backup", "backend", "backend-config", "migrate-state", "force-copy"}
 _START_NO_PROVIDER = {"fmt", "version"}
 
 
@@ -95,12 +95,12 @@ class SupervisedUnit(SupervisorHooks):
             return
 
         def initialise(call: EngineCall) -> None:
-            env = without_cli_args(_engine_environment(call, command.context))
+            env = without_cli_args(environment_of(call, command.context))
             self._workspace.init.ensure(job, replace(command.context, env=env))
 
         def carry_out(call: EngineCall) -> str | None:
             proceed(adapted := self._as_terragrunt_has_it(command, call))
-            _save_plan_for_hooks(adapted)
+            save_plan_for_hooks(adapted)
             return None if job.outcomes[-1].ok else self._errors(job.outcomes[-1])
 
         words = command.spec.words
@@ -203,7 +203,7 @@ class SupervisedUnit(SupervisorHooks):
         problem, destroyed, config = None, [], config_file(self._folder, self.unit.config)
 
         def carry_out(call: EngineCall) -> str | None:
-            destroyed.append(destroy(_engine_environment(call, context)))
+            destroyed.append(destroy(environment_of(call, context)))
             return None if destroyed[-1] else "Teardown failed."
 
         for words in (("--", "destroy", "-auto-approve"), PREPARE_ONLY):
@@ -226,7 +226,7 @@ class SupervisedUnit(SupervisorHooks):
     def engine_context(self, job: Job, context: Context) -> Context:
         """The context with Terragrunt's environment, for a command that runs with no hooks, as one run by hand does."""
         found: list[Mapping[str, str]] = []
-        ending = self._invoke(job, PREPARE_ONLY, context, lambda call: found.append(_engine_environment(call, context)))
+        ending = self._invoke(job, PREPARE_ONLY, context, lambda call: found.append(environment_of(call, context)))
         if ending.problem:
             raise HarnessError(self._failure(ending.problem))
         return replace(context, env=found[0], given_to_wrapper=context.env)
@@ -317,14 +317,14 @@ class SupervisedUnit(SupervisorHooks):
         )
 
     @contextlib.contextmanager
-    def _started(self, job: Job, words: Sequence[str], setting: Setting) -> Iterator[tuple[Invocation, _Stopper]]:
+    def _started(self, job: Job, words: Sequence[str], setting: Setting) -> Iterator[tuple[Invocation, Stopper]]:
         launcher = self.launcher
         output, journal = CommandOutput(launcher.folder, launcher.next_number()), launcher.run.journal
         with contextlib.closing(Invocation(setting, ["run", *setting.config_flags, *words], output)) as invocation:
             job.current, key = ("terragrunt", output), str(invocation.process.pid)
             with swallowed(OSError):
                 journal.note_process(key, invocation.process.identity, engine=False, interrupted=False)
-            yield invocation, _Stopper(job, invocation, launcher.run.settings.grace)
+            yield invocation, Stopper(job, invocation, launcher.run.settings.grace)
         journal.forget_process(key)
 
     def _hook_refusal(self, call: EngineCall) -> str | None:
@@ -352,7 +352,7 @@ class SupervisedUnit(SupervisorHooks):
 
     def _as_terragrunt_has_it(self, command: RunCommand, call: EngineCall) -> RunCommand:
         spec, context, folder = command.spec, command.context, self.launcher.folder
-        env = _with_extra_arguments(_engine_environment(call, context), spec, call.words)
+        env = with_extra_arguments(environment_of(call, context), spec, call.words)
         configuration = read_for_engine(self.launcher.engine, context.root, env)
         spec = replace(CommandSpec.parse(spec.words, env), planned_by=spec.planned_by)
         var_files = list(context.var_files)
@@ -374,56 +374,3 @@ class SupervisedUnit(SupervisorHooks):
         found = [event["diagnostic"] for event in output.events() if event.type == "diagnostic"]
         said = [f"Error: {e['summary']}\n\n{e.get('detail', '')}" for e in found if e["severity"] == "error"]
         return "\n".join([*said, output.text(output.stderr)]).strip() or "The engine failed."
-
-
-def _engine_environment(call: EngineCall, context: Context) -> dict[str, str]:
-    theirs = {name: value for name, value in call.env.items() if name not in _NOT_TERRAGRUNTS}
-    return {**theirs, **{name: value for name, value in context.env.items() if name in _NOT_TERRAGRUNTS}}
-
-
-def _with_extra_arguments(env: Mapping[str, str], spec: CommandSpec, words: Sequence[str]) -> dict[str, str]:
-    """The unit's extra arguments go in `TF_CLI_ARGS`, so that the command's own flags win, and teardown gets none."""
-    extra = list(words)
-    for word in spec.words:
-        if word in extra:
-            extra.remove(word)
-    if spec.saved_plan:
-        # Terragrunt leaves out each `-var` here, but not a value that is a word of its own.
-        extra = [word for word in extra if not re.match(r"\w[\w-]*=", word)]
-    given = CommandSpec.parse([*spec.name.split(), *extra], env)
-    kept = [(name, value) for name, value in given.env_flags + given.own_flags if name not in _REAL_STATE]
-    # The engines refuse `-no-color=true`.
-    flags = [f"-{name}" if value == "true" else f"-{name}={value}" for name, value in kept]
-    return {**without_cli_args(env), f"TF_CLI_ARGS_{re.sub('[ -]', '_', spec.name)}": shlex.join(flags)}
-
-
-def _save_plan_for_hooks(command: RunCommand) -> None:
-    """Our own `-out` has overridden the unit's."""
-    wanted = dict(command.spec.env_flags).get("out")
-    if wanted and command.show and command.show.exists():
-        shutil.copy(command.show, command.context.root / wanted)
-
-
-@dataclass
-class _Stopper:
-    """Stops Terragrunt when its job is stopped: one interrupt, and a kill after the grace period."""
-
-    job: Job
-    invocation: Invocation
-    grace: float
-    _kill_at: float = math.inf
-
-    def give_hooks_grace(self) -> None:
-        """If it was the engine that got the interrupt, the hooks that follow a failure have the grace period."""
-        if self.job.interrupted:
-            self._kill_at = min(self._kill_at, time.monotonic() + self.grace)
-
-    def check(self) -> None:
-        try:
-            self.job.check_wanted()
-        except Stopped:
-            if self._kill_at == math.inf:
-                self._kill_at = time.monotonic() + self.grace
-                self.invocation.interrupt()
-            if self.job.killed or time.monotonic() >= self._kill_at:
-                self.invocation.process.kill()

@@ -59,6 +59,7 @@ def test_changed_credentials_are_refused_by_name_until_the_user_vouches_for_them
 
 
 @pytest.mark.alternate
+@pytest.mark.slow
 def test_a_provider_block_that_leads_to_another_region_never_sees_the_objects(loop, aws):
     stack = """
     provider "aws" {

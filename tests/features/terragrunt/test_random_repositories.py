@@ -5,6 +5,7 @@ import pytest
 from tests.features.terragrunt.random_repositories import compare, draw
 
 
+@pytest.mark.slow
 @pytest.mark.alternate
 @pytest.mark.parametrize("seed", [8, 17])
 def test_each_unit_is_given_what_plain_terragrunt_gives_it(tf, tmp_path, seed):

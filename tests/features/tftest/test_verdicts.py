@@ -78,6 +78,7 @@ FILES = {
 OUTCOMES = {"pass": "passed", "fail": "failure", "error": "failure", "skip": "skipped"}
 
 
+@pytest.mark.slow
 def test_the_verdicts_are_those_of_the_plain_engine(tf, project, tmp_path):
     project.write(FILES)
     expected = plain_verdicts(tf.engine.path, shutil.copytree(project.folder, tmp_path / "plain"))

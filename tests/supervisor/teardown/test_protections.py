@@ -48,6 +48,7 @@ def left(aws):
     return [*groups, *buckets, *aws("dynamodb").list_tables()["TableNames"]]
 
 
+@pytest.mark.slow
 def test_protected_objects_of_ours_are_destroyed(tf, aws):
     with tf.workspace(hcl=LOGS + BUCKET + TABLE) as ws:
         ws.apply()
@@ -66,6 +67,7 @@ def test_a_native_provider_finds_them_lifted_in_the_state(tf, aws):
 
 
 @pytest.mark.parametrize("env", [{}, pytest.param(NATIVE, marks=pytest.mark.slow)], ids=["relayed", "native"])
+@pytest.mark.slow
 def test_what_the_tests_own_commands_abandon_goes_at_teardown(tf, aws, env):
     with tf.workspace(hcl=LOGS, env=env) as ws:
         ws.apply()
