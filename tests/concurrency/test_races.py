@@ -20,7 +20,11 @@ def test_two_applies_on_one_state_give_one_winner_fifty_times(tf, served):
 
         def apply(rival, held=held):
             with held:
-                return rival.apply()
+                try:
+                    return rival.apply()
+                except StateLocked:
+                    held.wait()
+                    raise
 
         outcomes = tf.race(*(lambda rival=rival: apply(rival) for rival in rivals))
         (winner,) = (outcome for outcome in outcomes if outcome.error is None)
