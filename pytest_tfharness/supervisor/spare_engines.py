@@ -35,8 +35,8 @@ class Pattern:
 
     argv: tuple[str, ...]
     env: tuple[tuple[str, str], ...] = field(repr=False)
-    # The links to the relay's sockets, and the ports of state servers. None if the engine is not confined.
-    reaches: tuple[frozenset[str], frozenset[int]] | None
+    # The links to the relay's sockets, which are all that it may connect to. None if the engine is not confined.
+    sockets: frozenset[str] | None
 
 
 def pattern_of(
@@ -61,9 +61,8 @@ def pattern_of(
         entry["Pid"], entry["Addr"]["String"] = _PID, linked(f"s{number}", entry["Addr"]["String"])
     variables = {name: value for name, value in env.items() if name != _INCIDENTAL}
     variables |= {_REATTACH: json.dumps(providers, sort_keys=True)} if providers else {}
-    sockets = frozenset(f"s{number}" for number in range(len(providers)))
-    reaches = (sockets, confinement.ports) if confinement else None
-    return Pattern(tuple(words), tuple(sorted(variables.items())), reaches), links
+    sockets = frozenset(f"s{number}" for number in range(len(providers))) if confinement else None
+    return Pattern(tuple(words), tuple(sorted(variables.items())), sockets), links
 
 
 class SpareEngine(LocalProcess):
@@ -81,9 +80,8 @@ class SpareEngine(LocalProcess):
             if _REATTACH in env:
                 own = env[_REATTACH].replace(json.dumps(_PID), str(self._placeholder.pid))
                 env[_REATTACH] = own.replace(_LINKS, json.dumps(str(links))[1:-1])
-            if pattern.reaches:
-                sockets, ports = pattern.reaches
-                confinement = Confinement(Traffic(), frozenset(str(links / name) for name in sockets), ports)
+            if pattern.sockets is not None:
+                confinement = Confinement(Traffic(), frozenset(str(links / name) for name in pattern.sockets))
             stdout, stderr = (Path(f"/proc/self/fd/{descriptor}") for descriptor in self._outputs)
             argv = [word.replace(_LINKS, str(links)) for word in pattern.argv]
             super().__init__(argv, cwd=links, env=env, stdout=stdout, stderr=stderr, held=True, confinement=confinement)

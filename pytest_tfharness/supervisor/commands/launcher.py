@@ -130,6 +130,9 @@ class Launcher:
         configuration = ready.providers.configuration if ready.providers else None
         if not (configuration and spare_engines.are_possible() and self._can_hold(ready)) or ready.output_filter:
             return
+        # A spare can reach no state server. A large stack that is behind one has another data folder.
+        if self.entry.backend != "local" or "TF_DATA_DIR" in ready.env:
+            return
         # A program would see its environment, `path.cwd` its folder, and an error in a variables file a link.
         if (
             any(programs_in(configuration))
