@@ -8,8 +8,9 @@ from typing import Any
 from pytest_tfharness.features.mocks.questions import OutsideChange
 from pytest_tfharness.features.mocks.requests import ChangeOutside
 from pytest_tfharness.features.mocks.rules import as_data
+from pytest_tfharness.journal.created import provider_in
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.model.state import State, providers_in, stored_objects
+from pytest_tfharness.model.state import stored_objects
 from pytest_tfharness.workspace.runner import Runner
 
 
@@ -32,7 +33,7 @@ def _change(runner: Runner, method: str, address: str, values: Mapping[str, Any]
     )
     if found is None:
         raise UsageError(f"{method} takes a resource, and {address} is a data source. Give that a rule with returns().")
-    provider = next(iter(providers_in(State({"resources": [{**found.block, "instances": []}]}))), "")
+    provider = provider_in(found.block.get("provider", ""))
     if provider not in decision.mocked and resource.type not in decision.mocked_types.get(provider, ()):
         raise UsageError(
             f'{method} needs a mock, and {address} of stack "{runner.name}" is real.'
