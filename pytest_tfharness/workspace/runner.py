@@ -56,6 +56,8 @@ class Runner:
     defaults: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # True for a shared stack, which tests may only read.
     read_only: bool = False
+    # False while its commands only set the scene for a test, as the apply of an earlier release does for an upgrade.
+    under_test: bool = True
     # The test's last command, and whether that got as far as changing anything.
     last_command: RunCommand | None = None
     last_touched: bool = False
