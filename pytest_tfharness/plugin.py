@@ -11,14 +11,18 @@ import pytest
 
 from pytest_tfharness.model import enclosing
 from pytest_tfharness.testrun import RUNTIME, options, rootdir, runtime_of
+from pytest_tfharness.testrun.run_sources import given_sources
 from pytest_tfharness.testrun.setup import FixtureSetup, setup_of
 
 if TYPE_CHECKING:
     from pytest_tfharness.api.harness import Harness
     from pytest_tfharness.model.choices import Choice
+    from pytest_tfharness.workspace.runner import Runner
+    from pytest_tfharness.workspace.spec import WorkspaceSpec
 
 _FEATURES: list[str] = [
     "pytest_tfharness.features.coverage.plugin",
+    "pytest_tfharness.features.examples.plugin",
     "pytest_tfharness.features.mocks.plugin",
     "pytest_tfharness.features.reuse.plugin",
     "pytest_tfharness.features.tftest.plugin",
@@ -41,11 +45,19 @@ def pytest_configure(config: pytest.Config) -> None:
         'tfharness(terraform=">=1.5", opentofu=False, mock=False, reuse=False): the test uses tf.'
         " Arguments skip it on other engine versions or under a default mock, or opt it out of --tfh-reuse.",
     )
+    setup_of(config).make_handle = _make_workspace
     options.started(config)
     options.check(config)
+    setup_of(config).module_sources |= {source: path for source, path in given_sources(config).items() if path}
     enclosing.runs.append(choices := partial(_choices_now, config))
     config.add_cleanup(lambda: enclosing.runs.remove(choices))
     config.stash[_LOST_INI] = rootdir.lost_ini(config)
+
+
+def _make_workspace(runner: Runner, spec: WorkspaceSpec) -> object:
+    from pytest_tfharness.api.workspace import Workspace
+
+    return Workspace(runner, spec)
 
 
 def _choices_now(config: pytest.Config) -> list[Choice]:
@@ -84,6 +96,16 @@ def pytest_xdist_setupnodes(config: pytest.Config, specs: Sequence[object]) -> N
     from pytest_tfharness.testrun.controller import Controller
 
     config.pluginmanager.register(Controller(config, len(specs)), "tfharness-controller")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config: pytest.Config, log: object) -> object:
+    """The other ways to distribute tests keep a file or a folder together anyway."""
+    if not setup_of(config).kept_together or config.getvalue("dist") not in ("load", "loadgroup", "worksteal"):
+        return None
+    from pytest_tfharness.testrun.scheduling import KeepingTogether
+
+    return KeepingTogether(config, log)
 
 
 @pytest.fixture(scope="session")

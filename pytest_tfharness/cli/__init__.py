@@ -25,6 +25,14 @@ def parser() -> argparse.ArgumentParser:
             found.add_argument("--engine", metavar="SPEC", help=engine)
         return found
 
+    check = command("check", "Test a repository's examples and test files, with everything mocked.")
+    check.usage = "%(prog)s [DIR] [--baseline REF] [--engine SPEC] [-- PYTEST ARGUMENTS]"
+    check.add_argument("folder", nargs="?", default=".", metavar="DIR", help="a repository, a module or an example")
+    check.add_argument(
+        "--baseline", metavar="REF", help="the release to upgrade from, or none (default: the newest tag)"
+    )
+    check.add_argument("--engine", metavar="SPEC", help="as --tfh-engine")
+
     install = command("install", "Fetch engines, providers and Terragrunt from conda-forge into your cache.")
     install.add_argument("specs", nargs="+", metavar="SPEC", help="such as terraform@1.5.7, tofu or random@3.9.0")
 
@@ -60,7 +68,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(argv)
+    arguments = _parse(list(sys.argv[1:] if argv is None else argv))
     try:
         require_posix()
         for stream in (sys.stdout, sys.stderr):
@@ -72,6 +80,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         return 130
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """argparse would take the first word after `check --` for the folder."""
+    if words[:1] != ["check"]:
+        return parser().parse_args(words)
+    end = words.index("--") if "--" in words else len(words)
+    arguments, unknown = parser().parse_known_args(words[:end], argparse.Namespace(words=words[end:]))
+    if unknown:
+        parser().error(f"check takes no {unknown[0]}. pytest's arguments go after `--`, as in: check -- -k upgrades")
+    return arguments
 
 
 def _dispatch(arguments: argparse.Namespace) -> int:
@@ -87,6 +106,10 @@ def _dispatch(arguments: argparse.Namespace) -> int:
 
         timeout = None if arguments.timeout is None else parse_duration(arguments.timeout)
         return run(words, timeout=timeout, grace=settings.grace)
+    if arguments.command == "check":
+        from pytest_tfharness.cli.check import check
+
+        check(arguments.folder, arguments.baseline, arguments.engine, words)
     home = Home.locate()
     if arguments.command == "install":
         from pytest_tfharness.engine.toolchain import install

@@ -21,14 +21,19 @@ def option(name: str, flag: str | None) -> tuple[list[str], str]:
         return [flag], f"--{name}"
     if text := os.environ.get(f"TFH_{name.upper()}"):
         return text.split(",") if name == "engine" else [text], f"TFH_{name.upper()}"
-    for path in (folder / file for folder in (Path.cwd(), *Path.cwd().parents) for file in _INI_FILES):
-        if (section := _pytest_section(path)) is not None:
-            given = section.get(f"tfh_{name}") or []
-            if isinstance(given, str):
-                given = shlex.split(given) if name == "engine" else [given]
-            values = [str(path.parent / text) if _is_path(name, text) else text for text in given]
-            return values, f"tfh_{name} in {path}" if values else ""
-    return [], ""
+    if not (path := ini_file(Path.cwd())):
+        return [], ""
+    given = (_pytest_section(path) or {}).get(f"tfh_{name}") or []
+    if isinstance(given, str):
+        given = shlex.split(given) if name == "engine" else [given]
+    values = [str(path.parent / text) if _is_path(name, text) else text for text in given]
+    return values, f"tfh_{name} in {path}" if values else ""
+
+
+def ini_file(start: Path) -> Path | None:
+    """The one that pytest would read for tests in that folder."""
+    paths = (folder / file for folder in (start, *start.parents) for file in _INI_FILES)
+    return next((path for path in paths if _pytest_section(path) is not None), None)
 
 
 def _is_path(name: str, value: str) -> bool:

@@ -25,6 +25,13 @@ class Checkout:
     folder: Path
     repository: Path
 
+    def version_of(self, folder: str | Path) -> Path | None:
+        """Where the checkout has one of the work tree's folders, if it has it."""
+        if not (now := Path(folder).resolve()).is_relative_to(self.repository):
+            return None
+        then = (self.folder / now.relative_to(self.repository)).resolve()
+        return then if then.is_dir() else None
+
 
 def check_out(candidates: Sequence[Path], ref: str, destination: Path) -> Checkout:
     """Check out `ref` in the new folder `destination`, for the first of `candidates` that is a folder at that ref.

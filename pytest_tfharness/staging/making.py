@@ -134,10 +134,8 @@ def _version_of(folder: str, source: Path | Checkout | None, exclusions: Exclusi
 
     At a git ref, a module of the same repository is as it was then, unless it is newer.
     """
-    if isinstance(source, Checkout) and within(folder, str(source.repository)):
-        then = os.path.realpath(source.folder / os.path.relpath(folder, source.repository))
-        if os.path.isdir(then):
-            return then
+    if isinstance(source, Checkout) and (then := source.version_of(folder)):
+        return str(then)
     on_the_way = (path for path in (folder, *ancestors(folder)) if not within(exclusions.root, path))
     return None if any(map(replace(exclusions, patterns={}).leaves_out, on_the_way)) else folder
 

@@ -49,14 +49,13 @@ class ModuleSources:
         return folder if folder and any(map(files.is_configuration, files.names_in(folder))) else None
 
     def _replacement(self, source: str) -> str | None:
-        """The folder that stands in for `source`, by the most exact key that matches."""
+        """The folder that stands in for `source`."""
         self._seen.add(source)
-        rests = {key: rest for key in self._folders if (rest := _rest(source, key)) is not None}
-        if not rests:
+        if not (best := replacement_for(source, self._folders)):
             return None
-        self._matched.update(rests)
-        key = min(rests, key=lambda key: (len(rests[key]), "?" not in key))
-        folder = os.path.realpath(os.path.join(self._folders[key], files.as_file_name(rests[key])))
+        self._matched.update(key for key in self._folders if _rest(source, key) is not None)
+        key, rest = best
+        folder = os.path.realpath(os.path.join(self._folders[key], rest))
         if not any(map(files.is_configuration, files.names_in(folder))):
             raise UsageError(
                 f'module_sources: "{key}" leads the source "{source}" to {folder}, which holds no configuration.'
@@ -92,6 +91,12 @@ class ModuleSources:
 
         tests = [path for path in stack.inputs if path.endswith(testfiles.SUFFIXES)]
         yield from _rewrite_files(tests, helpers, tree, places)
+
+
+def replacement_for(source: str, keys: Iterable[str]) -> tuple[str, str] | None:
+    """The most exact key that matches `source`, and the path that the source adds to it."""
+    found = [(key, files.as_file_name(rest)) for key in keys if (rest := _rest(source, key)) is not None]
+    return min(found, key=lambda match: (len(match[1]), "?" not in match[0]), default=None)
 
 
 def _rest(source: str, key: str) -> str | None:

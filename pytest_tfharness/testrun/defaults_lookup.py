@@ -10,7 +10,7 @@ and would never see a second one in another folder.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,19 +25,23 @@ from pytest_tfharness.workspace.spec import Defaults
 
 
 class DefaultsLookup:
-    """`of_run` is what the options have mocked and real."""
+    """`of_run` is what the options have mocked and real, and `sources` are the run's own module sources."""
 
-    def __init__(self, setting_up: Sequence[FixtureSetup], of_run: Sequence[Choice]) -> None:
+    def __init__(
+        self, setting_up: Sequence[FixtureSetup], of_run: Sequence[Choice], sources: Mapping[str, Path]
+    ) -> None:
         self._setting_up = setting_up
         self._of_run = of_run
+        self._sources = sources
         # The running test, until its teardown, when pytest sets up no more fixtures.
         self._item: pytest.Item | None = None
         self._last = Defaults()
 
     def current(self) -> Defaults:
-        """With the run's choices before the fixtures' own."""
+        """With the run's choices and sources before the fixtures' own."""
         defaults = self._of_fixtures()
-        return replace(defaults, choices=[*self._of_run, *defaults.choices])
+        sources = {**self._sources, **defaults.module_sources}
+        return replace(defaults, choices=[*self._of_run, *defaults.choices], module_sources=sources)
 
     def _of_fixtures(self) -> Defaults:
         if self._setting_up:

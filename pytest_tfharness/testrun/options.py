@@ -44,13 +44,23 @@ def add(parser: pytest.Parser) -> None:
     """Those of the core. A feature adds its own with `add_option` and `add_switch`."""
     for name, (metavar, text) in _OPTIONS.items():
         add_option(parser, name, metavar, text, repeatable=name in _REPEATABLE)
+    sources = "Use a local folder in place of a remote module. May be repeated."
+    add_option(parser, "module_sources", "SOURCE=DIR", sources, repeatable=True, by_line=True)
 
 
 def add_option(
-    parser: pytest.Parser, name: str, metavar: str, text: str, *, repeatable: bool = False, is_path: bool = False
+    parser: pytest.Parser,
+    name: str,
+    metavar: str,
+    text: str,
+    *,
+    repeatable: bool = False,
+    is_path: bool = False,
+    by_line: bool = False,
 ) -> None:
+    """With `by_line`, each value in the ini file is a whole line, which can hold spaces."""
     _group(parser).addoption(_flag(name), action="append" if repeatable else "store", metavar=metavar, help=text)
-    kind: Literal["args", "string"] = "args" if repeatable else "string"
+    kind: Literal["linelist", "args", "string"] = "linelist" if by_line else "args" if repeatable else "string"
     parser.addini(f"tfh_{name}", text, type=kind)
     _FLAGS_WITH_VALUES.add(_flag(name))
     if repeatable:

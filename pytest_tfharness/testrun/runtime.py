@@ -54,7 +54,7 @@ class Runtime:
         )
         self._loose_ends = LooseEnds(config, lifetimes.owner)
         session.listener.set_up = self._loose_ends.add
-        self._defaults = DefaultsLookup(setup.setting_up, options.choices(config))
+        self._defaults = DefaultsLookup(setup.setting_up, options.choices(config), setup.module_sources)
         self.host = Host(
             session,
             lifetimes.current,
@@ -100,7 +100,7 @@ class Runtime:
     def factory_apart(self, engine: Engine, label: str) -> tuple[Factory, Callable[[], None]]:
         """One whose workspaces are no test's or fixture's, and the function that tears them down."""
         scope, close = self.lifetimes.open(label)
-        return Factory(replace(self.host, scope=lambda: scope), engine), close
+        return Factory(replace(self.host, scope=lambda: scope), engine, setup_of(self._config).make_handle), close
 
     def pytest_report_collectionfinish(self) -> list[str]:
         return [self.engines.header()] if self._config.get_verbosity() >= 0 and not self._orders else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.workspace.allocation import Allocator
     from pytest_tfharness.workspace.runner import Runner
     from pytest_tfharness.workspace.runner_hooks import RunnerHooks
+    from pytest_tfharness.workspace.spec import WorkspaceSpec
 
 
 class FixtureSetup:
@@ -50,6 +52,8 @@ class Setup:
         self.collected: list[pytest.Function] = []
         # Each gives every new workspace one feature's hooks.
         self.hook_makers: list[Callable[[Runner], RunnerHooks]] = []
+        # Makes the `Workspace` for a runner that no `Harness` has made.
+        self.make_handle: Callable[[Runner, WorkspaceSpec], object] = lambda runner, spec: None
         # The keys that `tf_defaults` may give besides the core's. Their values are in `Runner.defaults`.
         self.default_keys: list[str] = []
         self.make_allocators: Callable[[Group], Allocators] = lambda group: Allocators()
@@ -57,6 +61,10 @@ class Setup:
         self.opt_outs: dict[str, str] = {}
         # Gives the folders of the journal that a feature speaks of itself at the end of the run.
         self.summarised: Callable[[], list[Path]] = list
+        # Those for every workspace. The default "module_sources" wins over them.
+        self.module_sources: dict[str, Path] = {}
+        # Tests whose ids match one of these, with the same groups, go to the same xdist worker.
+        self.kept_together: list[re.Pattern[str]] = []
 
 
 _SETUP = pytest.StashKey[Setup]()

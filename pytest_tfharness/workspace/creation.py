@@ -85,6 +85,9 @@ def _stage(
     if data != "." and not os.path.isabs(data):
         # As `.terraform` does, the user's own would point at their real backend.
         exclude.append(data if data.startswith("../") else f"/{data}")
+    default_sources = spec.default_sources
+    if spec.sources_at_ref and isinstance(source, Checkout):
+        default_sources = {key: source.version_of(folder) or folder for key, folder in default_sources.items()}
     return stage(
         source,
         tree,
@@ -94,7 +97,7 @@ def _stage(
         exclude=exclude,
         folder=spec.folder,
         module_sources=spec.module_sources,
-        default_sources=spec.default_sources,
+        default_sources=default_sources,
         home=session.group.home,
         roots=spec.folders,
         first=first,

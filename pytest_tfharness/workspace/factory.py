@@ -98,9 +98,10 @@ class Factory:
     # Makes what a test is to hold for each new workspace.
     make_handle: Callable[[Runner, WorkspaceSpec], object] = lambda runner, spec: None
 
-    def create(self, arguments: Arguments) -> Runner:
+    def create(self, arguments: Arguments, adjust: Callable[[WorkspaceSpec], WorkspaceSpec] = replace) -> Runner:
+        """`adjust` can set what no argument does."""
         with self.learning_secrets(arguments) as early:
-            spec = self.spec_for(arguments, early)
+            spec = adjust(self.spec_for(arguments, early))
             scope = self.host.scope()
             return self.own(scope, creation.create(self.host.session, spec, scope.allocator()), spec)
 

@@ -64,6 +64,8 @@ class WorkspaceSpec:
     hook_makers: Sequence[Callable[[Runner], RunnerHooks]] = ()
     # Whether the stack must use each name that the workspace itself is to mock.
     checks_names: bool = True
+    # Whether those of `default_sources` that are in the stack's repository are taken as they were at its git ref.
+    sources_at_ref: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 
 _TEST_FILE = re.compile(r"\.(?:tf|tofu)test\.(?:hcl|json)(?:::|$)")
+_RUN = re.compile(r"(.*\.(?:tf|tofu)test\.(?:hcl|json))::[^\[]*(.*)")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -26,23 +27,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     options.check_switch(config, "tftest")
     setup_of(config).hook_makers.append(_variables_of_tests)
+    if options.is_on(config, "tftest") or any(map(_TEST_FILE.search, config.args)):
+        setup_of(config).kept_together.append(_RUN)
 
 
 def _variables_of_tests(runner: Runner) -> RunnerHooks:
     from pytest_tfharness.features.tftest.variables import VariablesOfTests
 
     return VariablesOfTests(runner)
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_make_scheduler(config: pytest.Config, log: object) -> object:
-    """The other ways to distribute tests keep a file together anyway."""
-    has_files = options.is_on(config, "tftest") or any(map(_TEST_FILE.search, config.args))
-    if not has_files or config.getvalue("dist") not in ("load", "loadgroup", "worksteal"):
-        return None
-    from pytest_tfharness.features.tftest.scheduling import FilesTogether
-
-    return FilesTogether(config, log)
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -1,0 +1,62 @@
+"""A workspace for an example."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Protocol, cast
+
+import pytest
+
+from pytest_tfharness.features.examples.example import Example
+from pytest_tfharness.features.examples.variables import supply_variables
+from pytest_tfharness.model.plan import Plan
+from pytest_tfharness.testrun import runtime_of
+from pytest_tfharness.workspace.runner import Runner
+from pytest_tfharness.workspace.spec import Arguments, WorkspaceSpec
+
+
+class _Workspace(Protocol):
+    """What is needed of the class that tests hold, which a feature cannot import."""
+
+    def apply(self) -> object: ...
+    def plan(self) -> Plan: ...
+    def destroy(self) -> object: ...
+    def assert_idempotent(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Trial:
+    """It lasts until `tear_down` is called, or the run ends."""
+
+    runner: Runner
+    spec: WorkspaceSpec
+    tear_down: Callable[[], None]
+
+    @property
+    def workspace(self) -> _Workspace:
+        return cast(_Workspace, self.runner.handle)
+
+
+def start_trial(item: pytest.Item, example: Example, commit: str | None = None) -> Trial:
+    """At `commit`, every module of the repository is as it was then, however it is called."""
+    runtime, name = runtime_of(item.session), os.path.relpath(item.path, item.config.rootpath)
+    factory, tear_down = runtime.factory_apart(runtime.engines.of(item), item.nodeid)
+    specs: list[WorkspaceSpec] = []
+
+    def with_own_sources(spec: WorkspaceSpec) -> WorkspaceSpec:
+        specs.append(
+            replace(spec, default_sources={**example.own_sources, **spec.default_sources}, sources_at_ref=True)
+        )
+        return specs[0]
+
+    try:
+        for note in example.notes(name):
+            runtime.host.session.note_once(note)
+        runner = factory.create(Arguments(name=name, source=example.folder, git_ref=commit), with_own_sources)
+        supply_variables(runner, example.folder)
+    except BaseException:
+        tear_down()
+        raise
+    return Trial(runner, specs[0], tear_down)
