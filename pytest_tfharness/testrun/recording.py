@@ -86,7 +86,8 @@ class Recording:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         bare = not item.config.getoption("fulltrace") and hide_our_frames(call)
         report = yield
-        if bare and call.excinfo and report.failed:
+        # Another kind of item words its own failures.
+        if bare and call.excinfo and report.failed and (call.when != "call" or isinstance(item, pytest.Function)):
             report.longrepr = without_traceback(call.excinfo)
         if call.excinfo and (leaks := [str(e) for e in chain_of(call.excinfo.value) if isinstance(e, CleanupFailed)]):
             vars(report)["tfharness_leaks"] = leaks

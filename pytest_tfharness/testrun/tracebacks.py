@@ -37,6 +37,11 @@ def hide_our_frames(call: pytest.CallInfo[None]) -> bool:
     return bare
 
 
+def explains_itself(error: BaseException) -> bool:
+    """Whether we raised it on purpose, with no line of the user's to show."""
+    return isinstance(error, _DELIBERATE) and not any(_is_users(_path(it)) for it in _frames(error.__traceback__))
+
+
 def chain_of(failure: BaseException) -> list[BaseException]:
     """The failure, and every error that led to it or that it groups."""
     chain = [failure]

@@ -10,13 +10,12 @@ import pytest
 
 from pytest_tfharness.features.examples.baseline import Baseline, NoRelease
 from pytest_tfharness.features.examples.example import Example
-from pytest_tfharness.features.examples.failure import CheckFailed
+from pytest_tfharness.features.examples.failure import CheckFailed, in_full
 from pytest_tfharness.features.examples.interface import check_interface
 from pytest_tfharness.features.examples.life import Life
 from pytest_tfharness.features.examples.upgrade import check_upgrade
-from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.testrun import runtime_of
-from pytest_tfharness.testrun.tracebacks import skip_test, without_traceback
+from pytest_tfharness.testrun.tracebacks import explains_itself, skip_test, without_traceback
 
 
 class Folder(pytest.Collector):
@@ -35,11 +34,12 @@ class Check(pytest.Item):
         self.add_marker("tfharness")
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if self.config.getoption("fulltrace") or not isinstance(excinfo.value, CheckFailed | HarnessError):
+        error = excinfo.value
+        if self.config.getoption("fulltrace") or not (isinstance(error, CheckFailed) or explains_itself(error)):
             return super().repr_failure(excinfo, style)
         shown = without_traceback(excinfo)
         # The reader may know no Python, so the name of the error's class is left out.
-        shown.reprcrash.message = text = str(excinfo.value)
+        shown.reprcrash.message = text = in_full(error)
         shown.reprtraceback.reprentries[-1].lines = text.split("\n")
         return shown
 

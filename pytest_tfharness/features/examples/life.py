@@ -54,6 +54,6 @@ class Life:
             self.close()
             self._failed = item
             self._trial = start_trial(item, self._example)
-            self._trial.workspace.apply()
+            self._trial.apply()
             self._failed = None
         return self._trial

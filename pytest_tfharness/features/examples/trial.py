@@ -12,6 +12,7 @@ import pytest
 from pytest_tfharness.features.examples.example import Example
 from pytest_tfharness.features.examples.variables import supply_variables
 from pytest_tfharness.model.plan import Plan
+from pytest_tfharness.model.result import TerraformError
 from pytest_tfharness.testrun import runtime_of
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.spec import Arguments, WorkspaceSpec
@@ -37,6 +38,16 @@ class Trial:
     @property
     def workspace(self) -> _Workspace:
         return cast(_Workspace, self.runner.handle)
+
+    def apply(self) -> None:
+        try:
+            self.workspace.apply()
+        except TerraformError as error:
+            if error.result.command[0] == "get":
+                error.add_note(
+                    'To use a folder in place of a remote module, put "SOURCE = FOLDER" in tfh_module_sources.'
+                )
+            raise
 
 
 def start_trial(item: pytest.Item, example: Example, commit: str | None = None) -> Trial:

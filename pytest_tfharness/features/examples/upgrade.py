@@ -13,7 +13,7 @@ import pytest
 from pytest_tfharness.config.files import LOCK_FILE, is_state, names_in
 from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.example import Example, read_example
-from pytest_tfharness.features.examples.failure import CheckFailed
+from pytest_tfharness.features.examples.failure import CheckFailed, in_full
 from pytest_tfharness.features.examples.renames import advice_on_renames
 from pytest_tfharness.features.examples.trial import Trial, start_trial
 from pytest_tfharness.model.changes import Change, describe
@@ -38,7 +38,8 @@ def check_upgrade(item: pytest.Item, example: Example, baseline: Baseline) -> No
         plan = trial.workspace.plan()
     except HarnessError as error:
         raise CheckFailed(
-            f"since {baseline.name}, the example as it was then no longer plans with today's modules:\n\n{error}"
+            f"since {baseline.name}, the example as it was then no longer plans with today's modules:"
+            f"\n\n{in_full(error)}"
         ) from None
     advice = ""
     if destroyed := _destroyed(plan):
@@ -62,10 +63,11 @@ def _apply_release(item: pytest.Item, example: Example, baseline: Baseline) -> T
         trial = start_trial(item, replace(example, own_addresses=own), baseline.commit)
         item.addfinalizer(trial.tear_down)
         trial.runner.under_test = False
-        trial.workspace.apply()
+        trial.apply()
     except (HarnessError, CheckFailed) as error:
         raise CheckFailed(
-            f"the example as it was at {baseline.name} does not apply, so the upgrade was not checked:\n\n{error}"
+            f"the example as it was at {baseline.name} does not apply, so the upgrade was not checked:"
+            f"\n\n{in_full(error)}"
             f"\n\nIf that release was at fault, list {item.nodeid} in tfh_expected_failures until the next one."
         ) from None
     return trial

@@ -28,7 +28,7 @@ from pytest_tfharness.staging.git import ignore_pattern
 from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.testrun import options, runtime_of
 from pytest_tfharness.testrun.engines import SPEC, Engines
-from pytest_tfharness.testrun.tracebacks import skip_test, without_traceback
+from pytest_tfharness.testrun.tracebacks import explains_itself, skip_test, without_traceback
 from pytest_tfharness.workspace.spec import Arguments
 
 # The engine reads the test files beside a module that it refuses, and then stops, before it needs or runs anything.
@@ -92,7 +92,8 @@ class TftestRun(pytest.Item):
             self.batch.close()
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, HarnessError | pytest.fail.Exception) and not self.config.getoption("fulltrace"):
+        is_ours = isinstance(excinfo.value, HarnessError | pytest.fail.Exception) or explains_itself(excinfo.value)
+        if is_ours and not self.config.getoption("fulltrace"):
             return without_traceback(excinfo)
         return super().repr_failure(excinfo, style)
 
