@@ -26,7 +26,7 @@ def parser() -> argparse.ArgumentParser:
         return found
 
     check = command("check", "Test a repository's examples and test files, with everything mocked.")
-    check.usage = "%(prog)s [DIR] [--baseline REF] [--engine SPEC] [-- PYTEST ARGUMENTS]"
+    check.epilog = "pytest's own arguments follow `--`, as in: tfharness check -- -k upgrades"
     check.add_argument("folder", nargs="?", default=".", metavar="DIR", help="a repository, a module or an example")
     check.add_argument(
         "--baseline", metavar="REF", help="the release to upgrade from, or none (default: the newest tag)"

@@ -1,6 +1,7 @@
 """Programs are written against what released_surface.txt lists, and all of it must keep working."""
 
 import ast
+import argparse
 import dataclasses
 import enum
 import importlib.metadata
@@ -42,7 +43,8 @@ def surface(config):
     for kind in filter(inspect.isclass, exported.values()):
         lines.update(f"{kind.__name__}: {member}" for member in members(kind) if not member.startswith("_"))
     for option in config._parser.getgroup("tfharness").options:
-        lines.add(f"Options: {option.names()[0]} {option.attrs().get('metavar') or ''}".strip())
+        if option.attrs()["help"] != argparse.SUPPRESS:
+            lines.add(f"Options: {option.names()[0]} {option.attrs().get('metavar') or ''}".strip())
     (commands,) = cli.parser()._subparsers._group_actions
     for name, parser in commands.choices.items():
         usage = " ".join(parser.format_usage().split()[3:]).replace("[-h]", "").strip()

@@ -31,7 +31,7 @@ def breaks(old: Module, new: Module) -> Iterator[str]:
     for kind in ("variable", "output"):
         before, now = declarations(old, kind), declarations(new, kind)
         for name in (name for name in before if name not in now):
-            renamed = nearest(name, now.keys() - before.keys(), cutoff=0.6)
+            renamed = nearest(name, now.keys() - before.keys(), cutoff=0.75)
             yield f'{kind} "{name}" is gone' + (f'; was it renamed to "{renamed}"?' if renamed else "")
     before, now, was_required = declarations(old, "variable"), declarations(new, "variable"), required_variables(old)
     for name in (name for name in required_variables(new) if name not in was_required):
