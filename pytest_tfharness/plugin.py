@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, cast
 import pytest
 
 from pytest_tfharness.model import enclosing
+from pytest_tfharness.model.notes import LEFT_BEHIND, OTHER
 from pytest_tfharness.testrun import RUNTIME, options, rootdir, runtime_of
 from pytest_tfharness.testrun.run_sources import given_sources
 from pytest_tfharness.testrun.setup import FixtureSetup, setup_of
@@ -25,6 +26,7 @@ _FEATURES: list[str] = [
     "pytest_tfharness.features.examples.plugin",
     "pytest_tfharness.features.mocks.plugin",
     "pytest_tfharness.features.reuse.plugin",
+    "pytest_tfharness.features.summary.plugin",
     "pytest_tfharness.features.tftest.plugin",
 ]
 
@@ -52,6 +54,7 @@ def pytest_configure(config: pytest.Config) -> None:
     enclosing.runs.append(choices := partial(_choices_now, config))
     config.add_cleanup(lambda: enclosing.runs.remove(choices))
     config.stash[_LOST_INI] = rootdir.lost_ini(config)
+    setup_of(config).add_to_summary(OTHER, config.stash[_LOST_INI])
 
 
 def _make_workspace(runner: Runner, spec: WorkspaceSpec) -> object:
@@ -87,6 +90,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         from pytest_tfharness.testrun.earlier_runs import mention
 
         config.stash[_LEFTOVERS] = mention(setup_of(config).summarised)
+        setup_of(config).add_to_summary(LEFT_BEHIND, config.stash[_LEFTOVERS])
 
 
 @pytest.hookimpl(optionalhook=True)

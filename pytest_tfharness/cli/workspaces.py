@@ -200,7 +200,10 @@ def _destroy(sweeper: Sweep, dead: Sequence[_Found], rows: dict[str, dict[str, A
             ]
         for report in reports:
             row = rows.setdefault(report.id, {"id": report.id})
-            row.update(status=report.fate, message="\n".join(filter(None, [*report.notes, report.message])))
+            row.update(
+                status=report.fate,
+                message="\n".join(filter(None, [*(note.text for note in report.notes), report.message])),
+            )
             if report.fate == "destroyed":
                 row.update(unrecorded=[])
     sweeper.tidy()

@@ -23,6 +23,7 @@ from pytest_tfharness.model import secrets
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.loose_ends import LooseEnd, calling_line
+from pytest_tfharness.model.notes import OTHER, STILL_CLEANING, Note
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.settings import Settings
 from pytest_tfharness.protocol.replies import Activity
@@ -43,7 +44,7 @@ class Listener:
     # Something that the user needs to see now.
     say: Callable[[str], None] = _to_stderr
     # Something for the end of the run: a retry, a kept workspace.
-    note: Callable[[str], None] = _to_stderr
+    note: Callable[[Note], None] = lambda note: _to_stderr(note.text)
     # A stack's command has finished; with the reason for each provider that bypassed the relay.
     finished: Callable[[str, Result, dict[str, str]], None] = lambda stack, result, native: None
     # Surrounds each teardown.
@@ -97,10 +98,10 @@ class Session:
         """The names in the environment that a test or a fixture has set."""
         return [name for name, value in os.environ.items() if self.baseline.get(name) != value]
 
-    def note_once(self, text: str) -> None:
+    def note_once(self, text: str, topic: str = OTHER) -> None:
         if text not in self._noted:
             self._noted.add(text)
-            self.listener.note(secrets.mask(text))
+            self.listener.note(Note(secrets.mask(text), topic))
 
     def must_use(self, find: Callable[[], str | None]) -> None:
         """Fail the running test at its end if `find` then says what it has left unused."""
@@ -157,7 +158,7 @@ class Session:
             self.halt()
         elif self.running:
             self.detach()
-            self.listener.say("cleanup goes on in the background. `tfharness list` shows what is left.")
+            self.listener.say(STILL_CLEANING.text)
 
     def detach(self) -> None:
         if client := self.running:

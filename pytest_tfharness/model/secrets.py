@@ -75,6 +75,12 @@ class Secrets:
     def __bool__(self) -> bool:
         return bool(self.spellings)
 
+    @property
+    def texts(self) -> list[str]:
+        """The secrets as they were learnt, for another process to learn."""
+        with _indexing:
+            return list(self._texts)
+
     def learn(self, value: object) -> None:
         """Remember every string and long number in `value`."""
         for text in texts_in(value):

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pytest_tfharness.journal.output import Excerpt
 from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.doubts import Doubt
+from pytest_tfharness.model.notes import Note
 
 Fate = Literal["destroyed", "kept", "failed", "refused"]
 
@@ -43,7 +44,7 @@ class Outcome:
     # Stdout and stderr, for a teardown, whose files are gone by the time this is read.
     output: tuple[Excerpt, bytes] | None = None
     # For the end of the run. Each is shown once.
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     # For the last of a test's command: the secrets that only the supervisor has seen.
     secrets: list[str] = field(default_factory=list, repr=False)
     # For a detailed command, and never stored: the events that its output leaves out, and features' own records.
@@ -79,7 +80,7 @@ class TeardownReport:
     # Why it was not destroyed. If it was, what went wrong all the same.
     message: str = ""
     addresses: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
     # The state as it was left, unless it was destroyed.
     state: StoredState | None = None

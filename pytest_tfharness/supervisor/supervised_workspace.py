@@ -24,6 +24,7 @@ from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.settings_history import HISTORY_FILE, SettingsHistory
 from pytest_tfharness.model.engine import is_tofu, load_engine
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable, UsageError
+from pytest_tfharness.model.notes import Note
 from pytest_tfharness.model.state import State, empty_state
 from pytest_tfharness.offline.readers import is_remote
 from pytest_tfharness.protocol.replies import Outcome
@@ -95,7 +96,7 @@ class SupervisedWorkspace:
         # It is filled last, since a feature may want any part of the workspace.
         self.hooks: list[SupervisorHooks] = []
         # For its teardown to report.
-        self.notes: list[str] = []
+        self.notes: list[Note] = []
         checks_names = isinstance(origin, FromTest) and origin.checks_names
         self.isolation = Isolation(run, entry, container=bool(self.engine.image), checks_names=checks_names)
         self.history = SettingsHistory(self.folder / HISTORY_FILE, entry.id, partial(is_remote, entry))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_tfharness.engine.home import Home
+from pytest_tfharness.model.notes import LEFT_BEHIND, STILL_CLEANING, Note
 from pytest_tfharness.testrun import options
 from pytest_tfharness.testrun.signals import Signals
 from pytest_tfharness.testrun.summary import Summary
@@ -88,7 +89,7 @@ class Controller:
                 left = self._await_cleanup(signalled)
         except KeyboardInterrupt:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
-            self._summary.note("cleanup goes on in the background. `tfharness list` shows what is left.")
+            self._summary.note(STILL_CLEANING)
         finally:
             self._signals.restore()
         try:
@@ -98,8 +99,12 @@ class Controller:
             for node in self._nodes:
                 self.pytest_testnodedown(node)
             for entry, text in left:
-                if not self._summary.mentions(entry.id):
-                    (self._summary.note if entry.keep else self._summary.fail)(text)
+                if self._summary.mentions(entry.id):
+                    continue
+                if entry.keep:
+                    self._summary.note(Note(text, LEFT_BEHIND))
+                else:
+                    self._summary.leak(text)
             self._summary.conclude(session)
 
     def _await_cleanup(self, signalled: bool) -> list[tuple[Entry, str]]:

@@ -57,9 +57,14 @@ def add_option(
     repeatable: bool = False,
     is_path: bool = False,
     by_line: bool = False,
+    may_be_bare: bool = False,
 ) -> None:
-    """With `by_line`, each value in the ini file is a whole line, which can hold spaces."""
-    _group(parser).addoption(_flag(name), action="append" if repeatable else "store", metavar=metavar, help=text)
+    """With `by_line`, each value in the ini file is a whole line, which can hold spaces.
+
+    A flag that `may_be_bare` counts as not given if it has no value, as when that is an unset variable.
+    """
+    action, nargs = "append" if repeatable else "store", "?" if may_be_bare else None
+    _group(parser).addoption(_flag(name), action=action, nargs=nargs, metavar=metavar, help=text)
     kind: Literal["linelist", "args", "string"] = "linelist" if by_line else "args" if repeatable else "string"
     parser.addini(f"tfh_{name}", text, type=kind)
     _FLAGS_WITH_VALUES.add(_flag(name))

@@ -13,6 +13,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import subcommand
 from pytest_tfharness.model.durations import format_duration
 from pytest_tfharness.model.errors import CleanupFailed
+from pytest_tfharness.model.notes import Note
 from pytest_tfharness.model.result import Result, ending, omission
 from pytest_tfharness.testrun.tracebacks import chain_of, hide_our_frames, without_traceback
 
@@ -42,12 +43,12 @@ class Recording:
         self._lines: list[str] = []
         # An xfail mark or a rerun can excuse any error, in teardown too. A leak must still fail the run.
         self._unreported: dict[str, None] = {}
-        self._notes: dict[str, None] = {}
+        self._notes: dict[Note, None] = {}
 
-    def note(self, text: str) -> None:
+    def note(self, note: Note) -> None:
         with self._lock:
-            self._record["notes"].append(text)
-            self._notes[text] = None
+            self._record["notes"].append(list(note))
+            self._notes[note] = None
 
     def failure(self, text: str) -> None:
         with self._lock:
@@ -71,7 +72,7 @@ class Recording:
         """With every note again, since xdist's controller reads no more reports once it is interrupted."""
         for text in self._unreported:
             self.failure(text)
-        return {**self.take(), "notes": list(self._notes)}
+        return {**self.take(), "notes": list(map(list, self._notes))}
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for text in getattr(report, "tfharness_leaks", ()) if report.failed else ():

@@ -16,6 +16,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.leftovers import left_by
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.notes import LEFT_BEHIND, STILL_CLEANING, Note
 from pytest_tfharness.testrun import options
 from pytest_tfharness.testrun.console import Console
 from pytest_tfharness.testrun.defaults_lookup import DefaultsLookup
@@ -150,6 +151,8 @@ class Runtime:
             self._over.set()
             self._signals.restore()
             self._console.close()
+        if self._session.detached:
+            setup_of(self._config).summary.append(STILL_CLEANING)
         record = masked({**self._recording.take_last(), "loose_ends": loose_ends})
         if self._summary:
             self._summary.add(record)
@@ -164,7 +167,10 @@ class Runtime:
             while run.live:
                 time.sleep(0.05)
             for entry, text in left_by(run, group.home):
-                (self._recording.note if entry.keep else self._recording.failure)(text)
+                if entry.keep:
+                    self._recording.note(Note(text, LEFT_BEHIND))
+                else:
+                    self._recording.failure(text)
 
     def _heading(self, item: pytest.Item) -> list[str]:
         with swallowed(UsageError):

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_tfharness.model.notes import Note
+
 if TYPE_CHECKING:
     from pytest_tfharness.journal.group import Group
     from pytest_tfharness.workspace.allocation import Allocator
@@ -65,6 +67,13 @@ class Setup:
         self.module_sources: dict[str, Path] = {}
         # Tests whose ids match one of these, with the same groups, go to the same xdist worker.
         self.kept_together: list[re.Pattern[str]] = []
+        # What a summary of the run is to say besides the tests' results.
+        self.summary: list[Note] = []
+
+    def add_to_summary(self, heading: str, text: str) -> None:
+        """Hand over plain text, from any process. It is masked later, and shown once however many workers give it."""
+        if text:
+            self.summary.append(Note(text, heading))
 
 
 _SETUP = pytest.StashKey[Setup]()

@@ -8,8 +8,10 @@ from typing import Any
 
 import pytest
 
+from pytest_tfharness.model.notes import LEFT_BEHIND, Note
 from pytest_tfharness.testrun import options
 from pytest_tfharness.testrun.loose_ends import unsettled
+from pytest_tfharness.testrun.setup import setup_of
 
 
 class Summary:
@@ -17,6 +19,7 @@ class Summary:
         self._config = config
         self._folder = options.value(config, "report")
         self._notes: list[str] = []
+        self._setup = setup_of(config)
         self._native: dict[str, None] = {}
         self._tests: dict[str, dict[str, Any]] = {}
         # The text of each failure so far, to report no workspace twice.
@@ -26,6 +29,8 @@ class Summary:
         self.used = False
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for text in getattr(report, "tfharness_leaks", ()):
+            self._setup.add_to_summary(LEFT_BEHIND, text)
         if report.failed:
             self._reported.append(report.longreprtext)
         if (report.when == "call" or not report.passed) and self._outcomes.get(report.nodeid) != "failed":
@@ -42,8 +47,8 @@ class Summary:
         outcome: str = "passed",
     ) -> None:
         self.used = True
-        for text in record["notes"]:
-            self.note(text)
+        for text, topic in record["notes"]:
+            self.note(Note(text, topic))
         self._loose_ends += record.get("loose_ends", ())
         self._native.update(dict.fromkeys(record["native"]))
         if self._folder and (start or record["commands"]):
@@ -53,16 +58,21 @@ class Summary:
             test["end"] = max([end, *(command["end"] for command in test["commands"])])
             test["status"] = outcome if outcome != "passed" and test["status"] != "failed" else test["status"]
         for text in record["failures"]:
-            self.fail(text)
+            self.leak(text)
 
-    def note(self, text: str) -> None:
-        if text not in self._notes:
-            self._notes.append(text)
+    def note(self, note: Note) -> None:
+        if note.text not in self._notes:
+            self._notes.append(note.text)
+            self._setup.add_to_summary(note.topic, note.text)
+
+    def leak(self, text: str) -> None:
+        self._setup.add_to_summary(LEFT_BEHIND, text)
+        self._fail(text, "cleanup", "CleanupFailed")
 
     def mentions(self, workspace: str) -> bool:
         return any(workspace in text for text in (*self._reported, *self._notes))
 
-    def fail(self, text: str, step: str = "cleanup", error: str = "CleanupFailed") -> None:
+    def _fail(self, text: str, step: str, error: str) -> None:
         """As an error of its own: setting the exit status alone would leave the last line green."""
         if not any(text in earlier for earlier in self._reported):
             name = f"tfharness::{step}[{len(self._reported) + 1}]"
@@ -71,7 +81,7 @@ class Summary:
 
     def conclude(self, session: pytest.Session) -> None:
         for text in list(unsettled(self._loose_ends, self._outcomes)):
-            self.fail(text, "fixtures", "AssertionError")
+            self._fail(text, "fixtures", "AssertionError")
         if session.testsfailed and session.exitstatus in (
             pytest.ExitCode.OK,
             pytest.ExitCode.NO_TESTS_COLLECTED,

@@ -22,6 +22,7 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.durations import parse_duration
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, Reason, StateUnreadable, UsageError
 from pytest_tfharness.model.events import began_changing
+from pytest_tfharness.model.notes import Note
 from pytest_tfharness.model.outputs import Applied, Outputs
 from pytest_tfharness.model.result import CommandTimeout, Result
 from pytest_tfharness.model.state import State, managed
@@ -141,7 +142,7 @@ class Runner:
                 if not internal or not result.ok:
                     session.listener.finished(self.name, result, outcome.native)
                 for note in outcome.notes:
-                    session.note_once(note)
+                    session.note_once(note.text, note.topic)
             error = error_for(self.name, outcomes[-1], results[-1], state)
             mistake = self._unmatched(targets, results[-1], command.context) if targets and not error else None
             shown = self._take_in_show(outcomes[-1].shown)
@@ -179,9 +180,8 @@ class Runner:
             if result.ok or result.interrupted or result.killed or not listed or attempt == attempts:
                 break
             cause = self.state.secrets.mask(texts[0].strip()).partition("\n")[0]
-            self.state.session.listener.note(
-                f'{result.command[0]} of "{self.name}" was run again, after attempt {attempt} of {attempts}: {cause}'
-            )
+            text = f'{result.command[0]} of "{self.name}" was run again, after attempt {attempt} of {attempts}: {cause}'
+            self.state.session.listener.note(Note(text))
             time.sleep(min(self.state.session.settings.retry_pause * 2 ** (attempt - 1), 30))
         result = replace(result, attempts=attempt)
         if finished.error:

@@ -13,6 +13,7 @@ from pytest_tfharness.debug import swallowed
 from pytest_tfharness.journal.leftovers import sweep_command
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import CleanupFailed, HarnessError
+from pytest_tfharness.model.notes import LEFT_BEHIND, Note
 from pytest_tfharness.model.state import Resource, managed
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import ListSpared, StopService, TearDown
@@ -134,7 +135,7 @@ def _take_in(session: Session, report: TeardownReport) -> None:
     for note in report.notes:
         session.listener.note(note)
     if report.fate == "kept" and report.message:
-        session.listener.note(report.message)
+        session.listener.note(Note(report.message, LEFT_BEHIND))
     if not (runner := _everything.get(report.id)):
         return
     runner.state.close(report)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_tfharness.testrun import options, rootdir
+from pytest_tfharness.testrun.setup import setup_of
 
 if TYPE_CHECKING:
     from pytest_tfharness.features.coverage.report import Row
@@ -120,6 +121,8 @@ class CoveragePlugin:
         unmeasured = self._config.option.collectonly or self._config.getoption("setupplan", False)
         if not unmeasured and session.exitstatus != pytest.ExitCode.USAGE_ERROR:
             self._report()
+            for text in (*(f"FAIL: {line}" for line in self._failures), "\n".join(self._lines)):
+                setup_of(self._config).add_to_summary("Coverage", text)
             if self._failures and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
 

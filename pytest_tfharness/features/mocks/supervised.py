@@ -23,6 +23,7 @@ from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics
 from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.notes import APPROXIMATED, Note
 from pytest_tfharness.model.state import State
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.decision import named
@@ -94,14 +95,17 @@ class SupervisedMocks(SupervisorHooks):
             self._applied = StackCode(run.configuration, var_files)
             world.applied_anyway.update(world.doubts, *(self._doubted_by_plan.get(file, ()) for file in spec.operands))
         outcome.notes.extend(
-            f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}"
+            Note(f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}", APPROXIMATED)
             for provider, types in dict(world.approximated).items()
             for kind, why in dict(types).items()
         )
         errors = [] if outcome.ok else _errors_in(CommandOutput(self._workspace.folder, outcome.number))
         if errors and (advice := world.made_up.advice((error, code.behind(error)) for error in errors)):
-            # The runs of a test file have been reported by now.
-            (outcome.notes if spec.has_own_state else outcome.advice).append(advice)
+            if spec.has_own_state:
+                # The runs of a test file have been reported by now.
+                outcome.notes.append(Note(advice, APPROXIMATED))
+            else:
+                outcome.advice.append(advice)
 
     def route_for(self, package: Package) -> RouteMaker | None:
         mock = partial(MockRoute, self.world, package.version)

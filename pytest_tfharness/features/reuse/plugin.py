@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from pytest_tfharness.model.notes import LEFT_BEHIND
 from pytest_tfharness.testrun import options, rootdir
 from pytest_tfharness.testrun.setup import Allocators, setup_of
 
@@ -50,3 +51,4 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
         if lines := still_up(rootdir.project(config)):
             terminalreporter.section("tfharness: still up for reuse")
             terminalreporter.write_line("\n".join(lines))
+            setup_of(config).add_to_summary(LEFT_BEHIND, "\n".join(["Still up for reuse:", *lines]))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.model.notes import Note
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.supervisor.feature_requests import FeatureRequest
 
@@ -18,13 +19,13 @@ if TYPE_CHECKING:
 _DISPOSABLE = re.compile(r"(?:tree|kept-files|twin|incoming|checkout|wider)-.*|checkout|plans|configuration-.*\.json")
 
 
-class Resume(FeatureRequest[tuple[Entry, list[str]]], frozen=True):
+class Resume(FeatureRequest[tuple[Entry, list[Note]]], frozen=True):
     """Answered with the entry as it then is, and notes for the user."""
 
     entry: Entry
     env: Mapping[str, str]
 
-    def serve(self, registry: Registry) -> tuple[Entry, list[str]]:
+    def serve(self, registry: Registry) -> tuple[Entry, list[Note]]:
         from pytest_tfharness.supervisor.reopening import restore
         from pytest_tfharness.supervisor.supervised_workspace import Reopening
         from pytest_tfharness.supervisor.teardown.teardown import Teardown

@@ -22,6 +22,7 @@ from pytest_tfharness.journal.ownership import Tracked
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.addresses import is_data, without_keys
 from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.notes import Note
 from pytest_tfharness.model.state import State, stored_objects
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import RunCommand
@@ -100,7 +101,7 @@ class SupervisedReuse(SupervisorHooks):
             in_use = {other.entry.id: other.entry for other in list(self._neighbours.values())}
             if why := _obstacle(entry, self._store, in_use):
                 if workspace.run.settings.keep != "always":
-                    report.notes.append(f'stack "{entry.name}" is not kept for reuse, since {why}.')
+                    report.notes.append(Note(f'stack "{entry.name}" is not kept for reuse, since {why}.'))
                 return False
         for ledger in entry.ledgers:
             teardown.note_what_was_left(ledger)
@@ -140,7 +141,7 @@ class SupervisedReuse(SupervisorHooks):
                 raise cannot_reuse(
                     workspace.run.home, entry, " ".join([why, f'"{dependents[0]}" may need.', *causes[:1]])
                 )
-            workspace.notes += [f'stack "{entry.name}": {cause}' for cause in causes[:1]]
+            workspace.notes += [Note(f'stack "{entry.name}": {cause}') for cause in causes[:1]]
             _destroy_some(workspace, is_stranded)
         reuse.provisioned = still
 
@@ -159,10 +160,11 @@ class SupervisedReuse(SupervisorHooks):
         for event in CommandOutput(workspace.folder, command.number).events():
             updated = event.type == "apply_complete" and event.action == "update"
             if updated and without_keys(str(event.address)) in self._reuse.provisioned:
-                workspace.notes.append(
+                text = (
                     f'stack "{workspace.entry.name}": {event.address} was updated in place, so no provisioner ran. If'
                     " its destroy-time provisioner reads a value that changed, it may miss what was first created."
                 )
+                workspace.notes.append(Note(text))
 
     def _dependents(self) -> list[str]:
         """The names of the stacks in the store that depend on it."""

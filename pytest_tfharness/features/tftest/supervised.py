@@ -19,6 +19,7 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.addresses import matches
 from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.notes import Note
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.interceptors.delete_guard import DeleteGuard, Owners
 from pytest_tfharness.supervisor.hooks import EngineRun, SupervisorHooks
@@ -68,7 +69,9 @@ class SupervisedTests(SupervisorHooks):
                 workspace.command_journal.save()
         if run.outcome and run.outcome.cut_off:
             # The runs report their own errors, before the command has ended.
-            run.outcome.notes.append(f'a test file of stack "{workspace.entry.name}" failed. {run.outcome.cut_off}')
+            run.outcome.notes.append(
+                Note(f'a test file of stack "{workspace.entry.name}" failed. {run.outcome.cut_off}')
+            )
 
     def _guards(self, run: EngineRun) -> list[Interceptor]:
         """There is no plan that could be checked, so a delete that the relay would see too late is refused now."""

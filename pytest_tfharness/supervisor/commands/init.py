@@ -18,6 +18,7 @@ from pytest_tfharness.engine.selections import Selection
 from pytest_tfharness.journal.entry import Entry
 from pytest_tfharness.model.engine import full_address, is_tofu, registry
 from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.notes import APPROXIMATED, Note
 from pytest_tfharness.model.values import digest
 from pytest_tfharness.offline.decision import Decision
 from pytest_tfharness.offline.provisioners import skipped_provisioners
@@ -39,7 +40,7 @@ class Init:
     isolation: Isolation
     substitutes: Substitutes
     # For the workspace's teardown to report.
-    notes: list[str]
+    notes: list[Note]
     # The providers that the state needed when it was last read.
     in_state: frozenset[str] = frozenset()
     # Whether a command has had a provider that the user builds or runs.
@@ -85,7 +86,7 @@ class Init:
                 selection = initialiser.installed()
             else:
                 selection = initialiser.ensure(configuration, self.in_state, supplied, force=force)
-            if selection.is_fallback and (note := _fallback_note(selection)) not in self.notes:
+            if selection.is_fallback and (note := Note(_fallback_note(selection))) not in self.notes:
                 self.notes.append(note)
             if command and command.spec.configures:
                 self.substitutes.write(configuration, self.isolation.decision, context, teardown=job.teardown)
@@ -184,7 +185,7 @@ class Substitutes:
     entry: Entry
     folder: Path
     # For the workspace's teardown to report.
-    notes: list[str]
+    notes: list[Note]
     _checked: bool = False
 
     def write(self, configuration: Configuration, decision: Decision, context: Context, *, teardown: bool) -> None:
@@ -199,9 +200,10 @@ class Substitutes:
         blocks = remote_state_blocks.redirections(configuration, files) if files else {}
         for skipped in skipped_provisioners(configuration, decision):
             blocks.setdefault(skipped.folder, []).append(skipped.override)
-            note = (
+            note = Note(
                 f'stack "{self.entry.name}": the {" and ".join(skipped.kinds)} provisioner of {skipped.resource} is'
-                " skipped, since an offline workspace has no machine for it to connect to"
+                " skipped, since an offline workspace has no machine for it to connect to",
+                APPROXIMATED,
             )
             if note not in self.notes:
                 self.notes.append(note)

@@ -18,6 +18,7 @@ from pytest_tfharness.journal.ownership import Tracked, observe
 from pytest_tfharness.model import values
 from pytest_tfharness.model.addresses import is_data, without_keys, without_last_key
 from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.notes import LEFT_BEHIND
 from pytest_tfharness.model.state import State, edited_state, parse_state, stored_objects
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.resource_types import facts_of
@@ -138,7 +139,9 @@ class Destroyer:
         self._commands.run("taint", "-no-color", address)
         said = " ".join(failure.split())
         if address in self._ledger.forgiven:
-            self._commands.note(f"{address} was destroyed without its destroy-time provisioner, which failed: {said}")
+            self._commands.note(
+                f"{address} was destroyed without its destroy-time provisioner, which failed: {said}", LEFT_BEHIND
+            )
         else:
             self._ledger.unaccounted[address] = LossCause(LossReason.HALF_MADE, detail=said)
 

@@ -10,6 +10,7 @@ from pytest_tfharness.journal.findings import Finding
 from pytest_tfharness.journal.ledger import Ledger
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.notes import LEFT_BEHIND
 from pytest_tfharness.model.state import State, stored_objects
 from pytest_tfharness.supervisor.commands.settings_checks import Survey
 from pytest_tfharness.supervisor.job import Stopped
@@ -74,7 +75,9 @@ def _without_forgiven(
         commands.must("state", "rm", "-no-color", *forgiven)
         ledger.released = [was for was in ledger.released if was.address not in forgiven]
         for address in forgiven:
-            commands.note(f"{address} is no longer reported, although it may still exist: {unreached[address]}")
+            commands.note(
+                f"{address} is no longer reported, although it may still exist: {unreached[address]}", LEFT_BEHIND
+            )
     # The user's word on an object that has now been found must not hold for a later sweep.
     ledger.forgiven = [address for address in ledger.forgiven if address not in ledger.unreached]
     return {address: finding for address, finding in unreached.items() if address not in forgiven}

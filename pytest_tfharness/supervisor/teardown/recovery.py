@@ -15,6 +15,7 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.receipts import Receipt, read_receipts
 from pytest_tfharness.model import secrets
 from pytest_tfharness.model.addresses import parts_of, resource_type
+from pytest_tfharness.model.notes import LEFT_BEHIND
 from pytest_tfharness.model.state import State, edited_state
 from pytest_tfharness.relay.records import Target
 from pytest_tfharness.supervisor.teardown.teardown_commands import TeardownCommands
@@ -121,7 +122,9 @@ class Recovery:
             name = addresses.get(receipt.number, f"{receipt.type} ({id})")
             left[name] = LossCause(LossReason.NOT_DELETED, f"{receipt.type} {id}", why)
             if {"*", name} & set(loss.forgiven):
-                self._commands.note(f"{name} is no longer reported, although it may still exist. {left[name]}")
+                self._commands.note(
+                    f"{name} is no longer reported, although it may still exist. {left[name]}", LEFT_BEHIND
+                )
         for address, cause in loss.unrecorded.items():
             if address not in left and (still := self._still_unaccounted(address, cause, provisioned)):
                 left[address] = still

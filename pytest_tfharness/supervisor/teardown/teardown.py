@@ -20,6 +20,7 @@ from pytest_tfharness.journal.leftovers import may_hold_resources, remaining, un
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.errors import HarnessError, StateUnreadable
 from pytest_tfharness.model.events import parse_events
+from pytest_tfharness.model.notes import LEFT_BEHIND
 from pytest_tfharness.model.state import State, count, managed, parse_state
 from pytest_tfharness.protocol.replies import TeardownReport
 from pytest_tfharness.protocol.requests import Context
@@ -93,7 +94,9 @@ class Teardown:
             workspace.relaying.drain(self.job)
             self.within_hooks(lambda: self._delete_lost(self.ledgers()), whole=False)
         if self.causes:
-            self.commands_for("default", None).note(f"cleaning up after a killed command failed: {self.causes[0]}")
+            self.commands_for("default", None).note(
+                f"cleaning up after a killed command failed: {self.causes[0]}", LEFT_BEHIND
+            )
 
     def within_hooks(self, proceed: Callable[[], None], *, whole: bool) -> None:
         for hook in reversed(self._workspace.hooks):
@@ -288,6 +291,8 @@ class Teardown:
     def note_what_was_left(self, ledger: Ledger) -> None:
         commands = self.commands_for(ledger.workspace, ledger.inputs)
         for was in ledger.released:
-            commands.note(f"{was.address} ({was}) was removed from the state by hand, so it was not destroyed")
+            commands.note(
+                f"{was.address} ({was}) was removed from the state by hand, so it was not destroyed", LEFT_BEHIND
+            )
         if foreign := ledger.addresses("foreign"):
             commands.note(f"its backend holds {count(len(foreign), 'resource')} of another party, such as {foreign[0]}")

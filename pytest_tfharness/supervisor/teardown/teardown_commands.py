@@ -20,6 +20,7 @@ from pytest_tfharness.journal.ledger import DestroyInputs
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics, secrets
 from pytest_tfharness.model.errors import HarnessError
+from pytest_tfharness.model.notes import OTHER, Note
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import Context, RunCommand
@@ -31,7 +32,7 @@ from pytest_tfharness.supervisor.supervised_workspace import SupervisedWorkspace
 
 class TeardownCommands:
     def __init__(
-        self, workspace: SupervisedWorkspace, job: Job, named: str, inputs: DestroyInputs, notes: list[str]
+        self, workspace: SupervisedWorkspace, job: Job, named: str, inputs: DestroyInputs, notes: list[Note]
     ) -> None:
         self.workspace = workspace
         self.job = job
@@ -112,8 +113,8 @@ class TeardownCommands:
         said = "\n\n".join(filter(None, [*dict.fromkeys(map(str, errors)), outcome.cut_off]))
         return said or f"`{outcome.args[0]}` exited with {outcome.exit_code}, and the state still holds resources."
 
-    def note(self, text: str) -> None:
-        self._notes.append(secrets.mask(f'stack "{self.workspace.entry.name}": {text}'))
+    def note(self, text: str, topic: str = OTHER) -> None:
+        self._notes.append(Note(secrets.mask(f'stack "{self.workspace.entry.name}": {text}'), topic))
 
     def _run_once(self, spec: CommandSpec, known_ours: Sequence[str]) -> Outcome:
         workspace = self.workspace
