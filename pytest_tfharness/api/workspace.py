@@ -16,7 +16,7 @@ from pytest_tfharness.api.provider import Provider
 from pytest_tfharness.client.operation import Finished, Operation, PlanOperation
 from pytest_tfharness.config.files import is_configuration, is_state
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.command import CommandSpec, planning_flags
+from pytest_tfharness.engine.command import WHOLE_STACK, CommandSpec, planning_flags
 from pytest_tfharness.features.tftest.execution import prepare_test
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.checks import Check
@@ -117,7 +117,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings = (),
+        targets: Strings | None = WHOLE_STACK,
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -139,7 +139,7 @@ class Workspace(Handle):
         plan: Plan | None = None,
         *,
         vars: Vars = None,
-        targets: Strings = (),
+        targets: Strings | None = WHOLE_STACK,
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -160,7 +160,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings = (),
+        targets: Strings | None = WHOLE_STACK,
         refresh: bool = True,
         parallelism: int | None = None,
         timeout: Timeout = None,
@@ -193,7 +193,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings = (),
+        targets: Strings | None = WHOLE_STACK,
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -212,7 +212,7 @@ class Workspace(Handle):
         plan: Plan | None = None,
         *,
         vars: Vars = None,
-        targets: Strings = (),
+        targets: Strings | None = WHOLE_STACK,
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -227,7 +227,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings = (),
+        targets: Strings | None = WHOLE_STACK,
         refresh: bool = True,
         parallelism: int | None = None,
         timeout: Timeout = None,

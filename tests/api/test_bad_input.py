@@ -131,3 +131,12 @@ def test_a_value_that_fails_a_validation_is_reported_at_the_rule(tf, tmp_path):
     # OpenTofu itself points at the variable.
     line = 7 if tf.engine.name == "terraform" else 5
     assert (error.address, error.file, error.line) == ("var.content", str(tmp_path / "main.tf"), line)
+
+
+def test_an_empty_list_of_targets_does_not_mean_the_whole_stack(one_tf):
+    with one_tf.workspace(hcl='resource "terraform_data" "it" {}') as ws:
+        for command in (ws.plan, ws.apply, ws.destroy, ws.start_plan, ws.start_apply, ws.start_destroy):
+            for nothing in ([], (), set(), iter([])):
+                with pytest.raises(UsageError, match="targets= is empty"):
+                    command(targets=nothing)
+        assert ws.plan(targets=None).actions == {"terraform_data.it": "create"}
