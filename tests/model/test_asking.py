@@ -4,6 +4,7 @@ import json
 from decimal import Decimal
 
 import pytest
+from syrupy.extensions.amber import AmberSnapshotExtension
 
 from pytest_tfharness import UNKNOWN, Plan, Result, State, TerraformError, UsageError
 from pytest_tfharness.model.secrets import Secrets
@@ -126,8 +127,15 @@ def test_questions_before_and_after_an_apply(tf):
     }
 
 
+class ForEveryEngine(AmberSnapshotExtension):
+    @classmethod
+    def get_snapshot_name(cls, *, test_location, index=0):
+        """Without the engine, which is in the test's id only if the run has several."""
+        return test_location.methodname
+
+
 def test_a_plan_matches_its_committed_snapshot(tf, snapshot):
-    assert tf.workspace(files=FILES).plan().snapshot() == snapshot
+    assert tf.workspace(files=FILES).plan().snapshot() == snapshot.use_extension(ForEveryEngine)
 
 
 def test_a_failed_plan_answers_nothing(tf):
