@@ -12,7 +12,7 @@ from pytest_tfharness.journal.evidence import reported_id, time_of
 from pytest_tfharness.journal.provider_values import attributes, digest
 from pytest_tfharness.journal.receipts import Receipt
 from pytest_tfharness.model.addresses import resource_type, without_keys
-from pytest_tfharness.model.diagnostics import NO_ANSWER
+from pytest_tfharness.model.diagnostics import NO_ANSWER, errors_in
 from pytest_tfharness.model.events import Event, creations
 from pytest_tfharness.model.state import State, stored_objects
 
@@ -34,9 +34,9 @@ def why_unrecorded(last: Event, events: Sequence[Event], held_ids: Collection[st
         return None
     if last.type != "apply_errored":
         return LossCause(LossReason.COMMAND_ENDED)
-    errors = [event["diagnostic"] for event in events if event.type == "diagnostic"]
-    own = [error for error in errors if error.get("address") == last.address] or errors
-    if any(NO_ANSWER.search(error.get("summary", "")) for error in own):
+    errors = errors_in(events)
+    own = [error for error in errors if error.address == last.address] or errors
+    if any(NO_ANSWER.search(error.summary) for error in own):
         return LossCause(LossReason.PROVIDER_DIED)
     return None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +69,15 @@ def from_json(raw: Mapping[str, Any]) -> Diagnostic:
         code=snippet.get("code", ""),
         values=tuple(f"{value['traversal']} {value['statement']}" for value in snippet.get("values") or ()),
     )
+
+
+def from_events(events: Iterable[Mapping[str, Any]]) -> list[Diagnostic]:
+    return [from_json(event["diagnostic"]) for event in events if event.get("type") == "diagnostic"]
+
+
+def errors_in(events: Iterable[Mapping[str, Any]], stderr: str = "") -> list[Diagnostic]:
+    """A command's errors: those among its events, and then those that it printed as text."""
+    return [found for found in (*from_events(events), *from_text(stderr)) if found.severity == "error"]
 
 
 def without_colours(text: str) -> str:

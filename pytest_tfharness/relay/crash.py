@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_tfharness.model.addresses import resource_type
+from pytest_tfharness.model.diagnostics import Diagnostic, errors_in, from_events
 from pytest_tfharness.relay import methods
 from pytest_tfharness.relay.records import Call, Death
 from pytest_tfharness.relay.traces import Trace, find_trace, parse_trace
@@ -81,12 +82,11 @@ def explain_crash(
     deaths: Sequence[Death],
     stderr: str,
     log: str,
-    diagnostics: Sequence[Mapping[str, Any]],
     events: Sequence[Mapping[str, Any]],
     versions: Mapping[str, str],
 ) -> Crash | None:
-    """None if no provider crashed. `diagnostics` and `events` are objects of the `-json` stream."""
-    silent = [each for each in diagnostics if each.get("summary") == _SILENT]
+    """None if no provider crashed. `events` are objects of the `-json` stream."""
+    silent = [each for each in from_events(events) if each.summary == _SILENT]
     telling = [d for d in deaths if silent or d.injected or d.in_flight or parse_trace(d.stderr)]
     death = min(telling, key=lambda d: (not d.injected, not d.in_flight), default=None)
     calls: Sequence[Call] = ()
@@ -105,7 +105,7 @@ def explain_crash(
     else:
         return None
 
-    victims = _victims(diagnostics, events, provider, calls, versions)
+    victims = _victims(events, provider, calls, versions)
     suspects = _suspects(victims, trace, calls)
     doing = {trace.method} if trace.method else {v.method for v in suspects} or {c.method for c in calls}
     addresses = tuple(suspect.address for suspect in suspects)
@@ -135,8 +135,8 @@ def _address_of(name: str, version: str, versions: Mapping[str, str]) -> str | N
     return min(namesakes, key=lambda address: versions[address] != version, default=None)
 
 
-def _silent_provider(silent: Sequence[Mapping[str, Any]], versions: Mapping[str, str]) -> str:
-    for address in (each.get("address") or "" for each in silent):
+def _silent_provider(silent: Sequence[Diagnostic], versions: Mapping[str, str]) -> str:
+    for address in (each.address or "" for each in silent):
         if block := re.search(r'provider\["([^"]+)"\]', address):
             return block[1]
         if provider := _address_of(resource_type(address).partition("_")[0], "", versions):
@@ -145,7 +145,6 @@ def _silent_provider(silent: Sequence[Mapping[str, Any]], versions: Mapping[str,
 
 
 def _victims(
-    diagnostics: Sequence[Mapping[str, Any]],
     events: Sequence[Mapping[str, Any]],
     provider: str,
     calls: Sequence[Call],
@@ -163,12 +162,12 @@ def _victims(
         elif event.get("type") in ("refresh_complete", "apply_complete"):
             unfinished.pop(address or "", None)
     told: dict[str, _Victim] = {}
-    for diagnostic in diagnostics:
-        address = diagnostic.get("address")
-        if not address or 'provider["' in address or diagnostic.get("severity") == "warning":
+    for diagnostic in errors_in(events):
+        address = diagnostic.address
+        if not address or 'provider["' in address:
             continue
-        if diagnostic.get("summary") in (_SILENT, _CANCELLED):
-            method = _METHOD.search(diagnostic.get("detail") or "")
+        if diagnostic.summary in (_SILENT, _CANCELLED):
+            method = _METHOD.search(diagnostic.detail)
             told.setdefault(address, _Victim(address, methods.in_protocol_6(method[1]) if method else None))
         else:
             unfinished.pop(address, None)

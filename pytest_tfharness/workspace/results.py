@@ -78,9 +78,7 @@ def read_result(copy: WorkingCopy, folder: Path, outcome: Outcome) -> Result:
 
 
 def diagnostics_in(copy: WorkingCopy, events: Iterable[Event]) -> list[Diagnostic]:
-    return [
-        _localise(copy, diagnostics.from_json(event["diagnostic"])) for event in events if event.type == "diagnostic"
-    ]
+    return [_localise(copy, found) for found in diagnostics.from_events(events)]
 
 
 def error_for(stack: str, outcome: Outcome, result: Result, state: StateHandle) -> TerraformError | None:

@@ -79,7 +79,6 @@ class Outcome:
             deaths=self.deaths,
             stderr=self.stderr,
             log="",
-            diagnostics=self.diagnostics,
             events=self.events,
             versions=versions,
         )

@@ -13,11 +13,8 @@ CLOUD = "example.com/acme/cloud"
 
 
 def explain(*, deaths=(), stderr="", log="", events=(), versions=None):
-    diagnostics = [event["diagnostic"] for event in events if event["type"] == "diagnostic"]
     versions = {CLOUD: "1.0.0", "example.com/acme/other": "2.0.0"} if versions is None else versions
-    return explain_crash(
-        deaths=deaths, stderr=stderr, log=log, diagnostics=diagnostics, events=events, versions=versions
-    )
+    return explain_crash(deaths=deaths, stderr=stderr, log=log, events=events, versions=versions)
 
 
 def started(address, kind="apply_start"):

@@ -166,7 +166,7 @@ class Measurement:
 def _diagnostics(result: Result) -> list[Diagnostic]:
     """The diagnostics with the engine's own names for files, which `Result.diagnostics` has replaced."""
     if result.events:
-        return [diagnostics.from_json(event["diagnostic"]) for event in result.events if event.type == "diagnostic"]
+        return diagnostics.from_events(result.events)
     if result.command[0] == "validate" and (document := values.json_document(result.stdout, "diagnostics")):
         return list(map(diagnostics.from_json, json.loads(document)["diagnostics"]))
     return [*diagnostics.from_text(result.stdout), *diagnostics.from_text(result.stderr)]

@@ -39,7 +39,7 @@ class RunJudge:
     def _of_run(self, run: RunBlock, root: Path, events: Sequence[Event]) -> Iterator[Finding]:
         status = next(filter(None, map(verdict, events)), None)
         shown = next((event[event.type] for event in events if event.type in ("test_plan", "test_state")), None)
-        said = [diagnostics.from_json(event["diagnostic"]) for event in events if event.type == "diagnostic"]
+        said = diagnostics.from_events(events)
         failed = [*failed_conditions(self.tree, said), *self._failed_checks(root, shown or {})]
         yield from failed
         if status == "pass":

@@ -18,11 +18,9 @@ from pytest_tfharness.features.mocks.returns import Returns, check_declaration
 from pytest_tfharness.features.mocks.route import MockRoute, PartlyMockedRoute
 from pytest_tfharness.features.mocks.stack_code import StackCode
 from pytest_tfharness.features.mocks.world import MockWorld
-from pytest_tfharness.journal.evidence import read_events
 from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics
-from pytest_tfharness.model.diagnostics import Diagnostic
 from pytest_tfharness.model.notes import APPROXIMATED, Note
 from pytest_tfharness.model.state import State
 from pytest_tfharness.model.values import digest
@@ -99,7 +97,8 @@ class SupervisedMocks(SupervisorHooks):
             for provider, types in dict(world.approximated).items()
             for kind, why in dict(types).items()
         )
-        errors = [] if outcome.ok else _errors_in(CommandOutput(self._workspace.folder, outcome.number))
+        output = CommandOutput(self._workspace.folder, outcome.number)
+        errors = [] if outcome.ok else diagnostics.errors_in(output.events(), output.text(output.stderr))
         if errors and (advice := world.made_up.advice((error, code.behind(error)) for error in errors)):
             if spec.has_own_state:
                 # The runs of a test file have been reported by now.
@@ -183,8 +182,3 @@ class SupervisedMocks(SupervisorHooks):
 
 def mocks_of(workspace: SupervisedWorkspace) -> SupervisedMocks | None:
     return next((hook for hook in workspace.hooks if isinstance(hook, SupervisedMocks)), None)
-
-
-def _errors_in(output: CommandOutput) -> list[Diagnostic]:
-    found = [diagnostics.from_json(event["diagnostic"]) for event in read_events(output) if event.type == "diagnostic"]
-    return [error for error in found or diagnostics.from_text(output.text(output.stderr)) if error.severity == "error"]

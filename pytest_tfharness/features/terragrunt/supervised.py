@@ -41,7 +41,7 @@ from pytest_tfharness.features.terragrunt.record import NAME, WRAPPER, Generated
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.choices import mock_names
-from pytest_tfharness.model.diagnostics import Diagnostic
+from pytest_tfharness.model.diagnostics import Diagnostic, errors_in
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.secrets import Secrets
 from pytest_tfharness.offline.decision import decide
@@ -371,6 +371,5 @@ class SupervisedUnit(SupervisorHooks):
 
     def _errors(self, outcome: Outcome) -> str:
         output = CommandOutput(self.launcher.folder, outcome.number)
-        found = [event["diagnostic"] for event in output.events() if event.type == "diagnostic"]
-        said = [f"Error: {e['summary']}\n\n{e.get('detail', '')}" for e in found if e["severity"] == "error"]
+        said = [f"Error: {error.summary}\n\n{error.detail}" for error in errors_in(output.events())]
         return "\n".join([*said, output.text(output.stderr)]).strip() or "The engine failed."

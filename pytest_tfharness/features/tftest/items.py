@@ -19,7 +19,7 @@ from pytest_tfharness.engine.home import Home, private_folder
 from pytest_tfharness.engine.shims import engine_for
 from pytest_tfharness.features.tftest.execution import FileExecution, require_test_command
 from pytest_tfharness.features.tftest.rewriting import ending_with, has_configuration, module_of
-from pytest_tfharness.model.diagnostics import Diagnostic, from_json
+from pytest_tfharness.model.diagnostics import Diagnostic, from_events
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.events import parse_events
@@ -192,7 +192,7 @@ def errors_in(file: Path, data: bytes, engine: Engine, home: Home) -> list[Diagn
             capture_output=True,
             timeout=60,
         ).stdout
-        found = [from_json(event["diagnostic"]) for event in parse_events(said) if event.type == "diagnostic"]
+        found = from_events(parse_events(said))
         errors = [replace(e, file=str(file)) for e in found if e.severity == "error" and e.file == name]
         if found and not errors:
             private_folder(valid.parent)

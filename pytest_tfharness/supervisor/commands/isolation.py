@@ -16,6 +16,7 @@ from pytest_tfharness.journal.evidence import read_events
 from pytest_tfharness.journal.leftovers import sweep_command
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.journal.runs import RunFolder
+from pytest_tfharness.model.diagnostics import errors_in
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.offline.cutoff import Cutoff
 from pytest_tfharness.offline.decision import CONNECTING, ByProvider, decide
@@ -176,9 +177,8 @@ class Isolation:
         if self.decision.offline is None:
             return ""
         events = read_events(output)
-        errors = [event["diagnostic"] for event in events if event.type == "diagnostic"]
         failed = {str(event.address) for event in events if event.type == "apply_errored"}
-        failed |= {error.get("address", "") for error in errors if error["severity"] == "error"}
+        failed |= {error.address or "" for error in errors_in(events)}
         by_program = any(event.type == "provision_errored" for event in events) or _any_of(failed, "data.external.")
         # OpenTofu does not say which remote state it failed to read.
         states = [name for name in self._remote_states if _any_of(failed, f"data.{REMOTE_STATE}.{name}")]

@@ -269,13 +269,11 @@ class Launcher:
 def _crash(output: CommandOutput, providers: Providers, deaths: list[Death]) -> dict[str, Any] | None:
     from pytest_tfharness.relay.crash import explain_crash
 
-    events = output.events()
     crash = explain_crash(
         deaths=deaths,
         stderr=output.text(output.stderr),
         log=output.text(output.log),
-        diagnostics=[event["diagnostic"] for event in events if event.type == "diagnostic"],
-        events=[dict(event) for event in events],
+        events=output.events(),
         versions={package.address: package.version for package in providers.selection.packages},
     )
     return {**asdict(crash), "description": crash.describe()} if crash else None

@@ -128,9 +128,7 @@ class TeardownCommands:
 
     def errors(self, outcome: Outcome) -> list[diagnostics.Diagnostic]:
         output = CommandOutput(self.workspace.folder, outcome.number)
-        found = [diagnostics.from_json(event["diagnostic"]) for event in output.events() if event.type == "diagnostic"]
-        found += diagnostics.from_text(output.text(output.stderr))
-        return [diagnostic for diagnostic in found if diagnostic.severity == "error"]
+        return diagnostics.errors_in(output.events(), output.text(output.stderr))
 
     def _own_lock(self, outcome: Outcome) -> str | None:
         """The ID of the lock in the way, if it was taken here while a command of ours that died was running."""
