@@ -75,8 +75,8 @@ class SupervisorHooks:
         """Surrounds every command that needs `init`, those of teardown included."""
         return contextlib.nullcontext()
 
-    def route_for(self, package: Package) -> RouteMaker | None:
-        """What is to answer in place of that provider, if the entry says that it is not wholly real."""
+    def route_for(self, job: Job, package: Package) -> RouteMaker | None:
+        """What is to answer for that provider in the job's command, if the entry says that it is not wholly real."""
         return None
 
     def state_read(self, state: State) -> None:

@@ -62,12 +62,12 @@ def run_interactively(workspace: SupervisedWorkspace, words: list[str], *, ignor
     journalled = workspace.command_journal.journalled(job, command, providers.configuration, seen=False)
     with around_engine(workspace.hooks, run), journalled as record:
         started = time.time()
-        code = _call(workspace, argv, providers, command)
+        code = _call(workspace, job, argv, providers, command)
         record.outcome = run.outcome = Outcome(command.number, words, code, started, time.time() - started)
     return code if code >= 0 else 128 - code
 
 
-def _call(workspace: SupervisedWorkspace, argv: list[str], providers: Providers, command: RunCommand) -> int:
+def _call(workspace: SupervisedWorkspace, job: Job, argv: list[str], providers: Providers, command: RunCommand) -> int:
     """The providers run natively, as the user expects, unless they may overwrite, are mocked, or are cut off."""
     env, links = workspace.launcher.environment(command.context), ProviderLinks()
     overwrites, configuration = workspace.relaying.overwrites, providers.configuration
@@ -77,7 +77,7 @@ def _call(workspace: SupervisedWorkspace, argv: list[str], providers: Providers,
     if may_overwrite or has_mocks or workspace.isolation.decision.offline:
         receipts = CommandOutput(workspace.folder, command.number).receipts
         context = replace(command.context, env=dict(env))
-        links = workspace.relaying.open(providers, command.spec, context, receipts, teardown=True)
+        links = workspace.relaying.open(job, providers, command.spec, context, receipts, teardown=True)
         env["TF_REATTACH_PROVIDERS"] = json.dumps(links.reattach)
     env, confinement = workspace.isolation.for_engine(command.spec, env, links.sockets)
     try:

@@ -11,7 +11,7 @@ from pytest_tfharness.features.mocks.made_up import Source, rule_for
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.proposals import Object, Planned, Proposal, steps_of
 from pytest_tfharness.features.mocks.resource_planner import ResourcePlanner
-from pytest_tfharness.features.mocks.stack_code import Override
+from pytest_tfharness.features.mocks.stack_code import Override, StackCode
 from pytest_tfharness.features.mocks.world import MockWorld
 from pytest_tfharness.model.addresses import attribute_path
 from pytest_tfharness.model.doubts import Doubt
@@ -27,6 +27,7 @@ class GuessFinder:
 
     provider: str
     world: MockWorld
+    code: StackCode | None
     planner: ResourcePlanner
     proposal: Proposal
     prior: Object
@@ -36,7 +37,7 @@ class GuessFinder:
         if self.mark.unseen:
             return [await self._of_import()]
         found = [await self._of_cloud_defaults(planned), await self._of_lookups(planned), self._of_upgrade(planned)]
-        overrides = self.world.code.overrides(self.planner.name) if self.world.code else []
+        overrides = self.code.overrides(self.planner.name) if self.code else []
         found += [await self._of_override(planned, override) for override in overrides]
         if planned.from_schema and planned.value != self.prior:
             found.append(
@@ -89,8 +90,9 @@ class GuessFinder:
         if value in (None, []) or mock_values.count_unknowns(value):
             return False
         # For `ignore_changes`, the engine passes the prior value as if the configuration had it.
-        code = self.world.code
-        return value != mock_values.at(self.prior, at) or not (code and code.may_ignore(self.planner.name, at))
+        return value != mock_values.at(self.prior, at) or not (
+            self.code and self.code.may_ignore(self.planner.name, at)
+        )
 
     async def _of_lookups(self, planned: Planned) -> Doubt | None:
         """An attribute changes to or from what was made up for a data source, and the real one may find the same."""

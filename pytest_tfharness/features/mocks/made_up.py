@@ -62,8 +62,6 @@ class MadeUp:
     _looked_up: dict[str, Source] = field(default_factory=dict)
     # Those that are no more than likely: whether each is a list, as a data source's `ids` are.
     _guesses: dict[Source, bool] = field(default_factory=dict)
-    # What may have caused an error of the provider's during this command.
-    _refused: dict[Source, Any] = field(default_factory=dict)
 
     def note(self, provider: str, invention: Invention, value: dict[str, Any]) -> None:
         for attribute, planned in invention.known.items():
@@ -85,19 +83,16 @@ class MadeUp:
     def guesses_among(self, references: set[tuple[str, str]], *, lists: bool) -> list[Source]:
         return [source for source, is_list in self._guesses.items() if source[1:] in references and is_list == lists]
 
-    def note_refused(self, value: Any) -> None:
-        """The provider has found fault with that part of a configuration."""
+    def held_by(self, value: Any) -> dict[Source, Any]:
+        """The made-up values in that part of a configuration."""
         texts = set(_texts(value)) - {""}
-        self._refused |= {source: text for text, source in self._drawn.items() if any(text in held for held in texts)}
+        drawn = {source: text for text, source in self._drawn.items() if any(text in held for held in texts)}
         looked_up = {source: made for source, made in self._values.items() if "." in source.name}
-        self._refused |= {source: made for source, made in looked_up.items() if isinstance(made, str) and made in texts}
+        return drawn | {source: made for source, made in looked_up.items() if isinstance(made, str) and made in texts}
 
-    def begin_command(self) -> None:
-        self._refused = {}
-
-    def advice(self, errors: Iterable[tuple[Diagnostic, str]]) -> str:
+    def advice(self, errors: Iterable[tuple[Diagnostic, str]], refused: dict[Source, Any]) -> str:
         """Each error comes with the code that its expression rests on. Empty if no made-up value is involved."""
-        involved = dict(self._refused)
+        involved = dict(refused)
         for error, code in errors:
             said = "\n".join([error.summary, error.detail, *error.values])
             involved |= {source: text for text, source in dict(self._drawn).items() if text in said}

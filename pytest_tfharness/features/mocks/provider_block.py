@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from pytest_tfharness.features.mocks.proposals import Object
 from pytest_tfharness.features.mocks.real_providers import RealProvider, Setup, folder_needed
 from pytest_tfharness.features.mocks.refusals import CallsOut, CannotAnswer, WantsSettings
 from pytest_tfharness.features.mocks.returns import check_rule
-from pytest_tfharness.features.mocks.world import MockWorld
+from pytest_tfharness.features.mocks.world import MockCommand, MockWorld
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.secrets import suggests_secret
 from pytest_tfharness.relay import messages, methods, typed_values
@@ -36,6 +36,7 @@ class ProviderBlock:
     world: MockWorld
     cwd: Path
     settings: dict[str, Any]
+    command: MockCommand = field(default_factory=MockCommand)
 
     @property
     def cloud(self) -> Cloud:

@@ -44,7 +44,8 @@ async def plan(block: ProviderBlock, request: Any) -> RpcReply:
         mark.withheld = {key: value[key] for key in ruled if _is_left_out(shape.members[key], config[key], value[key])}
         value = value | dict.fromkeys(mark.withheld, mock_values.UNKNOWN)
     else:
-        await _note_doubts(block, GuessFinder(block.address, block.world, planner, proposal, prior, mark), planned)
+        finder = GuessFinder(block.address, block.world, block.command.code, planner, proposal, prior, mark)
+        await _note_doubts(block, finder, planned)
     if mark.unseen and not mock_values.count_unknowns(config):
         # What is imported exists already, so a stack may count on knowing its attributes.
         value = await _completed(block, name, shape, value, config, mark)
@@ -69,7 +70,7 @@ async def _note_doubts(block: ProviderBlock, finder: GuessFinder, planned: Plann
     if doubts := await finder.doubts(planned):
         key = mock_values.digest(finder.mark.seed, finder.proposal.config)
         if key not in block.world.applied_anyway:
-            block.world.doubts[key] = doubts
+            block.command.doubts[key] = doubts
             for doubt in doubts:
                 block.approximate(doubt.type, f"its action hangs on a guess, as {doubt.why}")
 

@@ -10,7 +10,7 @@ from pytest_tfharness.features.mocks.proposals import steps_of
 from pytest_tfharness.features.mocks.provider_block import ProviderBlock
 from pytest_tfharness.features.mocks.real_providers import RealProviders, Setup, folder_needed
 from pytest_tfharness.features.mocks.refusals import CannotAnswer
-from pytest_tfharness.features.mocks.world import MockWorld
+from pytest_tfharness.features.mocks.world import MockCommand, MockWorld
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.model.state import MOCKED_VERSIONS
 from pytest_tfharness.relay import messages, methods, typed_values
@@ -62,13 +62,19 @@ class _StandIn(ProviderInstance):
 
 class MockRoute(Route):
     def __init__(
-        self, world: MockWorld, version: str, target: Target, pool: ProcessPool, options: ServiceOptions
+        self,
+        world: MockWorld,
+        command: MockCommand,
+        version: str,
+        target: Target,
+        pool: ProcessPool,
+        options: ServiceOptions,
     ) -> None:
         super().__init__()
         self._target = target
         self._version = version
         self._real = pool.shared(RealProviders).of(target.address, target.binary, options.cwd)
-        self._world = world
+        self._world, self._command = world, command
         self._cwd, self._env, self._words = options.cwd, options.env, options.words
         # Whether the real provider behind the mock is sure to be asked.
         self.needs_real = not options.schema_only
@@ -112,7 +118,8 @@ class MockRoute(Route):
         config = getattr(messages.read_request(call.method, call.request), "config", None)
         for error in messages.errors_of(messages.read_reply(call.method, reply)):
             if config and error.attribute.steps:
-                self._world.made_up.note_refused(mock_values.at(typed_values.decode(config), steps_of(error.attribute)))
+                part = mock_values.at(typed_values.decode(config), steps_of(error.attribute))
+                self._command.refused |= self._world.made_up.held_by(part)
 
     async def _answer(self, call: ProviderCall) -> RpcReply:
         method = call.method
@@ -140,7 +147,9 @@ class MockRoute(Route):
 
     def _block(self, given: Mapping[str, Any]) -> ProviderBlock:
         settings = self._real.cloud.kept_settings(given, self._env)
-        return ProviderBlock(self._target.address, self._version, self._real, self._world, self._cwd, settings)
+        return ProviderBlock(
+            self._target.address, self._version, self._real, self._world, self._cwd, settings, self._command
+        )
 
     async def _configure(self, link: EngineLink, given: Mapping[str, Any]) -> RpcReply:
         block = self._blocks[link] = await self._block(given).logged_in(given)

@@ -17,7 +17,7 @@ from pytest_tfharness.features.mocks.real_providers import RealProvider, RealPro
 from pytest_tfharness.features.mocks.returns import Returns, check_declaration
 from pytest_tfharness.features.mocks.route import MockRoute, PartlyMockedRoute
 from pytest_tfharness.features.mocks.stack_code import StackCode
-from pytest_tfharness.features.mocks.world import MockWorld
+from pytest_tfharness.features.mocks.world import MockCommand, MockWorld
 from pytest_tfharness.journal.leftovers import cannot_reuse, remaining
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model import diagnostics
@@ -56,6 +56,7 @@ class SupervisedMocks(SupervisorHooks):
         self._owns_world = theirs is None
         self._packages: dict[str, Package] = {}
         self._applied: StackCode | None = None
+        self._running: dict[Job, MockCommand] = {}
         # The keys of each saved plan's doubts, by its file.
         self._doubted_by_plan: dict[str, set[bytes]] = {}
         # The rules of `tf_defaults`, by a provider's name and then by type.
@@ -80,18 +81,22 @@ class SupervisedMocks(SupervisorHooks):
         if not run.job.teardown:
             self._take_defaults(run.configuration)
         var_files = [self._workspace.folder / name for name in run.command.context.var_files]
-        world.code = code = StackCode(run.configuration, var_files, self._applied)
-        world.made_up.begin_command()
-        world.doubts = {}
-        yield
+        code = StackCode(run.configuration, var_files, self._applied)
+        self._running[run.job] = command = MockCommand(code)
+        try:
+            yield
+        finally:
+            del self._running[run.job]
         if not (outcome := run.outcome):
             return
-        outcome.doubts.extend(doubt for doubts in list(world.doubts.values()) for doubt in doubts)
+        outcome.doubts.extend(doubt for doubts in list(command.doubts.values()) for doubt in doubts)
         if file := spec.value("out"):
-            self._doubted_by_plan[file] = set(world.doubts)
+            self._doubted_by_plan[file] = set(command.doubts)
         if outcome.ok and spec.applies and not spec.refresh_only:
             self._applied = StackCode(run.configuration, var_files)
-            world.applied_anyway.update(world.doubts, *(self._doubted_by_plan.get(file, ()) for file in spec.operands))
+            world.applied_anyway.update(
+                command.doubts, *(self._doubted_by_plan.get(file, ()) for file in spec.operands)
+            )
         outcome.notes.extend(
             Note(f"the mock of {provider.partition('/')[2]} approximates {kind}: {why}", APPROXIMATED)
             for provider, types in dict(world.approximated).items()
@@ -99,15 +104,19 @@ class SupervisedMocks(SupervisorHooks):
         )
         output = CommandOutput(self._workspace.folder, outcome.number)
         errors = [] if outcome.ok else diagnostics.errors_in(output.events(), output.text(output.stderr))
-        if errors and (advice := world.made_up.advice((error, code.behind(error)) for error in errors)):
+        if errors and (
+            advice := world.made_up.advice([(error, code.behind(error)) for error in errors], command.refused)
+        ):
             if spec.has_own_state:
                 # The runs of a test file have been reported by now.
                 outcome.notes.append(Note(advice, APPROXIMATED))
             else:
                 outcome.advice.append(advice)
 
-    def route_for(self, package: Package) -> RouteMaker | None:
-        mock = partial(MockRoute, self.world, package.version)
+    def route_for(self, job: Job, package: Package) -> RouteMaker | None:
+        # Nobody hears the doubts of a command that the supervisor runs only to look.
+        command = self._running.get(job) or MockCommand(self._applied)
+        mock = partial(MockRoute, self.world, command, package.version)
         if package.address in self._entry.mocked:
             return mock
         types = self._entry.mocked_types.get(package.address)

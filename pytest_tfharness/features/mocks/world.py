@@ -1,4 +1,4 @@
-"""What one workspace's mocks know between commands."""
+"""What one workspace's mocks know during a command, and between commands."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
-from pytest_tfharness.features.mocks.made_up import MadeUp
+from pytest_tfharness.features.mocks.made_up import MadeUp, Source
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.proposals import Object
 from pytest_tfharness.features.mocks.resource_planner import EarlierPlans
@@ -34,6 +34,17 @@ class MockObject:
 
 
 @dataclass
+class MockCommand:
+    """What the mocks know of one command. Commands of one workspace can overlap, as those of twins do."""
+
+    code: StackCode | None = None
+    # By a digest of the object and its configuration.
+    doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
+    # The made-up values that may have caused an error of the provider's.
+    refused: dict[Source, Any] = field(default_factory=dict)
+
+
+@dataclass
 class MockWorld:
     """The state says which objects exist, so they are kept here only to be found by name. `stack` salts the seeds."""
 
@@ -44,13 +55,10 @@ class MockWorld:
     # The stack's own state before this run's first command, and whether that came from the test.
     earlier: State | None = None
     supplied: bool = False
-    code: StackCode | None = None
     plans: EarlierPlans = field(default_factory=EarlierPlans)
     made_up: MadeUp = field(default_factory=MadeUp)
     # Maps a provider's address to the types whose answers may differ from the real ones, each with the reason.
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
-    # Those of the running command, by a digest of the object and its configuration.
-    doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
     # The keys of the doubts that an apply has ended, since it would have made the object so whatever it was before.
     applied_anyway: set[bytes] = field(default_factory=set)
     # By type, and then by seed: the objects that exist, and the last values of all that have existed.

@@ -102,6 +102,7 @@ class Launcher:
         if providers:
             env.pop("TF_REATTACH_PROVIDERS", None)
             links = self.relaying.open(
+                job,
                 providers,
                 spec,
                 replace(context, env=dict(env)),

@@ -110,6 +110,7 @@ class Relaying:
 
     def open(
         self,
+        job: Job,
         providers: Providers,
         spec: CommandSpec,
         context: Context,
@@ -138,7 +139,7 @@ class Relaying:
             )
             relay = self.run.relay()
             interceptors = self._interceptors(spec, context, tolerates, guards, receipts)
-            links.service = relay.serve(targets, options, interceptors, self._routes(providers))
+            links.service = relay.serve(targets, options, interceptors, self._routes(job, providers))
             self._services.append(links.service)
             links.native.update(links.service.declined)
             links.reattach.update(links.service.reattach)
@@ -176,11 +177,11 @@ class Relaying:
         attaching = env.get("TF_REATTACH_PROVIDERS") and not self.engine.image
         return self._routings.get(address) or Routing(None, None if attaching else self._why_never() or None)
 
-    def _routes(self, providers: Providers) -> dict[str, RouteMaker]:
+    def _routes(self, job: Job, providers: Providers) -> dict[str, RouteMaker]:
         """For the providers that are not wholly real. If no feature answers for one, the command is refused."""
         routes = {}
         for package in providers.selection.packages:
-            if route := next(filter(None, (hook.route_for(package) for hook in self.hooks)), None):
+            if route := next(filter(None, (hook.route_for(job, package) for hook in self.hooks)), None):
                 routes[package.address] = route
             elif self.entry.has_mocks(package.address):
                 raise cannot_mock(package.address, self.entry.name, "nothing answers in its place")

@@ -185,3 +185,17 @@ def test_an_error_of_the_stacks_own_blames_no_mock(one_tf):
     with pytest.raises(TerraformError, match="CIDR") as failure:
         one_tf.workspace(hcl=hcl, mock="aws").plan()
     assert "returns" not in str(failure.value)
+
+
+def test_commands_that_overlap_on_twins_keep_their_own_doubts(one_tf):
+    # So the subnets have been planned by the time that the volume is held.
+    hcl = SUBNETS.replace("  lifecycle {", "  depends_on = [aws_subnet.it]\n  lifecycle {")
+    with one_tf.workspace(hcl=hcl, mock="aws", env={"TF_CLI_ARGS_plan": "-lock=false"}) as ws:
+        ws.apply()
+        twin = ws.twin()
+        held = ws.provider("aws").hold("read", "aws_ebs_volume")
+        doubtful = ws.start_plan(vars={"zone": "us-east-1a"})
+        held.wait()
+        twin.plan().assert_no_replacements()
+        held.release()
+        assert failure_of(doubtful.plan().assert_no_replacements).count("the mock guessed") == 2
