@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakValueDictionary
 
 from pytest_tfharness.engine.home import Home
@@ -34,6 +34,8 @@ class RunContext:
     peers: Callable[[], list[RunFolder]] = list
     # By the workspace's id. Only the engine can read a real backend or an encrypted state, so these have no file.
     readers: WeakValueDictionary[str, LastRead] = field(default_factory=WeakValueDictionary)
+    # What features must remember after a workspace has gone, each under a class of its own.
+    features: dict[type, Any] = field(default_factory=dict)
     _relay: Relay | None = None
     _private: SocketFolder | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)

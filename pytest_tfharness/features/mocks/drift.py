@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.mocks.questions import OutsideChange
-from pytest_tfharness.features.mocks.requests import ChangeOutside
+from pytest_tfharness.features.mocks.requests import ChangeOutside, WasChangeFound
 from pytest_tfharness.features.mocks.rules import as_data
 from pytest_tfharness.journal.created import provider_in
-from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.model.errors import HarnessError, UsageError
 from pytest_tfharness.model.state import stored_objects
 from pytest_tfharness.workspace.runner import Runner
 
@@ -40,4 +41,17 @@ def _change(runner: Runner, method: str, address: str, values: Mapping[str, Any]
             "\n  Change a real object through its service. A test that runs both ways can look at ws.mocked."
         )
     change = OutsideChange(provider, address, resource.type, found.instance, values)
-    runner.state.client.ask(ChangeOutside(runner.state.id, change))
+    client = runner.state.client
+    number = client.ask(ChangeOutside(runner.state.id, change))
+
+    def unused() -> str | None:
+        # A supervisor that has gone is reported as that.
+        with swallowed(HarnessError):
+            if not client.ask(WasChangeFound(number)):
+                return (
+                    f'no command saw the {method} of {address} in stack "{runner.name}".'
+                    "\n  Only a refresh finds it. Plan or apply afterwards, without refresh=False or other targets."
+                )
+        return None
+
+    runner.state.session.must_use(unused)

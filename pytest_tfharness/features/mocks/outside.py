@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
@@ -14,9 +16,23 @@ from pytest_tfharness.features.mocks.returns import check_rule
 from pytest_tfharness.features.mocks.world import MockObject, MockWorld
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.relay.shapes import Shape
+from pytest_tfharness.supervisor.run_context import RunContext
 
 
-async def change_outside(world: MockWorld, change: OutsideChange, real: RealProvider) -> None:
+@dataclass
+class OutsideChanges:
+    """Those of a whole run, since a test may end after its workspace. `found` are those that a refresh has met."""
+
+    numbers: itertools.count[int] = field(default_factory=itertools.count)
+    found: set[int] = field(default_factory=set)
+
+
+def changes_of(run: RunContext) -> OutsideChanges:
+    changes: OutsideChanges = run.features.setdefault(OutsideChanges, OutsideChanges())
+    return changes
+
+
+async def change_outside(world: MockWorld, change: OutsideChange, number: int, real: RealProvider) -> None:
     shape = (await real.schema(change.name)).shape
     found = MockObject.stored(change.name, shape, change.instance)
     seed, what = found.mark.seed, f'{"vanish" if change.values is None else "drift"}("{change.address}")'
@@ -25,12 +41,13 @@ async def change_outside(world: MockWorld, change: OutsideChange, real: RealProv
     if change.values is None:
         world.drift[seed] = None
         world.forget(change.name, found.mark)
-        return
-    try:
-        world.drift[seed] = changes = earlier | _drifted(real.cloud, shape, found.value | earlier, change.values)
-    except UsageError as error:
-        raise UsageError(f"{what}: {error}") from None
-    world.note(change.name, MockObject(found.value | changes, found.mark))
+    else:
+        try:
+            world.drift[seed] = changes = earlier | _drifted(real.cloud, shape, found.value | earlier, change.values)
+        except UsageError as error:
+            raise UsageError(f"{what}: {error}") from None
+        world.note(change.name, MockObject(found.value | changes, found.mark))
+    world.change_numbers.setdefault(seed, []).append(number)
 
 
 def _drifted(cloud: Cloud, shape: Shape, value: Object, given: Mapping[str, Any]) -> Object:

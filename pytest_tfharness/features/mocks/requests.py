@@ -49,14 +49,27 @@ class DeclareDefaults(FeatureRequest[bool], frozen=True):
         return mocks is not None
 
 
-class ChangeOutside(FeatureRequest[None], frozen=True):
+class ChangeOutside(FeatureRequest[int], frozen=True):
+    """Answered with the change's number."""
+
     workspace: str
     change: OutsideChange
 
-    def serve(self, registry: Registry) -> None:
+    def serve(self, registry: Registry) -> int:
         mocks = _mocks(registry, self.workspace)
         assert mocks is not None
-        mocks.change_outside(self.change)
+        return mocks.change_outside(self.change)
+
+
+class WasChangeFound(FeatureRequest[bool], frozen=True):
+    """Whether a command of the test has refreshed the object since. Its workspace may be gone."""
+
+    number: int
+
+    def serve(self, registry: Registry) -> bool:
+        from pytest_tfharness.features.mocks.outside import changes_of
+
+        return self.number in changes_of(registry.run).found
 
 
 class AwaitQuestion(FeatureRequest[Question | None], frozen=True):

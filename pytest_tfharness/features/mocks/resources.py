@@ -130,6 +130,7 @@ async def read(block: ProviderBlock, request: Any) -> RpcReply:
     if value is None:
         return messages.make_reply(methods.READ, state=request.state, private=request.private)
     mark = Mark.of(name, value, request.private)
+    block.command.found_changes.update(world.change_numbers.get(mark.seed, ()))
     if (drift := world.drift.get(mark.seed, {})) is None:
         return messages.make_reply(methods.READ, state=typed_values.encode(None))
     if gained := [key for key in world.gained[name] if value.get(key, "") is None and not mark.unseen]:

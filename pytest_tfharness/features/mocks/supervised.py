@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.engine.selections import Package
-from pytest_tfharness.features.mocks.outside import change_outside
+from pytest_tfharness.features.mocks.outside import change_outside, changes_of
 from pytest_tfharness.features.mocks.questions import OutsideChange
 from pytest_tfharness.features.mocks.real_providers import RealProvider, RealProviders
 from pytest_tfharness.features.mocks.returns import Returns, check_declaration
@@ -87,6 +87,8 @@ class SupervisedMocks(SupervisorHooks):
             yield
         finally:
             del self._running[run.job]
+        if not run.job.teardown:
+            changes_of(self._workspace.run).found.update(command.found_changes)
         if not (outcome := run.outcome):
             return
         outcome.doubts.extend(doubt for doubts in list(command.doubts.values()) for doubt in doubts)
@@ -138,9 +140,11 @@ class SupervisedMocks(SupervisorHooks):
         if self._rules is not None and not name.startswith("data."):
             self._rules.append([provider, name, values, where])
 
-    def change_outside(self, change: OutsideChange) -> None:
-        """Raises UsageError for values that do not fit the provider's schema, or that would change nothing."""
-        self._with_real(change.provider, partial(change_outside, self.world, change))
+    def change_outside(self, change: OutsideChange) -> int:
+        """Returns its number. Raises UsageError for values that do not fit the schema, or that would change nothing."""
+        number = next(changes_of(self._workspace.run).numbers)
+        self._with_real(change.provider, partial(change_outside, self.world, change, number))
+        return number
 
     def _take_defaults(self, configuration: Configuration) -> None:
         """A rule for a provider that the stack does not use, or does not mock, is no error."""

@@ -42,6 +42,8 @@ class MockCommand:
     doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
     # The made-up values that may have caused an error of the provider's.
     refused: dict[Source, Any] = field(default_factory=dict)
+    # The numbers of the test's outside changes that its refreshes have found.
+    found_changes: set[int] = field(default_factory=set)
 
 
 @dataclass
@@ -66,6 +68,8 @@ class MockWorld:
     seen: defaultdict[str, dict[bytes, Object]] = field(default_factory=lambda: defaultdict(dict))
     # By seed: the attributes that the test has changed, or None for an object that it has deleted.
     drift: dict[bytes, Object | None] = field(default_factory=dict)
+    # By seed: the numbers that the run has for those changes.
+    change_numbers: dict[bytes, list[int]] = field(default_factory=dict)
     # Maps each type to the attributes that a stored object lacked, since an older provider wrote it.
     gained: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Maps each type to the digests of the data sources' lookups that have found nothing in this run.

@@ -1,8 +1,11 @@
 """`ws.drift` and `ws.vanish` change a mocked object behind the engine's back."""
 
+import re
+
 import pytest
 
-from pytest_tfharness import UsageError
+from pytest_tfharness import Harness, UsageError
+from tests import tools
 
 STACK = """
 resource "aws_sqs_queue" "it" {
@@ -60,3 +63,19 @@ def applied(one_tf):
 def test_a_drift_that_no_refresh_could_find_is_refused(applied, address, values, error):
     with pytest.raises((UsageError, KeyError), match=f"(?s){error}"):
         applied.drift(address, values)
+
+
+def test_a_change_that_only_teardown_saw_fails_the_test():
+    tf = Harness(engine=tools.TERRAFORM)
+    # With a condition, teardown runs the engine.
+    checked = 'output "it" {\n value = 1\n precondition {\n condition = path.root != ""\n error_message = "No."\n}\n}'
+    with tf.workspace(hcl=STACK + checked, mock="aws") as ws:
+        ws.apply()
+        ws.drift("aws_sqs_queue.it", {"delay_seconds": 1})
+        ws.vanish("aws_sns_topic.it")
+        ws.plan(targets="aws_sqs_queue.it")
+        ws.drift("aws_sqs_queue.it", {"delay_seconds": 2})
+    with pytest.raises(AssertionError) as failed:
+        tf.close()
+    unseen = re.findall(r"test_drift\.py:\d+: no command saw the (\S+ of \S+)", str(failed.value))
+    assert unseen == ["vanish() of aws_sns_topic.it", "drift() of aws_sqs_queue.it"]
