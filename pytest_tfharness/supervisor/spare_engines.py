@@ -16,10 +16,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.programs import programs_in
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.confinement import Confinement, Traffic
 from pytest_tfharness.engine.home import private_folder, remove_tree
 from pytest_tfharness.engine.process import LocalProcess, start_placeholder
+from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.protocol.requests import USERS_FILE
 
 _MOST_KEPT = 3
 _REATTACH = "TF_REATTACH_PROVIDERS"
@@ -37,6 +41,25 @@ class Pattern:
     env: tuple[tuple[str, str], ...] = field(repr=False)
     # The links to the relay's sockets, which are all that it may connect to. None if the engine is not confined.
     sockets: frozenset[str] | None
+
+
+def spare_could_run(
+    entry: Entry, configuration: Configuration, args: Sequence[str], env: Mapping[str, str], *, filtered: bool
+) -> bool:
+    """For a command of an inert stack: whether nothing could tell a spare from an engine that was started for it."""
+    return (
+        # Only Linux has files with no name, and decides on a confined engine's connections as they are made.
+        sys.platform == "linux"
+        # Its output goes straight to the command's own file.
+        and not filtered
+        # It can reach no state server. A large stack that is behind one has another data folder.
+        and entry.backend == "local"
+        and "TF_DATA_DIR" not in env
+        # A program would see its environment, `path.cwd` its folder, and an error in a variables file a link.
+        and not any(programs_in(configuration))
+        and "cwd" not in configuration.words
+        and not any(USERS_FILE in word for word in args)
+    )
 
 
 def pattern_of(
@@ -159,8 +182,3 @@ class SpareEngines:
             self._closed = True
             while self._spares:
                 self._spares.popitem()[1].discard()
-
-
-def are_possible() -> bool:
-    """Only Linux has files with no name, and decides on a confined engine's connections as they are made."""
-    return sys.platform == "linux"

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.config.cli_config import read_cli_config, with_dev_overrides
-from pytest_tfharness.config.programs import programs_in
 from pytest_tfharness.debug import log, swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.confinement import Confinement
@@ -25,15 +24,14 @@ from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.protocol.replies import Outcome
-from pytest_tfharness.protocol.requests import USERS_FILE, Context
+from pytest_tfharness.protocol.requests import Context
 from pytest_tfharness.relay.interceptors import Interceptor
 from pytest_tfharness.relay.records import Death
-from pytest_tfharness.supervisor import spare_engines
 from pytest_tfharness.supervisor.commands.relaying import ProviderLinks, Providers, Relaying
 from pytest_tfharness.supervisor.hooks import OutputFilter
 from pytest_tfharness.supervisor.job import Job
 from pytest_tfharness.supervisor.run_context import RunContext
-from pytest_tfharness.supervisor.spare_engines import Pattern, pattern_of
+from pytest_tfharness.supervisor.spare_engines import Pattern, pattern_of, spare_could_run
 
 
 @dataclass
@@ -129,16 +127,11 @@ class Launcher:
     def use_spare(self, ready: ReadyCommand) -> None:
         """For an inert stack. Give it an engine that has loaded already, if nothing could tell the difference."""
         configuration = ready.providers.configuration if ready.providers else None
-        if not (configuration and spare_engines.are_possible() and self._can_hold(ready)) or ready.output_filter:
-            return
-        # A spare can reach no state server. A large stack that is behind one has another data folder.
-        if self.entry.backend != "local" or "TF_DATA_DIR" in ready.env:
-            return
-        # A program would see its environment, `path.cwd` its folder, and an error in a variables file a link.
-        if (
-            any(programs_in(configuration))
-            or "cwd" in configuration.words
-            or any(USERS_FILE in word for word in ready.args)
+        filtered = ready.output_filter is not None
+        if not (
+            configuration
+            and self._can_hold(ready)
+            and spare_could_run(self.entry, configuration, ready.args, ready.env, filtered=filtered)
         ):
             return
         argv = [str(self.engine.path), *ready.args]
