@@ -19,6 +19,7 @@ from pathlib import Path
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.config.programs import programs_in
 from pytest_tfharness.debug import swallowed
+from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.confinement import Confinement, Traffic
 from pytest_tfharness.engine.home import private_folder, remove_tree
 from pytest_tfharness.engine.process import LocalProcess, start_placeholder
@@ -29,8 +30,10 @@ _MOST_KEPT = 3
 _REATTACH = "TF_REATTACH_PROVIDERS"
 # No engine reads it, and it differs for each test.
 _INCIDENTAL = "PYTEST_CURRENT_TEST"
-# In a pattern, these stand for the folder of a spare's links, and for its placeholder's pid.
-_LINKS, _PID = "<links>", "<pid>"
+# In a pattern, these stand for the folder of a spare's links, and for its placeholder's pid. No argument holds a NUL.
+_LINKS, _PID = "\0links", "\0pid"
+# The engine only opens these files. Any other word may be a value, which must reach it as it is.
+_FILE_FLAGS = ("-var-file=", "-out=")
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,7 @@ def spare_could_run(
 def pattern_of(
     argv: Sequence[str], root: Path, env: Mapping[str, str], confinement: Confinement | None, folder: Path
 ) -> tuple[Pattern, dict[str, str]]:
-    """The pattern, and where each of its links must lead. Only the paths in the workspace's `folder` become links."""
+    """The pattern, and where each of its links must lead. Only files in the workspace's `folder` become links."""
     links = {"root": str(root)}
 
     def linked(name: str, path: str) -> str:
@@ -73,11 +76,13 @@ def pattern_of(
         return f"{_LINKS}/{name}"
 
     words = [argv[0], f"-chdir={_LINKS}/root"]
+    operands = CommandSpec.parse(argv[1:]).operands
     for number, word in enumerate(argv[1:]):
         flag, inside, rest = word.partition(f"{folder}/")
         # The engine goes by a file's suffixes, and we by its folder's name.
         name = f"{Path(rest).parent.name}/{number}{''.join(Path(rest).suffixes)}".lstrip("/")
-        words.append(flag + linked(name, inside + rest) if inside else word)
+        is_file = inside and (flag in _FILE_FLAGS or (not flag and word in operands)) and ".." not in Path(rest).parts
+        words.append(flag + linked(name, inside + rest) if is_file else word)
     providers = json.loads(env.get(_REATTACH, "{}"))
     for number, address in enumerate(sorted(providers)):
         entry = providers[address]
@@ -102,7 +107,7 @@ class SpareEngine(LocalProcess):
             env, confinement = dict(pattern.env), None
             if _REATTACH in env:
                 own = env[_REATTACH].replace(json.dumps(_PID), str(self._placeholder.pid))
-                env[_REATTACH] = own.replace(_LINKS, json.dumps(str(links))[1:-1])
+                env[_REATTACH] = own.replace(json.dumps(_LINKS)[1:-1], json.dumps(str(links))[1:-1])
             if pattern.sockets is not None:
                 confinement = Confinement(Traffic(), frozenset(str(links / name) for name in pattern.sockets))
             stdout, stderr = (Path(f"/proc/self/fd/{descriptor}") for descriptor in self._outputs)

@@ -1,11 +1,13 @@
 """An engine that loaded before its command was known gives the same results as any other."""
 
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
 from pytest_tfharness import Harness, TerraformError
+from pytest_tfharness.supervisor.spare_engines import pattern_of
 from tests.engine_turns import on_one_engine
 from tests.project import until
 
@@ -93,3 +95,19 @@ def test_a_stack_that_could_tell_the_difference_gets_none(run, more):
     run.applied(1, more)
     run.applied(2, more)
     assert run.spares() == []
+
+
+@pytest.mark.parametrize(
+    ("words", "linked"),
+    [
+        (["plan", "-var-file=/ws/variables/a.json", "-out=/ws/plans/a"], ["/ws/variables/a.json", "/ws/plans/a"]),
+        (["apply", "/ws/plans/a"], ["/ws/plans/a"]),
+        (["apply", "-var=file=/ws/tree/a", "-var", "file=/ws/tree/a", '-target=a.b["/ws/tree/a"]'], []),
+        (["apply", "-backup", "/ws/tree/a", "-state-out=/ws/tree/b"], []),
+        (["plan", "-out=/ws/tree/../a"], []),
+    ],
+)
+def test_only_a_file_that_the_engine_opens_is_given_as_a_link(words, linked):
+    pattern, links = pattern_of(["terraform", *words], Path("/ws/tree"), {}, None, Path("/ws"))
+    assert list(links.values()) == ["/ws/tree", *linked]
+    assert len([word for word in words if word not in pattern.argv]) == len(linked)
