@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
@@ -27,7 +28,7 @@ async def import_(block: ProviderBlock, request: Any) -> RpcReply:
         key: part for key, part in (typed_values.decode(request.identity.data) or {}).items() if part is not None
     }
     reply = await _ask_provider(block, request.SerializeToString())
-    if messages.error_in(methods.IMPORT, reply) and (other := _without_account(block, request)):
+    if messages.error_in(methods.IMPORT, reply) and (other := _as_logged_out(block, request)):
         second = await _ask_provider(block, other)
         reply = reply if messages.error_in(methods.IMPORT, second) else second
     if messages.error_in(methods.IMPORT, reply):
@@ -62,16 +63,17 @@ async def _ask_provider(block: ProviderBlock, request: bytes) -> RpcReply:
         return RpcReply()
 
 
-def _without_account(block: ProviderBlock, request: Any) -> bytes | None:
-    """The real provider has never logged in, so it takes only an id with no account for one of its own."""
-    account = block.settings.get("account", block.cloud.facts.get("account"))
-    if not isinstance(account, str) or account.encode() not in request.SerializeToString():
+def _as_logged_out(block: ProviderBlock, request: Any) -> bytes | None:
+    """The request for the real provider, which has never logged in. None if that changes nothing."""
+    if not (login := block.cloud.login):
         return None
-    fields: dict[str, Any] = {"id": request.id.replace(account, "")}
-    if identity := typed_values.decode(request.identity.data):
-        blanked = {key: part.replace(account, "") if isinstance(part, str) else part for key, part in identity.items()}
-        fields["identity"] = {"data": typed_values.encode(blanked)}
-    return messages.make_request(methods.IMPORT, type_name=request.type_name, **fields)
+    respelt = partial(login.logged_out_id, block.settings)
+    given = typed_values.decode(request.identity.data) or {}
+    identity = {key: respelt(part) if isinstance(part, str) else part for key, part in given.items()}
+    if (respelt(request.id), identity) == (request.id, given):
+        return None
+    fields: dict[str, Any] = {"identity": {"data": typed_values.encode(identity)}} if identity else {}
+    return messages.make_request(methods.IMPORT, type_name=request.type_name, id=respelt(request.id), **fields)
 
 
 def _parts_of_id(id: str, reply: RpcReply) -> dict[str, str]:

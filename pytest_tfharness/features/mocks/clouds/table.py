@@ -56,6 +56,8 @@ class Login:
     same_user: bool = False
     # More settings that a rule can give: each with its data source, its attribute, and the settings for the arguments.
     details: Mapping[str, tuple[str, str, Mapping[str, str]]] = field(default_factory=dict)
+    # Takes a block's settings and an import's id, and gives that id as a provider which never logged in would have it.
+    logged_out_id: Callable[[Mapping[str, Any], str], str] = lambda settings, id: id
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,12 @@ def _known(items: object) -> list[Any]:
     return items if isinstance(items, list) else []
 
 
-LOGIN = Login("data.aws_caller_identity", {"account_id": "account"}, _account)
+def _without_account(settings: Mapping[str, Any], id: str) -> str:
+    """Until it has logged in, the provider takes only an id with no account for one of its own."""
+    return id.replace(settings.get("account", MADE_UP_AWS_ACCOUNT), "")
+
+
+LOGIN = Login("data.aws_caller_identity", {"account_id": "account"}, _account, logged_out_id=_without_account)
 FACTS: Mapping[str, Form] = {
     "account": MADE_UP_AWS_ACCOUNT,
     "partition": lambda fields: _partition(fields)[0],
