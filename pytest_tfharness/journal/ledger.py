@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
@@ -80,8 +79,9 @@ class Ledger:
     workspace: str = "default"
     lineage: str = ""
     serial: int = 0
-    # A state that the engine failed to store before this time has been overtaken by one that it did store.
-    overtaken: float = 0
+    # By a digest of each file in which the engine left a state that it failed to store: whether that is known to be
+    # newer than the stored state.
+    unsaved: dict[str, bool] = field(default_factory=dict)
     inputs: DestroyInputs | None = None
     # By the command's number.
     intents: dict[str, Intent] = field(default_factory=dict)
@@ -146,6 +146,16 @@ class Ledger:
         """What has vanished from the state other than by the engine's hand."""
         return [] if self.by_engine(state) else [found for found in self.objects if found.address not in state]
 
+    def note_unsaved(self, state: State, digests: Collection[str]) -> None:
+        """Take in the files of unsaved states that are there now, before the ledger takes in `state`.
+
+        A command's own refused write comes after those that it got stored. Among several commands the order is unknown.
+        """
+        if stored := state.serial != self.serial:
+            self.unsaved = dict.fromkeys(self.unsaved, False)
+        is_newer = len(self.intents) == 1 if stored else bool(self.intents)
+        self.unsaved = dict.fromkeys(digests, is_newer) | self.unsaved
+
     def review(self, state: State, imports: dict[str, str], *, private: bool, kept: bool = False) -> None:
         """Take in what happened to the state between our commands.
 
@@ -171,7 +181,6 @@ class Ledger:
 
         What they took out of it is added to `drop`.
         """
-        self._note_write(state)
         attribution = Attribution(self.objects, state, evidence, self.left_the_state(), private=private)
         brought_in = [found for found in attribution.newcomers if not evidence.may_have_created(found.address)]
         self._strike_off([found for found in brought_in if found.owner == "ours"])
@@ -211,15 +220,6 @@ class Ledger:
         if not passed:
             reason = LossReason.PROVISIONER_FAILED if passed is False else LossReason.PROVISIONER_SKIPPED
             self.unaccounted.setdefault(address, LossCause(reason, str(was)))
-
-    def _note_write(self, state: State) -> None:
-        """Move `overtaken` on, if the engine has stored a state.
-
-        A command's own refused write comes after those that it got stored. Among several commands the order is unknown.
-        """
-        if state.serial != self.serial:
-            starts = [intent.started for intent in self.intents.values()]
-            self.overtaken = starts[0] if len(starts) == 1 else time.time()
 
     def _note_moves(self, moved_from: dict[str, str], state: State, evidence: Evidence) -> None:
         """A command that works on an object leaves a configuration that knows it by its present address."""

@@ -72,7 +72,8 @@ def leaves(stored):
 
 def renamed(stored):
     """The leaves of an older entry, each at its path in the newest format."""
-    found = {path: value for path, value in leaves(stored).items() if value is not None}
+    # Nothing goes by the time in "overtaken" any more.
+    found = {path: value for path, value in leaves(stored).items() if value is not None and path[-1] != "overtaken"}
     return {
         MOVED.get(path) or sum((RENAMED.get(key, (key,)) for key in path), ()): value for path, value in found.items()
     }

@@ -329,13 +329,15 @@ def test_an_object_made_again_just_as_it_was_is_recorded_only_if_the_state_was_s
     assert books.lost_after(state(serial, a=MINE, b=THEIRS), [created("a", "mine")], ending=ending) == lost
 
 
-def test_a_stored_state_overtakes_the_refused_states_of_all_commands_but_its_own(books):
-    books.lost_after(state(2, a=MINE, b=THEIRS), [], ending="failed")
-    assert books.ledger.overtaken == 7
-    books.lost_after(state(2, a=MINE, b=THEIRS), [], [], ending="failed")
-    assert books.ledger.overtaken == 7
-    books.lost_after(state(3, a=MINE, b=THEIRS), [], [], ending="failed")
-    assert books.ledger.overtaken > 7
+@pytest.mark.parametrize(
+    ("serial", "commands", "newer"),
+    [(1, 1, ["old", "new"]), (1, 2, ["old", "new"]), (1, 0, ["old"]), (2, 1, ["new"]), (2, 2, []), (2, 0, [])],
+)
+def test_a_stored_state_overtakes_the_refused_states_of_all_commands_but_its_own(serial, commands, newer):
+    intents = {str(number): Intent("apply", None, 0) for number in range(commands)}
+    ledger = Ledger(serial=1, intents=intents, unsaved={"old": True, "overtaken": False})
+    ledger.note_unsaved(state(serial), ["old", "overtaken", "new"])
+    assert {digest for digest, is_newer in ledger.unsaved.items() if is_newer} == set(newer)
 
 
 def test_receipts_are_deleted_after_all_that_could_depend_on_them():

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from pytest_tfharness.config.configuration import Configuration
 from pytest_tfharness.debug import swallowed
@@ -158,6 +159,7 @@ class CommandJournal:
 
         `imports` are the configuration's, which a run of the engine by hand would have carried out.
         """
+        ledger.note_unsaved(state, self.unsaved_states().keys())
         if ledger.unproven:
             find_proof(ledger, state, self._folder, dict(imports), private=self.private)
         if ledger.intents:
@@ -166,6 +168,19 @@ class CommandJournal:
             by_hand = ledger.by_engine(state) or self._reopened
             ledger.review(state, dict(imports) if by_hand else {}, private=self.private, kept=self._reopened)
         self._accounted_for = {id(ledger): state}
+
+    def unsaved_states(self) -> dict[str, Path]:
+        """When a backend refuses a write, the engine leaves the state in a file. These are by their digests."""
+        if self.private:
+            return {}
+        roots = {self._entry.root, *(inputs.root for inputs in self._entry.all_inputs())}
+        places = [Path(root).relative_to("tree") / "errored.tfstate" for root in sorted(roots)]
+        found = {}
+        # A twin's copy may hold one too.
+        for path in (copy / place for copy in self._folder.glob("*/") for place in places):
+            with swallowed(OSError):
+                found[values.digest(path.read_bytes())] = path
+        return found
 
     def adopt_inputs(self, ledger: Ledger, number: str) -> None:
         """A command that failed before it touched anything, say on a bad variable, is no guide to teardown."""

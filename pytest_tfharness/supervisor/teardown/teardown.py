@@ -185,7 +185,7 @@ class Teardown:
     def _update_ledger(self, ledger: Ledger) -> bool:
         """Says whether the ledger now agrees with its state."""
         workspace, commands = self._workspace, self.commands_for(ledger.workspace, ledger.inputs)
-        unsaved = self._unsaved_states(ledger)
+        unsaved = workspace.command_journal.unsaved_states()
         held = ledger.addresses("ours", "imported", "doubtful")
         concerns_us = held or ledger.intents or ledger.set_aside or ledger.dropped or unsaved
         if not workspace.store.readable and not concerns_us and not (ledger.inputs and ledger.inputs.has_applied):
@@ -196,8 +196,10 @@ class Teardown:
                 self._imports.update(self._entered.imports)
             state = self._whole_state(ledger, commands)
             workspace.command_journal.update_ledger(ledger, state, self._imports)
-            for path in unsaved:
-                self._rescue(path, ledger, commands)
+            # Entering the inputs may have moved a copy.
+            for digest, path in workspace.command_journal.unsaved_states().items():
+                if ledger.unsaved.get(digest):
+                    self._rescue(path, ledger, commands)
             if self._entry.destroy_imported:
                 ledger.reassign("imported", "ours")
             return True
@@ -219,19 +221,10 @@ class Teardown:
         commands.note("the state file was damaged, so teardown used the last good copy")
         return commands.state()
 
-    def _unsaved_states(self, ledger: Ledger) -> list[Path]:
-        """When a backend refuses a write, the engine leaves the state in a file. A twin's copy may hold one too."""
-        if self._workspace.store.private:
-            return []
-        place = Path((ledger.inputs or self._entry.latest_inputs()).root).relative_to("tree") / "errored.tfstate"
-        return [copy / place for copy in self._workspace.folder.glob("*/") if (copy / place).exists()]
-
     def _rescue(self, path: Path, ledger: Ledger, commands: TeardownCommands) -> None:
         """Store the unsaved state if it has all that the backend has, and all that it adds is known to be lost."""
-        if not path.exists():
-            path = commands.context.root / path.name  # Its copy has become the current one.
         own = [loss for loss in self._entry.losses if loss.workspace == ledger.workspace]
-        if not own or not path.exists() or path.stat().st_mtime < ledger.overtaken:
+        if not own:
             return
         if not (content := self._workspace.reader.in_clear(self.job, commands.context, path)):
             return

@@ -231,4 +231,6 @@ def test_a_refused_state_does_not_overwrite_what_a_later_apply_stored(tf, tmp_pa
         with server.fail("POST", status=403):
             assert not ws.apply(vars={"name": "two"}, check=False)
         ws.apply(vars={"name": "three"}, targets="local_file.first")
+        # As a copy of the run's folder would.
+        (ws.path / "errored.tfstate").touch()
     assert list(tmp_path.glob("cloud/*")) == []
