@@ -1,4 +1,4 @@
-"""What one workspace's mocks know between commands."""
+"""What one workspace's mocks know during a command, and between commands."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pytest_tfharness.features.mocks import mock_values
-from pytest_tfharness.features.mocks.made_up import MadeUp
+from pytest_tfharness.features.mocks.made_up import MadeUp, Source
 from pytest_tfharness.features.mocks.marks import Mark
 from pytest_tfharness.features.mocks.proposals import Object
 from pytest_tfharness.features.mocks.resource_planner import EarlierPlans
@@ -34,6 +34,19 @@ class MockObject:
 
 
 @dataclass
+class MockCommand:
+    """What the mocks know of one command. Commands of one workspace can overlap, as those of twins do."""
+
+    code: StackCode | None = None
+    # By a digest of the object and its configuration.
+    doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
+    # The made-up values that may have caused an error of the provider's.
+    refused: dict[Source, Any] = field(default_factory=dict)
+    # The numbers of the test's outside changes that its refreshes have found.
+    found_changes: set[int] = field(default_factory=set)
+
+
+@dataclass
 class MockWorld:
     """The state says which objects exist, so they are kept here only to be found by name. `stack` salts the seeds."""
 
@@ -44,13 +57,10 @@ class MockWorld:
     # The stack's own state before this run's first command, and whether that came from the test.
     earlier: State | None = None
     supplied: bool = False
-    code: StackCode | None = None
     plans: EarlierPlans = field(default_factory=EarlierPlans)
     made_up: MadeUp = field(default_factory=MadeUp)
     # Maps a provider's address to the types whose answers may differ from the real ones, each with the reason.
     approximated: dict[str, dict[str, str]] = field(default_factory=dict)
-    # Those of the running command, by a digest of the object and its configuration.
-    doubts: dict[bytes, list[Doubt]] = field(default_factory=dict)
     # The keys of the doubts that an apply has ended, since it would have made the object so whatever it was before.
     applied_anyway: set[bytes] = field(default_factory=set)
     # By type, and then by seed: the objects that exist, and the last values of all that have existed.
@@ -58,6 +68,8 @@ class MockWorld:
     seen: defaultdict[str, dict[bytes, Object]] = field(default_factory=lambda: defaultdict(dict))
     # By seed: the attributes that the test has changed, or None for an object that it has deleted.
     drift: dict[bytes, Object | None] = field(default_factory=dict)
+    # By seed: the numbers that the run has for those changes.
+    change_numbers: dict[bytes, list[int]] = field(default_factory=dict)
     # Maps each type to the attributes that a stored object lacked, since an older provider wrote it.
     gained: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     # Maps each type to the digests of the data sources' lookups that have found nothing in this run.
