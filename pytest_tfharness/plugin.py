@@ -24,6 +24,7 @@ _FEATURES: list[str] = [
     "pytest_tfharness.features.coverage.plugin",
     "pytest_tfharness.features.examples.plugin",
     "pytest_tfharness.features.mocks.plugin",
+    "pytest_tfharness.features.policies.plugin",
     "pytest_tfharness.features.reuse.plugin",
     "pytest_tfharness.features.tftest.plugin",
 ]
@@ -42,8 +43,9 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        'tfharness(terraform=">=1.5", opentofu=False, mock=False, reuse=False): the test uses tf.'
-        " Arguments skip it on other engine versions or under a default mock, or opt it out of --tfh-reuse.",
+        'tfharness(terraform=">=1.5", opentofu=False, mock=False, reuse=False, policy=False): the test uses tf.'
+        " Arguments skip it on other engine versions or under a default mock,"
+        " or opt it out of --tfh-reuse or of the policies.",
     )
     setup_of(config).make_handle = _make_workspace
     options.started(config)

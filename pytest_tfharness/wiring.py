@@ -8,6 +8,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from pytest_tfharness.features.coverage.sampling import Sampling
+from pytest_tfharness.features.policies.supervised import SupervisedReviews
 from pytest_tfharness.features.tftest.supervised import SupervisedTests
 from pytest_tfharness.journal.runs import RunFolder
 from pytest_tfharness.model.choices import mock_names
@@ -35,6 +36,7 @@ def supervisor_hooks(workspace: SupervisedWorkspace, neighbours: Neighbours) -> 
         from pytest_tfharness.features.terragrunt.supervised import SupervisedUnit
 
         hooks.append(SupervisedUnit(workspace))
+    hooks.append(SupervisedReviews(workspace))
     hooks.append(Sampling())
     hooks.append(SupervisedTests(workspace))
     return hooks

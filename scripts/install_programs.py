@@ -1,4 +1,4 @@
-"""Fetch the servers and the debugger that the tests run, and link them into FOLDER/bin."""
+"""Fetch the servers and the other programs that the tests run, and link them into FOLDER/bin."""
 
 import argparse
 import sys
@@ -12,6 +12,7 @@ from pytest_tfharness.model.errors import UsageError
 # Each package's version, and the programs taken from it.
 PACKAGES = {
     "vault": ("2.0.1", ["vault"]),
+    "conftest": ("0.68.0", ["conftest"]),
     "delve": ("1.26.0", ["dlv"]),
     "etcd": ("3.4.16", ["etcd"]),
     "kubernetes-server": ("1.34.3", ["kube-apiserver", "kube-controller-manager"]),

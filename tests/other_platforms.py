@@ -13,6 +13,7 @@ NEEDS = {
     "vault": r"forum/|test_a_provider_configured_from_another_resources_output",
     "etcd": r"forum/",
     "kube-apiserver": r"forum/",
+    "conftest": r"test_docs\.py::test_the_examples_pass.*policies\.md",
     "dlv": r"relay/test_debugging\.py",
     # For mount namespaces and seccomp, and because on macOS Go takes no certificate from SSL_CERT_FILE.
     "Linux": r"test_full_disk\.py|test_confinement\.py|engine/test_registries\.py",

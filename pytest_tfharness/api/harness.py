@@ -53,7 +53,7 @@ RemoteStates = Mapping[str, Workspace | Mapping[str, Any]] | None
 class Harness:
     """Makes workspaces. Outside pytest, use a `with` block or `close()`. Arguments default to `TFH_*`.
 
-    Inside a pytest run, it mocks all that the run and its `tf_defaults` do.
+    Inside a pytest run, it mocks all that the run and its `tf_defaults` do, and the run's policies hold.
     """
 
     def __init__(
@@ -334,6 +334,6 @@ class HostedHarness(Harness):
 
 def _runner_hooks() -> list[Callable[[Runner], RunnerHooks]]:
     """Outside pytest, where no feature's plugin adds its own."""
-    makers: list[Callable[[Runner], RunnerHooks]] = []
+    makers: list[Callable[[Runner], RunnerHooks]] = [*enclosing.hook_makers]
     makers.append(VariablesOfTests)
     return makers

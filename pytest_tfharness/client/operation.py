@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from pytest_tfharness.client.connection import Pending
 from pytest_tfharness.client.session import Session
 from pytest_tfharness.journal.output import CommandOutput
 from pytest_tfharness.model.doubts import Doubt
 from pytest_tfharness.model.durations import format_duration, parse_duration
-from pytest_tfharness.model.errors import HarnessError, UsageError
+from pytest_tfharness.model.errors import HarnessError
 from pytest_tfharness.model.events import Event, parse_events
 from pytest_tfharness.model.loose_ends import Observed, was_read
 from pytest_tfharness.model.plan import Plan, checked
@@ -29,8 +29,12 @@ class Finished:
     # For a plan: the `show` that read it.
     shown: Finished | None = None
     doubts: Sequence[Doubt] = ()
-    # For one that succeeded: why it cannot have done what the test meant.
-    mistake: UsageError | None = None
+    # What to raise although the engine had no complaint, and even under `check=False`.
+    mistake: BaseException | None = None
+    # For a plan that a feature has read already.
+    plan: Plan | None = None
+    # For `test`: the runs that `mistake` is about, each with its own part of the message.
+    faulted_runs: Mapping[str, str] = field(default_factory=dict)
 
     def require_meant(self) -> Finished:
         if self.mistake:
@@ -94,7 +98,7 @@ class SentCommand:
     def ended_before(self, wanted: str, besides: str = "") -> TerraformError:
         """The error for a test that was waiting for something which the command ended without."""
         self.reported = True
-        finished = self.finish()
+        finished = self.finish().require_meant()
         if finished.error and type(finished.error) is not TerraformError:
             return finished.error
         result = finished.result
@@ -161,17 +165,17 @@ class Operation:
     def _finish(self) -> Finished:
         try:
             return self._command.finish().require_meant()
-        except HarnessError:
+        except (HarnessError, AssertionError):
             self._command.reported = True
             raise
 
     def _unnoticed(self) -> str | None:
         if self.running or self._command.reported or (self._failed is not None and was_read(self._failed)):
             return None
-        error: HarnessError | None
+        error: Exception | None
         try:
             finished = self._command.finish().require_meant()
-        except HarnessError as raised:
+        except (HarnessError, AssertionError) as raised:
             error = raised
         else:
             error, result = finished.error, finished.result

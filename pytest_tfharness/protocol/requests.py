@@ -115,6 +115,8 @@ class RunCommand(Request[list[Outcome]], frozen=True):
     detailed: bool = False
     # True if the test goes on meanwhile, and so can follow the command's output and its state.
     background: bool = False
+    # True if a feature in the test's process has a say in it, and so may fail what the engine would pass.
+    reviewed: bool = False
 
 
 class ReadState(Request[StoredState | None], frozen=True):

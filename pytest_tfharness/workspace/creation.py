@@ -232,9 +232,11 @@ def create_twin(original: Runner) -> Runner:
     state = original.state
     copy = _duplicate(original.copy, state.folder / f"twin-{next(state.numbers)}")
     variables = original.variables.for_twin(copy)
-    return Runner(
+    twin = Runner(
         f"{original.name} (twin)", copy, state, variables, original.needs, original.hook_makers, original.defaults
     )
+    twin.under_test = original.under_test
+    return twin
 
 
 def create_scratch(original: Runner, spec: WorkspaceSpec, state: bytes) -> Runner:

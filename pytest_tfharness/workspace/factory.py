@@ -110,9 +110,12 @@ class Factory:
         with self.learning_secrets(arguments) as early:
             host, scope = self.host, self.host.whole_run()
             spec = self.spec_for(arguments, early)
-            return sharing.obtain(
+            runner = sharing.obtain(
                 host.session, spec, scope.allocator(), host.shared, lambda new: self.own(scope, new, spec)
             )
+            for hook in runner.hooks:
+                hook.handed_out()
+            return runner
 
     def learning_secrets(self, arguments: Arguments) -> SecretsOnError:
         given: list[object] = [arguments.vars, arguments.env, arguments.backend]

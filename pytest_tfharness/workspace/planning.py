@@ -55,29 +55,11 @@ class Planner:
         return self.read(saved, self.runner.start(saved.command, internal=True).finish())
 
     def read(self, saved: SavedPlan, finished: Finished) -> Plan:
-        runner, spec = self.runner, saved.command.spec
-        raw, error = {}, finished.error
-        if shown := finished.shown:
-            error = error or shown.error
-            if not shown.error:
-                if (document := values.json_document(shown.result.stdout, "format_version")) is None:
-                    raise UsageError(f'the plan for "{runner.name}" cannot be read: {garbled(runner.copy.engine)}')
-                raw = values.loads(document)
+        plan = read_plan(self.runner, saved.command.spec, finished) if finished.plan is None else finished.plan
+        # Only now does it count the attempts.
+        plan.result = finished.result
         if saved.mocked_refs:
             saved.file.unlink(missing_ok=True)
-        plan = Plan(
-            runner.name,
-            raw,
-            finished.result,
-            error,
-            runner.state.secrets,
-            spec.refresh_only,
-            self._copies(),
-            finished.doubts,
-            destroy=spec.destroys,
-            refresh=spec.value("refresh") is None or spec.is_on("refresh"),
-            names=runner.state.names,
-        )
         self._saved[plan] = saved
         return plan
 
@@ -93,11 +75,6 @@ class Planner:
             )
         return self.runner.prepare(["apply", *MACHINE_READABLE, *flags, str(saved.file)], None, timeout)
 
-    def _copies(self) -> list[CopyPaths]:
-        """The engine may name the copy with its links resolved, or without."""
-        root, runs = self.runner.copy.root, self.runner.state.folder.parent.parent
-        return [CopyPaths(root, runs), CopyPaths(root.resolve(), runs.resolve())]
-
     def _words(self, flags: Sequence[str]) -> tuple[list[str], Path]:
         state = self.runner.state
         state.require_open()
@@ -107,3 +84,33 @@ class Planner:
             # Several processes may plan a shared stack at once, and none of them writes to its state.
             words.append("-lock=false")
         return words, file
+
+
+def read_plan(runner: Runner, spec: CommandSpec, finished: Finished) -> Plan:
+    """`spec` is the command that made it."""
+    raw, error = {}, finished.error
+    if shown := finished.shown:
+        error = error or shown.error
+        if not shown.error:
+            if (document := values.json_document(shown.result.stdout, "format_version")) is None:
+                raise UsageError(f'the plan for "{runner.name}" cannot be read: {garbled(runner.copy.engine)}')
+            raw = values.loads(document)
+    return Plan(
+        runner.name,
+        raw,
+        finished.result,
+        error,
+        runner.state.secrets,
+        spec.refresh_only,
+        copy_paths(runner),
+        finished.doubts,
+        destroy=spec.destroys,
+        refresh=spec.value("refresh") is None or spec.is_on("refresh"),
+        names=runner.state.names,
+    )
+
+
+def copy_paths(runner: Runner) -> list[CopyPaths]:
+    """The engine may name the copy with its links resolved, or without."""
+    root, runs = runner.copy.root, runner.state.folder.parent.parent
+    return [CopyPaths(root, runs), CopyPaths(root.resolve(), runs.resolve())]

@@ -148,6 +148,8 @@ class Runner:
             finished = Finished(results[-1], error, shown, outcomes[-1].doubts, mistake)
             for hook in hooks:
                 hook.after_command(command, outcomes[-1], finished, after)
+            for hook in hooks:
+                finished = hook.review(command, outcomes[-1], finished, after)
             return finished
 
         pending = state.client.send(command)

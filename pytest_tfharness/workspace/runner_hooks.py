@@ -16,7 +16,7 @@ from pytest_tfharness.stacks.references import Ref
 
 
 class RunnerHooks:
-    """A feature overrides those that it needs. None of the last three is called for a command of our own."""
+    """A feature overrides those that it needs. None of the last four is called for a command of our own."""
 
     def extra_variables(self, spec: CommandSpec, overlay: Mapping[str, Any]) -> set[str]:
         """The names that this command takes although the stack does not declare them."""
@@ -33,6 +33,12 @@ class RunnerHooks:
     def extend_entry(self, entry: Entry) -> None:
         """Set the feature's part of a new workspace's entry, which from then on only the supervisor has."""
 
+    def before_sharing(self) -> None:
+        """The next command is the one apply of a shared stack."""
+
+    def handed_out(self) -> None:
+        """A test or a fixture gets this shared stack, which another may have applied, even in another process."""
+
     def before_command(self, command: RunCommand) -> RunCommand:
         """Returns the command that is to be sent."""
         return command
@@ -42,3 +48,7 @@ class RunnerHooks:
 
     def after_command(self, command: RunCommand, outcome: Outcome, finished: Finished, state: State | None) -> None:
         """`state` is the one that the command left, if it can change one."""
+
+    def review(self, command: RunCommand, outcome: Outcome, finished: Finished, state: State | None) -> Finished:
+        """Follows every feature's `after_command`. Returns how the command ended, as the test is to hear of it."""
+        return finished

@@ -114,10 +114,12 @@ def _apply(claim: Claim, runner: Runner, defaults: str) -> None:
     entry = state.client.ask(Share(state.id, claim.key))
     claim.announce(state.client.run, state.id, test=entry.test, entry=dump_entry(entry), defaults=defaults)
     try:
+        for hook in runner.hooks:
+            hook.before_sharing()
         runner.run(runner.prepare(["apply", "-auto-approve", *MACHINE_READABLE], None, None))
     except BaseException as error:
         stopped = HarnessError(f'the apply of shared stack "{claim.name}" was broken off: {error!r}')
-        claim.group.publish(claim.key, error if isinstance(error, HarnessError) else stopped)
+        claim.group.publish(claim.key, error if isinstance(error, HarnessError | AssertionError) else stopped)
         raise
     claim.group.publish(claim.key, None)
 

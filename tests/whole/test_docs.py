@@ -2,9 +2,9 @@
 
 A block whose first line is a comment with a relative path, such as `# modules/bucket/main.tf`, is that file.
 
-Most pages are run whole: their `python` blocks make one test module, beside their HCL files and their `conftest.py`. A
-page in STEP_BY_STEP is followed from the top, as a reader would: see `follow`. No other block is run, so `py` and `sh`
-are for what cannot be.
+Most pages are run whole: their `python` blocks make one test module, beside their HCL and Rego files and their
+`conftest.py`. A page in STEP_BY_STEP is followed from the top, as a reader would: see `follow`. No other block is run,
+so `py` and `sh` are for what cannot be.
 """
 
 import doctest
@@ -84,8 +84,9 @@ def test_each_step_prints_what_the_page_shows(project, page):
 def test_the_examples_pass(project, page):
     conftest = [text for text in examples(page) if text.startswith("# conftest.py")]
     module = "\n\n".join(text for text in examples(page) if text not in conftest)
-    hcl = {name["path"]: text for text in examples(page, "hcl") if (name := FILE_NAME.match(text))}
-    project.write({**hcl, "test_page.py": module, "conftest.py": "".join(conftest)})
+    texts = [*examples(page, "hcl"), *examples(page, "rego")]
+    files = {name["path"]: text for text in texts if (name := FILE_NAME.match(text))}
+    project.write({**files, "test_page.py": module, "conftest.py": "".join(conftest)})
     build = next(tools.MIRROR.glob("registry.terraform.io/hashicorp/random/*/*/terraform-provider-random*"))
     result = project.pytest("--tfh-stacks", ROOT / "example_stacks", env={"PROVIDER_BUILD": str(build)})
     assert (result.returncode, f" {module.count('def test_')} passed in" in result.stdout) == (0, True), result.stdout

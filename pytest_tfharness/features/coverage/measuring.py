@@ -41,15 +41,15 @@ class Meter(RunnerHooks):
 
     def __init__(self, tally: Tally, runner: Runner) -> None:
         self._tally = tally
-        self._copy = runner.copy
+        self._runner = runner
         # The modules that each saved plan was made from. Its apply runs those, whatever the copy has by then.
         self._planned: dict[CommandSpec, ModuleTree] = {}
         # By the command's number.
         self._running: dict[str, Measurement] = {}
 
     def before_command(self, command: RunCommand) -> RunCommand:
-        spec, copy = command.spec, self._copy
-        if not _counts(spec):
+        spec, copy = command.spec, self._runner.copy
+        if not self._runner.under_test or not _counts(spec):
             return command
         planned = spec.planned_by and self._planned.get(spec.planned_by)
         tree = planned or ModuleTree.of(copy.engine, copy.root, command.context.env)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from pytest_tfharness.config import testfiles
@@ -81,10 +81,21 @@ class FileExecution:
         self._runner = runner
         self._file = file
         self._command = runner.start(prepare_test(runner, [file], None, None))
+        self._reviewed = bool(runner.last_command and runner.last_command.reviewed)
         self._explained: list[Diagnostic] = []
+        self._asked: set[str] = set()
 
     def outcome_of(self, run: str) -> Shortfall | None:
-        """Wait for a run. None means that it passed."""
+        """Wait for a run, or for the whole file if a feature reviews that. None means that it passed."""
+        shortfall = self._engines_verdict(run)
+        self._asked.add(name := f"{self._file}::{run}")
+        if not self._reviewed or not (fault := self._command.finish().faulted_runs.get(name)):
+            return shortfall
+        if shortfall:
+            return replace(shortfall, explanation=f"{shortfall.explanation}\n\n{fault}", own=True)
+        return Shortfall(fault, stops_file=False)
+
+    def _engines_verdict(self, run: str) -> Shortfall | None:
         found = self._await(f"{self._file}::{run}")
         if found is not None and found.status == "pass":
             return None
@@ -129,6 +140,9 @@ class FileExecution:
         if errors := [error for error in result.errors if error not in (*self._explained, *verdicts)]:
             message = f"the engine's own cleanup after {self._file} failed.\n\n{self._render(errors)}"
             raise TerraformError(message, result)
+        # A run that was deselected is carried out all the same, if a later one was not.
+        if faults := [text for name, text in self._command.finish().faulted_runs.items() if name not in self._asked]:
+            raise AssertionError("\n\n".join(faults))
 
     def _render(self, errors: Sequence[Diagnostic]) -> str:
         return "\n\n".join(diagnostics.render(error, self._runner.state.secrets) for error in errors)

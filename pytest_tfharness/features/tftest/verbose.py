@@ -32,7 +32,6 @@ from pytest_tfharness.model.secrets import Secrets
 _POLL_SECONDS = 0.005
 _CHUNK = 1 << 20
 _VERBOSE_LINE = b"-verbose flag enabled"
-_UNUSED = ("provider_schemas", "configuration", "variables", "planned_values")
 _ABOUT_VERBOSE = ("Failed to print verbose output", "Failed to render test plan", "Failed to render test state")
 
 
@@ -63,7 +62,7 @@ class Quietener:
         event = Event(raw)
         name = run_id(event) or ""
         if event.type in ("test_plan", "test_state"):
-            raw[event.type] = {key: value for key, value in raw[event.type].items() if key not in _UNUSED}
+            raw[event.type].pop("provider_schemas", None)
             self.withheld.append(raw)
             self._secrets.update(_secrets_in(event.type, raw[event.type]))
             return b""

@@ -130,6 +130,9 @@ class Launcher:
         configuration = ready.providers.configuration if ready.providers else None
         if not (configuration and spare_engines.are_possible() and self._can_hold(ready)) or ready.output_filter:
             return
+        # A spare brings output files of its own, and so cannot add to those of an earlier process.
+        if ready.output.stdout.exists():
+            return
         # A spare can reach no state server. A large stack that is behind one has another data folder.
         if self.entry.backend != "local" or "TF_DATA_DIR" in ready.env:
             return
