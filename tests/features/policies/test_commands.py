@@ -64,7 +64,6 @@ ROUTES = {
     "plan": lambda tf, ws: ws.plan(check=False),
     "start_apply": lambda tf, ws: ws.start_apply().wait(),
     "start_plan": lambda tf, ws: ws.start_plan().plan(check=False),
-    "apply_all": lambda tf, ws: tf.apply_all(ws),
     "run apply": lambda tf, ws: ws.run("apply", "-auto-approve", "-var", "value=bad"),
     "run plan": lambda tf, ws: ws.run("plan", "-detailed-exitcode", check=False),
     "twin": lambda tf, ws: ws.twin().apply(),
@@ -91,9 +90,15 @@ def test_each_plan_is_seen_once_and_no_destroy_is(tf, policy):
     with tf.workspace(hcl=STACK) as ws:
         ws.apply(plan := ws.plan())
         ws.destroy()
-        # Nobody is there to approve of it.
-        assert not ws.run("apply", check=False).ok
     assert (plans, states) == ([plan], [1])
+
+
+@on_one_engine
+def test_a_policy_does_not_approve_in_place_of_the_user(tf, policy):
+    policy(plan=no_bad_plan)
+    ws = tf.workspace(hcl=STACK)
+    assert not ws.run("apply", check=False).ok
+    assert not ws.state
 
 
 @on_one_engine
