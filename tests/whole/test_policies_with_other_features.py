@@ -12,10 +12,24 @@ from tests.project import passed
 
 # ruff: noqa: F811
 
+OUTPUT = """
+output "it" {
+  value = 1
+  precondition {
+    condition     = var.value != ""
+    error_message = "Empty."
+  }
+}
+"""
 RUNS = """
 run "planned" {
   command = plan
   variables { value = "bad" }
+}
+run "refused" {
+  command = plan
+  variables { value = "" }
+  expect_failures = [output.it]
 }
 run "good" {}
 run "applied" {
@@ -39,9 +53,9 @@ def pytest_tfharness_plan(workspace, plan):
 
 
 def test_each_run_of_a_test_file_is_judged(project):
-    project.write({"main.tf": STACK, "it.tftest.hcl": RUNS, "conftest.py": CONFTEST})
+    project.write({"main.tf": STACK + OUTPUT, "it.tftest.hcl": RUNS, "conftest.py": CONFTEST})
     result = project.pytest("-rA", "it.tftest.hcl")
-    expected = {"planned": "FAILED", "good": "PASSED", "applied": "FAILED", "waived": "PASSED"}
+    expected = {"planned": "FAILED", "refused": "PASSED", "good": "PASSED", "applied": "FAILED", "waived": "PASSED"}
     assert outcomes(result) == expected, result.stdout
     assert 'the plan for run "it.tftest.hcl::applied" of "project" breaks the policy' in result.stdout
     assert "{'terraform_data.it': 'update'}" in result.stdout
@@ -50,7 +64,7 @@ def test_each_run_of_a_test_file_is_judged(project):
 @on_one_engine
 def test_a_workspaces_test_files_are_judged_or_refused(tf, policy):
     policy(state=no_bad_state)
-    ws = tf.workspace(hcl=STACK, files={"it.tftest.hcl": RUNS})
+    ws = tf.workspace(hcl=STACK + OUTPUT, files={"it.tftest.hcl": RUNS})
     with pytest.raises(AssertionError, match=r'^the state after run "it.tftest.hcl::applied"'):
         ws.test(check=False)
     with pytest.raises(UsageError, match="no policy would see them"):

@@ -57,7 +57,7 @@ class Policy:
             self._call(runner, shown)
         except (AssertionError, pytest.fail.Exception) as failure:
             place, line = self._origin(failure)
-            said = textwrap.indent("\n".join(filter(None, [line and f"> {line}", str(failure)])), "  ")
+            said = textwrap.indent("\n".join(filter(None, [line and f"> {line}", mask(str(failure))])), "  ")
             return AssertionError(mask(f"{what} breaks the policy {place}:\n{said}{sequel}"))
         except pytest.skip.Exception as skip:
             return skip.with_traceback(None)
@@ -65,7 +65,7 @@ class Policy:
             raise
         except BaseException as error:
             # Not an AssertionError, which a test of the policy would take for a verdict.
-            said = textwrap.indent(f"{type(error).__name__}: {error}", "  ")
+            said = textwrap.indent(mask(f"{type(error).__name__}: {error}"), "  ")
             return UsageError(mask(f"the policy {self._origin(error)[0]} could not judge {what}:\n{said}{sequel}"))
         finally:
             _thread.is_in_policy = was_in_policy

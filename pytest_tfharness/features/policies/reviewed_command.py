@@ -20,7 +20,7 @@ from pytest_tfharness.engine.home import private_folder
 from pytest_tfharness.features.policies.requests import WAITING, WaitingApply
 from pytest_tfharness.journal.output import CommandOutput, Excerpt
 from pytest_tfharness.model.diagnostics import Diagnostic
-from pytest_tfharness.model.events import parse_events
+from pytest_tfharness.model.events import Event, parse_events
 from pytest_tfharness.protocol.replies import Outcome
 from pytest_tfharness.protocol.requests import RunCommand
 from pytest_tfharness.supervisor.job import Job
@@ -32,6 +32,8 @@ _VARIABLES = {"var", "var-file"}
 _OF_PLAN = {"destroy", "exclude", "exclude-file", "invoke", "refresh", "refresh-only", "replace", "target"}
 _OF_PLAN |= {"target-file", *_VARIABLES}
 _OF_APPLY = {"auto-approve", "backup", "state-out", "suppress-forget-errors"}
+# Terraform's warning about a `TF_VAR_` that the plan had a better value for.
+_ABOUT_SAVED_PLAN = "Ignoring variable when applying a saved plan"
 
 
 @dataclass
@@ -154,7 +156,7 @@ def _words(flags: Flags, without: Container[str]) -> list[str]:
 
 
 def as_one_apply(of_plan: bytes, of_apply: bytes) -> Iterator[bytes]:
-    """The lines of both, less the events that an apply in one piece would have given only once."""
+    """The lines of both, less the events that an apply in one piece would not have given."""
     warned = []
     for line in of_plan.splitlines(keepends=True):
         said: Mapping[str, Any] = next(
@@ -165,6 +167,8 @@ def as_one_apply(of_plan: bytes, of_apply: bytes) -> Iterator[bytes]:
             warned += [said] if said else []
             yield line
     for line in of_apply.splitlines(keepends=True):
-        events = parse_events(line)
-        if not any(e.type in ("version", "planned_change") or e.get("diagnostic") in warned for e in events):
+        event = next(iter(parse_events(line)), Event({}))
+        said = event.get("diagnostic") or {}
+        repeated = event.type in ("version", "planned_change") or said in warned
+        if not (repeated or said.get("summary") == _ABOUT_SAVED_PLAN):
             yield line

@@ -83,7 +83,10 @@ class _Review:
             if event and event.type == "test_state":
                 # OpenTofu wraps it as `show -json` does.
                 states[key] = after = event[event.type].get("values", event[event.type])
-            if name.rpartition("::")[2] in self.waived:
+            # As with `ws.plan()`, a plan that failed is not judged. Only a `check` block fails without stopping one.
+            expects_error = run and not all(address.startswith("check.") for address in run.expected)
+            failed = after is None and (expects_error or ended.status == "error")
+            if failed or name.rpartition("::")[2] in self.waived:
                 continue
             if event:
                 raw = with_planned_values(event[event.type]) if after is None else plan_between(before, after)
@@ -110,14 +113,13 @@ class _Review:
         return objection or self.policies.state.objection(runner, state, f"the state after {of_run}")
 
     def _unseen(self, name: str, run: RunBlock | None) -> BaseException | None:
-        """For a run that passed. One that expects a failure may rightly have no plan."""
+        """For a run that passed. Terraform can withhold the plan of one that expects a `check` block to fail."""
         what = f'the engine showed no plan or state for run "{name}" of "{self.runner.name}", so no policy saw it.'
         if run and not run.applies and not self.policies.plan:
             return None
         if not run or not run.expected:
             return UsageError(what)
-        if all(address.startswith("check.") for address in run.expected):
-            self.runner.state.session.note_once(what)
+        self.runner.state.session.note_once(what)
         return None
 
 

@@ -34,7 +34,7 @@ def test_an_apply_gives_the_result_that_it_would_without_a_policy(tf, policy):
     check = 'check "c" {\n assert {\n condition = terraform_data.it.output == ""\n error_message = "No."\n }\n}'
 
     def apply():
-        ws = tf.workspace(hcl=STACK + check)
+        ws = tf.workspace(hcl=STACK + check, env={"TF_VAR_value": "overridden"})
         result = ws.apply(targets=["terraform_data.it"], vars={"value": "x"}), ws.apply(replace="terraform_data.it")
         return [([w for w in r.command if "-var-file" not in w], sorted(e.type for e in r.events)) for r in result]
 

@@ -6,7 +6,7 @@ from tests.features.policies.rules import STACK
 
 POLICY = """
 def pytest_tfharness_plan(plan):
-    assert plan["terraform_data.it"].after["input"] == "good"
+    assert plan["terraform_data.it"].after.get("input").lower() == "good"
 """
 FIXTURES = """
 import pytest
