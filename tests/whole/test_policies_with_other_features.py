@@ -1,9 +1,10 @@
-"""The policies over test files, Terragrunt units, mocks, reuse and coverage."""
+"""The policies over test files, examples, Terragrunt units, mocks, reuse and coverage."""
 
 import pytest
 
 from pytest_tfharness import UsageError
 from tests.engine_turns import on_one_engine
+from tests.features.examples.modules import released
 from tests.features.policies.conftest import policy  # noqa: F401
 from tests.features.policies.rules import STACK, no_bad_plan, no_bad_state
 from tests.features.policies.test_suites import outcomes
@@ -59,6 +60,14 @@ def test_each_run_of_a_test_file_is_judged(project):
     assert outcomes(result) == expected, result.stdout
     assert 'the plan for run "it.tftest.hcl::applied" of "project" breaks the policy' in result.stdout
     assert "{'terraform_data.it': 'update'}" in result.stdout
+
+
+def test_an_example_is_judged_but_not_as_it_was_released(one_project):
+    conftest = "def pytest_tfharness_plan(plan):\n assert 'create' not in plan.actions.values()"
+    released(one_project).write({"conftest.py": conftest})
+    result = one_project.tfharness("check", "--", "-rA", "-k", "applies or upgrades")
+    assert outcomes(result) == {"applies": "FAILED", "upgrades": "PASSED"}, result.stdout
+    assert 'the plan for "examples/basic" breaks the policy' in result.stdout
 
 
 @on_one_engine

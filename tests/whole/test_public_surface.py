@@ -1,7 +1,7 @@
 """Programs are written against what released_surface.txt lists, and all of it must keep working."""
 
-import ast
 import argparse
+import ast
 import dataclasses
 import enum
 import importlib.metadata
