@@ -9,6 +9,7 @@ from pytest_tfharness.config import files
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.variable_values import automatic_tfvars, read_tfvars
 from pytest_tfharness.features.examples.failure import CheckFailed
+from pytest_tfharness.model.notes import APPROXIMATED
 from pytest_tfharness.model.state import count
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.sources import VarFile
@@ -38,7 +39,9 @@ def supply_variables(runner: Runner, folder: Path) -> None:
         for name, value in _PLACES.get(provider.rpartition("/")[2].removesuffix("-beta"), {}).items():
             if name in lacking and declared[name].textual:
                 runner.variables.values[name] = value
-                runner.state.session.note_once(f'Examples that require the variable "{name}" were given "{value}".')
+                runner.state.session.note_once(
+                    f'Examples that require the variable "{name}" were given "{value}".', APPROXIMATED
+                )
     if lacking := _lacking(runner):
         lines = "".join(f'\n  "{name}" ({declared[name].file}:{declared[name].line})' for name in lacking)
         raise CheckFailed(

@@ -127,6 +127,9 @@ class Launcher:
     def use_spare(self, ready: ReadyCommand) -> None:
         """For an inert stack. Give it an engine that has loaded already, if nothing could tell the difference."""
         configuration = ready.providers.configuration if ready.providers else None
+        # A spare brings output files of its own, and so cannot add to those of an earlier process.
+        if ready.output.stdout.exists():
+            return
         filtered = ready.output_filter is not None
         if not (
             configuration
