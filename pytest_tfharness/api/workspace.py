@@ -16,7 +16,7 @@ from pytest_tfharness.api.provider import Provider
 from pytest_tfharness.client.operation import Finished, Operation, PlanOperation
 from pytest_tfharness.config.files import is_configuration, is_state
 from pytest_tfharness.debug import swallowed
-from pytest_tfharness.engine.command import WHOLE_STACK, CommandSpec, planning_flags
+from pytest_tfharness.engine.command import CommandSpec, planning_flags
 from pytest_tfharness.features.tftest.execution import prepare_test
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.checks import Check
@@ -117,7 +117,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings | None = WHOLE_STACK,
+        targets: Strings = (),
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -139,7 +139,7 @@ class Workspace(Handle):
         plan: Plan | None = None,
         *,
         vars: Vars = None,
-        targets: Strings | None = WHOLE_STACK,
+        targets: Strings = (),
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -160,7 +160,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings | None = WHOLE_STACK,
+        targets: Strings = (),
         refresh: bool = True,
         parallelism: int | None = None,
         timeout: Timeout = None,
@@ -178,6 +178,8 @@ class Workspace(Handle):
         self._runner.variables.learn(vars)
         given = [files] if isinstance(files, str | os.PathLike) or not isinstance(files, Iterable) else files
         names = [str(sources.as_path(file, "test()")) for file in given]
+        if not names and files != ():
+            raise UsageError("test() was given an empty list of files.\n  To run them all, leave files= out.")
         return self._run(prepare_test(self._runner, names, vars, timeout), check).result
 
     def run(self, *args: str | os.PathLike[str], timeout: Timeout = None, check: bool = True) -> Result:
@@ -193,7 +195,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings | None = WHOLE_STACK,
+        targets: Strings = (),
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -212,7 +214,7 @@ class Workspace(Handle):
         plan: Plan | None = None,
         *,
         vars: Vars = None,
-        targets: Strings | None = WHOLE_STACK,
+        targets: Strings = (),
         replace: Strings = (),
         refresh_only: bool = False,
         refresh: bool = True,
@@ -227,7 +229,7 @@ class Workspace(Handle):
         self,
         *,
         vars: Vars = None,
-        targets: Strings | None = WHOLE_STACK,
+        targets: Strings = (),
         refresh: bool = True,
         parallelism: int | None = None,
         timeout: Timeout = None,

@@ -189,15 +189,8 @@ def _split(words: Sequence[str]) -> tuple[Flags, tuple[str, ...]]:
     return tuple(flags), tuple(rest)
 
 
-class _NotGiven(tuple[str, ...]):
-    """Empty, and yet not the `()` that a test's own code can come up with."""
-
-
-WHOLE_STACK = _NotGiven()
-
-
 def planning_flags(
-    targets: str | Iterable[str] | None = WHOLE_STACK,
+    targets: str | Iterable[str] = (),
     replace: str | Iterable[str] = (),
     refresh_only: bool = False,
     refresh: bool = True,
@@ -207,10 +200,10 @@ def planning_flags(
 ) -> list[str]:
     """The flags for the arguments that `plan`, `apply` and `destroy` have in common."""
     flags = [f"-target={address}" for address in strings(targets, "targets")]
-    if not flags and targets is not WHOLE_STACK and targets is not None:
+    if not flags and targets not in ((), None):
         raise UsageError(
             "targets= is empty, and the engine would take that for the whole stack."
-            "\n  If that is what you mean, leave targets= out or pass None."
+            "\n  If that is what you mean, leave targets= out."
         )
     flags += [f"-replace={address}" for address in strings(replace, "replace")]
     if refresh_only:

@@ -136,7 +136,9 @@ def test_a_value_that_fails_a_validation_is_reported_at_the_rule(tf, tmp_path):
 def test_an_empty_list_of_targets_does_not_mean_the_whole_stack(one_tf):
     with one_tf.workspace(hcl='resource "terraform_data" "it" {}') as ws:
         for command in (ws.plan, ws.apply, ws.destroy, ws.start_plan, ws.start_apply, ws.start_destroy):
-            for nothing in ([], (), set(), iter([])):
+            for nothing in ([], set(), iter([])):
                 with pytest.raises(UsageError, match="targets= is empty"):
                     command(targets=nothing)
-        assert ws.plan(targets=None).actions == {"terraform_data.it": "create"}
+        with pytest.raises(UsageError, match="empty list of files"):
+            ws.test([])
+        assert ws.plan(targets=()).actions == {"terraform_data.it": "create"}
