@@ -29,6 +29,7 @@ _FEATURES: list[str] = [
     "pytest_tfharness.features.reuse.plugin",
     "pytest_tfharness.features.summary.plugin",
     "pytest_tfharness.features.tftest.plugin",
+    "pytest_tfharness.features.unknowns.plugin",
 ]
 
 _SUPPORTED = sys.platform != "win32"

@@ -23,6 +23,7 @@ from pytest_tfharness.concurrency.watch import Watch
 from pytest_tfharness.engine.discovery import find_engine
 from pytest_tfharness.engine.home import Home
 from pytest_tfharness.features.tftest.variables import VariablesOfTests
+from pytest_tfharness.features.unknowns.variables import UnknownVariables, unknown
 from pytest_tfharness.journal.group import Group
 from pytest_tfharness.model import enclosing
 from pytest_tfharness.model.choices import Choice, Names, run_choice
@@ -42,12 +43,13 @@ from pytest_tfharness.workspace.runner import Runner, runners_of
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.scope import Scope, is_failure, tear_down
 from pytest_tfharness.workspace.sources import PathLike, as_path
-from pytest_tfharness.workspace.spec import Arguments, Defaults, Env, Files
+from pytest_tfharness.workspace.spec import Arguments, Defaults, Env, FeatureArgument, Files
 from pytest_tfharness.workspace.variables import Vars
 
 T = TypeVar("T")
 Backend = str | Mapping[str, Any] | StateServer | None
 RemoteStates = Mapping[str, Workspace | Mapping[str, Any]] | None
+Stubs = Mapping[str, Mapping[str, Any]] | None
 
 
 class Harness:
@@ -113,6 +115,7 @@ class Harness:
         mock: Names = None,
         real: Names = None,
         remote_states: RemoteStates = None,
+        stubs: Stubs = None,
     ) -> Workspace:
         """A throwaway copy of a stack. `hcl` is an inline `main.tf`; `files` adds or replaces files."""
         return self._make(self._factory.create, locals())
@@ -139,6 +142,7 @@ class Harness:
         mock: Names = None,
         real: Names = None,
         remote_states: RemoteStates = None,
+        stubs: Stubs = None,
     ) -> Workspace:
         """Applied once for the whole run, across xdist workers; read-only; destroyed last."""
         return self._make(self._factory.share, locals())
@@ -153,10 +157,16 @@ class Harness:
         real: Names = None,
         remote_states: RemoteStates = None,
         name: str | None = None,
+        stubs: None = None,
     ) -> Workspace:
         """A throwaway copy of a Terragrunt unit. Each of its dependencies gets one too, with all but its `vars`."""
         from pytest_tfharness.features.terragrunt.units import create_unit
 
+        if stubs:
+            raise UsageError(
+                "stubs= cannot be used on a Terragrunt unit, since Terragrunt writes the unit's source anew."
+                "\n  Test its module with tf.workspace(..., stubs=...)."
+            )
         given = Arguments(name=name, source=unit, vars=vars, env=env, mock=mock, real=real, remote_states=remote_states)
         return workspace_of(create_unit(self._factory, unit, given))
 
@@ -172,6 +182,11 @@ class Harness:
         alphabets = [string.ascii_lowercase, *[string.ascii_lowercase + string.digits] * 9]
         tail = "".join(alphabet[byte % len(alphabet)] for alphabet, byte in zip(alphabets, noise, strict=False))
         return prefix.lower() + ("-" if prefix[-1:].isalnum() else "") + tail
+
+    @staticmethod
+    def unknown(value: object) -> Any:
+        """For a variable or a stub's output: a plan cannot know this value, and an apply gets it, as with an id."""
+        return unknown(value)
 
     def apply_all(self, *workspaces: Workspace, jobs: int | None = None) -> Mapping[Workspace | str, Result]:
         """Apply these and all they depend on, each as soon as its own dependencies are done."""
@@ -270,8 +285,9 @@ class Harness:
         return Factory(self._host, self._engine, Workspace)
 
     def _make(self, make: Callable[[Arguments], Runner], parameters: Mapping[str, Any]) -> Workspace:
-        """`parameters` are those of the calling method, which has one for each field of `Arguments`."""
-        arguments = Arguments(**{field.name: parameters[field.name] for field in dataclasses.fields(Arguments)})
+        """`parameters` are those of the calling method, which has one for each of the core's `Arguments`."""
+        names = {field.name for field in dataclasses.fields(Arguments)} - {"for_features"}
+        arguments = Arguments(**{name: parameters[name] for name in names}, for_features=_for_features(parameters))
         runner = make(arguments)
         self._note_unused_unit(runner)
         main = runner.copy.origin(runner.copy.root / "main.tf")
@@ -336,4 +352,14 @@ def _runner_hooks() -> list[Callable[[Runner], RunnerHooks]]:
     """Outside pytest, where no feature's plugin adds its own."""
     makers: list[Callable[[Runner], RunnerHooks]] = [*enclosing.hook_makers]
     makers.append(VariablesOfTests)
+    makers.append(UnknownVariables)
     return makers
+
+
+def _for_features(parameters: Mapping[str, Any]) -> list[FeatureArgument]:
+    arguments: list[FeatureArgument] = []
+    if parameters["stubs"] is not None:
+        from pytest_tfharness.features.stubs.stubbing import stubs_argument
+
+        arguments += stubs_argument(parameters["stubs"])
+    return arguments

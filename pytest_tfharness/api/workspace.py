@@ -325,6 +325,12 @@ class Workspace(Handle):
 
         vanish(self._runner, address)
 
+    def stub_inputs(self, address: str) -> Any:
+        """What a stubbed call was given in the last plan or apply. With `count` a list, and with `for_each` a dict."""
+        from pytest_tfharness.features.stubs.inputs import stub_inputs
+
+        return stub_inputs(self._runner, self._spec, address)
+
     def forget_unrecorded(self, *addresses: str) -> None:
         """Tell teardown that these, whose creation the test cut short, left nothing behind. No address means all."""
         self._runner.state.require_open()

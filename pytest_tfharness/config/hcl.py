@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import codecs
 import functools
+import itertools
 import re
 import string
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pytest_tfharness.config.syntax import Attribute, Block, Expression, InvalidSyntax, Lines
+from pytest_tfharness.config.syntax import Attribute, Block, Expression, InvalidSyntax, Lines, Span
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -25,6 +27,25 @@ _KEYWORDS = {"true": True, "false": False, "null": None}
 
 def parse(data: bytes) -> Block:
     """The file's content. Raises `InvalidSyntax`."""
+    return _Reader(data).file(_tree(data))
+
+
+def variable_references(data: bytes) -> Iterator[tuple[str, Span]]:
+    """Each `var.NAME` and `var["NAME"]` in an expression, with the name. A `for` can have its own `var`."""
+    pending = [_tree(data)]
+    while pending:
+        parts = _parts(pending.pop())
+        for part, following in itertools.pairwise(parts):
+            if part.type == "variable_expr" and part.text == b"var" and following.type in ("get_attr", "index"):
+                step = data[following.start_byte : following.end_byte].decode("utf-8", "replace")
+                if name := re.fullmatch(r'\.\s*([\w-]+)|\[\s*"([\w-]+)"\s*\]', step):
+                    yield name[1] or name[2], (part.start_byte, following.end_byte)
+        loops = [part for part in parts if part.type in ("for_intro", "template_for_start")]
+        own = [loop for loop in loops if any(p.type == "identifier" and p.text == b"var" for p in _parts(loop))]
+        pending += own or parts
+
+
+def _tree(data: bytes) -> Node:
     from tree_sitter import Parser
 
     # A parser holds state, so threads cannot share one.
@@ -32,7 +53,7 @@ def parse(data: bytes) -> Block:
     tree = parser.parse(data)
     if tree.root_node.has_error:
         tree = parser.parse(_simplified(data))
-    return _Reader(data).file(tree.root_node)
+    return tree.root_node
 
 
 def _simplified(data: bytes) -> bytes:

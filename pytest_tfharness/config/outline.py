@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_tfharness.config import files
-from pytest_tfharness.config.syntax import LABEL_COUNTS, Attribute, Block, Lines
+from pytest_tfharness.config.syntax import LABEL_COUNTS, Attribute, Block, Lines, as_written
 from pytest_tfharness.model.values import digest
 
 RULES = ("validation", "precondition", "postcondition", "assert")
@@ -104,7 +104,7 @@ def for_the_provider(block: Block) -> list[Block]:
 
 def text_of(block: Block, without: Sequence[str] = ()) -> list[object]:
     """What a block says, whatever its line ends are."""
-    attributes = {name: found.text.replace("\r\n", "\n") for name, found in block.attributes.items()}
+    attributes = {name: as_written(found.text).replace("\r\n", "\n") for name, found in block.attributes.items()}
     said = sorted(pair for pair in attributes.items() if pair[0] not in without)
     return [block.type, block.labels, said, [text_of(nested) for nested in block.blocks]]
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 Span = tuple[int, int]
+# In a copy, this may take the place of the "var." of a reference, to lead it through a local value of ours.
+DETOUR = "local.tfharness_var_"
 
 # The top-level blocks that have an address, and the number of labels that each takes. The others take none.
 LABEL_COUNTS = {
@@ -95,6 +97,18 @@ def edited(data: bytes, edits: Mapping[Span, bytes]) -> bytes:
         line_ends = b"".join(re.findall(rb"\r?\n", data[start:end]))
         data = data[:start] + text + line_ends + data[end:]
     return data
+
+
+def removal(data: bytes, name: str, attribute: Attribute) -> tuple[Span, bytes]:
+    """The edit that takes an argument out of its block."""
+    start = data.rindex((f'"{name}"' if attribute.is_json else name).encode(), 0, attribute.span[0])
+    # In JSON a property named "//" is a comment, so the commas can stay.
+    return (start, attribute.span[1]), b'"//": ""' if attribute.is_json else b""
+
+
+def as_written(text: str) -> str:
+    """Text from a copy, with its references to variables as the user has them."""
+    return text.replace(DETOUR, "var.")
 
 
 def is_literal(value: object) -> bool:

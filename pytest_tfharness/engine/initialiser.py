@@ -85,10 +85,12 @@ class Initialiser:
     def read(self) -> Configuration:
         return read_for_engine(self.engine, self.root, self.env, self.tests)
 
-    def fetch_modules(self) -> Configuration:
+    def fetch_modules(self, *, force: bool = False) -> Configuration:
         """Download remote modules if need be, since only they can say which providers they use."""
         configuration = self.read()
-        if configuration.has_remote_modules and self._stamp().get("modules") != self._modules_digest(configuration):
+        if configuration.has_remote_modules and (
+            force or self._stamp().get("modules") != self._modules_digest(configuration)
+        ):
             self._get()
             return self.read()
         return configuration

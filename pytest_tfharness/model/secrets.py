@@ -20,7 +20,7 @@ from pytest_tfharness.model.encodings import in_base64, in_url, passwords_in_url
 from pytest_tfharness.model.redaction import DISTINCTIVE, redact, without_url_passwords
 from pytest_tfharness.model.redaction import MASK as MASK
 from pytest_tfharness.model.spellings import EDGE, Spellings
-from pytest_tfharness.model.values import texts_in
+from pytest_tfharness.model.values import bare, texts_in
 
 _SECRET_NAME = re.compile(
     r"password|passwd|passphrase|secret(?!.*(?:_id|_arn|_name|_path)$)|token$|private_key(?:$|_pem|_open)"
@@ -156,6 +156,7 @@ def masked_repr(values: Mapping[str, object], sensitive: Container[str]) -> str:
 
 def _likely_in(value: object, seen: set[tuple[int, bool]], *, named: bool = False, depth: int = 0) -> Iterator[str]:
     """`named` says that the value, or one that holds it, has a secret's name."""
+    value = bare(value)
     if isinstance(value, str):
         yield from _url_passwords_in(value)
         if named:

@@ -60,6 +60,35 @@ class Unknown(enum.Enum):
 UNKNOWN = Unknown.UNKNOWN
 
 
+class Deferred:
+    """A value of the test's that a plan is not to know, and an apply is. `bare` gives the value."""
+
+    def __init__(self, value: object) -> None:
+        self.value = bare(value)
+
+    def __repr__(self) -> str:
+        """Without the value, which may be a secret that nobody has learnt yet."""
+        return "tf.unknown(...)"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Deferred) and self.value == other.value
+
+    def __hash__(self) -> NoReturn:
+        raise UsageError(
+            "tf.unknown() cannot be a dict's key, or in a Python set."
+            "\n  For unknown keys, wrap the whole dict. For a variable that is a set, give a list."
+        )
+
+    def _not_a_value(self, *_: object) -> NoReturn:
+        raise UsageError('tf.unknown() cannot be part of a text. Wrap the whole text, as in tf.unknown(f"arn:{name}").')
+
+    __format__ = __str__ = __add__ = __radd__ = _not_a_value
+
+
+def bare(value: object) -> object:
+    return value.value if isinstance(value, Deferred) else value
+
+
 class Attributes(dict[str, Any]):
     """A resource's attributes. A wrong name suggests the nearest."""
 
@@ -174,6 +203,8 @@ def plain(value: object, leaf: Callable[[object], object] = lambda other: other,
         return [plain(item, leaf, (*at, index)) for index, item in enumerate(value)]
     if value is UNKNOWN:
         _refuse(at, "it is not known until apply. Use ref() to pass on another stack's output")
+    if isinstance(value, Deferred):
+        _refuse(at, "tf.unknown() can only be in a variable's value, or in a stub's output")
     return _refuse(at, f"JSON cannot carry a {type(value).__name__}. Convert it to a string, number, list or dict")
 
 
@@ -196,6 +227,7 @@ def digest(value: object) -> str:
 
 def texts_in(value: object) -> Iterator[str]:
     """Each string and number in `value`, at any depth, as text."""
+    value = bare(value)
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple | set | frozenset):

@@ -55,6 +55,8 @@ class Request(msgspec.Struct, Generic[T], frozen=True):
 
 # This is in the name of our copy of each variables file that the user wrote.
 USERS_FILE = ".given."
+# The text of override blocks, by their module's folder from the root module.
+Overrides = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Context:
     given_to_wrapper: Mapping[str, str] | None = None
     # The state file for each key of `remote_states=`.
     remote_states: Mapping[str, str] = field(default_factory=dict)
+    # They are in the copy only while the command runs, and are never stored.
+    overrides: Sequence[Overrides] = field(default=(), repr=False)
 
     @property
     def original_env(self) -> Mapping[str, str]:
@@ -107,7 +111,7 @@ class RunCommand(Request[list[Outcome]], frozen=True):
     needs: Sequence[str] = ()
     # The same for stacks that are applied together, as a graph.
     batch: float | None = None
-    # Run nothing but our own `init`.
+    # Run nothing but our own `init`. If the command is `get`, run only the part that fetches modules.
     init_only: bool = False
     # For a plan: its file, if `show -json` is to read that afterwards.
     show: Path | None = None

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Protocol
 
 from pytest_tfharness.model.errors import OutputUnavailable, UsageError
 from pytest_tfharness.model.outputs import Outputs, not_declared
+from pytest_tfharness.model.values import bare
 
 NO_MOCK: Any = object()
 
@@ -55,6 +56,7 @@ class Ref:
 
 
 def references(value: object, depth: int = 0) -> Iterator[Ref]:
+    value = bare(value)
     if isinstance(value, Ref):
         yield value
     elif isinstance(value, Mapping | Sequence | Set) and not isinstance(value, str | bytes) and depth < 100:
@@ -62,6 +64,11 @@ def references(value: object, depth: int = 0) -> Iterator[Ref]:
             # A value that contains itself is refused later, with its name.
             if item is not value:
                 yield from references(item, depth + 1)
+
+
+def without_ref(value: object) -> object:
+    """A `leaf` for `values.plain`, where what a reference comes to does not matter yet."""
+    return None if isinstance(value := bare(value), Ref) else value
 
 
 def producers(value: object) -> list[Producer]:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pytest_tfharness.config import files, testfiles
 from pytest_tfharness.config.module import absolute_path
-from pytest_tfharness.config.syntax import Block, Span, edited, quote
+from pytest_tfharness.config.syntax import Block, Span, edited, quote, removal
 from pytest_tfharness.config.writing import write_file
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.model.errors import UsageError, suggest
@@ -74,7 +74,7 @@ class ModuleSources:
         """Edit the calls in the copy, and yield the user's path of each file that changed."""
         for folder, module in stack.modules.items():
             routes = {
-                call.name: _local(places.route(folder, target))
+                call.name: local_source(places.route(folder, target))
                 for call in module.calls()
                 if not call.computed and (target := self.folder_for(call.source))
             }
@@ -87,7 +87,7 @@ class ModuleSources:
             for block in (block for run in body.children("run") for block in run.children("module")):
                 source = block.reference("source")
                 if absolute_path(source) and (target := self.folder_for(source)) and target in stack.modules:
-                    yield block, _local(places.route(stack.root, target))
+                    yield block, local_source(places.route(stack.root, target))
 
         tests = [path for path in stack.inputs if path.endswith(testfiles.SUFFIXES)]
         yield from _rewrite_files(tests, helpers, tree, places)
@@ -115,7 +115,7 @@ def _parts(source: str) -> tuple[list[str], set[str]]:
     return [step for step in steps if step], set(query.split("&")) - {""}
 
 
-def _local(route: str) -> str:
+def local_source(route: str) -> str:
     """The engine takes a source for a local path only if it starts with `./` or `../`."""
     if route in (".", ".."):
         return f"{route}/"
@@ -150,6 +150,4 @@ def _edits(block: Block, route: str, data: bytes, *, is_json: bool) -> Iterator[
         yield source.span, os.fsencode(json.dumps(route, ensure_ascii=False) if is_json else quote(route))
     # The engine refuses a version beside an absolute source, and a test must not hide that.
     if (version := block.attributes.get("version")) and not absolute_path(block.reference("source")):
-        name = data.rindex(b'"version"' if is_json else b"version", 0, version.span[0])
-        # In JSON a property named "//" is a comment, so the commas can stay.
-        yield (name, version.span[1]), b'"//": ""' if is_json else b""
+        yield removal(data, "version", version)

@@ -16,6 +16,7 @@ from pathlib import Path
 from pytest_tfharness.config.files import as_file_name, small_text
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.syntax import Block
+from pytest_tfharness.model.values import bare
 from pytest_tfharness.staging.path_expressions import Value, values_in
 from pytest_tfharness.staging.stack_files import Stack
 
@@ -225,6 +226,7 @@ def given_texts(
 
 
 def _strings(value: object, seen: set[int]) -> Iterator[str]:
+    value = bare(value)
     if isinstance(value, str | os.PathLike):
         yield os.fsdecode(value)
     elif isinstance(value, Mapping | list | tuple | set | frozenset) and id(value) not in seen:

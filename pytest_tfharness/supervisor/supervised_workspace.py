@@ -184,6 +184,9 @@ class SupervisedWorkspace:
             else:
                 self.launcher.launch(job, spec, context, number=command.number, launched=launched)
             return
+        if command.init_only and spec.name == "get":
+            self.init.fetch_modules(job, context)
+            return
 
         # The state may need providers and types that the configuration no longer names.
         if self.store.readable:
@@ -207,7 +210,8 @@ class SupervisedWorkspace:
             launched()
             showing.begin()
 
-        with contextlib.closing(showing):
+        withdrawing = self.init.substitutes.withdrawing(providers.configuration, self.isolation.decision, context)
+        with contextlib.closing(showing), withdrawing:
             with around_engine(self.hooks, engine_run), journalled as record:
                 if command.init_only:
                     return

@@ -160,6 +160,7 @@ def _register(session: Session, entry: Entry, copy: WorkingCopy, spec: Workspace
         home=copy if entry.backend == "local" else None,
         server=entry.server,
         borrowed=entry.borrowed,
+        scratch=entry.scratch,
         lasting=bool(entry.kept_in),
         wrapper=entry.wrapper,
         choices=entry.choices,
@@ -310,3 +311,5 @@ def swap_source(runner: Runner, spec: WorkspaceSpec, source: Path | Checkout, fi
     copy.staged = replace(new, tree=old.tree, root=old.tree / root, watcher=old.watcher)
     runner.variables.take_defaults()
     point_at_needs(runner)
+    for hook in runner.hooks:
+        hook.source_copied()

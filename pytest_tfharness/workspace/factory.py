@@ -128,7 +128,8 @@ class Factory:
         early.given += [defaults.vars, defaults.env]
         spec = arguments.checked(host.session, self.engine, host.folders(), defaults, host.scope().label)
         name = arguments.name or self.unused_name(spec.stem)
-        return replace(spec, name=name, hook_makers=host.hook_makers)
+        hook_makers = [*host.hook_makers, *(argument.make_hooks for argument in spec.for_features)]
+        return replace(spec, name=name, hook_makers=hook_makers)
 
     def unused_name(self, name: str) -> str:
         """A number is added if need be, so that errors and reports can tell two copies of one stack apart."""
@@ -142,4 +143,6 @@ class Factory:
         self.host.made.add(runner)
         runner.variables.take_defaults()
         runner.variables.check()
+        for hook in runner.hooks:
+            hook.source_copied()
         return runner

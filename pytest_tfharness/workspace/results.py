@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pytest_tfharness.config.configuration import installed_modules, read_configuration
 from pytest_tfharness.config.files import as_file_name, data_folder
+from pytest_tfharness.config.syntax import as_written
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec, subcommand
 from pytest_tfharness.journal.output import CommandOutput
@@ -81,7 +82,9 @@ def diagnostics_in(copy: WorkingCopy, events: Iterable[Event]) -> list[Diagnosti
     return [_localise(copy, found) for found in diagnostics.from_events(events)]
 
 
-def error_for(stack: str, outcome: Outcome, result: Result, state: StateHandle) -> TerraformError | None:
+def error_for(
+    stack: str, outcome: Outcome, result: Result, state: StateHandle, more_advice: Iterable[str] = ()
+) -> TerraformError | None:
     if result.ok:
         return None
     what, known = f'{subcommand(outcome.args) or "the command"} of stack "{stack}"', state.secrets
@@ -108,11 +111,13 @@ def error_for(stack: str, outcome: Outcome, result: Result, state: StateHandle) 
             details = "".join(f"\n  {name}: {value}" for name, value in holder.items() if value)
             message = f"{what} failed: Error acquiring the state lock. Another command holds it.{details}"
             return StateLocked(known.mask(message), result, holder)
-    advice = "".join(f"\n\n{text}" for text in [outcome.cut_off, *outcome.advice] if text)
+    advice = "".join(f"\n\n{text}" for text in [outcome.cut_off, *outcome.advice, *more_advice] if text)
     return TerraformError(known.mask(f"{what} {ending(result)}.{explanation(result, known)}{advice}"), result)
 
 
 def _localise(copy: WorkingCopy, diagnostic: Diagnostic) -> Diagnostic:
+    code, detail, shown = as_written(diagnostic.code), as_written(diagnostic.detail), map(as_written, diagnostic.values)
+    diagnostic = replace(diagnostic, code=code, detail=detail, values=tuple(shown))
     address, file = diagnostic.address or _declaration(copy, diagnostic), diagnostic.file
     if file and not file.startswith("<"):
         path = _in_copy(copy, file)

@@ -82,14 +82,16 @@ class Runner:
             self.require_writable(spec.name)
         plan = self._plans.get(self._in_copy(spec.operands[-1])) if spec.operands else None
         if plan and spec.name in ("apply", "show"):
-            spec, context = spec.of_saved_plan(plan.spec), replace(plan.context, env=env)
+            spec, context = spec.of_saved_plan(plan.spec), replace(plan.context, env=env, overrides=())
         else:
             given = as_mapping(overlay, "vars")
             extra = {name for hook in self.hooks for name in hook.extra_variables(spec, given)}
             var_files = self.variables.write(spec, given, mocked_refs, extra)
             remote_states = self._write_remote_states(spec, mocked_refs)
             attached = {name: file for hook in self.hooks for name, file in hook.attachments(spec, mocked_refs).items()}
-            context = Context(self.copy.root, env, var_files, attached, remote_states=remote_states)
+            in_force = self.variables.in_force(var_files)
+            overrides = [blocks for hook in self.hooks if (blocks := hook.adapt_copy(spec, in_force, mocked_refs))]
+            context = Context(self.copy.root, env, var_files, attached, None, remote_states, overrides)
         dependencies = self.dependencies(overlay)
         for dependency in dependencies:
             state.secrets.learn_from(dependency.state.secrets)
@@ -143,7 +145,8 @@ class Runner:
                     session.listener.finished(self.name, result, outcome.native)
                 for note in outcome.notes:
                     session.note_once(note.text, note.topic)
-            error = error_for(self.name, outcomes[-1], results[-1], state)
+            advice = [text for hook in self.hooks if not results[-1].ok for text in hook.advice(results[-1])]
+            error = error_for(self.name, outcomes[-1], results[-1], state, advice)
             mistake = self._unmatched(targets, results[-1], command.context) if targets and not error else None
             shown = self._take_in_show(outcomes[-1].shown)
             finished = Finished(results[-1], error, shown, outcomes[-1].doubts, mistake)

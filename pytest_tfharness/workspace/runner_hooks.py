@@ -8,9 +8,10 @@ from typing import Any
 from pytest_tfharness.client.operation import Finished
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.journal.entry import Entry
+from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
-from pytest_tfharness.protocol.requests import RunCommand
+from pytest_tfharness.protocol.requests import Overrides, RunCommand
 from pytest_tfharness.stacks.graph import GraphNode
 from pytest_tfharness.stacks.references import Ref
 
@@ -25,6 +26,20 @@ class RunnerHooks:
     def attachments(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> dict[str, str]:
         """Files for the feature's hooks in the supervisor, which teardown gets too. `mocked_refs` is as for a `Ref`."""
         return {}
+
+    def source_copied(self) -> None:
+        """The test has made the workspace, or swapped its source. No command has read the new copy yet."""
+
+    def adapt_copy(self, spec: CommandSpec, variables: Mapping[str, Any], mocked_refs: list[Ref] | None) -> Overrides:
+        """Edit the copy for a command that is being prepared, and return override blocks for that command alone.
+
+        `variables` are as the test gave them. Teardown has the edits, and not the blocks.
+        """
+        return {}
+
+    def advice(self, result: Result) -> list[str]:
+        """What the feature knows of why a command failed, for its error."""
+        return []
 
     def left_out_of_graph(self, command: str) -> dict[GraphNode, str]:
         """The stacks that a graph's "apply" or "plan" is to pass over, each with what says so."""

@@ -80,6 +80,7 @@ def _define(spec: WorkspaceSpec) -> dict[str, str]:
             key: values.plain(given, lambda part: getattr(part, "__qualname__", part))
             for key, given in spec.feature_defaults.items()
         },
+        **{argument.name: _plain(argument.given) for argument in spec.for_features},
         "dev_overrides": spec.dev_overrides,
         "mock or real": in_effect(spec.choices),
         "remote_states": {k: v.name if isinstance(v, Runner) else _plain(v) for k, v in spec.remote_states.items()},
@@ -95,7 +96,12 @@ def _require_shared(name: str, needs: Iterable[object]) -> None:
 
 
 def _plain(given: Mapping[str, Any]) -> object:
-    return values.plain(given, lambda value: repr(value) if isinstance(value, Ref) else value)
+    def comparable(value: object) -> object:
+        if isinstance(value, values.Deferred):
+            return {repr(value): value.value}
+        return repr(value) if isinstance(value, Ref) else value
+
+    return values.plain(given, comparable)
 
 
 def _defaults_of(runner: Runner, spec: WorkspaceSpec) -> str:
@@ -161,7 +167,8 @@ class Claim:
     def _await_outcome(self) -> dict[str, Any] | None:
         outcome = self.group.shared_file(self.key, "outcome")
         while record := self.group.record(self.key):
-            if differing := [name for name, mark in self.definition.items() if record["definition"][name] != mark]:
+            first, ours = record["definition"], self.definition
+            if differing := [name for name in {**ours, **first} if first.get(name) != ours.get(name)]:
                 raise defined_twice(self.name, record, differing)
             if outcome.exists():
                 if error := pickle.loads(outcome.read_bytes()):

@@ -15,6 +15,7 @@ from pytest_tfharness.engine.shims import engine_for
 from pytest_tfharness.model.choices import Choice, Names
 from pytest_tfharness.model.engine import Engine, full_address, registry
 from pytest_tfharness.model.errors import UsageError, strings, suggest
+from pytest_tfharness.model.values import Deferred
 from pytest_tfharness.relay.reattach import parse_reattach
 from pytest_tfharness.stacks.references import producers
 from pytest_tfharness.workspace.runner import Handle, Runner, runners_of
@@ -25,6 +26,15 @@ from pytest_tfharness.workspace.variables import Vars, as_mapping
 Files = Mapping[str, str | bytes | Path] | None
 Env = Mapping[str, str | os.PathLike[str] | None] | None
 _KEYS = ("vars", "env", "mock", "real", "module_sources")
+
+
+@dataclass(frozen=True)
+class FeatureArgument:
+    """An argument of `tf.workspace` that is a feature's. The stacks that `given` refers to become dependencies."""
+
+    name: str
+    given: Mapping[str, Any] = field(repr=False)
+    make_hooks: Callable[[Runner], RunnerHooks]
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,7 @@ class WorkspaceSpec:
     choices: Sequence[Choice]
     remote_states: Mapping[str, Runner | Mapping[str, Any]]
     hook_makers: Sequence[Callable[[Runner], RunnerHooks]] = ()
+    for_features: Sequence[FeatureArgument] = ()
     # Whether the stack must use each name that the workspace itself is to mock.
     checks_names: bool = True
     # Whether those of `default_sources` that are in the stack's repository are taken as they were at its git ref.
@@ -91,6 +102,7 @@ class Arguments:
     git_ref: str | None = None
     folder: str | None = None
     module_sources: Mapping[str, PathLike] | None = None
+    for_features: Sequence[FeatureArgument] = ()
 
     def checked(
         self, session: Session, engine: Engine, folders: Sequence[Path], defaults: Defaults, owner: str
@@ -114,7 +126,8 @@ class Arguments:
         stem = self.name or (os.fsencode(found.name).decode("utf-8", "replace") if found else "stack")
         choices = [*defaults.choices, Choice.checked("workspace", self.mock, self.real)]
         upstream = [found for found in remote_states.values() if isinstance(found, Runner)]
-        upstream += [found for found in producers(remote_states) if isinstance(found, Runner)]
+        with_refs = [remote_states, *(argument.given for argument in self.for_features)]
+        upstream += [found for found in producers(with_refs) if isinstance(found, Runner)]
         return WorkspaceSpec(
             name=stem,
             stem=stem,
@@ -141,6 +154,7 @@ class Arguments:
             folders=folders,
             choices=list(filter(None, choices)),
             remote_states=remote_states,
+            for_features=self.for_features,
         )
 
     def _found_var_files(
@@ -158,6 +172,8 @@ class Arguments:
 def _checked_env(env: Mapping[str, object], reattach: str | Mapping[str, Any] | None) -> dict[str, str | Path | None]:
     checked: dict[str, str | Path | None] = {}
     for name, value in env.items():
+        if isinstance(value, Deferred):
+            raise UsageError(f"env[{name!r}]: tf.unknown() can only be in a variable's value, or in a stub's output.")
         if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike | None):
             raise UsageError(f"env[{name!r}] must be text, or None to unset it, not a {type(value).__name__}.")
         if not isinstance(name, str) or not name or "=" in name or "\0" in f"{name}{value}":

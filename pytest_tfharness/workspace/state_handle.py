@@ -43,6 +43,8 @@ class StateHandle:
     server: str | None = None
     # A shared stack that another process applied.
     borrowed: bool = False
+    # True if the state is a copy of another workspace's.
+    scratch: bool = False
     # Whether it outlives the run, and so may hold what an earlier run made.
     lasting: bool = False
     # The program that runs around the engine, if one does.

@@ -21,7 +21,7 @@ from pytest_tfharness.journal import passed_on
 from pytest_tfharness.model import secrets, values
 from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest, suggest
 from pytest_tfharness.protocol.requests import USERS_FILE
-from pytest_tfharness.stacks.references import Ref, references, resolve
+from pytest_tfharness.stacks.references import Ref, references, resolve, without_ref
 from pytest_tfharness.workspace.sources import VarFile
 from pytest_tfharness.workspace.state_handle import StateHandle
 from pytest_tfharness.workspace.working_copy import WorkingCopy
@@ -149,7 +149,7 @@ class Variables:
             raise UsageError(
                 f'stack "{self.state.name}" declares no variable "{name}".{suggest(name, declared)}{place}'
             )
-        values.plain(given, lambda value: None if isinstance(value, Ref) else value)
+        values.plain(given, without_ref)
         return configuration
 
     def write(
@@ -176,13 +176,21 @@ class Variables:
         resolved = {}
         for name, value in {**self.values, **overlay}.items():
             try:
-                resolved[name] = values.plain(value, lambda leaf: self._resolve(leaf, spec, mocked_refs), (name,))
+                resolved[name] = self.resolved(value, spec, mocked_refs, (name,))
             except OutputUnavailable:
                 if spec.evaluates:
                     raise
         files += self._write_values(resolved, configuration)
         self._overlays[tuple(files)] = overlay
         return files
+
+    def in_force(self, files: Sequence[str]) -> dict[str, Any]:
+        """The variables, as the test gave them, for which `write` returned those files."""
+        return {**self.values, **self._overlays[tuple(files)]}
+
+    def resolved(self, value: object, spec: CommandSpec, mocked_refs: list[Ref] | None, at: values.Steps) -> Any:
+        """A value of the test's, as plain data for that command. `at` names it. Raises OutputUnavailable."""
+        return values.plain(value, lambda leaf: self._resolve(values.bare(leaf), spec, mocked_refs), at)
 
     def _resolve(self, value: object, spec: CommandSpec, mocked_refs: list[Ref] | None) -> object:
         if not isinstance(value, Ref):

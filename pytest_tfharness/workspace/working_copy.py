@@ -19,7 +19,7 @@ from pytest_tfharness.journal import path_record
 from pytest_tfharness.model import values
 from pytest_tfharness.model.engine import Engine
 from pytest_tfharness.model.errors import UsageError
-from pytest_tfharness.stacks.references import Ref
+from pytest_tfharness.stacks.references import without_ref
 from pytest_tfharness.staging.copy_plan import CopyPlan
 from pytest_tfharness.staging.paths import locate, project_of
 from pytest_tfharness.staging.staged import Staged
@@ -70,7 +70,7 @@ class WorkingCopy:
         """Stage the files that they name, ahead of the first command."""
         # The check of the variables explains a value that cannot be passed, once its secrets are known.
         with swallowed(UsageError):
-            values.plain(variables, lambda leaf: None if isinstance(leaf, Ref) else self.led_in(leaf))
+            values.plain(variables, lambda leaf: self.led_in(without_ref(leaf)))
 
     def configuration(self) -> Configuration:
         """Read anew each time, since a test may edit the copy."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -60,12 +62,7 @@ class Init:
         force = bool(command and command.init_only)
         with job.holding(self._lock):
             initialiser = self._initialiser(job, context, tests)
-            configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
-            if configuration.has_remote_modules and not self.entry.borrowed:
-                from pytest_tfharness.staging.linked_modules import copy_linked_modules
-
-                if copy_linked_modules(context.root, configuration.data, self.launcher.run.home):
-                    configuration = initialiser.read()
+            configuration = initialiser.read() if self.entry.borrowed else self._with_modules(initialiser)
             required = frozenset(configuration.providers) | self.in_state
             self._ever_required |= required
             local_names = {address: sorted(configuration.providers.get(address, ())) for address in required}
@@ -91,6 +88,20 @@ class Init:
             if command and command.spec.configures:
                 self.substitutes.write(configuration, self.isolation.decision, context, teardown=job.teardown)
         return Providers(configuration, selection, attached, overridden)
+
+    def fetch_modules(self, job: Job, context: Context) -> None:
+        """Only the first part of `ensure`, which needs no provider. Raises `InitFailed` and `UsageError`."""
+        with job.holding(self._lock):
+            self._with_modules(self._initialiser(job, context, None), force=True)
+
+    def _with_modules(self, initialiser: Initialiser, *, force: bool = False) -> Configuration:
+        configuration = initialiser.fetch_modules(force=force)
+        if configuration.has_remote_modules:
+            from pytest_tfharness.staging.linked_modules import copy_linked_modules
+
+            if copy_linked_modules(initialiser.root, configuration.data, self.launcher.run.home):
+                return initialiser.read()
+        return configuration
 
     def run_own_init(self, job: Job, command: RunCommand, launched: Callable[[], None]) -> None:
         """The test's own `run("init")` still keeps to the mirror, and away from the stack's backend."""
@@ -180,7 +191,7 @@ def _fallback_note(selection: Selection) -> str:
 
 @dataclass
 class Substitutes:
-    """Puts override blocks in the copy: for remote states, and for provisioners that are to be skipped."""
+    """Puts override blocks in the copy: for remote states, for provisioners to skip, and a command's own."""
 
     entry: Entry
     folder: Path
@@ -208,4 +219,15 @@ class Substitutes:
             if note not in self.notes:
                 self.notes.append(note)
         for folder in configuration.folders:
-            set_substitutes(folder, blocks.get(folder, []), self.folder)
+            route = os.path.relpath(folder, configuration.root)
+            own = [overrides[route] for overrides in context.overrides if route in overrides]
+            set_substitutes(folder, [*blocks.get(folder, []), *own], self.folder)
+
+    @contextlib.contextmanager
+    def withdrawing(self, configuration: Configuration, decision: Decision, context: Context) -> Iterator[None]:
+        """Take a command's own blocks out at its end, since other processes may use a shared stack's copy as it is."""
+        try:
+            yield
+        finally:
+            if context.overrides:
+                self.write(configuration, decision, replace(context, overrides=()), teardown=False)

@@ -1,0 +1,1 @@
+"""`stubs=`: outputs of the test's own in place of a module call, and `ws.stub_inputs`."""

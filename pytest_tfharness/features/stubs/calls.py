@@ -1,0 +1,141 @@
+"""Points a module call in the copy at a stub's folder. Every line of the user's files keeps its number."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pytest_tfharness.config import files
+from pytest_tfharness.config.module import Module, ModuleCall
+from pytest_tfharness.config.outline import files_read
+from pytest_tfharness.config.syntax import Block, Span, edited, quote, removal
+from pytest_tfharness.config.writing import is_inside, make_folder, opened, write_file
+from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.features.stubs.stub import Stub
+from pytest_tfharness.model.engine import is_tofu
+from pytest_tfharness.model.errors import UsageError, suggest
+from pytest_tfharness.model.values import digest
+from pytest_tfharness.staging.module_sources import local_source
+from pytest_tfharness.workspace.working_copy import WorkingCopy
+
+_STUBS = ".tfharness-stubs"
+_CLONE = re.compile(r"\.tfharness-[0-9a-f]{8}-(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A stubbed call. `caller` is the folder of its module, and `folder` that of the stub."""
+
+    # Each call on the way from the root module, with its overrides merged in. The stubbed one is last.
+    calls: list[Block]
+    caller: Path
+    folder: Path
+    # Whether the caller is part of a module that the engine fetched.
+    downloaded: bool
+
+
+@dataclass(frozen=True)
+class NotFetched:
+    """The remote module, on the way to a stub, that cannot be read yet."""
+
+    address: str
+
+
+def find_site(copy: WorkingCopy, stub: Stub, stack: str) -> Site | NotFetched | None:
+    """None if the stack no longer has the call. Each module on the way is made to serve this address alone."""
+    configuration, prefix, calls, downloaded = copy.configuration(), "", list[Block](), False
+    for name in stub.names:
+        caller, address = configuration.called[prefix], f"{prefix}module.{name}"
+        folder = configuration.folder_of(caller)
+        if not (call := _call_in(caller, name)):
+            if stub.found:
+                return None
+            known = [f"{p}module.{c.name}" for p, module in configuration.called.items() for c in module.calls()]
+            raise UsageError(f'stubs: stack "{stack}" has no module call "{address}".{suggest(stub.address, known)}')
+        calls.append(call)
+        if address == stub.address:
+            break
+        prefix, is_remote = f"{address}.", ModuleCall.of(name, call).path is None
+        downloaded |= is_remote
+        if not (module := configuration.called.get(prefix)):
+            return NotFetched(address) if downloaded else None
+        if not is_remote and sum(other is module for other in configuration.called.values()) > 1:
+            point_at(copy, folder, name, _clone(copy, configuration.folder_of(module), address))
+            if prefix not in (configuration := copy.configuration()).called or downloaded:
+                return NotFetched(address)
+        _name_as_the_original(copy, configuration.folder_of(configuration.called[prefix]))
+    stub.found = True
+    # The engine lets no call lead out of a downloaded module. In a local one, `fileset` would see the stub.
+    home = folder if downloaded else copy.staged.tree
+    return Site(calls, folder, home / _STUBS / files.as_file_name(stub.address), downloaded)
+
+
+def _call_in(module: Module, name: str) -> Block | None:
+    return next((block for block in module.all("module") if block.labels[0] == name), None)
+
+
+def point_at(copy: WorkingCopy, caller: Path, name: str, target: Path, without: Iterable[str] = ()) -> bool:
+    """Give the call that source, and take the arguments in `without` from it. Says whether that changed a file."""
+    route = local_source(os.path.relpath(os.path.realpath(target), os.path.realpath(caller)))
+
+    def edits(block: Block, data: bytes) -> Iterator[tuple[Span, bytes]]:
+        if source := block.attributes.get("source"):
+            yield source.span, os.fsencode(json.dumps(route, ensure_ascii=False) if source.is_json else quote(route))
+        yield from (removal(data, word, block.attributes[word]) for word in without if word in block.attributes)
+
+    return edit_call(copy, caller, name, edits)
+
+
+def edit_call(
+    copy: WorkingCopy, caller: Path, name: str, edits: Callable[[Block, bytes], Iterable[tuple[Span, bytes]]]
+) -> bool:
+    """Edit the call's block, and each override of it. Says whether that changed a file."""
+    changed = False
+    for path in files_read(caller, tofu=is_tofu(copy.engine)):
+        data = path.read_bytes()
+        blocks = [block for block in files.parse(data, path).body.children("module") if block.labels == (name,)]
+        changed |= write(copy, path, edited(data, dict(edit for block in blocks for edit in edits(block, data))))
+    return changed
+
+
+def write(copy: WorkingCopy, path: Path, data: bytes) -> bool:
+    """Says whether the file was otherwise."""
+    if path.is_file() and path.read_bytes() == data:
+        return False
+    write_file(path, data, _bounds(copy, path))
+    return True
+
+
+def _bounds(copy: WorkingCopy, path: Path) -> Path:
+    for folder in (copy.staged.tree, copy.configuration().data):
+        for spelt in (folder, folder.resolve()):
+            if is_inside(path, spelt):
+                return spelt
+    raise UsageError(f"stubs: {path} would have to change, and it is not part of the stack's copy.")
+
+
+def _clone(copy: WorkingCopy, original: Path, address: str) -> Path:
+    """A module beside the original, so that its relative paths hold. It links to all but the configuration."""
+    clone = original.with_name(f".tfharness-{digest(address)[:8]}-{original.name}")
+    bounds = _bounds(copy, clone)
+    make_folder(clone.parent, bounds)
+    with opened(clone.parent):
+        remove_tree(clone)
+        clone.mkdir()
+    for name in files.names_in(original):
+        if not files.is_configuration(name):
+            (clone / name).symlink_to(Path("..", original.name, name))
+        elif (original / name).is_file() and not name.endswith(files.OUR_OVERRIDE):
+            write_file(clone / name, (original / name).read_bytes(), bounds)
+    return clone
+
+
+def _name_as_the_original(copy: WorkingCopy, folder: Path) -> None:
+    """So that errors and coverage speak of the user's files."""
+    if clone := _CLONE.fullmatch(folder.name):
+        for name in filter(files.is_configuration, files.names_in(folder)):
+            copy.aliases[folder / name] = str(copy.origin(folder.with_name(clone[1]) / name))
