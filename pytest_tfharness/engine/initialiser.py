@@ -85,13 +85,11 @@ class Initialiser:
     def read(self) -> Configuration:
         return read_for_engine(self.engine, self.root, self.env, self.tests)
 
-    def fetch_modules(self, *, force: bool = False) -> Configuration:
+    def fetch_modules(self) -> Configuration:
         """Download remote modules if need be, since only they can say which providers they use."""
         configuration = self.read()
-        if configuration.has_remote_modules and (
-            force or self._stamp().get("modules") != self._modules_digest(configuration)
-        ):
-            self._get()
+        if configuration.has_remote_modules and self._stamp().get("modules") != self._modules_digest(configuration):
+            self.get()
             return self.read()
         return configuration
 
@@ -217,7 +215,8 @@ class Initialiser:
         words = ["init", "-input=false", "-no-color", *self.backend_flags, *self._test_flags]
         return lambda flags, env: run([*words, *flags], {**env, **_skipping(skipped)})
 
-    def _get(self) -> None:
+    def get(self) -> None:
+        """Download the modules, whether or not they seem to be there."""
         from pytest_tfharness.engine.module_cache import ModuleCache
         from pytest_tfharness.engine.module_store import ModuleStore
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import shutil
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from pytest_tfharness.config import files
+from pytest_tfharness.config.configuration import installed_modules
 from pytest_tfharness.config.module import Module, ModuleCall
 from pytest_tfharness.config.outline import files_read
 from pytest_tfharness.config.syntax import Block, Span, edited, quote, removal
@@ -22,7 +24,9 @@ from pytest_tfharness.model.values import digest
 from pytest_tfharness.staging.module_sources import local_source
 from pytest_tfharness.workspace.working_copy import WorkingCopy
 
+# Both are at the top of the tree, where no `fileset` of the stack sees them.
 _STUBS = ".tfharness-stubs"
+_FETCHED = ".tfharness-fetched"
 _CLONE = re.compile(r"\.tfharness-[0-9a-f]{8}-(.*)", re.DOTALL)
 
 
@@ -34,8 +38,6 @@ class Site:
     calls: list[Block]
     caller: Path
     folder: Path
-    # Whether the caller is part of a module that the engine fetched.
-    downloaded: bool
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,13 @@ class NotFetched:
     address: str
 
 
-def find_site(copy: WorkingCopy, stub: Stub, stack: str) -> Site | NotFetched | None:
-    """None if the stack no longer has the call. Each module on the way is made to serve this address alone."""
-    configuration, prefix, calls, downloaded = copy.configuration(), "", list[Block](), False
-    for name in stub.names:
+def find_site(copy: WorkingCopy, stub: Stub, stack: str, fetched: Mapping[str, str] = {}) -> Site | NotFetched | None:
+    """None if the stack no longer has the call. Each module on the way is made a local one, for this address alone.
+
+    `fetched` is as `installed_modules` gives it, for modules that the engine's manifest lacks.
+    """
+    configuration, prefix, calls = copy.configuration(), "", list[Block]()
+    for depth, name in enumerate(stub.names, 1):
         caller, address = configuration.called[prefix], f"{prefix}module.{name}"
         folder = configuration.folder_of(caller)
         if not (call := _call_in(caller, name)):
@@ -59,27 +64,30 @@ def find_site(copy: WorkingCopy, stub: Stub, stack: str) -> Site | NotFetched | 
         calls.append(call)
         if address == stub.address:
             break
-        prefix, is_remote = f"{address}.", ModuleCall.of(name, call).path is None
-        downloaded |= is_remote
-        if not (module := configuration.called.get(prefix)):
-            return NotFetched(address) if downloaded else None
-        if not is_remote and sum(other is module for other in configuration.called.values()) > 1:
-            point_at(copy, folder, name, _clone(copy, configuration.folder_of(module), address))
-            if prefix not in (configuration := copy.configuration()).called or downloaded:
+        prefix, key = f"{address}.", ".".join(stub.names[:depth])
+        if ModuleCall.of(name, call).path is None:
+            place = {**installed_modules(configuration.data), **fetched}.get(key)
+            if not place or not (copy.root / place).is_dir():
                 return NotFetched(address)
+            own = _own_copy(copy, copy.root / place, configuration.data / "modules" / files.as_file_name(key), address)
+            point_at(copy, folder, name, own, without=["version"])
+        elif not (module := configuration.called.get(prefix)):
+            # Its folder is missing, which the engine explains.
+            return None
+        elif sum(other is module for other in configuration.called.values()) > 1:
+            point_at(copy, folder, name, _clone(copy, configuration.folder_of(module), address))
+        configuration = copy.configuration()
         _name_as_the_original(copy, configuration.folder_of(configuration.called[prefix]))
     stub.found = True
-    # The engine lets no call lead out of a downloaded module. In a local one, `fileset` would see the stub.
-    home = folder if downloaded else copy.staged.tree
-    return Site(calls, folder, home / _STUBS / files.as_file_name(stub.address), downloaded)
+    return Site(calls, folder, copy.staged.tree / _STUBS / files.as_file_name(stub.address))
 
 
 def _call_in(module: Module, name: str) -> Block | None:
     return next((block for block in module.all("module") if block.labels[0] == name), None)
 
 
-def point_at(copy: WorkingCopy, caller: Path, name: str, target: Path, without: Iterable[str] = ()) -> bool:
-    """Give the call that source, and take the arguments in `without` from it. Says whether that changed a file."""
+def point_at(copy: WorkingCopy, caller: Path, name: str, target: Path, without: Iterable[str] = ()) -> None:
+    """Give the call that source, and take the arguments in `without` from it."""
     route = local_source(os.path.relpath(os.path.realpath(target), os.path.realpath(caller)))
 
     def edits(block: Block, data: bytes) -> Iterator[tuple[Span, bytes]]:
@@ -87,35 +95,41 @@ def point_at(copy: WorkingCopy, caller: Path, name: str, target: Path, without: 
             yield source.span, os.fsencode(json.dumps(route, ensure_ascii=False) if source.is_json else quote(route))
         yield from (removal(data, word, block.attributes[word]) for word in without if word in block.attributes)
 
-    return edit_call(copy, caller, name, edits)
+    edit_call(copy, caller, name, edits)
 
 
 def edit_call(
     copy: WorkingCopy, caller: Path, name: str, edits: Callable[[Block, bytes], Iterable[tuple[Span, bytes]]]
-) -> bool:
-    """Edit the call's block, and each override of it. Says whether that changed a file."""
-    changed = False
+) -> None:
+    """Edit the call's block, and each override of it."""
     for path in files_read(caller, tofu=is_tofu(copy.engine)):
         data = path.read_bytes()
         blocks = [block for block in files.parse(data, path).body.children("module") if block.labels == (name,)]
-        changed |= write(copy, path, edited(data, dict(edit for block in blocks for edit in edits(block, data))))
-    return changed
+        write(copy, path, edited(data, dict(edit for block in blocks for edit in edits(block, data))))
 
 
-def write(copy: WorkingCopy, path: Path, data: bytes) -> bool:
-    """Says whether the file was otherwise."""
-    if path.is_file() and path.read_bytes() == data:
-        return False
-    write_file(path, data, _bounds(copy, path))
-    return True
+def write(copy: WorkingCopy, path: Path, data: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != data:
+        write_file(path, data, _bounds(copy, path))
 
 
 def _bounds(copy: WorkingCopy, path: Path) -> Path:
-    for folder in (copy.staged.tree, copy.configuration().data):
-        for spelt in (folder, folder.resolve()):
-            if is_inside(path, spelt):
-                return spelt
+    for tree in (copy.staged.tree, copy.staged.tree.resolve()):
+        if is_inside(path, tree):
+            return tree
     raise UsageError(f"stubs: {path} would have to change, and it is not part of the stack's copy.")
+
+
+def _own_copy(copy: WorkingCopy, module: Path, package: Path, address: str) -> Path:
+    """The engine may replace what it has downloaded, so a module that is to be edited must lie elsewhere."""
+    module, package = module.resolve(), package.resolve()
+    if not module.is_relative_to(package):
+        # Its source is computed, and has turned out to be local.
+        return _clone(copy, module, address)
+    own = copy.staged.tree / _FETCHED / files.as_file_name(address)
+    remove_tree(own)
+    shutil.copytree(package, own, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    return own / module.relative_to(package)
 
 
 def _clone(copy: WorkingCopy, original: Path, address: str) -> Path:

@@ -70,7 +70,7 @@ def stub_inputs(runner: Runner, spec: WorkspaceSpec, address: str) -> Any:
         for number, (call, key) in enumerate(zip(site.calls, wanted, strict=True), 1):
             require_fitting_key(call, ".".join(stub.address.split(".")[: 2 * number]), key, "stub_inputs()")
         _add_probe(scratch.copy, stub, site)
-        plan = _plan(runner, scratch, last, f"{stub.address}.{_PROBE}")
+        plan = _plan(runner, scratch, last, _target(site.calls))
         found = dict(_instances(plan, stub, scratch.copy, runner.copy))
         runner.state.secrets.learn_from(scratch.state.secrets)
     finally:
@@ -138,6 +138,12 @@ def _lasting(value: object) -> object:
     return f'${{ephemeralasnull(trimsuffix(<<TFHARNESS\n{value}\nTFHARNESS\n, "\\n"))}}'
 
 
+def _target(calls: Sequence[Block]) -> str:
+    """The call, or the first on its way that has instances: only at its end can a target leave a key out."""
+    length = next((number for number, call in enumerate(calls, 1) if repetition(call)), len(calls))
+    return ".".join(f"module.{call.labels[0]}" for call in calls[:length])
+
+
 def _plan(runner: Runner, scratch: Runner, last: Evaluation | None, target: str) -> Plan:
     planner, flags = Planner(scratch), [f"-target={target}"]
     planned = last and not last.applied and (last.command.spec.planned_by or last.command.spec)
@@ -203,7 +209,9 @@ def _nested(found: Mapping[Keys, Inputs], calls: Sequence[Block], wanted: Sequen
 
     if wanted[0] is not None and wanted[0] not in keys:
         missing, known = with_key(address, wanted[0]), [with_key(address, key) for key in keys]
-        raise UsageError(secrets.mask(f"the last plan or apply had no {missing}.{suggest(missing, known)}"))
+        raise UsageError(
+            secrets.mask(f"the stub had no instance at {missing} in the last plan or apply.{suggest(missing, known)}")
+        )
     if wanted[0] is not None or not kind:
         return below(wanted[0])
     if kind == "for_each":

@@ -40,22 +40,23 @@ def key_override(stub: Stub, call: Block) -> str:
     """For the caller's module. It tells each instance which it is."""
     for key in stub.keys:
         require_fitting_key(call, stub.address, key, "stubs")
-    key = "count.index" if repetition(call) == "count" else "each.key"
+    key = "tostring(count.index)" if repetition(call) == "count" else "each.key"
     return f"module {quote(stub.names[-1])} {{\n  {_KEY} = {key}\n}}\n"
 
 
 def variables_text(stub: Stub, call: Block, *, ephemeral: bool) -> str:
     """An `ephemeral` variable takes any value, and another refuses an ephemeral one."""
-    body = "{ ephemeral = true }" if ephemeral else "{}"
+    # Without a default, the engine would not let an override file give the argument.
+    body = "{\n  default   = null\n  ephemeral = true\n}" if ephemeral else "{ default = null }"
     text = "".join(f"variable {quote(name)} {body}\n" for name in inputs_of(call))
     if not stub.keys:
         return text
     if None in stub.outputs:
-        return f'{text}variable "{_KEY}" {{ type = string }}\n'
+        return f'{text}variable "{_KEY}" {{ default = "" }}\n'
     before, after = f"In stubs=, {stub.address} has no outputs for its instance ", ". Add that instance, or give"
     message = [quote(before), f"var.{_KEY}", quote(f'{after} "{stub.address}" for all the others.')]
     return f"""{text}variable "{_KEY}" {{
-  type = string
+  default = ""
   validation {{
     condition     = contains([{", ".join(quote(str(key)) for key in stub.keys)}], var.{_KEY})
     error_message = join("", [{", ".join(message)}])

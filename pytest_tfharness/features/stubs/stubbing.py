@@ -18,7 +18,7 @@ from pytest_tfharness.features.stubs.stub import Stub, read_stubs
 from pytest_tfharness.features.stubs.stub_module import OutputsText, key_override, variables_text
 from pytest_tfharness.model.addresses import with_key
 from pytest_tfharness.model.engine import Engine, is_tofu
-from pytest_tfharness.model.errors import HarnessError, OutputUnavailable, UsageError, nearest
+from pytest_tfharness.model.errors import OutputUnavailable, UsageError, nearest
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.state import State
 from pytest_tfharness.protocol.replies import Outcome
@@ -29,6 +29,8 @@ from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.runner_hooks import RunnerHooks
 from pytest_tfharness.workspace.spec import FeatureArgument
 
+# A `get` that fails writes no manifest, so only its output says where it put each module.
+_INSTALLED = re.compile(r"^- (\S+) in (.+)$", re.MULTILINE)
 _NO_ATTRIBUTE = re.compile(r'an attribute named\s+"([\w-]+)"')
 
 
@@ -80,26 +82,28 @@ class Stubbing(RunnerHooks):
             return {}
         overrides, waiting = self._place(spec, mocked_refs)
         while waiting and (spec.needs_init or spec.fetches):
-            failure, before = self._fetch(spec, variables), waiting
-            overrides, waiting = self._place(spec, mocked_refs)
+            get, before = self._fetch(variables), waiting
+            fetched = {key: as_file_name(folder) for key, folder in _INSTALLED.findall(get.result.stdout)}
+            overrides, waiting = self._place(spec, mocked_refs, fetched)
             if waiting == before:
-                raise failure or UsageError(f'stubs: {min(waiting)} of stack "{runner.name}" cannot be read.')
+                raise get.error or UsageError(f'stubs: {min(waiting)} of stack "{runner.name}" cannot be read.')
         return overrides
 
-    def _place(self, spec: CommandSpec, mocked_refs: list[Ref] | None) -> tuple[Overrides, set[str]]:
-        """Also returns the calls that the engine has yet to install, for it to see a stub or for us to place one."""
+    def _place(
+        self, spec: CommandSpec, mocked_refs: list[Ref] | None, fetched: Mapping[str, str] = {}
+    ) -> tuple[Overrides, set[str]]:
+        """Also returns the remote modules that must be fetched before the stubs inside them can be placed."""
         copy, overrides, waiting = self._runner.copy, {}, set()
         given = {with_key(stub.address, key): each for stub in self.stubs for key, each in stub.outputs.items()}
         resolved = {address: dict(self._resolved(outputs, spec, mocked_refs)) for address, outputs in given.items()}
         unknown = self._deferrals.unknown_to(spec, given, resolved)
         for stub in self.stubs:
-            site = find_site(copy, stub, self._runner.name)
+            site = find_site(copy, stub, self._runner.name, fetched)
             if isinstance(site, NotFetched):
                 waiting.add(site.address)
             elif site:
                 known, hidden = (str(OutputsText(stub, resolved, places)) for places in ((), unknown))
-                if self._write(stub, site, known) and site.downloaded:
-                    waiting.add(stub.address)
+                self._write(stub, site, known)
                 if hidden != known:
                     overrides[os.path.relpath(site.folder, copy.root)] = hidden
         return overrides, waiting
@@ -119,23 +123,22 @@ class Stubbing(RunnerHooks):
                 runner.variables.pass_on(resolved)
                 yield name, resolved
 
-    def _write(self, stub: Stub, site: Site, outputs: str) -> bool:
-        """Says whether the call had another source until now."""
+    def _write(self, stub: Stub, site: Site, outputs: str) -> None:
         copy, call, name = self._runner.copy, site.calls[-1], stub.names[-1]
         if stub.keys:
             write(copy, site.caller / _key_file(stub), key_override(stub, call).encode())
         variables = variables_text(stub, call, ephemeral=has_ephemeral_values(copy.engine))
         write(copy, site.folder / "variables.tf", variables.encode())
         write(copy, site.folder / "outputs.tf", outputs.encode())
-        return point_at(copy, site.caller, name, site.folder, without=("version", "providers"))
+        point_at(copy, site.caller, name, site.folder, without=("version", "providers"))
 
-    def _fetch(self, spec: CommandSpec, variables: Mapping[str, Any]) -> HarnessError | None:
+    def _fetch(self, variables: Mapping[str, Any]) -> Finished:
         """It may fail on the very call that is to be a stub, and has then still fetched the module around it."""
         runner, get = self._runner, CommandSpec.parse(["get"])
         declared = runner.copy.configuration().variables
         var_files = runner.variables.write(get, {name: variables[name] for name in variables if name in declared})
         context = Context(runner.copy.root, runner.copy.environment(), var_files)
-        return runner.start(RunCommand(runner.state.id, "", get, context, init_only=True), internal=True).finish().error
+        return runner.start(RunCommand(runner.state.id, "", get, context, init_only=True), internal=True).finish()
 
     def before_command(self, command: RunCommand) -> RunCommand:
         if self.last and self.last.state is None and command.spec.changes_state:

@@ -62,7 +62,8 @@ class Init:
         force = bool(command and command.init_only)
         with job.holding(self._lock):
             initialiser = self._initialiser(job, context, tests)
-            configuration = initialiser.read() if self.entry.borrowed else self._with_modules(initialiser)
+            configuration = initialiser.read() if self.entry.borrowed else initialiser.fetch_modules()
+            configuration = self._with_links_copied(initialiser, configuration)
             required = frozenset(configuration.providers) | self.in_state
             self._ever_required |= required
             local_names = {address: sorted(configuration.providers.get(address, ())) for address in required}
@@ -92,11 +93,14 @@ class Init:
     def fetch_modules(self, job: Job, context: Context) -> None:
         """Only the first part of `ensure`, which needs no provider. Raises `InitFailed` and `UsageError`."""
         with job.holding(self._lock):
-            self._with_modules(self._initialiser(job, context, None), force=True)
+            initialiser = self._initialiser(job, context, None)
+            try:
+                initialiser.get()
+            finally:
+                self._with_links_copied(initialiser, initialiser.read())
 
-    def _with_modules(self, initialiser: Initialiser, *, force: bool = False) -> Configuration:
-        configuration = initialiser.fetch_modules(force=force)
-        if configuration.has_remote_modules:
+    def _with_links_copied(self, initialiser: Initialiser, configuration: Configuration) -> Configuration:
+        if configuration.has_remote_modules and not self.entry.borrowed:
             from pytest_tfharness.staging.linked_modules import copy_linked_modules
 
             if copy_linked_modules(initialiser.root, configuration.data, self.launcher.run.home):

@@ -1,0 +1,76 @@
+"""Stubs and `tf.unknown` with coverage, mocks, shared stacks, reuse, a kill and Terragrunt."""
+
+import pytest
+
+from pytest_tfharness import UsageError
+from tests.features.coverage.marks import listed
+from tests.features.terragrunt.live import Live
+from tests.project import passed
+
+STACK = """variable "name" {}
+variable "log" {}
+module "net" {
+  source = "127.0.0.1:1/acme/net/aws"
+  name   = var.name
+}
+resource "terraform_data" "it" {
+  input = { name = var.name, log = var.log, net = module.net.id }
+  provisioner "local-exec" {
+    when    = destroy
+    command = "echo ${self.input.name} ${self.input.net} >> ${self.input.log}"
+  }
+}
+"""
+PRELUDE = """
+import os, pathlib
+import pytest
+from pytest_tfharness import Harness
+
+@pytest.fixture(scope="session")
+def tf_defaults():
+    return {"vars": {"name": Harness.unknown("pet"), "log": str(pathlib.Path("log").absolute())}}
+
+STUBS = {"module.net": {"id": Harness.unknown("vpc")}}
+"""
+
+
+def test_a_shared_stack_is_known_to_every_worker_and_is_covered(one_project):
+    tests = """
+@pytest.mark.parametrize("worker", [0, 1])
+def test_it(tf, worker):
+    ws = tf.shared("app", "stack", stubs=STUBS, mock="all")
+    assert ws.plan().empty
+    assert ws.stub_inputs("module.net") == {"name": "pet"}
+    with pytest.raises(Exception, match="with different stubs"):
+        tf.shared("app", "stack", mock="all")
+"""
+    one_project.write({"stack/main.tf": STACK, "test_it.py": PRELUDE + tests})
+    passed(result := one_project.pytest("-n", "2", "--tfh-cov", "stack"))
+    assert [line for lines in listed(result).values() for line in lines] == ["stack/main.tf:3"]
+
+
+@pytest.mark.slow
+@pytest.mark.alternate
+def test_a_reused_workspace_knows_what_it_applied_and_a_sweep_destroys_it(project):
+    tests = """
+def test_it(tf):
+    ws = tf.workspace("stack", stubs=STUBS)
+    if os.environ.get("PYTEST_AGAIN"):
+        assert ws.plan().empty
+        os._exit(7)
+    ws.apply()
+"""
+    project.write({"stack/main.tf": STACK, "test_it.py": PRELUDE + tests})
+    passed(project.pytest("--tfh-reuse"))
+    assert project.pytest("--tfh-reuse", env={"PYTEST_AGAIN": "1"}).returncode == 7
+    passed(project.tfharness("sweep", "--reused"))
+    assert (project.folder / "log").read_text() == "pet vpc\n"
+
+
+@pytest.mark.on_one_engine
+def test_a_terragrunt_unit_refuses_both(tf, tmp_path):
+    Live(tmp_path).unit("app")
+    with pytest.raises(UsageError, match="stubs= cannot be used on a Terragrunt unit"):
+        tf.terragrunt(tmp_path / "live/app", stubs={"module.a": {}})
+    with pytest.raises(UsageError, match=r'tf\.unknown\(\) cannot be used for "content"'):
+        tf.terragrunt(tmp_path / "live/app", vars={"content": tf.unknown("a")}).plan()
