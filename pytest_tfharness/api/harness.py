@@ -183,8 +183,8 @@ class Harness:
         tail = "".join(alphabet[byte % len(alphabet)] for alphabet, byte in zip(alphabets, noise, strict=False))
         return prefix.lower() + ("-" if prefix[-1:].isalnum() else "") + tail
 
-    @staticmethod
-    def unknown(value: object) -> Any:
+    @classmethod
+    def unknown(cls, value: object) -> Any:
         """For a variable or a stub's output: a plan cannot know this value, and an apply gets it, as with an id."""
         return unknown(value)
 

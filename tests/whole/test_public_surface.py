@@ -33,7 +33,8 @@ def members(kind):
         yield from re.findall(r"self\.(\w+)(?::[^=\n]+)? = ", inspect.getsource(kind.__init__))
     for name, value in vars(kind).items():
         if name not in OF_ANY_MAPPING:
-            yield name + signature(value) if inspect.isfunction(value) else name
+            function = value.__func__ if isinstance(value, classmethod) else value
+            yield name + signature(function) if inspect.isfunction(function) else name
 
 
 def surface(config):

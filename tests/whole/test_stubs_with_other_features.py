@@ -3,15 +3,16 @@
 import pytest
 
 from pytest_tfharness import UsageError
-from tests.features.coverage.marks import listed
+from tests.engine_turns import on_one_engine
 from tests.features.terragrunt.live import Live
 from tests.project import passed
 
 STACK = """variable "name" {}
 variable "log" {}
 module "net" {
-  source = "127.0.0.1:1/acme/net/aws"
-  name   = var.name
+  source    = "./net"
+  providers = {}
+  name      = var.name
 }
 resource "terraform_data" "it" {
   input = { name = var.name, log = var.log, net = module.net.id }
@@ -45,8 +46,7 @@ def test_it(tf, worker):
         tf.shared("app", "stack", mock="all")
 """
     one_project.write({"stack/main.tf": STACK, "test_it.py": PRELUDE + tests})
-    passed(result := one_project.pytest("-n", "2", "--tfh-cov", "stack"))
-    assert [line for lines in listed(result).values() for line in lines] == ["stack/main.tf:3"]
+    passed(one_project.pytest("-n", "2", "--tfh-cov", "stack", "--tfh-cov-fail-under", "100"), 2)
 
 
 @pytest.mark.slow
@@ -63,11 +63,11 @@ def test_it(tf):
     project.write({"stack/main.tf": STACK, "test_it.py": PRELUDE + tests})
     passed(project.pytest("--tfh-reuse"))
     assert project.pytest("--tfh-reuse", env={"PYTEST_AGAIN": "1"}).returncode == 7
-    passed(project.tfharness("sweep", "--reused"))
+    assert project.tfharness("sweep", "--yes").returncode == 0
     assert (project.folder / "log").read_text() == "pet vpc\n"
 
 
-@pytest.mark.on_one_engine
+@on_one_engine
 def test_a_terragrunt_unit_refuses_both(tf, tmp_path):
     Live(tmp_path).unit("app")
     with pytest.raises(UsageError, match="stubs= cannot be used on a Terragrunt unit"):

@@ -84,9 +84,10 @@ class Tally:
 
 
 def _is_redirected(own: Piece, copied: Piece) -> bool:
-    """Whether they differ only as `module_sources=` makes them."""
+    """Whether they differ only as `module_sources=` or `stubs=` makes them."""
     if own.block.type != "module":
         return False
     was, now = (ModuleCall.of("", piece.block).path for piece in (own, copied))
-    where = ("source", "version")
-    return was is None and now is not None and text_of(own.block, where) == text_of(copied.block, where)
+    is_ours = "/.tfharness-" in (now or "")
+    where = ("source", "version", "providers") if is_ours else ("source", "version")
+    return (is_ours or (was is None and now is not None)) and text_of(own.block, where) == text_of(copied.block, where)

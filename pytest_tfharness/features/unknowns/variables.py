@@ -43,8 +43,8 @@ class UnknownVariables(RunnerHooks):
         matters = self._deferrals.matter_to(spec)
         resolved = runner.variables.resolved(given, spec, mocked_refs, ()) if matters else {}
         places = self._deferrals.unknown_to(spec, given, resolved)
-        # A command that is running may not have read the copy yet.
-        may_undo = not runner.read_only and not runner.state.commands
+        # A command that is running may not have read the copy yet, and a scratch copy may repeat its original's.
+        may_undo = not (runner.read_only or runner.state.commands or runner.state.scratch)
         if places or (may_undo and (copy.root / LOCALS_FILE).exists()):
             set_detours(copy.root, copy.staged.tree, {str(steps[0]) for steps in places}, tofu=is_tofu(copy.engine))
         return {".": hiding_locals(copy.configuration().modules[0], places)} if places else {}

@@ -15,6 +15,7 @@ variable "word" {{
   default   = "planted-password"
   sensitive = true
 }}
+variable "zone" {{ default = "a" }}
 resource "null_resource" "first" {{}}
 module "cluster" {{
   source     = "{NOWHERE}"
@@ -23,7 +24,7 @@ module "cluster" {{
     null = null
   }}
   depends_on = [null_resource.first]
-  settings   = {{ id = null_resource.first.id, size = 3 }}
+  settings   = {{ id = null_resource.first.id, size = 3, zone = var.zone }}
   word       = var.word
 }}
 output "endpoint" {{ value = module.cluster.endpoint }}
@@ -42,24 +43,27 @@ def test_a_stub_gives_its_outputs_and_shows_nowhere(tf):
     assert ws.plan().actions == {"null_resource.first": "create"}
     ws.apply()
     assert (list(ws.state), ws.outputs["endpoint"]) == (["null_resource.first"], outputs["endpoint"])
-    assert (ws.path / "main.tf").read_text().splitlines()[16] == APP.splitlines()[16]
+    assert (ws.path / "main.tf").read_text().splitlines()[17] == APP.splitlines()[17]
 
 
 def test_the_inputs_are_those_of_the_last_plan_or_apply(tf):
     ws = tf.workspace(hcl=APP, stubs={"module.cluster": {"endpoint": tf.unknown("e")}})
     with pytest.raises(UsageError, match="needs a plan or an apply"):
         ws.stub_inputs("module.cluster")
-    assert ws.plan(vars={"word": "another-password"}).outputs["endpoint"] is UNKNOWN
+    assert ws.plan(vars={"word": "another-password", "zone": tf.unknown("z")}).outputs["endpoint"] is UNKNOWN
     (ws.path / "main.tf").write_text((ws.path / "main.tf").read_text().replace("size = 3", "size = 4"))
     given = ws.stub_inputs("module.cluster")
-    assert given["settings"]["id"] is UNKNOWN
+    assert given["settings"]["id"] is given["settings"]["zone"] is UNKNOWN
     assert (given["settings"]["size"], given["word"]) == (3, "another-password")
     assert "another-password" not in repr(given)
     ws.apply()
     ws.assert_idempotent()
     first = ws.state["null_resource.first"]["id"]
     ws.destroy()
-    assert ws.stub_inputs("module.cluster") == {"settings": {"id": first, "size": 4}, "word": "planted-password"}
+    assert ws.stub_inputs("module.cluster") == {
+        "settings": {"id": first, "size": 4, "zone": "a"},
+        "word": "planted-password",
+    }
 
 
 def test_instances_in_json_and_override_files_have_their_own_outputs_and_inputs(tf):
