@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pytest_tfharness.config.configuration import Configuration
+from pytest_tfharness.config.overrides import overridden
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.command import CommandSpec
 from pytest_tfharness.engine.environment import without_cli_args
@@ -210,8 +211,7 @@ class SupervisedWorkspace:
             launched()
             showing.begin()
 
-        withdrawing = self.init.substitutes.withdrawing(providers.configuration, self.isolation.decision, context)
-        with contextlib.closing(showing), withdrawing:
+        with contextlib.closing(showing), overridden(context.root, context.overrides, self.folder):
             with around_engine(self.hooks, engine_run), journalled as record:
                 if command.init_only:
                     return

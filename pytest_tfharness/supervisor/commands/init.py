@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -195,7 +193,7 @@ def _fallback_note(selection: Selection) -> str:
 
 @dataclass
 class Substitutes:
-    """Puts override blocks in the copy: for remote states, for provisioners to skip, and a command's own."""
+    """Puts override blocks in the copy: for remote states, and for provisioners that are to be skipped."""
 
     entry: Entry
     folder: Path
@@ -223,15 +221,4 @@ class Substitutes:
             if note not in self.notes:
                 self.notes.append(note)
         for folder in configuration.folders:
-            route = os.path.relpath(folder, configuration.root)
-            own = [overrides[route] for overrides in context.overrides if route in overrides]
-            set_substitutes(folder, [*blocks.get(folder, []), *own], self.folder)
-
-    @contextlib.contextmanager
-    def withdrawing(self, configuration: Configuration, decision: Decision, context: Context) -> Iterator[None]:
-        """Take a command's own blocks out at its end, since other processes may use a shared stack's copy as it is."""
-        try:
-            yield
-        finally:
-            if context.overrides:
-                self.write(configuration, decision, replace(context, overrides=()), teardown=False)
+            set_substitutes(folder, blocks.get(folder, []), self.folder)
