@@ -17,6 +17,7 @@ from pytest_tfharness.model.errors import UsageError
 
 LOCK_FILE = ".terraform.lock.hcl"
 OUR_OVERRIDE = "tfharness_override.tf"
+ONE_COMMANDS_OVERRIDE = f"zz_command_{OUR_OVERRIDE}"
 SUFFIXES = (".tf", ".tf.json", ".tofu", ".tofu.json")
 _TEST = re.compile(r"\.(?:tf|tofu)test\.")
 _SUFFIX = re.compile(r"\.(?:tf|tofu)(\.json)?$")

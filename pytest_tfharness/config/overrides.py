@@ -21,7 +21,6 @@ _BLOCKS = {("remote", "workspaces"), ("cloud", "workspaces"), ("kubernetes", "ex
 _READ = re.compile(rb'\b(?:template)?file\w*\(\s*"(?:\$\{path\.(module|root|cwd)\}/)?([^"$\\\0]+)"')
 _LARGEST_READ = 1 << 20
 _SUBSTITUTES = f"zz_substitutes_{files.OUR_OVERRIDE}"
-_FOR_ONE_COMMAND = f"zz_command_{files.OUR_OVERRIDE}"
 
 
 def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
@@ -36,7 +35,7 @@ def set_backend(root: Path, kind: str, settings: Mapping[str, object]) -> None:
     names = [name for name in files.names_in(root) if files.is_configuration(name) and files.is_override(name)]
     earlier = set(filter(_sets_backend, names))
     name = f"zz_{files.OUR_OVERRIDE}"
-    last = max(set(names) - earlier - {_SUBSTITUTES, _FOR_ONE_COMMAND}, key=os.fsencode, default="")
+    last = max(set(names) - earlier - {_SUBSTITUTES, files.ONE_COMMANDS_OVERRIDE}, key=os.fsencode, default="")
     if os.fsencode(last) > os.fsencode(name):
         name = f"{last}_{files.OUR_OVERRIDE}"
     write_file(root / name, data, root, 0o600)
@@ -51,7 +50,7 @@ def clear_backend(root: Path) -> None:
 
 
 def _sets_backend(name: str) -> bool:
-    return name.endswith(files.OUR_OVERRIDE) and name not in (_SUBSTITUTES, _FOR_ONE_COMMAND)
+    return name.endswith(files.OUR_OVERRIDE) and name not in (_SUBSTITUTES, files.ONE_COMMANDS_OVERRIDE)
 
 
 def set_substitutes(folder: Path, blocks: Sequence[str], workspace: Path) -> None:
@@ -69,11 +68,13 @@ def set_substitutes(folder: Path, blocks: Sequence[str], workspace: Path) -> Non
 @contextlib.contextmanager
 def overridden(root: Path, overrides: Sequence[Mapping[str, str]], workspace: Path) -> Iterator[None]:
     """Give modules these override blocks for the time of one command. Each key is a folder, from `root`."""
-    folders = {folder for blocks in overrides for folder in blocks}
-    texts = {root / f / _FOR_ONE_COMMAND: "\n".join(blocks.get(f, "") for blocks in overrides) for f in folders}
+    texts: dict[Path, str] = {}
+    for folder, text in (pair for blocks in overrides for pair in blocks.items()):
+        path = Path(os.path.normpath(root / folder / files.ONE_COMMANDS_OVERRIDE))
+        texts[path] = texts.get(path, "") + text
     try:
         for path, text in texts.items():
-            write_file(Path(os.path.normpath(path)), text.encode(), workspace, 0o600)
+            write_file(path, text.encode(), workspace, 0o600)
         yield
     finally:
         for path in texts:
@@ -106,8 +107,8 @@ def prepare_for_teardown(configuration: Configuration, tree: Path) -> None:
     """Lift `prevent_destroy` and blank the blocks that import or forget, in every module that lies in the tree."""
     for folder in _folders_in(configuration, tree):
         # A supervisor that was killed has left this.
-        if os.path.exists(folder / _FOR_ONE_COMMAND):
-            (folder / _FOR_ONE_COMMAND).unlink()
+        if os.path.exists(folder / files.ONE_COMMANDS_OVERRIDE):
+            (folder / files.ONE_COMMANDS_OVERRIDE).unlink()
         for name in filter(files.is_configuration, files.names_in(folder)):
             path = folder / name
             data = path.read_bytes() if path.is_file() else b""

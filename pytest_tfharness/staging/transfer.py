@@ -9,7 +9,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pytest_tfharness.config.files import LOCK_FILE, OUR_OVERRIDE, is_state
+from pytest_tfharness.config.files import LOCK_FILE, ONE_COMMANDS_OVERRIDE, OUR_OVERRIDE, is_state
 from pytest_tfharness.config.writing import is_inside, make_folder, opened
 from pytest_tfharness.staging import copying, git
 from pytest_tfharness.staging.listing import UNTRUSTED, Folder
@@ -30,7 +30,8 @@ def duplicate(staged: Staged, tree: Path) -> Staged:
         os.mkdir(new + place, stat.S_IRWXU)
         folder.is_readable = _is_readable(folder.source)
         for entry in _entries(folder.source):
-            if (folder.source in with_state and _leads_to_state(entry.name)) or entry.name == RECORDS_FILE:
+            is_its_own = entry.name in (RECORDS_FILE, ONE_COMMANDS_OVERRIDE)
+            if is_its_own or (folder.source in with_state and _leads_to_state(entry.name)):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 pending.append(f"{place}/{entry.name}")

@@ -46,6 +46,7 @@ def test_a_stub_gives_its_outputs_and_shows_nowhere(tf):
     assert (ws.path / "main.tf").read_text().splitlines()[17] == APP.splitlines()[17]
 
 
+@pytest.mark.alternate
 def test_the_inputs_are_those_of_the_last_plan_or_apply(tf):
     ws = tf.workspace(hcl=APP, stubs={"module.cluster": {"endpoint": tf.unknown("e")}})
     with pytest.raises(UsageError, match="needs a plan or an apply"):
@@ -66,6 +67,7 @@ def test_the_inputs_are_those_of_the_last_plan_or_apply(tf):
     }
 
 
+@pytest.mark.alternate
 def test_instances_in_json_and_override_files_have_their_own_outputs_and_inputs(tf):
     body = {"source": NOWHERE, "version": "1.0.0", "for_each": {"a": 1, "b": 2}, "size": "${each.value}"}
     body |= {"token": "a${var.token}", "both": ["${var.token}", "${each.key}"]}
@@ -86,6 +88,7 @@ def test_instances_in_json_and_override_files_have_their_own_outputs_and_inputs(
         ws.plan()
 
 
+@pytest.mark.alternate
 def test_one_of_two_calls_of_a_module_can_have_a_stub_inside(tf, tmp_path):
     outer = call("inner", "../inner", 'name = file("${path.module}/name.txt")') + 'variable "ok" { default = true }\n'
     outer += 'output "said" { value = var.ok ? module.inner.said : module.inner.sayd }'

@@ -68,6 +68,7 @@ def test_the_engines_count_error_is_found_where_the_user_wrote_it(tf, tmp_path):
     assert (ws.path / "main.tf").read_text() == COUNTED
 
 
+@pytest.mark.alternate
 def test_a_value_is_known_once_applied_and_until_it_changes(tf):
     ws = tf.workspace(hcl=KEPT, vars={"id": tf.unknown("one")})
     plan = ws.plan()
