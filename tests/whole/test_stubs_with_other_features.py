@@ -1,4 +1,4 @@
-"""Stubs and `tf.unknown` with coverage, mocks, shared stacks, reuse, a kill and Terragrunt."""
+"""Stubs and `tf.unknown` with coverage, policies, mocks, shared stacks, reuse, a kill and Terragrunt."""
 
 import pytest
 
@@ -65,6 +65,24 @@ def test_it(tf):
     assert project.pytest("--tfh-reuse", env={"PYTEST_AGAIN": "1"}).returncode == 7
     assert project.tfharness("sweep", "--yes").returncode == 0
     assert (project.folder / "log").read_text() == "pet vpc\n"
+
+
+def test_a_policy_sees_the_unknown_values_and_no_stub(one_project):
+    policy = """
+def pytest_tfharness_plan(workspace, plan):
+    print("planned", list(plan), plan["terraform_data.it"].after["input"]["name"])
+"""
+    tests = """
+def test_it(tf):
+    ws = tf.workspace("stack", stubs=STUBS)
+    ws.apply()
+    assert ws.stub_inputs("module.net") == {"name": "pet"}
+    ws.assert_idempotent()
+"""
+    one_project.write({"stack/main.tf": STACK, "conftest.py": policy, "test_it.py": PRELUDE + tests})
+    passed(result := one_project.pytest("-s"))
+    seen = [line.partition("planned ")[2] for line in result.stdout.splitlines() if "planned " in line]
+    assert seen == ["['terraform_data.it'] (known after apply)", "['terraform_data.it'] pet"]
 
 
 @on_one_engine
