@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pytest_tfharness.workspace.spec import WorkspaceSpec
 
 _FEATURES: list[str] = [
+    "pytest_tfharness.features.changed.plugin",
     "pytest_tfharness.features.coverage.plugin",
     "pytest_tfharness.features.examples.plugin",
     "pytest_tfharness.features.mocks.plugin",

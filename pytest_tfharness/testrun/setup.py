@@ -61,6 +61,8 @@ class Setup:
         self.make_allocators: Callable[[Group], Allocators] = lambda group: Allocators()
         # The marker's arguments that take only False, each with what to say if a test gives it another value.
         self.opt_outs: dict[str, str] = {}
+        # The options that judge the run as a whole, so that no test may be left out to save time.
+        self.needs_every_test: list[str] = []
         # Gives the folders of the journal that a feature speaks of itself at the end of the run.
         self.summarised: Callable[[], list[Path]] = list
         # Those for every workspace. The default "module_sources" wins over them.

@@ -28,3 +28,5 @@ def pytest_configure(config: pytest.Config) -> None:
 
         config.pluginmanager.register(plugin := CoveragePlugin(config), "tfharness-coverage")
         setup_of(config).hook_makers.append(plugin.meter_for)
+        if options.value(config, "cov_fail_under") is not None:
+            setup_of(config).needs_every_test.append("--tfh-cov-fail-under")

@@ -29,6 +29,8 @@ from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.testrun import options, runtime_of
 from pytest_tfharness.testrun.engines import SPEC, Engines
 from pytest_tfharness.testrun.tracebacks import explains_itself, skip_test, without_traceback
+from pytest_tfharness.testrun.item_stacks import STACKS
+from pytest_tfharness.testrun.tracebacks import skip_test, without_traceback
 from pytest_tfharness.workspace.spec import Arguments
 
 # The engine reads the test files beside a module that it refuses, and then stops, before it needs or runs anything.
@@ -53,6 +55,7 @@ class TftestFile(pytest.File):
             for name, block in runs.items():
                 item = TftestRun.from_parent(self, name=name + suffix, run=name, line=block.line, batch=batch)
                 item.stash[SPEC] = spec
+                item.stash[STACKS] = [module]
                 yield item
 
     def _errors(self, data: bytes, module: Path, specs: list[str]) -> list[Diagnostic]:
