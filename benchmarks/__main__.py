@@ -12,6 +12,7 @@ import psutil
 
 from benchmarks import (
     aliases,
+    changed,
     comparison,
     coverage,
     graph,
@@ -46,6 +47,7 @@ BENCHMARKS = {
     "aliases": aliases.run,
     "receipts": receipts.run,
     "reuse": reuse.run,
+    "changed": changed.run,
     "pet": comparison.run_pet,
     "aws": comparison.run_aws,
     "mocks": mocks.run_plans,

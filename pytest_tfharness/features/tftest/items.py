@@ -28,9 +28,8 @@ from pytest_tfharness.staging.git import ignore_pattern
 from pytest_tfharness.staging.project import repository_of
 from pytest_tfharness.testrun import options, runtime_of
 from pytest_tfharness.testrun.engines import SPEC, Engines
-from pytest_tfharness.testrun.tracebacks import explains_itself, skip_test, without_traceback
 from pytest_tfharness.testrun.item_stacks import STACKS
-from pytest_tfharness.testrun.tracebacks import skip_test, without_traceback
+from pytest_tfharness.testrun.tracebacks import explains_itself, skip_test, without_traceback
 from pytest_tfharness.workspace.spec import Arguments
 
 # The engine reads the test files beside a module that it refuses, and then stops, before it needs or runs anything.
