@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import pytest
 
-from pytest_tfharness.config import testfiles
+from pytest_tfharness.config import files, testfiles
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.changed import python_facts as facts
 from pytest_tfharness.features.changed.inputs import Doubt, Inputs
@@ -104,6 +104,9 @@ class ItemReader:
             inputs.add_module(str(item.path.parent))
         own = getattr(folders, "module_sources", {})
         for folder in folders:
+            # With no test to name a variables file, the item may pick one.
+            for name in (name for name in files.names_in(folder) if ".tfvars" in name):
+                inputs.add_file(os.path.join(folder, name))
             for defaults in calls.default_sources:
                 # Which of the two wins is the item's affair.
                 for sources in ({**defaults, **own}, {**own, **defaults}):

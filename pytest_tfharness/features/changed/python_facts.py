@@ -15,7 +15,7 @@ HARMLESS_PACKAGES = {
     *("enum", "fnmatch", "functools", "hashlib", "hmac", "ipaddress", "itertools", "json", "logging", "math"),
     *("packaging", "pathlib", "platform", "pprint", "random", "re", "secrets", "socket", "statistics", "string"),
     *("sys", "textwrap", "threading", "time", "tomllib", "types", "typing", "urllib", "uuid", "warnings", "yaml"),
-    *("boto3", "botocore", "http", "httpx", "requests"),
+    *("boto3", "botocore", "http", "httpx", "moto", "requests"),
 }
 HARMLESS_FIXTURES = {
     *("tf", "tf_defaults", "request", "pytestconfig", "monkeypatch", "tmp_path", "tmp_path_factory", "recwarn"),

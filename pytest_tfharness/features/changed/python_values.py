@@ -369,7 +369,7 @@ def _is_in_loop(name: str, module: ast.Module | ast.ClassDef | FunctionNode) -> 
 
 
 def _item(container: Any, key: Any) -> object:
-    return container[key] if isinstance(container, (str, *CONTAINERS)) and is_plain(key) else ANY
+    return container[key] if isinstance(container, str | dict | list | tuple) and is_plain(key) else ANY
 
 
 def _parts(value: object, step: Step) -> Values:

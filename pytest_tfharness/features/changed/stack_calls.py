@@ -105,7 +105,7 @@ class StackCalls:
         added = dict(self._added(given))
         for root in roots:
             self._inputs.add_module(root)
-            if not has_configuration(root):
+            if not has_configuration(root) and not has_configuration(roots[0]):
                 # A folder of that name is taken for the stack, whatever it holds.
                 self._inputs.add_listing(root)
         found = [

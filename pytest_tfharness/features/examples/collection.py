@@ -15,7 +15,7 @@ import pytest
 
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.examples.baseline import Baseline, NoRelease, find_baseline
-from pytest_tfharness.features.examples.example import Example
+from pytest_tfharness.features.examples.example import Example, read_example
 from pytest_tfharness.features.examples.items import Check, Folder, InterfaceCheck, LifeCheck, UpgradeCheck
 from pytest_tfharness.features.examples.life import Life
 from pytest_tfharness.features.examples.repository import Repository
@@ -25,6 +25,7 @@ from pytest_tfharness.model.state import count
 from pytest_tfharness.testrun import options
 from pytest_tfharness.testrun.engines import SPEC
 from pytest_tfharness.testrun.item_stacks import STACKS, Stacks
+from pytest_tfharness.testrun.run_sources import given_sources
 from pytest_tfharness.testrun.setup import setup_of
 
 
@@ -105,8 +106,18 @@ class Collection:
             for spec, suffix in zip(specs or [""], suffixes, strict=True):
                 for other in self._checks_of(example, node, suffix):
                     other.stash[SPEC] = spec
-                    other.stash[STACKS] = Stacks([folder, *filter(None, [example.users_code])], example.own_sources)
+                    other.stash[STACKS] = Stacks(self._stacks_of(other, example), example.own_sources)
                     yield other
+
+    def _stacks_of(self, check: Check, example: Example) -> Iterator[Path]:
+        yield from filter(None, [example.folder, example.users_code])
+        if isinstance(check, UpgradeCheck):
+            # It plans the example as it was, which may call modules that it no longer does.
+            with swallowed(NoRelease):
+                read = self._baseline(example.repository).module
+                yield from read_example(
+                    example.folder, example.repository, given_sources(self._config), read=read
+                ).modules
 
     def _checks_of(self, example: Example, node: Folder, suffix: str) -> Iterator[Check]:
         life = Life(example)

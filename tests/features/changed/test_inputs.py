@@ -206,8 +206,8 @@ PAIRS = {
     "def test_it(tf, at):\n    tf.workspace(at)",
     "listed": '@pytest.mark.parametrize("at", sorted(ROOT.glob("modules/?")))\n'
     "def test_it(tf, at):\n    tf.workspace(at)",
-    "fixture params": '@pytest.fixture(params="ab")\ndef x(tf, request):\n    tf.workspace(f"modules/{request.param}")\n'
-    "def test_it(x): ...",
+    "fixture params": '@pytest.fixture(params="ab")\ndef x(tf, request):\n    at = f"modules/{request.param}"\n'
+    "    tf.workspace(at)\ndef test_it(x): ...",
     "dataclass": "@dataclasses.dataclass(frozen=True)\nclass Case:\n    at: str\n"
     '@pytest.mark.parametrize("case", [Case("modules/a"), Case("modules/b")])\n'
     "def test_it(tf, case):\n    tf.workspace(case.at)",
