@@ -39,7 +39,7 @@ from pytest_tfharness.testrun.item_stacks import STACKS
 from pytest_tfharness.testrun.setup import setup_of
 
 T = TypeVar("T")
-_SET_UP = re.compile(r"(?:setup|teardown|setUp|tearDown).*")
+_SET_UP = re.compile(r"(?:setup|teardown|setUp|tearDown).*|pytest_generate_tests")
 
 
 @dataclass
@@ -117,6 +117,8 @@ class ItemReader:
         """One mapping for each value that `tf_defaults` can have."""
         python, choices = fixtures.python, []
         folders = [*fixtures.default_folders, self._config.rootpath]
+        if default_choices.NAME in python.uses.altered:
+            raise Doubt("tf_defaults is altered")
         for defaults in fixtures.defaults:
             if not isinstance(defaults, dict) or not is_plain(sources := defaults.get("module_sources") or {}):
                 raise Doubt("tf_defaults is computed")

@@ -54,7 +54,9 @@ CHANGING_METHODS = {
     *("apply", "destroy", "start_apply", "start_destroy", "run", "use_source", "drift", "vanish", "apply_all"),
     *("provider", "twin", "vars"),
 }
-UNFOLLOWED_FUNCTIONS = (getattr, setattr, eval, exec, compile, globals, locals, vars, __import__)
+UNFOLLOWED_FUNCTIONS = (getattr, setattr, eval, exec, compile, globals, locals, vars, super, __import__)
+# With these, `request` hands out the test's own code.
+REQUEST_ATTRIBUTES = {"module", "cls", "instance", "function"}
 UNFOLLOWED_ATTRIBUTES = {
     *("chdir", "syspath_prepend", "setattr", "setitem", "importorskip", "symlink_to", "hardlink_to", "copy_into"),
     *("upload_file", "start_provider", "rootdir", "fspath", "funcargs", "__dict__", "__globals__", "__getattribute__"),

@@ -231,7 +231,8 @@ class PythonReader:
         if not any(value is ANY for value in self.evaluator.values(node, scope)) and node.attr != "importorskip":
             return
         is_ours = node.attr in facts.STACK_METHODS or node.attr in facts.PATH_METHODS
-        if node.attr in facts.UNFOLLOWED_ATTRIBUTES or (is_ours and use is not Use.CALLS):
+        gives_code = node.attr in facts.REQUEST_ATTRIBUTES and any(isinstance(owner, Known) for owner in owners)
+        if node.attr in facts.UNFOLLOWED_ATTRIBUTES or gives_code or (is_ours and use is not Use.CALLS):
             raise self.doubt(f"uses {node.attr} in a way that cannot be followed")
         if node.attr in facts.CHANGING_METHODS:
             self.uses.changed.update(owner.made_by if isinstance(owner, Known) else None for owner in owners)

@@ -25,7 +25,7 @@ _BY_PLACE = {
     "terragrunt": ("unit",),
     "use_source": ("source", "git_ref"),
 }
-# No file is named in these. Of `vars` and `env`, the parts that are known are looked at.
+# No file is named in these. Of `vars`, `env` and `backend`, the parts that are known are looked at.
 _WITHOUT_FILES = {
     *("name", "vars", "env", "backend", "needs", "destroy_imported", "folder", "mock", "real", "remote_states"),
     *("exclude", "stubs"),
@@ -54,7 +54,7 @@ class StackCalls:
             (call, {**dict(zip(_BY_PLACE[call.method], call.by_place, strict=False)), **call.by_name})
             for call in uses.stacks
         ]
-        self.python.mention([given.get(name) for _, given in calls for name in ("vars", "env")])
+        self.python.mention([given.get(name) for _, given in calls for name in ("vars", "env", "backend")])
         for call, given in calls:
             # A new source keeps those of the call that made its workspace, which may be any of the others.
             others = [other for _, other in calls] if call.method == "use_source" else []

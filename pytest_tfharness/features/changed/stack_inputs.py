@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -65,7 +66,8 @@ class StackReader:
             stack = discover(root, tofu=tofu, given=given, added=placed, replacement=replacement)
             reach = find_reach(stack, given)
             if reach.reason:
-                raise Doubt(reach.reason)
+                # It may quote a module's address, with a password in that.
+                raise Doubt(re.sub(r"(?<=://)[^/]*@|\?[^\"]*", "", reach.reason))
             self._check(stack, placed)
             for folder in reach.modules:
                 inputs.add_module(folder)

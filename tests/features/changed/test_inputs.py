@@ -197,6 +197,12 @@ IN_DOUBT = {
         "def test_it(tf):\n    tf.workspace(AT[1])"
     ),
     "recursion": 'def f(at):\n    return f(at + "/x") if at else at\ndef test_it(tf):\n    tf.workspace(f("modules"))',
+    "super": (
+        'class Base:\n    def go(self):\n        open("README.md")\n'
+        "class TestIt(Base):\n    def test_it(self):\n        super().go()"
+    ),
+    "request": 'def go():\n    open("README.md")\ndef test_it(request):\n    request.module.go()',
+    "altered defaults": 'def test_it(tf, tf_defaults):\n    tf_defaults["mock"] = 1\n    tf.workspace("modules/a")',
     "table": 'def f(tf):\n    tf.workspace("modules/b")\nT = {1: f}\ndef test_it(tf):\n    T[tf.x](tf)',
     "at import": 'X = subprocess.getoutput("true")\ndef test_it(): ...',
 }
