@@ -89,7 +89,10 @@ class Selection:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._outcome and not self._outcome.reasons and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
+        if not (outcome := self._outcome):
+            return
+        setup_of(self._config).add_to_summary("What was left out", self._summary(outcome))
+        if not outcome.reasons and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -99,7 +102,8 @@ class Selection:
             terminalreporter.section("tfharness: why each test ran")
             for test, reason in outcome.reasons.items():
                 terminalreporter.write_line(f"{test}: {reason}")
-        terminalreporter.write_line(f"tfharness: {self._summary(outcome)}")
+        more = outcome.reasons and not outcome.needs_all and self._config.get_verbosity() <= 0
+        terminalreporter.write_line(f"tfharness: {self._summary(outcome)}{' -v says why each ran.' if more else ''}")
 
     def _summary(self, outcome: _Outcome) -> str:
         if outcome.needs_all:
@@ -109,8 +113,7 @@ class Selection:
         changed = f"{count} file{'s have' if count != 1 else ' has'} changed since {self._ref}"
         if not outcome.reasons:
             return f"nothing to do: {changed}, and no test can be affected; {left_out}."
-        advice = "" if self._config.get_verbosity() > 0 else " -v says why each ran."
-        return f"{changed}; {left_out}, which cannot be affected.{advice}"
+        return f"{changed}; {left_out}, which cannot be affected."
 
 
 def _encoded(record: Changes | _Outcome) -> str:
