@@ -83,6 +83,7 @@ _FORMS = {
     "compute_per_instance_config": "{project}/{zone}/{instance_group_manager}/{name}",
     "compute_project_metadata_item": "{key}",
     "compute_region_disk_resource_policy_attachment": "{project}/{region}/{disk}/{name}",
+    "compute_region_instance_group": _PROJECT + "/regions/{region}/instanceGroups/{name}",
     "compute_region_per_instance_config": "{project}/{region}/{region_instance_group_manager}/{name}",
     "compute_resource_policy_attachment": "{project}/{zone}/{instance}/{name}",
     "compute_router_interface": "{region}/{router}/{name}",
@@ -160,7 +161,10 @@ _FORMS = {
     ),
     "scc_v2_project_notification_config": _LOCATION + "/notificationConfigs/{config_id}",
     "secret_manager_secret_version secret_manager_regional_secret_version": "{secret_name}/versions/{version}",
-    "service_account": _PROJECT + "/serviceAccounts/{email}",
+    "secret_manager_secret_version_access": "{secret_name}/versions/{version}",
+    "service_account compute_default_service_account app_engine_default_service_account": (
+        _PROJECT + "/serviceAccounts/{email}"
+    ),
     "service_directory_endpoint": "{service}/endpoints/{endpoint_id}",
     "service_directory_namespace": _LOCATION + "/namespaces/{namespace_id}",
     "service_directory_service": "{namespace}/services/{service_id}",
@@ -178,6 +182,7 @@ _FORMS = {
     "storage_bucket_object": "{bucket}-{name}",
     "storage_folder storage_managed_folder": "{bucket}/{name}",
     "storage_managed_folder_iam": "b/{bucket}/managedFolders/{managed_folder}",
+    "storage_notification": "{bucket}/notificationConfigs/{notification_id}",
     "storage_transfer_job": "{project}/{name}",
     "tags_tag_binding": "tagBindings/{name}",
     "transcoder_job": _LOCATION + "/jobs/{uuid}",
@@ -258,13 +263,6 @@ def collection_id(fields: Mapping[str, Any]) -> str:
     first, *rest = fields["type"].split("_")[2:] or ["resource"]
     kind = re.sub("y$", "ie", first + "".join(map(str.title, rest)))
     return f"projects/{fields['project']}/{kind}s/{fields['name'].rpartition('/')[2]}"
-
-
-def account_name(fields: Mapping[str, Any]) -> str:
-    """A service account can be given by its email address, which holds its project."""
-    email = fields["service_account_id"].rpartition("/")[2]
-    found = re.search(r"@(.+)\.iam\.", email)
-    return f"projects/{found[1] if found else fields['project']}/serviceAccounts/{email}"
 
 
 def connection_id(fields: Mapping[str, Any]) -> str:
