@@ -1,6 +1,6 @@
 """What Google's other services report of an object."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -50,7 +50,7 @@ def _number(fields: Mapping[str, Any]) -> int:
     return int(fields["digits"][:12])
 
 
-_HAS_ADDRESS = {
+_HAS_ADDRESS: Mapping[str, Callable[[Mapping[str, Any]], object]] = {
     "public_ip_address": lambda fields: _ip_setting(fields, "ipv4_enabled") is not False,
     "private_ip_address": lambda fields: isinstance(network := _ip_setting(fields, "private_network"), str) and network,
 }
