@@ -30,6 +30,8 @@ resource "google_pubsub_topic_iam_member" "web" {
   member = "allUsers"
 }
 
+data "google_compute_subnetwork" "web" { self_link = google_compute_subnetwork.web.id }
+data "google_compute_subnetwork" "other" { self_link = "projects/net/regions/asia-east1/subnetworks/shared" }
 data "google_project" "here" {}
 data "google_compute_zones" "old" { region = "europe-west1" }
 
@@ -144,6 +146,9 @@ def test_the_form_of_a_google_id_is_learnt_from_the_provider(tf):
         ws.state["google_pubsub_topic_iam_member.web"]["id"]
         == "projects/shop/topics/orders/roles/pubsub.viewer/allUsers"
     )
+    found, other = (ws.state[f"data.google_compute_subnetwork.{name}"] for name in ("web", "other"))
+    assert found["ip_cidr_range"] == subnet["ip_cidr_range"]
+    assert (other["name"], other["id"]) == ("shared", other["self_link"])
     bucket = ws.state["google_storage_bucket.assets"]
     assert bucket["name"] == "shop-assets"
     assert bucket["project_number"] == int(ws.state["data.google_project.here"]["number"])
