@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.variable_values import automatic_tfvars, read_tfvars
+from pytest_tfharness.features.examples.accounts import made_up_value
 from pytest_tfharness.features.examples.failure import CheckFailed
 from pytest_tfharness.model.notes import APPROXIMATED
 from pytest_tfharness.model.state import count
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.sources import VarFile
-
-_PROJECT, _AZURE_ID = "tfharness-example", "11111111-1111-4111-8111-111111111111"
-# An example cannot have a default for where it runs. Under a mock, any place will do.
-_PLACES = {
-    "google": {"project_id": _PROJECT, "project": _PROJECT, "region": "us-central1", "zone": "us-central1-a"},
-    "azurerm": {"subscription_id": _AZURE_ID, "tenant_id": _AZURE_ID, "location": "westeurope"},
-}
 
 
 def required_variables(module: Module) -> list[str]:
@@ -34,15 +29,14 @@ def supply_variables(runner: Runner, folder: Path) -> None:
             runner.variables.files = [*runner.variables.files, found]
     if not (lacking := _lacking(runner)):
         return
-    declared = runner.copy.configuration().variables
-    for provider in runner.mocked():
-        for name, value in _PLACES.get(provider.rpartition("/")[2].removesuffix("-beta"), {}).items():
-            if name in lacking and declared[name].textual:
-                runner.variables.values[name] = value
-                runner.state.session.note_once(
-                    f'Examples that require the variable "{name}" were given "{value}".', APPROXIMATED
-                )
+    configuration = runner.copy.configuration()
+    for block in configuration.modules[0].all("variable"):
+        if (name := block.labels[0]) in lacking and (value := made_up_value(block, runner.mocked())):
+            runner.variables.values[name] = value
+            note = f'Examples that require the variable "{name}" were given the made-up {json.dumps(value)}.'
+            runner.state.session.note_once(note, APPROXIMATED)
     if lacking := _lacking(runner):
+        declared = configuration.variables
         lines = "".join(f'\n  "{name}" ({declared[name].file}:{declared[name].line})' for name in lacking)
         raise CheckFailed(
             f"{runner.name} has no value for {count(len(lacking), 'required variable')}:{lines}"
