@@ -131,7 +131,7 @@ def tf(request: pytest.FixtureRequest) -> Harness:
 
 @pytest.fixture(scope="session")
 def tf_defaults() -> dict[str, Any]:
-    """Override this to give every workspace its default "vars", "env", "mock" and "real"."""
+    """Override this to give every workspace its default "vars", "env", "mock", "real", "returns" and so on."""
     return {}
 
 

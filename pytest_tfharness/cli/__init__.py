@@ -28,10 +28,14 @@ def parser() -> argparse.ArgumentParser:
     check = command("check", "Test a repository's examples and test files, with everything mocked.")
     check.epilog = "pytest's own arguments follow `--`, as in: tfharness check -- -k upgrades"
     check.add_argument("folder", nargs="?", default=".", metavar="DIR", help="a repository, a module or an example")
+    # Messages name pytest's flags, so those must work here too.
     check.add_argument(
-        "--baseline", metavar="REF", help="the release to upgrade from, or none (default: the newest tag)"
+        "--baseline",
+        "--tfh-baseline",
+        metavar="REF",
+        help="the release to upgrade from, or none (default: the newest tag)",
     )
-    check.add_argument("--engine", metavar="SPEC", help="as --tfh-engine")
+    check.add_argument("--engine", "--tfh-engine", metavar="SPEC", help="as --tfh-engine")
 
     install = command("install", "Fetch engines, providers and Terragrunt from conda-forge into your cache.")
     install.add_argument("specs", nargs="+", metavar="SPEC", help="such as terraform@1.5.7, tofu or random@3.9.0")
