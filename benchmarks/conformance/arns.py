@@ -113,7 +113,7 @@ async def refusals(real: RealProvider, block: Shape, made: list[Made]) -> dict[s
 async def survey(binary: Path, folder: Path) -> tuple[list[Made], dict[str, str]]:
     pool = ProcessPool(SchemaCache(folder), Observers(lambda pid: None, lambda pid: None))
     try:
-        real = pool.shared(RealProviders).of(ADDRESS, str(binary), folder)
+        real = pool.shared(RealProviders).of(ADDRESS, VERSION, str(binary), folder)
         await real.start()
         whole = messages.read_reply(methods.SCHEMA, await real.describe(methods.SCHEMA, None))
         made = make_all({named.name: Schema.parse(named.schema, real.protocol).shape for named in whole.resources})

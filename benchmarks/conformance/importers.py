@@ -95,7 +95,7 @@ async def mocked(name: str, version: str) -> AsyncIterator[ProviderBlock]:
     pool = ProcessPool(SchemaCache(home.cache / "schemas"), Observers(lambda pid: None, lambda pid: None))
     with tempfile.TemporaryDirectory() as scratch:
         try:
-            real = pool.shared(RealProviders).of(address, str(binary), Path(scratch))
+            real = pool.shared(RealProviders).of(address, version, str(binary), Path(scratch))
             await real.start()
             world = MockWorld("conformance", Returns(Path(scratch, "returns.json")))
             yield ProviderBlock(address, version, real, world, Path(scratch), real.cloud.kept_settings({}, {}))

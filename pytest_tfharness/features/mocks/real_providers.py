@@ -216,7 +216,12 @@ def _is_ready(process: _Process) -> bool:
 
 async def _configure(instance: LaunchedInstance, request: bytes) -> RpcReply:
     try:
-        return await instance.ask(methods.CONFIGURE, request)
+        await instance.up.wait()
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            return await instance.ask(methods.CONFIGURE, request)
+    except TimeoutError:
+        why = f"It did not start in {_TIMEOUT_SECONDS} s. This version may insist on calling its service."
+        return messages.failure(methods.CONFIGURE, "The provider cannot be mocked", why)
     except StreamBroken:
         # The next call finds that the process is gone, and says why.
         return RpcReply()
@@ -231,7 +236,7 @@ class RealProviders(SharedProcesses):
         self._programs = pool.schemas.cache / "stand-ins"
         self._known: dict[tuple[str, str], RealProvider] = {}
 
-    def of(self, address: str, binary: str | None, cwd: Path) -> RealProvider:
+    def of(self, address: str, version: str, binary: str | None, cwd: Path) -> RealProvider:
         """Raises OSError if the binary is missing."""
         launch = Launch.of(address, binary, cwd, {})
         key = (address.partition("/")[2], launch.binary_key)
@@ -240,18 +245,20 @@ class RealProviders(SharedProcesses):
             real, cloud = str(Path(launch.binary).resolve()), cloud_of(address)
             # Where it cannot be confined, it still has no credentials, no endpoint, and a proxy that leads nowhere.
             sealed = None if why_impossible() else Confinement()
-            provider = self._known[key] = RealProvider(self._pool, self._launch(address, real, cloud, sealed), cloud)
+            launch = self._launch(address, version, real, sealed)
+            provider = self._known[key] = RealProvider(self._pool, launch, cloud)
             # A local provider is mocked in order that it does not run, and none may be tried where it could connect.
             if sealed and not cloud.surveyed and not is_local(address):
                 trials = Trials(Traffic())
                 watched = Confinement(trials.traffic) if records_refusals() else sealed
-                launch = self._launch(address, real, cloud, watched)
+                launch = self._launch(address, version, real, watched)
                 provider.for_trials = RealProvider(self._pool, launch, cloud, trials=trials)
         return self._known[key]
 
-    def _launch(self, address: str, binary: str, cloud: Cloud, confinement: Confinement | None) -> Launch:
-        home = private_folder(self._pool.sockets.new_path())
-        env = {**_ENVIRONMENT, **cloud.environment, "HOME": str(home), "PATH": str(self._stand_ins(cloud))}
+    def _launch(self, address: str, version: str, binary: str, confinement: Confinement | None) -> Launch:
+        cloud, home = cloud_of(address), private_folder(self._pool.sockets.new_path())
+        env = {**_ENVIRONMENT, **cloud.environment, **cloud.environment_of(version)}
+        env |= {"HOME": str(home), "PATH": str(self._stand_ins(cloud))}
         return Launch.of(address, binary, home, env, confinement)
 
     def close(self, cwd: Path | None = None) -> None:

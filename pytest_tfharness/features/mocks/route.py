@@ -73,7 +73,7 @@ class MockRoute(Route):
         super().__init__()
         self._target = target
         self._version = version
-        self._real = pool.shared(RealProviders).of(target.address, target.binary, options.cwd)
+        self._real = pool.shared(RealProviders).of(target.address, version, target.binary, options.cwd)
         self._world, self._command = world, command
         self._cwd, self._env, self._words = options.cwd, options.env, options.words
         # Whether the real provider behind the mock is sure to be asked.

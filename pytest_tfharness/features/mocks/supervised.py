@@ -168,7 +168,7 @@ class SupervisedMocks(SupervisorHooks):
         package = self._packages[provider]
 
         async def with_pool(pool: ProcessPool) -> None:
-            real = pool.shared(RealProviders).of(package.address, package.binary, Path("/"))
+            real = pool.shared(RealProviders).of(package.address, package.version, package.binary, Path("/"))
             await real.start()
             await work(real)
 

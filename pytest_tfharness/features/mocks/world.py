@@ -96,7 +96,7 @@ class MockWorld:
 
     def note_approximation(self, provider: str, name: str, why: str) -> None:
         reasons = self.approximated.setdefault(provider, {})
-        for reason in why.split("; "):
+        for reason in " ".join(why.split()).split("; "):
             if reason not in reasons.get(name, ""):
                 reasons[name] = f"{reasons[name]}; {reason}" if name in reasons else reason
 

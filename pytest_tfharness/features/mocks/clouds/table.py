@@ -82,6 +82,8 @@ class Cloud:
     dummies: Mapping[str, Any] | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
     programs: Mapping[str, str] = field(default_factory=dict)
+    # Takes the provider's version, and gives the variables that only some versions can start with.
+    environment_of: Callable[[str], Mapping[str, str]] = lambda version: {}
     # What the provider's error says when `environment` has stopped a request.
     blocked_error: str = ""
     # For each type that the provider cannot plan as it stands: what plans it, perhaps with the provider's help.
