@@ -279,6 +279,7 @@ def test_a_google_zone_is_in_its_region(given, settings, place):
             False,
         ),
         ("azurerm_storage_account", {}, "access_tier", "Hot", True),
+        ("azurerm_storage_account", {"account_kind": "BlockBlobStorage"}, "access_tier", "", True),
     ],
 )
 def test_a_documented_default_is_no_guess(kind, given, attribute, value, is_guess):

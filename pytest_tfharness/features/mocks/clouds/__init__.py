@@ -9,6 +9,7 @@ from pytest_tfharness.features.mocks.clouds.table import Cloud as Cloud
 # Each is imported only when it is mocked, since the first command waits for that.
 _TABLES = {
     "aws": "aws:AWS",
+    "azuread": "azure.entra:ENTRA",
     "azurerm": "azure:AZURE",
     "google": "google:GOOGLE",
     "google-beta": "google:GOOGLE",

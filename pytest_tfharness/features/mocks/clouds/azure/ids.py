@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import quote
 
+from pytest_tfharness.features.mocks.clouds.azure.rows import guid_of
 from pytest_tfharness.features.mocks.clouds.table import Complaint, Form, singular
 
 GROUP = "/subscriptions/{subscription_id}/resourceGroups/{resource_group_name}"
@@ -89,9 +90,14 @@ def other_id(fields: Mapping[str, Any]) -> str:
 
 def block_id(fields: Mapping[str, Any]) -> str:
     """A block such as `frontend_ip_configuration` is a child of its resource."""
-    first, *rest = singular(fields["block"]).split("_")
+    return part_id(fields["id"], fields["block"], fields["name"])
+
+
+def part_id(owner: str, block: str, name: str) -> str:
+    first, *rest = singular(block).split("_")
     kind = first + "".join("IP" if word == "ip" else word.title() for word in rest)
-    return f"{fields['id']}/{re.sub('y$', 'ie', kind)}s/{fields['name']}"
+    kinds = f"{re.sub('y$', 'ie', kind)}s".replace("backendHttpSettings", "backendHttpSettingsCollection")
+    return f"{owner}/{kinds}/{name}"
 
 
 def _group_name(fields: Mapping[str, Any]) -> str:
@@ -106,8 +112,11 @@ def _scope(fields: Mapping[str, Any]) -> str:
 
 def role_id(fields: Mapping[str, Any]) -> str:
     """Azure keeps a role with its subscription, whatever it is scoped to."""
-    found = re.match("/subscriptions/[^/]+", fields["scope"])
-    role = fields["role_definition_id"].rpartition("/")[2]
+    return _role_at(fields["known"].get("scope") or "", fields["role_definition_id"].rpartition("/")[2])
+
+
+def _role_at(scope: str, role: str) -> str:
+    found = re.match("/subscriptions/[^/]+", scope)
     return f"{found[0] if found else ''}/providers/Microsoft.Authorization/roleDefinitions/{role}"
 
 
@@ -263,8 +272,44 @@ def _alias_id(fields: Mapping[str, Any]) -> str:
 
 
 def _role_definition_id(fields: Mapping[str, Any]) -> str:
-    is_resource = "role_definition_resource_id" in fields["known"]
-    return f"{role_id(fields)}|{fields['scope']}" if is_resource else role_id(fields)
+    return f"{role_id(fields)}|{fields['scope']}" if fields["is_resource"] else role_id(fields)
+
+
+def role_guid(fields: Mapping[str, Any]) -> str:
+    """A lookup by name gets a whole id here, and the same role wherever it looks."""
+    if fields["is_resource"]:
+        return str(fields["uuid"])
+    return _role_at(fields["known"].get("scope") or "", guid_of(fields, "role", fields["name"]))
+
+
+def assigned_role(fields: Mapping[str, Any]) -> str:
+    """The id of the role that an assignment gives by its name."""
+    name = fields["role_definition_name"]
+    made = {role["name"]: role["role_definition_id"] for role in fields["objects"]("azurerm_role_definition")}
+    return _role_at(fields["scope"], made.get(name) or guid_of(fields, "role", name))
+
+
+def _storage_child_id(service: str, kind: str) -> Form:
+    """One that is given its account by name has the older form of id. Only that one can change to the account's id."""
+
+    def form(fields: Mapping[str, Any]) -> str:
+        if fields["attribute"] == "id" and fields["known"].get("storage_account_name"):
+            return f"https://{fields['storage_account_name']}.{service}.core.windows.net/{fields['name']}"
+        return f"{_storage_account_id(fields)}/{service}Services/default/{kind}/{fields['name']}"
+
+    return form
+
+
+def _storage_account_id(fields: Mapping[str, Any]) -> str:
+    name = fields["storage_account_name"]
+    made = {account["name"]: account["id"] for account in fields["objects"]("azurerm_storage_account")}
+    elsewhere = f"{GROUP.format_map(fields)}/providers/Microsoft.Storage/storageAccounts/{name}"
+    return str(fields["known"].get("storage_account_id") or made.get(name, elsewhere))
+
+
+def some(kind: str) -> str:
+    """The form of the id of any object of a kind, such as "Network/publicIPAddresses"."""
+    return f"{GROUP}/providers/Microsoft.{kind}/mock{{hex:.8}}"
 
 
 def _last_part(attribute: str) -> Form:
@@ -300,7 +345,6 @@ _FORMS: Mapping[str, Form] = {
         "{key_vault_id}/objectId/{object_id}/applicationId/{application_id}",
         "{key_vault_id}/objectId/{object_id}",
     ),
-    "key_vault_certificate key_vault_key key_vault_secret": "{versionless_id}/{version}",
     "key_vault_certificate_contacts": VAULT + "/certificates/contacts",
     "key_vault_certificate_issuer": VAULT + "/certificates/issuers/{name}",
     "key_vault_managed_hardware_security_module_key": _HSM + "/keys/{name}",
@@ -339,13 +383,11 @@ _FORMS: Mapping[str, Form] = {
     ),
     "source_control_token": "/providers/Microsoft.Web/sourceControls/GitHub",
     "storage_blob": "{url}",
-    "storage_container": "{storage_account_id}/blobServices/default/containers/{name}",
     "storage_data_lake_gen2_filesystem": "https://{storage_account_name}.dfs.core.windows.net/{name}",
     "storage_data_lake_gen2_path": "https://{storage_account_name}.dfs.core.windows.net/{filesystem_name}/{path}",
     "storage_object_replication": ";".join(
         f"{{{end}_storage_account_id}}/objectReplicationPolicies/{{uuid}}" for end in ("source", "destination")
     ),
-    "storage_share": "{storage_account_id}/fileServices/default/shares/{name}",
     "storage_share_directory storage_share_file": ("{storage_share_url}/{name}", "{storage_share_id}/{name}"),
     "storage_table": "https://{storage_account_name}.table.core.windows.net/Tables('{name}')",
     "subscription": _alias_id,
@@ -355,6 +397,12 @@ _FORMS: Mapping[str, Form] = {
     "*_association": (own_id, _link_id),
     "*": (own_id, GROUP + f"/providers/{_UNTOLD}/{{type}}/{{name}}", _link_id),
 }
+_STORAGE_CHILDREN = {"container": "blob", "queue": "queue", "share": "file"}
 ROWS: Mapping[str, Form] = {
-    " ".join(f"azurerm_{kind}.id" for kind in kinds.split()): form for kinds, form in _FORMS.items()
+    **{" ".join(f"azurerm_{kind}.id" for kind in kinds.split()): form for kinds, form in _FORMS.items()},
+    **{
+        f"azurerm_storage_{kind}.id azurerm_storage_{kind}.resource_manager_id": _storage_child_id(service, f"{kind}s")
+        for kind, service in _STORAGE_CHILDREN.items()
+    },
+    "azurerm_storage_share.rbac_scope_id": _storage_child_id("file", "fileshares"),
 }
