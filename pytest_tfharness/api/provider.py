@@ -63,7 +63,7 @@ class Provider:
 
     @property
     def approximated(self) -> dict[str, str]:
-        """Maps each type that the mock has planned from the schema alone to the reason."""
+        """Maps each type for which the mock could not give the real provider's answer to the reason."""
         return rules.approximated(self._runner, self.address)
 
     def assert_attached(self) -> None:

@@ -47,6 +47,7 @@ SHARED_STACK = Format(1, dict[str, Any])
 # The newest format of each file that a feature keeps in a run's folder. Only its version is looked at here.
 FEATURE_FILES = {
     "shelf.json": 1,
+    "ID/deferred-*.json": 1,
     "ID/returns.json": 1,
     "ID/tree*/.tfharness-authors": 1,
     "ID/tree*/.tfharness-placed": 1,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_tfharness.engine.command import CommandSpec
-from pytest_tfharness.engine.stored import CacheFormat
+from pytest_tfharness.engine.stored import Format
 from pytest_tfharness.model.events import began_changing
 from pytest_tfharness.model.result import Result
 from pytest_tfharness.model.values import Deferred, Steps, digest
@@ -17,7 +17,7 @@ from pytest_tfharness.workspace.runner import Runner
 # An expression that is unknown in a plan, and 0 in an apply. It needs no resource, so no plan or state shows it.
 LATE_ZERO = "signum(length(timestamp())) - 1"
 # For each named workspace, a digest of each value that its last apply had. It is a file so that reuse has it.
-_APPLIED = CacheFormat(1, dict[str, Any])
+APPLIED = Format(1, dict[str, Any])
 
 
 def deferred_in(value: object, at: Steps = ()) -> Iterator[Steps]:
@@ -63,14 +63,14 @@ class Deferrals:
             return
         applied, named = self._applied(), command.context.named_workspace
         if applied.get(named, []) != now and not self._runner.state.fate:
-            _APPLIED.write(self._file, {"applied": {**applied, named: now}})
+            APPLIED.write(self._file, {"applied": {**applied, named: now}})
 
     @property
     def _file(self) -> Path:
         return self._runner.state.folder / f"deferred-{self._kind}.json"
 
     def _applied(self) -> dict[str, list[str]]:
-        return dict((_APPLIED.read(self._file) or {}).get("applied", {}))
+        return dict((APPLIED.read(self._file) or {}).get("applied", {}))
 
 
 def _part(value: Any, steps: Steps) -> object:
