@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.module import Module, read_module
-from pytest_tfharness.features.examples.repository import Repository
+from pytest_tfharness.features.examples.releases import releases_of
+from pytest_tfharness.features.examples.repository import Repository, or_empty
 from pytest_tfharness.model.errors import UsageError
 
 _OTHERWISE = "\n  Or name a release with --tfh-baseline REF, or leave these tests out with --tfh-baseline none."
@@ -42,6 +45,9 @@ class Baseline:
             origin=lambda path: Path(f"{self.name}:{os.path.relpath(path, self.repository.top)}"),
         )
 
+    def readable_module(self, folder: Path) -> Module:
+        return or_empty(partial(self.module, folder))
+
     def _content(self, path: str) -> bytes | None:
         found = self.repository.git("cat-file", "--batch", "--follow-symlinks", stdin=f"{self.commit}:{path}\n")
         if found is None:
@@ -50,8 +56,8 @@ class Baseline:
         return os.fsencode(content) if header.split()[1] == "blob" else None
 
 
-def find_baseline(repository: Repository, ref: str | None) -> Baseline:
-    """`ref` is the one that the user gave, if any."""
+def find_baseline(repository: Repository, ref: str | None, modules: Sequence[Path]) -> Baseline:
+    """`ref` is the one that the user gave, if any. Otherwise it is the last release of `modules`."""
     if not repository.is_in_git:
         problem = f"{repository.top} is not a git repository"
         raise UsageError(f'the baseline "{ref}" cannot be found: {problem}.') if ref else NoRelease(problem)
@@ -60,7 +66,7 @@ def find_baseline(repository: Repository, ref: str | None) -> Baseline:
     if (shallow := repository.git("rev-parse", "--is-shallow-repository")) is None:
         raise UsageError(f"git cannot read {repository.top}.\n  Run `git status` there to see why.")
     cure = _FETCH if shallow == "true" else "\n  Check its spelling, or fetch it with `git fetch --tags`."
-    if not (name := ref or repository.git("describe", "--tags", "--abbrev=0", "HEAD")):
+    if not (name := ref or _last_release(repository, modules)):
         if shallow == "true":
             raise UsageError(
                 f"the last release cannot be found: this is a shallow clone with no tag.{cure}{_OTHERWISE}"
@@ -72,3 +78,12 @@ def find_baseline(repository: Repository, ref: str | None) -> Baseline:
         clone = "this shallow clone" if shallow == "true" else f"the repository {repository.top}"
         raise UsageError(f'the baseline "{name}" is not in {clone}.{cure}')
     return Baseline(name, commit, repository)
+
+
+def _last_release(repository: Repository, modules: Sequence[Path]) -> str | None:
+    if not (tags := repository.tags):
+        return None
+    own, every = ([path.relative_to(repository.top) for path in paths] for paths in (modules, repository.modules))
+    # A tag's name cannot hold a wildcard.
+    wanted = [f"--match={tag}" for tag in releases_of(own, tags, every)]
+    return repository.git("describe", "--tags", "--abbrev=0", *wanted, "HEAD")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_tfharness.config.module import Module, ModuleCall
 from pytest_tfharness.config.syntax import Block
-from pytest_tfharness.features.examples.own_address import RemoteCall, own_addresses
+from pytest_tfharness.features.examples.own_address import Own, RemoteCall, own_addresses
 from pytest_tfharness.features.examples.repository import Repository, module_now
 from pytest_tfharness.staging.module_sources import replacement_for
 
@@ -27,19 +27,24 @@ class Example:
     users_code: Path | None
     # Those whose interface it relies on.
     modules: Sequence[Path]
-    # The sources that are the repository's own, each with the reason.
-    own_addresses: Mapping[str, str] = field(default_factory=dict)
+    # The sources that are the repository's own.
+    own_addresses: Mapping[str, Own] = field(default_factory=dict)
     # The other remote sources, if it calls no module of the repository.
     only_remote: Sequence[str] = ()
 
     @property
     def own_sources(self) -> dict[str, Path]:
-        return dict.fromkeys(self.own_addresses, self.repository.top)
+        return {source: own.folder for source, own in self.own_addresses.items()}
+
+    @property
+    def subjects(self) -> list[Path]:
+        """The folders whose releases it is compared with, the likeliest first."""
+        return [*sorted(self.modules, key=lambda module: not self.folder.is_relative_to(module)), self.folder]
 
     def notes(self, name: str) -> Iterator[str]:
-        for source, why in self.own_addresses.items():
+        for source, own in self.own_addresses.items():
             yield (
-                f'"{_shown(source)}" is tested against the working tree, because {why}.'
+                f'"{_shown(source)}" is tested against the working tree, because {own.why}.'
                 f' If that is another module, put the line "{_shown(source)} =" in tfh_module_sources.'
             )
         if self.only_remote:
@@ -78,13 +83,17 @@ def read_example(
         for block, target in _calls_out_of(areas[0], folder, sources, read)
         if not target and not replacement_for(block.reference("source"), sources)
     ]
-    own = own_addresses(remote, repository, modules_called(areas[0], sources), read)
-    sources = {**dict.fromkeys(own, top), **sources}
+    home = around[0].parent if around else top
+    own = own_addresses(remote, repository, home, modules_called(areas[0], sources), read)
+    sources = {**{source: found.folder for source, found in own.items()}, **sources}
     for area in areas:
         if modules := modules_called(area, sources):
             return Example(folder, repository, area, modules, own)
-    inner = modules_called(None, sources)
-    return Example(folder, repository, None, inner, own, [] if inner else [call.package for call in remote])
+    if (inner := modules_called(None, sources)) or not remote:
+        return Example(folder, repository, None, inner, own)
+    # `tf_defaults` may yet lead one of the sources to the module, when it is too late to collect its interface.
+    modules = [home] if home != folder and read(home).documents else []
+    return Example(folder, repository, None, modules, own, [call.package for call in remote])
 
 
 def _calls_out_of(

@@ -10,12 +10,15 @@ from pytest_tfharness.config.configuration import declarations
 from pytest_tfharness.config.module import Module, read_module
 from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.failure import CheckFailed
+from pytest_tfharness.features.examples.repository import has_configuration
 from pytest_tfharness.features.examples.variables import required_variables
 from pytest_tfharness.model.errors import nearest
 from pytest_tfharness.model.state import count
 
 
 def check_interface(folder: Path, baseline: Baseline) -> None:
+    if not has_configuration(folder):
+        raise CheckFailed(f"since {baseline.name}, the module is gone from this folder, which would break its callers.")
     # OpenTofu's own files take the place of others, so the module can have two interfaces.
     has_two = any(name.endswith((".tofu", ".tofu.json")) for name in files.names_in(folder))
     found: dict[str, None] = {}

@@ -63,8 +63,9 @@ class LifeCheck(Check):
 
 
 class _Comparison(Check):
-    def __init__(self, *, baseline: Callable[[], Baseline], **node: Any) -> None:
+    def __init__(self, *, folder: Path, baseline: Callable[[], Baseline], **node: Any) -> None:
         super().__init__(**node)
+        self.folder = folder
         self._baseline = baseline
 
     def runtest(self) -> None:
@@ -72,7 +73,7 @@ class _Comparison(Check):
             baseline = self._baseline()
         except NoRelease as reason:
             skip_test(f"there is no release to compare with: {reason}")
-        if not baseline.module(self.path.resolve()).documents:
+        if not baseline.module(self.folder).documents:
             skip_test(f"it is new since {baseline.name}")
         self.compare(baseline)
 
@@ -82,7 +83,7 @@ class _Comparison(Check):
 
 class UpgradeCheck(_Comparison):
     def __init__(self, *, example: Example, **node: Any) -> None:
-        super().__init__(**node)
+        super().__init__(folder=example.folder, **node)
         self._example = example
 
     def compare(self, baseline: Baseline) -> None:
@@ -91,4 +92,4 @@ class UpgradeCheck(_Comparison):
 
 class InterfaceCheck(_Comparison):
     def compare(self, baseline: Baseline) -> None:
-        check_interface(self.path.resolve(), baseline)
+        check_interface(self.folder, baseline)

@@ -33,15 +33,27 @@ class RemoteCall:
         return cls(parts["package"], parts["inner"] or parts["later"] or "", arguments)
 
 
+@dataclass(frozen=True)
+class Own:
+    """The folder of the repository that a package stands for."""
+
+    folder: Path
+    why: str
+
+
 def own_addresses(
-    calls: Iterable[RemoteCall], repository: Repository, by_path: Collection[Path], read: Callable[[Path], Module]
-) -> dict[str, str]:
-    """Maps each package that is the repository itself to the reason. `by_path` are the modules called by path."""
+    calls: Iterable[RemoteCall],
+    repository: Repository,
+    home: Path,
+    by_path: Collection[Path],
+    read: Callable[[Path], Module],
+) -> dict[str, Own]:
+    """`home` is the module that the example belongs to. `by_path` are the modules that it calls by path."""
     top, packages = repository.top, defaultdict[str, list[RemoteCall]](list)
     for call in calls:
         packages[call.package].append(call)
     by_remote = {
-        package: f'it matches the git remote "{remote}"'
+        package: Own(top, f'it matches the git remote "{remote}"')
         for package in packages
         for remote, url in reversed(repository.remotes.items())
         if _is_published_from(package, url)
@@ -50,18 +62,29 @@ def own_addresses(
         return by_remote
 
     # A fork or a mirror has another address, so weaker signs must do. They hold only for a call that could be meant.
-    def could_be_own(call: RemoteCall) -> bool:
-        module = read(top / call.subfolder)
-        wrapped = {RemoteCall.of(block).package for block in (*module.all("module"), *read(top).all("module"))}
-        return bool(module.documents) and top / call.subfolder not in by_path and call.package not in wrapped
+    def could_be(root: Path, call: RemoteCall) -> bool:
+        module = read(root / call.subfolder)
+        wrapped = {RemoteCall.of(block).package for block in (*module.all("module"), *read(root).all("module"))}
+        return bool(module.documents) and root / call.subfolder not in by_path and call.package not in wrapped
 
-    possible = {package: calls for package, calls in packages.items() if all(map(could_be_own, calls))}
-    if named := [package for package in possible if _has_name_of(package, repository)]:
-        return {named[0]: "it has the repository's name"}
-    fits = {package: _fit(calls, top, read) for package, calls in possible.items() if not by_path}
+    # A repository of many modules publishes each one under an address of its own.
+    possible = [
+        (package, root)
+        for root in dict.fromkeys([home, top])
+        for package, calls in packages.items()
+        if all(could_be(root, call) for call in calls)
+    ]
+    for package, root in possible:
+        if root == top and _has_name_of(package, repository):
+            return {package: Own(root, "it has the repository's name")}
+    for package, root in possible:
+        if root != top and not by_path and root.name.lower() in _module_names(package):
+            return {package: Own(root, "it has the name of the module's folder")}
+    fits = {(package, root): _fit(packages[package], root, read) for package, root in possible if not by_path}
     if any(fits.values()):
         why = "its arguments are this module's variables, and the example calls no module here by path"
-        return {max(fits, key=lambda package: fits[package]): why}
+        package, root = max(fits, key=lambda pair: fits[pair])
+        return {package: Own(root, why)}
     return {}
 
 
@@ -80,6 +103,11 @@ def _has_name_of(package: str, repository: Repository) -> bool:
 def _repository_name(package: str) -> str:
     address = _REGISTRY.fullmatch(package)
     return f"terraform-{address[3]}-{address[2]}".lower() if address else _location(package).rpartition("/")[2]
+
+
+def _module_names(package: str) -> list[str]:
+    address = _REGISTRY.fullmatch(package)
+    return [_repository_name(package), *([address[2].lower()] if address else [])]
 
 
 def _location(url: str) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from pytest_tfharness.config import files
@@ -43,9 +44,28 @@ class Repository:
         settings = self.git("config", "--get-regexp", r"^remote\..*\.url$") or ""
         return dict(re.findall(r"(?m)^remote\.(.+)\.url (.+)$", settings))
 
+    @cached_property
+    def tags(self) -> list[str]:
+        """Those that HEAD can reach."""
+        return (self.git("for-each-ref", "--merged=HEAD", "--format=%(refname:strip=2)", "refs/tags") or "").split()
+
+    @cached_property
+    def modules(self) -> list[Path]:
+        return self.modules_at("HEAD")
+
     def ignored(self) -> set[Path]:
         listed = self.git("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory") or ""
         return {self.top / name for name in listed.split("\0") if name}
+
+    def modules_at(self, commit: str) -> list[Path]:
+        """The folders that have a configuration in that commit, less the hidden ones."""
+        names = (self.git("ls-tree", "-r", "-z", "--name-only", commit) or "").split("\0")
+        paths = (self.top / name for name in names if "/." not in f"/{name}")
+        return list(dict.fromkeys(path.parent for path in paths if files.is_configuration(path.name)))
+
+    def is_left_out(self, folder: Path) -> bool:
+        """Whether the folder is missing only because this is a sparse checkout."""
+        return (self.git("ls-files", "-t", "--", str(folder)) or "").startswith("S ")
 
     def has(self, folder: Path) -> bool:
         return folder.is_relative_to(self.top) and Repository.holding(folder, self.top) == self
@@ -56,8 +76,13 @@ def has_configuration(folder: Path) -> bool:
 
 
 def module_now(folder: Path) -> Module:
-    """With the files of both engines. One that does not parse is empty here, and fails its tests when they run."""
+    """With the files of both engines."""
+    return or_empty(partial(read_module, folder, tofu=True))
+
+
+def or_empty(read: Callable[[], Module]) -> Module:
+    """A module that does not parse is empty here, and fails its tests when they run."""
     try:
-        return read_module(folder, tofu=True)
+        return read()
     except UsageError:
         return Module((), ())

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,10 @@ _MOST_SHOWN = 5
 @dataclass(frozen=True)
 class Selection:
     examples: Sequence[Example]
+    # Whether the run would take an example in that folder, which need not exist any more.
+    covers: Callable[[Path], bool]
+    # Whether patterns say what is an example, and not `finding.py`.
+    is_listed: bool
     # The tests that were named in full, as in `examples/basic::upgrades`. No other is collected for an example.
     named: Sequence[tuple[Path, str]] = ()
     # Under `tfharness check`, all else that pytest may collect. Python files beside a module are seldom its tests.
@@ -41,21 +46,24 @@ def select(config: pytest.Config) -> Selection:
         _refuse_expanded_pattern(config, matched, paths)
     within = [folder for folder in matched if any(map(folder.is_relative_to, paths))]
     # Paths narrow a run. But a flag asks for its folders, and a module's interface is found through its examples.
-    wanted = matched if named or not paths or (config.getoption("tfh_examples") and not within) else within
-    return Selection([_read(config, folder) for folder in wanted], named)
+    takes_all = named or not paths or (config.getoption("tfh_examples") and not within)
+    examples = [_read(config, folder) for folder in (matched if takes_all else within)]
+    return Selection(examples, partial(_is_listed, config, [] if takes_all else paths), True, named)
 
 
 def _for_check(
     config: pytest.Config, folder: Path, matched: list[Path], paths: list[Path], named: list[tuple[Path, str]]
 ) -> Selection:
     others = {*Repository.holding(folder, folder).ignored(), *filter(None, given_sources(config).values())}
-    found = find_below(folder, others)
-    examples = [example for example in matched if example.is_relative_to(folder)] or found.examples
+    found = find_below(folder, Repository.holding(folder, config.rootpath.resolve()).top, others)
+    listed = [example for example in matched if example.is_relative_to(folder)]
+    covers = partial(_is_listed, config, [folder]) if listed else lambda path: path.is_relative_to(folder)
     other_paths = [*found.test_files, *(path for path in paths if path != folder)]
+    examples = [_read(config, example) for example in listed or found.examples]
+    if not examples and not found.test_files and has_configuration(folder):
+        examples = [_read(config, folder, is_itself_a_module=True)]
     if examples or found.test_files:
-        return Selection([_read(config, example) for example in examples], named, other_paths)
-    if has_configuration(folder):
-        return Selection([_read(config, folder, is_itself_a_module=True)], named, other_paths)
+        return Selection(examples, covers, bool(listed), named, other_paths)
     message = f"there is nothing to check in {folder}: it has no examples, no test files and no .tf file."
     if shown := [os.path.relpath(module, config.invocation_params.dir) for module in found.modules[:_MOST_SHOWN]]:
         pattern = os.path.join(os.path.dirname(shown[0]), "*")
@@ -81,6 +89,12 @@ def _matching(config: pytest.Config) -> list[Path]:
             raise pytest.UsageError(f'--tfh-examples: "{pattern}" matches no folder with a .tf file in {base}.{hint}')
         found += folders
     return list(dict.fromkeys(found))
+
+
+def _is_listed(config: pytest.Config, within: Sequence[Path], folder: Path) -> bool:
+    patterns, base = options.with_base(config, "examples")
+    whole = (os.path.normpath(os.path.join(glob.escape(str(base.resolve())), pattern)) for pattern in patterns)
+    return any(map(folder.match, whole)) and (not within or any(map(folder.is_relative_to, within)))
 
 
 def _refuse_expanded_pattern(config: pytest.Config, matched: list[Path], paths: list[Path]) -> None:

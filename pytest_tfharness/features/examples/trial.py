@@ -9,11 +9,14 @@ from typing import Protocol, cast
 
 import pytest
 
-from pytest_tfharness.features.examples.example import Example
+from pytest_tfharness.features.examples.example import Example, read_example
+from pytest_tfharness.features.examples.repository import has_configuration
 from pytest_tfharness.features.examples.variables import supply_variables
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import TerraformError
 from pytest_tfharness.testrun import runtime_of
+from pytest_tfharness.testrun.run_sources import given_sources
+from pytest_tfharness.testrun.setup import setup_of
 from pytest_tfharness.workspace.runner import Runner
 from pytest_tfharness.workspace.spec import Arguments, WorkspaceSpec
 
@@ -32,6 +35,8 @@ class Trial:
     """It lasts until `tear_down` is called, or the run ends."""
 
     runner: Runner
+    # As it is with the module sources of `tf_defaults`, which only a running test can know.
+    example: Example
     spec: WorkspaceSpec
     tear_down: Callable[[], None]
 
@@ -52,7 +57,7 @@ class Trial:
 
 def start_trial(item: pytest.Item, example: Example, commit: str | None = None) -> Trial:
     """At `commit`, every module of the repository is as it was then, however it is called."""
-    runtime, name = runtime_of(item.session), os.path.relpath(item.path, item.config.rootpath)
+    runtime, name = runtime_of(item.session), os.path.relpath(example.folder, item.config.rootpath.resolve())
     factory, tear_down = runtime.factory_apart(runtime.engines.of(item), item.nodeid)
     specs: list[WorkspaceSpec] = []
 
@@ -63,11 +68,20 @@ def start_trial(item: pytest.Item, example: Example, commit: str | None = None) 
         return specs[0]
 
     try:
+        runner = factory.create(Arguments(name=name, source=example.folder, git_ref=commit), with_own_sources)
+        example = _with_sources(example, specs[0], item.config)
         for note in example.notes(name):
             runtime.host.session.note_once(note)
-        runner = factory.create(Arguments(name=name, source=example.folder, git_ref=commit), with_own_sources)
-        supply_variables(runner, example.folder)
+        supply_variables(runner, example.folder if has_configuration(example.folder) else runner.copy.root)
     except BaseException:
         tear_down()
         raise
-    return Trial(runner, specs[0], tear_down)
+    return Trial(runner, example, specs[0], tear_down)
+
+
+def _with_sources(example: Example, spec: WorkspaceSpec, config: pytest.Config) -> Example:
+    known = {**example.own_sources, **setup_of(config).module_sources}
+    more = {source: path.resolve() for source, path in spec.default_sources.items() if known.get(source) != path}
+    if not more or example.folder in example.modules or not has_configuration(example.folder):
+        return example
+    return read_example(example.folder, example.repository, {**given_sources(config), **more})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,12 @@ from textwrap import dedent
 import pytest
 
 from pytest_tfharness.config.files import LOCK_FILE, is_state, names_in
+from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.example import Example, read_example
 from pytest_tfharness.features.examples.failure import CheckFailed, in_full
 from pytest_tfharness.features.examples.renames import advice_on_renames
+from pytest_tfharness.features.examples.repository import has_configuration
 from pytest_tfharness.features.examples.trial import Trial, start_trial
 from pytest_tfharness.model.changes import Change, describe
 from pytest_tfharness.model.errors import HarnessError
@@ -34,7 +37,10 @@ def check_upgrade(item: pytest.Item, example: Example, baseline: Baseline) -> No
     release = check_out([example.folder], baseline.commit, runner.state.folder / "release")
     runner.under_test = True
     try:
-        _upgrade_modules(trial, example, release)
+        if has_configuration(example.folder):
+            _upgrade_modules(trial, trial.example, release)
+        else:
+            _upgrade_around(trial, example, baseline)
         plan = trial.workspace.plan()
     except HarnessError as error:
         raise CheckFailed(
@@ -86,6 +92,35 @@ def _upgrade_modules(trial: Trial, example: Example, release: Checkout) -> None:
             steps_up = name.split("/").count("..")
             newer.append("/".join([".."] * steps_up) + ignore_pattern(name[3 * steps_up :]))
     swap_source(trial.runner, replace(trial.spec, exclude=newer), example.folder, overlay)
+
+
+def _upgrade_around(trial: Trial, example: Example, baseline: Baseline) -> None:
+    """The working tree has no such example to stage, so its changes are made in a checkout of the release."""
+    repository, users_code = example.repository, example.users_code or example.folder
+    mixed = check_out([example.folder], baseline.commit, trial.runner.state.folder / "mixed")
+    changed = repository.git("diff-index", "-z", "--name-only", baseline.commit, "--")
+    # A workspace's home may lie in the repository, in a hidden folder.
+    untracked = repository.git("ls-files", "-z", "--others", "--exclude-standard", "--exclude=.*/")
+    if changed is None or untracked is None:
+        raise CheckFailed(f"git cannot compare {repository.top} with {baseline.name}.\n  Run `git status` to see why.")
+    names = sorted({name for name in f"{changed}{untracked}".split("\0") if name})
+    pairs = [(repository.top / name, mixed.folder / name) for name in names]
+    pairs = [(now, then) for now, then in pairs if not now.is_relative_to(users_code) and not is_state(now.name)]
+    for now, then in pairs:
+        # A link may lead out of the checkout. What replaced a folder, or was replaced by one, comes before its files.
+        if then.parent != then.parent.resolve() or now.parent != now.parent.resolve():
+            continue
+        if then.is_dir() and not then.is_symlink():
+            remove_tree(then)
+        elif os.path.lexists(then):
+            then.unlink()
+        if now.is_symlink() or now.is_file():
+            then.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(now, then, follow_symlinks=False)
+        elif (now / ".git").exists():
+            shutil.copytree(now, then, symlinks=True, ignore=shutil.ignore_patterns(".*"))
+    (mixed.stack / LOCK_FILE).unlink(missing_ok=True)
+    swap_source(trial.runner, trial.spec, mixed, {})
 
 
 def _differences(now: Path, release: Checkout) -> Iterator[tuple[Path, Path]]:

@@ -55,6 +55,35 @@ def test_the_suggested_moved_block_mends_a_rename(one_project):
     passed(one_project.tfharness("check", "examples/basic::upgrades"))
 
 
+def test_renaming_an_example_does_not_hide_what_an_upgrade_destroys(one_project):
+    files = {"examples/basic/main.tf": example(name="var.team") + 'variable "team" {}\n'}
+    released(one_project, {**files, "examples/basic/fixtures.tfvars": 'team = "ops"'})
+    git(one_project.folder, "mv", "examples/basic", "examples/simple")
+    (one_project.folder / "main.tf").unlink()
+    one_project.write({"pet.tf": MODULE.replace("default = 2", "default = 3")})
+    result = one_project.tfharness("check", "--", "-v", "-k", "basic or upgrades")
+    assert outcomes(result) == {"examples/simple::upgrades": "SKIPPED", "examples/basic::upgrades": "FAILED"}
+    assert "length: 2 -> 3   forces replacement" in result.stdout
+    assert not one_project.workspaces()
+
+
+def test_an_address_that_tf_defaults_leads_to_the_repository_counts_as_its_own(one_project):
+    conftest = """
+        import pytest
+
+        @pytest.fixture
+        def tf_defaults():
+            return {"module_sources": {"acme/queue/random": "."}}
+    """
+    call = 'module "queue" { source = "acme/queue/random" }\n'
+    module = 'resource "terraform_data" "it" {}\n'
+    files = {"main.tf": module + 'output "id" { value = 1 }', "examples/basic/main.tf": call, "conftest.py": conftest}
+    released(one_project, files).write({"main.tf": module, "examples/basic/main.tf": call.replace('"queue"', '"q"')})
+    result = one_project.tfharness("check", "--", "-v", "-k", "interface or upgrades")
+    assert outcomes(result) == {".::interface": "FAILED", "examples/basic::upgrades": "PASSED"}
+    assert "calls no module of this repository" not in result.stdout
+
+
 def test_what_never_settles_is_not_blamed_on_the_upgrade(one_project):
     restless = 'resource "terraform_data" "build" { triggers_replace = uuid() }\n'
     released(one_project, {"build.tf": restless})

@@ -1,11 +1,14 @@
 """What counts as an example, as the repository's own address, as a break and as a rename."""
 
+from pathlib import PurePath
+
 import pytest
 
 from pytest_tfharness.config.module import read_module
 from pytest_tfharness.features.examples.example import read_example
 from pytest_tfharness.features.examples.finding import find_below
 from pytest_tfharness.features.examples.interface import breaks
+from pytest_tfharness.features.examples.releases import releases_of
 from pytest_tfharness.features.examples.renames import advice_on_renames
 from pytest_tfharness.features.examples.repository import Repository
 from pytest_tfharness.model.plan import Plan
@@ -21,6 +24,8 @@ def test_which_folders_are_examples(tmp_path):
         "examples/advanced": example("../plain"),
         "examples/plain": SOMETHING,
         "examples/group/deep": SOMETHING,
+        "examples/test": SOMETHING,
+        "samples/linked": SOMETHING,
         "examples/typo": "resource {{",
         "modules/net/example": SOMETHING,
     }
@@ -34,8 +39,34 @@ def test_which_folders_are_examples(tmp_path):
         "ignored/examples/theirs": SOMETHING,
     }
     write(tmp_path, {f"{folder}/main.tf": text for folder, text in (examples | others).items()})
-    found = find_below(tmp_path, {tmp_path / "ignored"})
-    assert {str(folder.relative_to(tmp_path)) for folder in found.examples} == examples.keys()
+    (tmp_path / "modules/examples").symlink_to("../samples")
+    (tmp_path / "examples/basic/examples").symlink_to("..")
+    found = find_below(tmp_path, tmp_path, {tmp_path / "ignored"})
+    assert sorted(str(folder.relative_to(tmp_path)) for folder in found.examples) == sorted(examples)
+
+
+def test_where_the_search_starts_does_not_change_what_is_an_example(tmp_path):
+    top = tmp_path / "example"
+    write(top, {f"{folder}/main.tf": SOMETHING for folder in (".", "modules/a", "examples/group/deep")})
+    for start in (".", "examples", "examples/group", "examples/group/deep"):
+        assert find_below(top / start, top, ()).examples == [top / "examples/group/deep"]
+
+
+@pytest.mark.parametrize(
+    ("module", "tags", "releases"),
+    [
+        (".", "v1 1.2.0-rc1 release-2.0 7 nightly deploy-2024-01-01", "v1 1.2.0-rc1 release-2.0 7"),
+        ("modules/net", "v3.0 net/v1.0.0 net-1.1 modules/net@v2 db-v2/v1.0", "net/v1.0.0 net-1.1 modules/net@v2"),
+        ("modules/net/inner", "net/v1.0.0 db-v2/v1.0.0", "net/v1.0.0"),
+        ("modules/db-v2", "net/v1.0.0 db-v2/v1.0.0", "db-v2/v1.0.0"),
+        (".", "v1.0.0 net/v2.0.0", "v1.0.0"),
+        ("modules/new", "net/v2.0.0 nightly", "net/v2.0.0"),
+        (".", "stable", "stable"),
+    ],
+)
+def test_which_tags_are_releases_of_a_module(module, tags, releases):
+    folders = [PurePath(name) for name in (".", "modules/net", "modules/db-v2")]
+    assert releases_of([PurePath(module)], tags.split(), folders) == releases.split()
 
 
 def call(source, *arguments):
@@ -72,6 +103,13 @@ def test_which_address_is_the_repositorys_own(tmp_path, remote, root, calls, own
     found = read_example(tmp_path / "examples/a", Repository(tmp_path), {})
     assert list(found.own_addresses) == ([own] if own else [])
     assert bool(list(found.notes("a"))) == ("../.." not in calls)
+
+
+@pytest.mark.parametrize("calls", [call("tf.test/acme/net/aws"), call("tf.test/acme/network/aws", "name")])
+def test_a_module_below_the_top_can_have_an_address_of_its_own(tmp_path, calls):
+    write(tmp_path, {"modules/net/main.tf": MODULE, "modules/net/examples/a/main.tf": calls})
+    found = read_example(tmp_path / "modules/net/examples/a", Repository(tmp_path), {})
+    assert list(found.own_sources.values()) == found.modules == [tmp_path / "modules/net"]
 
 
 def test_the_user_has_the_last_word_on_an_address(tmp_path):

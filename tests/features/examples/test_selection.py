@@ -65,6 +65,29 @@ def test_the_baseline_is_the_newest_tag_that_head_can_reach(one_project):
     assert 'the baseline "v9" is not in the repository' in compare(one_project, "--tfh-baseline=v9").stdout
 
 
+def test_a_later_tag_that_is_no_release_of_the_module_hides_nothing(one_project):
+    released(one_project, TWO).write({"main.tf": MODULE + 'variable "zone" {}'})
+    commit(one_project.folder, "inner/v1.1.0")
+    one_project.write({"modules/inner/main.tf": MODULE + 'variable "rack" {}'})
+    commit(one_project.folder, "nightly")
+    result = one_project.pytest("--tfh-examples=examples/*", "-k", "interface")
+    assert 'since v1.0.0, 1 change would break a caller:\n  variable "zone"' in result.stdout
+    assert 'since inner/v1.1.0, 1 change would break a caller:\n  variable "rack"' in result.stdout
+
+
+def test_a_module_that_is_deleted_with_its_example_is_a_break(one_project):
+    git(released(one_project, TWO).folder, "rm", "-r", "modules", "examples/other")
+    result = one_project.pytest("-v", "--tfh-examples=examples/*", "-k", "interface")
+    assert outcomes(result) == {".::interface": "PASSED", "modules/inner::interface": "FAILED"}
+    assert "the module is gone" in result.stdout
+    assert "examples/other" not in one_project.pytest("--co", "-q", "--tfh-examples=examples/b*").stdout
+
+
+def test_what_a_sparse_checkout_lacks_is_not_deleted(one_project):
+    git(released(one_project, TWO).folder, "sparse-checkout", "set", "examples/basic")
+    assert outcomes(compare(one_project)) == {".::interface": "PASSED"}
+
+
 def test_no_tag_skips_but_a_shallow_clone_cannot_tell_and_fails(one_project):
     released(one_project)
     git(one_project.folder, "tag", "--delete", "v1.0.0")
