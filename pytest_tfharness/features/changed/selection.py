@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import asdict, dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import pytest
@@ -85,7 +86,9 @@ class Selection:
             self._outcome = _Outcome(**json.loads(given))
             # xdist does not pass on what its workers deselect, so pytest's last line would lack them.
             if self._outcome.left_out and (reporter := self._config.pluginmanager.get_plugin("terminalreporter")):
-                reporter.stats.setdefault("deselected", []).extend(self._outcome.left_out)
+                # Other plugins go through these, and take each for an item or a report.
+                stand_ins = (SimpleNamespace(nodeid=nodeid) for nodeid in self._outcome.left_out)
+                reporter.stats.setdefault("deselected", []).extend(stand_ins)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -108,7 +108,7 @@ class Collection:
         return self._directories[folder]
 
     def _checks(self, node: Folder, folder: Path) -> Iterator[Check]:
-        """A folder that is gone names no stacks, so `--tfh-changed` never leaves its tests out."""
+        """A folder that is gone names no stacks, so under `--tfh-changed` any change runs its tests."""
         if repository := self._modules.get(folder):
             baseline = partial(self._baseline, repository, [folder])
             check = InterfaceCheck.from_parent(node, name="interface", folder=folder, baseline=baseline)

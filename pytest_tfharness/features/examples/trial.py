@@ -9,8 +9,10 @@ from typing import Protocol, cast
 
 import pytest
 
+from pytest_tfharness.features.examples.aliases import missing_providers
+from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.example import Example, read_example
-from pytest_tfharness.features.examples.repository import has_configuration
+from pytest_tfharness.features.examples.repository import has_configuration, module_now
 from pytest_tfharness.features.examples.variables import supply_variables
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import TerraformError
@@ -55,11 +57,12 @@ class Trial:
             raise
 
 
-def start_trial(item: pytest.Item, example: Example, commit: str | None = None) -> Trial:
-    """At `commit`, every module of the repository is as it was then, however it is called."""
+def start_trial(item: pytest.Item, example: Example, baseline: Baseline | None = None) -> Trial:
+    """At a `baseline`, every module of the repository is as it was then, however it is called."""
     runtime, name = runtime_of(item.session), os.path.relpath(example.folder, item.config.rootpath.resolve())
     factory, tear_down = runtime.factory_apart(runtime.engines.of(item), item.nodeid)
     specs: list[WorkspaceSpec] = []
+    commit, read = (baseline.commit, baseline.readable_module) if baseline else (None, module_now)
 
     def with_own_sources(spec: WorkspaceSpec) -> WorkspaceSpec:
         specs.append(
@@ -68,7 +71,9 @@ def start_trial(item: pytest.Item, example: Example, commit: str | None = None) 
         return specs[0]
 
     try:
-        runner = factory.create(Arguments(name=name, source=example.folder, git_ref=commit), with_own_sources)
+        files = missing_providers(read(example.folder))
+        arguments = Arguments(name=name, source=example.folder, files=files, git_ref=commit)
+        runner = factory.create(arguments, with_own_sources)
         example = _with_sources(example, specs[0], item.config)
         for note in example.notes(name):
             runtime.host.session.note_once(note)

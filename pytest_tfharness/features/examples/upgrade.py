@@ -13,11 +13,12 @@ import pytest
 
 from pytest_tfharness.config.files import LOCK_FILE, is_state, names_in
 from pytest_tfharness.engine.home import remove_tree
+from pytest_tfharness.features.examples.aliases import missing_providers
 from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.example import Example, read_example
 from pytest_tfharness.features.examples.failure import CheckFailed, in_full
 from pytest_tfharness.features.examples.renames import advice_on_renames
-from pytest_tfharness.features.examples.repository import has_configuration
+from pytest_tfharness.features.examples.repository import has_configuration, module_now
 from pytest_tfharness.features.examples.trial import Trial, start_trial
 from pytest_tfharness.model.changes import Change, describe
 from pytest_tfharness.model.errors import HarnessError
@@ -66,7 +67,7 @@ def _apply_release(item: pytest.Item, example: Example, baseline: Baseline) -> T
         # It may have called its module by an address then, even if it uses a path now.
         then = read_example(example.folder, example.repository, given_sources(item.config), read=baseline.module)
         own = {**then.own_addresses, **example.own_addresses} if example.users_code else example.own_addresses
-        trial = start_trial(item, replace(example, own_addresses=own), baseline.commit)
+        trial = start_trial(item, replace(example, own_addresses=own), baseline)
         item.addfinalizer(trial.tear_down)
         trial.runner.under_test = False
         trial.apply()
@@ -91,7 +92,8 @@ def _upgrade_modules(trial: Trial, example: Example, release: Checkout) -> None:
         elif os.path.lexists(now):
             steps_up = name.split("/").count("..")
             newer.append("/".join([".."] * steps_up) + ignore_pattern(name[3 * steps_up :]))
-    swap_source(trial.runner, replace(trial.spec, exclude=newer), example.folder, overlay)
+    providers = trial.spec.files if example.users_code else missing_providers(module_now(example.folder))
+    swap_source(trial.runner, replace(trial.spec, exclude=newer), example.folder, {**providers, **overlay})
 
 
 def _upgrade_around(trial: Trial, example: Example, baseline: Baseline) -> None:
@@ -120,7 +122,7 @@ def _upgrade_around(trial: Trial, example: Example, baseline: Baseline) -> None:
         elif (now / ".git").exists():
             shutil.copytree(now, then, symlinks=True, ignore=shutil.ignore_patterns(".*"))
     (mixed.stack / LOCK_FILE).unlink(missing_ok=True)
-    swap_source(trial.runner, trial.spec, mixed, {})
+    swap_source(trial.runner, trial.spec, mixed, trial.spec.files)
 
 
 def _differences(now: Path, release: Checkout) -> Iterator[tuple[Path, Path]]:
@@ -141,7 +143,7 @@ def _destroyed(plan: Plan) -> list[Change]:
 def _because_of_upgrade(destroyed: Sequence[Change], trial: Trial, release: Checkout) -> list[Change]:
     """Less those that the release itself would replace at its next apply, as it does for a `timestamp()` trigger."""
     trial.runner.under_test = False
-    swap_source(trial.runner, trial.spec, release, {})
+    swap_source(trial.runner, trial.spec, release, trial.spec.files)
     anyway = {change.address: change for change in _destroyed(trial.workspace.plan())}
 
     def is_routine(change: Change) -> bool:

@@ -26,7 +26,7 @@ def test_only_the_affected_test_runs_and_the_summary_says_why(repository):
 @pytest.mark.parametrize("workers", [[], ["-n2"]], ids=["alone", "xdist"])
 def test_a_run_with_nothing_to_do_passes_and_says_so(repository, workers):
     repository.write({"README.md": "edited"})
-    result = repository.pytest("--tfh-changed", "v1", *workers)
+    result = repository.pytest("--tfh-changed", "v1", "-p", "_hypothesis_pytestplugin", *workers)
     assert (result.returncode, "nothing to do" in result.stdout, " 2 deselected in" in result.stdout) == (0, True, True)
 
 

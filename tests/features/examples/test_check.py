@@ -131,11 +131,15 @@ def test_a_destroy_that_is_refused_fails_and_leaves_nothing(one_project):
 
 
 def test_with_no_examples_the_folder_itself_is_upgraded(one_project):
-    one_project.write({"main.tf": 'resource "random_pet" "it" { length = 1 }'})
+    # It has no caller to give it the provider that it asks for.
+    needs = "terraform {\n  required_providers {\n    random = { configuration_aliases = [random.other] }\n  }\n}\n"
+    pet = 'resource "random_pet" "it" {\n  provider = random.other\n  length = %d\n}\n'
+    one_project.write({"versions.tf": needs, "main.tf": pet % 1})
     commit(one_project.folder, "v1")
-    one_project.write({"main.tf": 'resource "random_pet" "it" { length = 2 }'})
+    one_project.write({"main.tf": pet % 2})
     result = one_project.tfharness("check", "--", "-v", "-k", "upgrades or interface")
     assert outcomes(result) == {".::interface": "PASSED", ".::upgrades": "FAILED"}
+    assert "length: 1 -> 2   forces replacement" in result.stdout
 
 
 def test_defaults_xdist_and_expected_failures_work_as_in_any_run(one_project):
