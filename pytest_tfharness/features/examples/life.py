@@ -36,7 +36,9 @@ class Life:
                 trial.workspace.destroy()
                 if left := list(managed(trial.runner.read_state())):
                     raise CheckFailed(f"a destroy left {count(len(left), 'resource')}: {', '.join(left)}")
-        except Exception:
+        except Exception as error:
+            if "prevent_destroy" in trial.runner.copy.configuration().words:
+                error.add_note(f"If prevent_destroy is meant to stop it, list {item.nodeid} in tfh_expected_failures.")
             # So that the test is known to have failed when its workspace is torn down, or kept.
             item.addfinalizer(self.close)
             raise

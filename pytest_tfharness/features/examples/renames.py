@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -21,10 +21,11 @@ _MOST_PAIRS = 10_000
 def advice_on_renames(plan: Plan, folders: Mapping[str, str]) -> str:
     """Lines to end a failure with. `folders` has each module's folder, by the start of its addresses."""
     blocks: dict[str, dict[str, None]] = {}
-    for old, new in _renames(plan):
+    pairs = list(_renames(plan))
+    for old, new in pairs:
         module = _common_module(old.address, new.address)
         start, end = old.address.removeprefix(module), new.address.removeprefix(module)
-        if old.key == new.key:
+        if _moves_whole(old, new, pairs, plan):
             start, end = without_last_key(start), without_last_key(end)
         block = f"\n  moved {{\n    from = {start}\n    to   = {end}\n  }}"
         blocks.setdefault(folders.get(without_keys(module), module), {})[block] = None
@@ -32,6 +33,21 @@ def advice_on_renames(plan: Plan, folders: Mapping[str, str]) -> str:
         f"\nThat looks like a rename. If it is, add this to {_named(folder)}:{''.join(found)}"
         for folder, found in blocks.items()
     )
+
+
+def _moves_whole(old: Change, new: Change, pairs: Sequence[tuple[Change, Change]], plan: Plan) -> bool:
+    """Whether one block without keys will do: every instance goes the same way, and keeps its key."""
+    start, end = without_last_key(old.address), without_last_key(new.address)
+    moved = [
+        (first, second)
+        for first, second in pairs
+        if without_last_key(first.address) == start or without_last_key(second.address) == end
+    ]
+    kept = (change for change in plan.select(type=old.type).values() if change.before and change.action != "delete")
+    return all(
+        (without_last_key(first.address), without_last_key(second.address), first.key) == (start, end, second.key)
+        for first, second in moved
+    ) and not any(without_last_key(change.address) in (start, end) for change in kept)
 
 
 def _named(folder: str) -> str:

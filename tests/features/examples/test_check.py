@@ -126,7 +126,7 @@ def test_a_destroy_that_is_refused_fails_and_leaves_nothing(one_project):
     released(one_project, {"guard.tf": guarded})
     result = one_project.tfharness("check", "--baseline", "none", "--", "-v")
     assert list(outcomes(result).values()) == ["PASSED", "PASSED", "FAILED"]
-    assert "prevent_destroy" in result.stdout
+    assert "list examples/basic::destroys in tfh_expected_failures" in result.stdout
     assert not one_project.workspaces()
 
 

@@ -140,7 +140,7 @@ def test_which_changes_break_a_caller(tmp_path, old, new, expected):
 
 def plan_of(deleted, created):
     def entry(address, action, side, values):
-        key = {"index": 0} if address.endswith("[0]") else {}
+        key = {"index": int(address[-2])} if address.endswith("]") else {}
         change = {"actions": [action], side: values, "after_unknown": {"id": action == "create"}}
         return {"address": address, "type": "t", **key, "change": change}
 
@@ -155,6 +155,11 @@ def plan_of(deleted, created):
         ({"t.a": {"name": "x", "size": 3}}, {"t.b": {"name": "x", "size": None}}, "root module: t.a t.b"),
         ({"t.a": {"name": "x", "tags": {}}}, {"t.a[0]": {"name": "x", "tags": {"a": "b"}}}, "root module: t.a t.a[0]"),
         ({'module.m["a.b"].t.a[0]': {}}, {'module.m["a.b"].module.n.t.a[0]': {}}, "in modules/m: t.a module.n.t.a"),
+        (
+            {"t.a[0]": {"name": "x"}, "t.b[1]": {"name": "y"}},
+            {"t.c[0]": {"name": "x"}, "t.c[1]": {"name": "y"}},
+            "root module: t.a[0] t.c[0] t.b[1] t.c[1]",
+        ),
         ({"t.a": {"name": "x"}}, {"t.b": {"name": "y"}}, ""),
     ],
 )
