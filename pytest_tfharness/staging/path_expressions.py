@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.syntax import Block, Expression
 
+# A pattern for what may stand between a function's name and its arguments: white space and comments.
+GAP = r"(?:\s|/\*(?s:.*?)\*/|(?:#|//).*)*+"
+
 
 @dataclass(frozen=True)
 class Value:

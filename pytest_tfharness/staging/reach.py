@@ -17,7 +17,7 @@ from pytest_tfharness.config.files import as_file_name, small_text
 from pytest_tfharness.config.module import Module
 from pytest_tfharness.config.syntax import Block
 from pytest_tfharness.model.values import bare
-from pytest_tfharness.staging.path_expressions import Value, values_in
+from pytest_tfharness.staging.path_expressions import GAP, Value, values_in
 from pytest_tfharness.staging.stack_files import Stack
 
 # These touch a file only where an argument names it.
@@ -40,8 +40,9 @@ _LITERAL = (
     r"|path\.(?P<whole>module|root|cwd))"
 )
 _WHOLE_LITERAL = re.compile(_LITERAL)
-_FUNCTION = r"\b(?P<function>templatefile|file(?:set|exists|md5|sha\d+|base64\w*)?)\s*\(\s*"
-_FILE_FUNCTION = re.compile(rf"{_FUNCTION}|\bprovider::local::")
+_FUNCTION = rf"\b(?P<function>templatefile|file(?:set|exists|md5|sha\d+|base64\w*)?){GAP}\(\s*"
+# In OpenTofu, the text that `templatestring` is given can call any of the others.
+_FILE_FUNCTION = re.compile(rf"{_FUNCTION}|\btemplatestring{GAP}\(|\bprovider::local::")
 _LITERAL_CALL = re.compile(rf'{_FUNCTION}{_LITERAL}\s*(?=[,)])(?P<pattern>(?=,\s*"[^"$%\\]*"\s*,?\s*\)))?')
 
 # Steps up that follow each other, as in `../..`, `"..", ".."`, `cd .. && cd ..` and `dirname(dirname(`.
@@ -82,9 +83,17 @@ class Reach:
         return Reach(self.modules | other.modules, self.paths | other.paths, climb, self.reason or other.reason)
 
 
-def find_reach(stack: Stack, given: Sequence[str], source: Callable[[str], str] = lambda path: path) -> Reach:
-    """`source` turns the stack's paths into the user's own, for a stack that was read from a copy."""
-    reader = _Reader(stack.root, source)
+def find_reach(
+    stack: Stack,
+    given: Sequence[str],
+    source: Callable[[str], str] = lambda path: path,
+    may_be_computed: Callable[[Value], bool] = lambda value: False,
+) -> Reach:
+    """`source` turns the stack's paths into the user's own, for a stack that was read from a copy.
+
+    `may_be_computed` picks the arguments that look like paths, but whose files are of no interest to the caller.
+    """
+    reader = _Reader(stack.root, source, may_be_computed)
     reader.reasons += [f'module "{name}" is remote or computed' for name in stack.unseen]
     for folder, module in stack.modules.items():
         reader.reasons += _programs(module)
@@ -140,8 +149,9 @@ def _title(block: Block) -> str:
 
 
 class _Reader:
-    def __init__(self, root: str, source: Callable[[str], str]) -> None:
+    def __init__(self, root: str, source: Callable[[str], str], may_be_computed: Callable[[Value], bool]) -> None:
         self._root = root
+        self._may_be_computed = may_be_computed
         self._source = source
         self.paths: set[str] = set()
         self.reasons: list[str] = []
@@ -160,6 +170,8 @@ class _Reader:
             self._name(literal, folder)
             self.texts.append(value.text)
             return
+        if self._may_be_computed(value):
+            is_argument, is_path = False, False
         if is_path:
             self.reasons.append(f"{title} computes its {value.name}")
         # What an output or a local says of its folder matters only if it gets to a computed path.

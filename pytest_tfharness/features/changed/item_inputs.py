@@ -83,6 +83,9 @@ class ItemReader:
     def _read(self, item: pytest.Item, found: ItemInputs) -> None:
         if not isinstance(item, pytest.Function) and STACKS not in item.stash:
             raise Doubt("it is no Python test, and does not say what it reads")
+        marks = (mark for name in ("skipif", "xfail") for mark in item.iter_markers(name))
+        if any(isinstance(each, str) for mark in marks for each in (*mark.args, mark.kwargs.get("condition"))):
+            raise Doubt("a marker has its condition as text")
         fixtures = _settled(self._top, lambda python: _Fixtures(item, python).read_test())
         python = fixtures.python
         folders = list(dict.fromkeys([item.path.parent, *fixtures.folders, *self._folders]))
@@ -185,7 +188,8 @@ def _settled(top: str, read: Callable[[PythonReader], T]) -> T:
     altered: frozenset[str] = frozenset()
     while True:
         result = read(python := PythonReader(top, altered))
-        if python.evaluator.trusted.isdisjoint(python.uses.altered - altered):
+        python.note_aliases()
+        if python.evaluator.trusted.keys().isdisjoint(python.uses.altered - altered):
             return result
         altered |= python.uses.altered
 
@@ -269,7 +273,8 @@ class _Fixtures:
 
     def _request(self, fixture: str) -> Known:
         param = {"param": [self._parameters[fixture]]} if fixture in self._parameters else {}
-        return Known({**param, "config": [self._config()], "path": [self._item.path]})
+        place: dict[str, Values] = {"config": [self._config()], "path": [self._item.path]}
+        return Known({**param, **place, "node": [Known({})]})
 
     def _config(self) -> Known:
         return Known({"rootpath": [self._item.config.rootpath]})

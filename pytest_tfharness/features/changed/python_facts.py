@@ -6,6 +6,7 @@ import builtins
 import io
 import os
 import pathlib
+import subprocess
 import textwrap
 
 # Nothing in these opens a file of the project, but for the methods and functions that are named further down.
@@ -48,6 +49,14 @@ PATH_FUNCTIONS = (
     *((each, "list") for each in (os.listdir, os.path.exists, os.path.isdir, os.path.isfile)),
     (os.path.realpath, "follow"),
 )
+PROGRAM_FUNCTIONS = (subprocess.run, subprocess.check_call, subprocess.check_output)
+# Their arguments that change neither which program runs nor where it looks.
+PROGRAM_OPTIONS = {"input", "stdout", "stderr", "capture_output", "text", "encoding", "check", "timeout"}
+# For `ws.run`. These read the stack, and no other file than one that an argument names.
+ENGINE_COMMANDS = {
+    *("apply", "destroy", "force-unlock", "graph", "import", "init", "output", "plan", "providers", "refresh", "show"),
+    *("state", "taint", "test", "untaint", "validate", "version", "workspace"),
+}
 STACK_METHODS = {"workspace", "shared", "terragrunt", "use_source"}
 # After these, the workspace is not as its fixture left it.
 CHANGING_METHODS = {
@@ -56,7 +65,7 @@ CHANGING_METHODS = {
 }
 UNFOLLOWED_FUNCTIONS = (getattr, setattr, eval, exec, compile, globals, locals, vars, super, __import__)
 # With these, `request` hands out the test's own code.
-REQUEST_ATTRIBUTES = {"module", "cls", "instance", "function"}
+REQUEST_ATTRIBUTES = {"module", "cls", "instance", "function", "obj"}
 UNFOLLOWED_ATTRIBUTES = {
     *("chdir", "syspath_prepend", "setattr", "setitem", "importorskip", "symlink_to", "hardlink_to", "copy_into"),
     *("upload_file", "start_provider", "rootdir", "fspath", "funcargs", "__dict__", "__globals__", "__getattribute__"),

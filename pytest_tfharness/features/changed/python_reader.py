@@ -18,6 +18,7 @@ from pathlib import Path, PurePath
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from pytest_tfharness.config.files import small_text
 from pytest_tfharness.features.changed import python_facts as facts
 from pytest_tfharness.features.changed.inputs import Doubt, Inputs
 from pytest_tfharness.features.changed.python_files import FunctionNode, body_of
@@ -35,6 +36,7 @@ from pytest_tfharness.features.changed.python_values import (
     is_mutable,
     is_plain,
     members,
+    mutable_parts,
 )
 from pytest_tfharness.staging.places import within
 
@@ -76,6 +78,8 @@ class Uses:
     # The calls whose workspaces it changes. None stands for any.
     changed: set[ast.Call | None] = field(default_factory=set)
     altered: set[str] = field(default_factory=set)
+    # The lists and dicts that may be altered, under whatever name.
+    exposed: Values = field(default_factory=list)
 
 
 class PythonReader:
@@ -94,6 +98,12 @@ class PythonReader:
             use = Use.RETURNS if scope.is_followed and isinstance(scope.node, ast.Lambda) else Use.ANYTHING
             for node in body_of(scope.node):
                 self._visit(node, scope, use)
+
+    def note_aliases(self) -> None:
+        """A list or a dict that is altered under one name is altered under every name that leads to it."""
+        exposed = mutable_parts(self.uses.exposed).keys()
+        trusted = self.evaluator.trusted
+        self.uses.altered.update(name for name in trusted if not exposed.isdisjoint(mutable_parts(trusted[name])))
 
     def meet(self, value: object, name: str = "an object") -> None:
         """Read all that the value could do in any hands."""
@@ -148,6 +158,7 @@ class PythonReader:
                 raise self.doubt("may name a file through the environment")
             case ast.AugAssign():
                 self.uses.altered.update(_names_along(node.target))
+                self.uses.exposed += self.evaluator.values(node.target, scope)
             case ast.Attribute(ctx=ast.Store() | ast.Del()):
                 self.uses.altered.add(f".{node.attr}")
             case ast.Attribute():
@@ -167,7 +178,8 @@ class PythonReader:
                 given = (*getattr(node, "decorator_list", ()), *node.args.defaults, *node.args.kw_defaults)
                 yield from ((each, Use.ANYTHING) for each in given)
             case ast.ClassDef():
-                yield from ((each, Use.ANYTHING) for each in (*node.decorator_list, *node.bases, *node.keywords))
+                yield from ((each, Use.ANYTHING) for each in (*node.decorator_list, *node.keywords))
+                yield from ((each, self._use_of_base(each, scope)) for each in node.bases)
             case ast.AnnAssign():
                 yield from ((each, Use.ANYTHING) for each in (node.target, node.value))
             case ast.Return() | ast.Yield():
@@ -196,18 +208,30 @@ class PythonReader:
             case _:
                 yield from ((each, Use.ANYTHING) for each in ast.iter_child_nodes(node))
 
+    def _use_of_base(self, base: ast.expr, scope: Scope) -> Use:
+        """A module's class is live, so what it inherits is found when it is used."""
+        is_passive = isinstance(scope.node, ast.Module) and all(
+            type(kind) is type
+            and self.evaluator.is_project_class(kind)
+            and not any("__init_subclass__" in vars(each) for each in kind.__mro__[:-1])
+            for kind in self.evaluator.values(base, scope)
+        )
+        return Use.TAKES_ATTRIBUTE if is_passive else Use.ANYTHING
+
     def _only_reads(self, call: ast.Call, scope: Scope) -> bool:
         callees = self.evaluator.values(call.func, scope)
         is_ours = _method(call) in (*facts.STACK_METHODS, "parametrize") and not any(map(_is_function, callees))
-        return is_ours or all(facts.among(callee, facts.PURE_FUNCTIONS) for callee in callees)
+        known = (*facts.PURE_FUNCTIONS, *facts.PROGRAM_FUNCTIONS)
+        return is_ours or all(facts.among(callee, known) for callee in callees)
 
     def _use(self, node: ast.expr, scope: Scope, use: Use) -> None:
         place, names = self._place, list(_names_along(node))
         for value in self.evaluator.values(node, scope):
             if use is Use.ANYTHING and is_mutable(value):
                 self.uses.altered.update(names)
+                self.uses.exposed.append(value)
             is_followed = use in (Use.CALLS, Use.RETURNS) and _is_function(value)
-            is_followed |= use is Use.CALLS and bool(_action_of(value))
+            is_followed |= use is Use.CALLS and (bool(_action_of(value)) or facts.among(value, facts.PROGRAM_FUNCTIONS))
             if use is not Use.TAKES_ATTRIBUTE and not is_followed:
                 self._place = place
                 self.meet(value, next(iter(names), "an object"))
@@ -249,6 +273,8 @@ class PythonReader:
                 is_known = by_place is not ANY and by_name is not ANY
                 if action := _action_of(callee):
                     self._touch(by_place[0] if is_known and by_place else ANY, _with_mode(action, by_place, by_name, 1))
+                elif facts.among(callee, facts.PROGRAM_FUNCTIONS):
+                    self._run_program(by_place, by_name)
                 elif callee is ANY and isinstance(call.func, ast.Attribute) and method in facts.PATH_METHODS:
                     if "glob" in method and (not is_plain((by_place, by_name)) or ".." in str((by_place, by_name))):
                         raise self.doubt("computes a pattern of files")
@@ -265,14 +291,35 @@ class PythonReader:
                     raise self.doubt(f"gives {method}() what cannot be followed")
                 elif not self._is_pure(callee, call, scope):
                     self.mention((by_place, by_name))
+                    if isinstance(call.func, ast.Attribute):
+                        owners = self.evaluator.values(call.func.value, scope)
+                        self.mention([owner for owner in owners if isinstance(owner, PurePath)])
+
+    def _run_program(self, by_place: Any, by_name: Any) -> None:
+        """The one program that is followed is Conftest, since a policy in Rego runs it for every test."""
+        is_plain_call = is_plain(by_place) and by_name is not ANY and by_name.keys() <= facts.PROGRAM_OPTIONS
+        match by_place if is_plain_call else None:
+            case [["conftest", "test", *words]] if not os.path.exists("conftest.toml"):
+                names = [word.partition("=")[2] if word.startswith("-") else word for word in map(str, words)]
+                for name in filter(None, (*names, "policy", "conftest.toml")):
+                    self._touch(name, "read")
+                    if any("config_file" in small_text(rules) for rules in (name, *Path(name).rglob("*.rego"))):
+                        raise self.doubt("runs rules in Rego that read files")
+            case _:
+                raise self.doubt("starts a program, which may read any file")
 
     def _is_spelt_out(self, method: str, by_place: Any) -> bool:
-        return is_plain(by_place) and (method == "run" or set(by_place) <= facts.HARMLESS_FIXTURES - {"tf_defaults"})
+        if not is_plain(by_place):
+            return False
+        if method == "run":
+            return not facts.ENGINE_COMMANDS.isdisjoint(map(str, by_place[:1])) and "-from-module" not in str(by_place)
+        return set(by_place) <= facts.HARMLESS_FIXTURES - {"tf_defaults"}
 
     def _is_pure(self, callee: object, call: ast.Call, scope: Scope) -> bool:
         if isinstance(call.func, ast.Attribute) and callee is ANY:
+            kinds = (str, PurePath) if call.func.attr in facts.PURE_PATH_METHODS else str
             owners = self.evaluator.values(call.func.value, scope)
-            return call.func.attr == "parametrize" or all(isinstance(owner, str | PurePath) for owner in owners)
+            return call.func.attr == "parametrize" or all(isinstance(owner, kinds) for owner in owners)
         return facts.among(callee, facts.PURE_FUNCTIONS) or _package(callee) == "_pytest"
 
     def mention(self, value: object, depth: int = 0) -> None:

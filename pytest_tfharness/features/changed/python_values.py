@@ -111,6 +111,17 @@ def is_mutable(value: object) -> bool:
     return isinstance(value, dict | list | set) or (isinstance(value, tuple) and any(map(is_mutable, value)))
 
 
+def mutable_parts(values: Iterable[object]) -> dict[int, object]:
+    """Each list, dict and set among the values or inside them, by its id."""
+    found: dict[int, object] = {}
+    waiting = [*values]
+    while waiting:
+        if is_mutable(value := waiting.pop()) and id(value) not in found:
+            found[id(value)] = value
+            waiting += members(value)
+    return found
+
+
 def combine(function: Callable[..., object], *choices: Values) -> Values:
     """Its result for each choice of arguments."""
     if math.prod(map(len, choices)) > _MOST_VALUES:
@@ -135,8 +146,8 @@ class Evaluator:
         self._top = top
         self._altered = altered
         self._modules: dict[int, Scope] = {}
-        # The names that would have been judged otherwise, had they been in `altered`.
-        self.trusted: set[str] = set()
+        # The names that would have been judged otherwise, had they been in `altered`, with the values that they gave.
+        self.trusted: dict[str, Values] = {}
 
     def is_project_file(self, path: object) -> bool:
         if not isinstance(path, str) or not os.path.isabs(path) or not path.endswith(".py"):
@@ -186,9 +197,9 @@ class Evaluator:
             case ast.Constant():
                 return [node.value]
             case ast.Name():
-                found = self._look_up(node.id, scope)
+                found = self._look_up(node.id, scope) or [ANY]
                 if any(map(is_mutable, found)):
-                    self.trusted.add(node.id)
+                    self.trusted.setdefault(node.id, []).extend(found)
                     return [*found, ANY] if node.id in self._altered else found
                 return found
             case ast.Attribute():
@@ -226,7 +237,7 @@ class Evaluator:
 
     def _look_up(self, name: str, scope: Scope | None) -> Values:
         if scope is None:
-            return [vars(builtins).get(name, ANY)]
+            return [vars(builtins)[name]] if name in vars(builtins) else []
         bindings = bindings_in(scope.node).get(name, [])
         found = [each for value in scope.given.get(name, ()) for each in self.adopt(value)]
         if scope.outer is None and name in scope.globals:
@@ -236,8 +247,7 @@ class Evaluator:
         is_local = bool(found) or any(binding.hides_outer for binding in bindings)
         found += [each for binding in bindings for each in self._bound(binding, scope)]
         if not is_local:
-            outer = self._look_up(name, scope.outer)
-            found += [each for each in outer if each is not ANY or not bindings]
+            found += self._look_up(name, scope.outer)
         return [*found, ANY] if name in scope.file.rebound else found
 
     def _bound(self, binding: Binding, scope: Scope) -> Values:
@@ -274,7 +284,7 @@ class Evaluator:
             return self.adopt(found, owner)
         elif not is_plain(found) and not isinstance(found, CONTAINERS):
             return [ANY]
-        self.trusted.add(f".{name}")
+        self.trusted.setdefault(f".{name}", []).append(found)
         return [found, ANY] if f".{name}" in self._altered else [found]
 
     def arguments(self, call: ast.Call, scope: Scope) -> list[tuple[Any, Any]]:

@@ -15,6 +15,7 @@ from pytest_tfharness.features.changed.python_reader import PythonReader, StackC
 from pytest_tfharness.features.changed.python_values import is_plain
 from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
 from pytest_tfharness.features.changed.unit_inputs import UNIT_FILE, read_unit
+from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.staging import git
 from pytest_tfharness.staging.places import INLINE
 from pytest_tfharness.staging.reach import given_texts
@@ -113,9 +114,11 @@ class StackCalls:
         ]
         if not found:
             raise Doubt("its stack is not among the project's files")
+        stubs = given["stubs"] if isinstance(given.get("stubs"), dict) else {}
+        addresses = [without_keys(address) for address in stubs if isinstance(address, str)]
         for root in found:
             self._roots.append(root)
-            self._inputs.update(self.stacks.read(root, added, sources, self.given()))
+            self._inputs.update(self.stacks.read(root, added, sources, self.given(), addresses))
 
     def _read_units(self, places: Sequence[str], sources: Mapping[str, Path]) -> None:
         folders = [place.removesuffix(f"/{UNIT_FILE}") for place in places]

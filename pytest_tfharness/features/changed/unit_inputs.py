@@ -13,6 +13,7 @@ from pytest_tfharness.config.syntax import Attribute, Block, Expression
 from pytest_tfharness.features.changed.inputs import Doubt, Inputs, is_read_unasked
 from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
 from pytest_tfharness.model.errors import UsageError
+from pytest_tfharness.staging.path_expressions import GAP
 from pytest_tfharness.staging.places import ancestors, within
 
 UNIT_FILE = "terragrunt.hcl"
@@ -31,7 +32,7 @@ _READS_NOTHING = re.compile(
     r"|length|lookup|lower|max|md5|merge|min|one|range|replace|reverse|slice|sort|split|substr|sum|timestamp|title"
     r"|try|upper|uuid|values|zipmap|if|in"
 )
-_CALL = re.compile(r"(?<![\w.-])([a-z]\w*)[ \t]*\(")
+_CALL = re.compile(rf"(?<![\w.])(?<![a-zA-Z_]-)([a-z]\w*){GAP}\(")
 _INTERPOLATION = re.compile(r"(?<!\$)\$\{(?:[^{}]|\{[^{}]*\})*\}")
 _TOKEN = re.compile(r'\s*(?:(?P<quote>")|(?P<function>\w+)\s*\(|local\.(?P<local>[\w-]+))')
 _PLAIN_TEXT = re.compile(r'(?:(?![$%]\{)[^"\\])*')
@@ -56,6 +57,10 @@ def read_unit(folder: str, stacks: StackReader, sources: Mapping[str, Path], giv
             root = os.path.realpath(root)
             for path in (path for path in found.trees if within(path, root)):
                 inputs.add_tree(unit.folder + path.removeprefix(root))
+            for path in (path for path in found.modules if within(path, root) and root not in (path, unit.folder)):
+                inputs.add_module(own := unit.folder + path.removeprefix(root))
+                if any(map(is_read_unasked, files.names_in(own))):
+                    raise Doubt(f"{stacks.name(own)} is laid over a folder of the unit's source")
     return inputs
 
 
@@ -78,10 +83,13 @@ class _Unit:
     added: dict[str, bytes] = field(default_factory=dict)
 
     def read(self) -> None:
-        for name in (*_UNREAD_FILES, "terragrunt.values.hcl"):
+        for name in _UNREAD_FILES:
             self.inputs.add_file(path := os.path.join(self.folder, name))
-            if name in _UNREAD_FILES and os.path.exists(path):
+            if os.path.exists(path):
                 raise Doubt(f"there is a {name}")
+        self.inputs.add_file(values := os.path.join(self.folder, "terragrunt.values.hcl"))
+        if os.path.exists(values):
+            self._read_file(values, self.folder, 0)
         self.inputs.add_module(self.folder)
         for name in filter(is_read_unasked, files.names_in(self.folder)):
             self.added[name] = files.read_bytes(Path(self.folder, name), Path(name))
