@@ -18,6 +18,7 @@ from pytest_tfharness.config.syntax import Block, Span, edited, quote, removal
 from pytest_tfharness.config.writing import is_inside, make_folder, opened, write_file
 from pytest_tfharness.engine.home import remove_tree
 from pytest_tfharness.features.stubs.stub import Stub
+from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.engine import is_tofu
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.values import digest
@@ -28,6 +29,7 @@ from pytest_tfharness.workspace.working_copy import WorkingCopy
 _STUBS = ".tfharness-stubs"
 _FETCHED = ".tfharness-fetched"
 _CLONE = re.compile(r"\.tfharness-[0-9a-f]{8}-(.*)", re.DOTALL)
+_INNERMOST_KEY = re.compile(r"\[[^][]*\]")
 
 
 @dataclass(frozen=True)
@@ -96,6 +98,33 @@ def point_at(copy: WorkingCopy, caller: Path, name: str, target: Path, without: 
         yield from (removal(data, word, block.attributes[word]) for word in without if word in block.attributes)
 
     edit_call(copy, caller, name, edits)
+
+
+def drop_imports(copy: WorkingCopy, stub: Stub) -> None:
+    """A stub has no resource to import into. Only the root module can have such blocks."""
+    for path in files_read(copy.root, tofu=is_tofu(copy.engine)):
+        if b"import" in (data := path.read_bytes()):
+            edits = {}
+            for block in files.parse(data, path).body.children("import"):
+                if _is_in(stub, block.reference("to")):
+                    edits[block.span] = (
+                        _other_imports(stub, data[slice(*block.span)]) if path.suffix == ".json" else b""
+                    )
+            write(copy, path, edited(data, edits))
+
+
+def _other_imports(stub: Stub, text: bytes) -> bytes:
+    """In JSON, the blocks of one list have one span."""
+    blocks = found if isinstance(found := json.loads(text), list) else [found]
+    return json.dumps([block for block in blocks if not _is_in(stub, str(block.get("to")))]).encode()
+
+
+def _is_in(stub: Stub, target: str) -> bool:
+    """The keys in an import's target may be any expressions."""
+    address, count = without_keys(target).removeprefix("${"), 1
+    while count:
+        address, count = _INNERMOST_KEY.subn("", address)
+    return address.startswith(f"{stub.address}.")
 
 
 def edit_call(

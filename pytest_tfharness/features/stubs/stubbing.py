@@ -13,7 +13,7 @@ from pytest_tfharness.client.operation import Finished
 from pytest_tfharness.config.files import as_file_name
 from pytest_tfharness.config.overrides import snapshot
 from pytest_tfharness.engine.command import CommandSpec
-from pytest_tfharness.features.stubs.calls import NotFetched, Site, find_site, point_at, write
+from pytest_tfharness.features.stubs.calls import NotFetched, Site, drop_imports, find_site, point_at, write
 from pytest_tfharness.features.stubs.stub import Stub, read_stubs
 from pytest_tfharness.features.stubs.stub_module import OutputsText, key_override, variables_text
 from pytest_tfharness.model.addresses import with_key
@@ -131,6 +131,7 @@ class Stubbing(RunnerHooks):
         write(copy, site.folder / "variables.tf", variables.encode())
         write(copy, site.folder / "outputs.tf", outputs.encode())
         point_at(copy, site.caller, name, site.folder, without=("version", "providers"))
+        drop_imports(copy, stub)
 
     def _fetch(self, variables: Mapping[str, Any]) -> Finished:
         """It may fail on the very call that is to be a stub, and has then still fetched the module around it."""

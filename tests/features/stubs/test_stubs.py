@@ -168,6 +168,16 @@ def test_a_bad_stub_is_explained(one_tf, stubs, message):
         one_tf.workspace(hcl=APP, stubs=stubs)
 
 
+@pytest.mark.alternate
+def test_an_import_into_a_stub_is_passed_over_and_any_other_is_kept(tf):
+    keyed = 'import {\nfor_each = { a = ["x"] }\nto = module.a[each.value[0]].terraform_data.it\nid = "1"\n}\n'
+    targets = ['module.a["y"].terraform_data.it', "terraform_data.own"]
+    files = {"more.tf.json": json.dumps({"import": [{"to": target, "id": "2"} for target in targets]})}
+    hcl = call("a", NOWHERE, 'for_each = toset(["x", "y"])') + keyed + 'resource "terraform_data" "own" {}'
+    plan = tf.workspace(hcl=hcl, files=files, stubs={"module.a": {}}).plan()
+    assert [address for address in plan if plan[address].importing] == ["terraform_data.own"]
+
+
 def test_inputs_are_only_for_a_stub(one_tf):
     with pytest.raises(UsageError, match=r'no stub for "module\.clutser" in stubs=.\n  Did you mean "module\.cluster"'):
         one_tf.workspace(hcl=APP, stubs={"module.cluster": {}}).stub_inputs("module.clutser")
