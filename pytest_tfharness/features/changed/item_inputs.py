@@ -100,13 +100,10 @@ class ItemReader:
         found.changes = {key for call, key in fixtures.lent.items() if call in changed or None in changed}
 
     def _read_stacks(self, item: pytest.Item, folders: Sequence[Path], calls: StackCalls, inputs: Inputs) -> None:
-        added = {}
-        if item.path.name.endswith(testfiles.SUFFIXES):
-            # It may be in a folder where the engine looks only when it is told to.
-            added[f"collected.{item.path.name}"] = item.path.read_bytes()
-            inputs.add_module(str(item.path.parent))
+        is_test_file = item.path.name.endswith(testfiles.SUFFIXES)
         own = getattr(folders, "module_sources", {})
         for folder in folders:
+            added = calls.test_files_in(str(item.path.parent), str(folder)) if is_test_file else {}
             # With no test to name a variables file, the item may pick one.
             for name in (name for name in files.names_in(folder) if ".tfvars" in name):
                 inputs.add_file(os.path.join(folder, name))

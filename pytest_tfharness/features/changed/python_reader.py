@@ -73,6 +73,8 @@ class Uses:
     modules: dict[int, dict[str, Any]] = field(default_factory=dict)
     # The texts that are given to anything but the project's own functions. Any might name a file.
     words: set[str] = field(default_factory=set)
+    # The folders of the files that are named to `ws.test`, from the stack's.
+    test_folders: set[str] = field(default_factory=set)
     # What is done to which path from `ws.path`.
     in_copy: set[tuple[str, str]] = field(default_factory=set)
     # The calls whose workspaces it changes. None stands for any.
@@ -285,6 +287,9 @@ class PythonReader:
                     if not is_known:
                         raise self.doubt(f"computes the arguments of {method}()")
                     self.uses.stacks.append(StackCall(method, by_place, by_name, call, place))
+                elif callee is ANY and method == "test":
+                    self._name_test_files([*by_place, by_name.get("files", ())][0] if is_known else ANY)
+                    self.mention(by_name)
                 elif (
                     callee is ANY and method in ("run", "getfixturevalue") and not self._is_spelt_out(method, by_place)
                 ):
@@ -295,6 +300,12 @@ class PythonReader:
                         owners = self.evaluator.values(call.func.value, scope)
                         self.mention([owner for owner in owners if isinstance(owner, PurePath)])
 
+    def _name_test_files(self, given: Any) -> None:
+        if not is_plain(given):
+            raise self.doubt("gives test() what cannot be followed")
+        names = given if isinstance(given, CONTAINERS) else [given]
+        self.uses.test_folders.update(os.path.dirname(str(name)) for name in names)
+
     def _run_program(self, by_place: Any, by_name: Any) -> None:
         """The one program that is followed is Conftest, since a policy in Rego runs it for every test."""
         is_plain_call = is_plain(by_place) and by_name is not ANY and by_name.keys() <= facts.PROGRAM_OPTIONS
@@ -303,7 +314,7 @@ class PythonReader:
                 names = [word.partition("=")[2] if word.startswith("-") else word for word in map(str, words)]
                 for name in filter(None, (*names, "policy", "conftest.toml")):
                     self._touch(name, "read")
-                    if any("config_file" in small_text(rules) for rules in (name, *Path(name).rglob("*.rego"))):
+                    if any("config_file" in small_text(rules) for rules in (Path(name), *Path(name).rglob("*.rego"))):
                         raise self.doubt("runs rules in Rego that read files")
             case _:
                 raise self.doubt("starts a program, which may read any file")
@@ -406,13 +417,14 @@ def _is_lost_to_view(node: ast.FunctionDef | ast.AsyncFunctionDef, scope: Scope)
 def _own(kind: type) -> Values:
     """Without what Python, `dataclass` and the like have put there."""
     return [
-        part
-        for name, part in vars(kind).items()
-        if not name.startswith(("__", "_abc_")) or (isinstance(part, FunctionType) and _is_written_in(part, kind))
+        part for name, part in vars(kind).items() if not name.startswith(("__", "_abc_")) or _is_written_in(part, kind)
     ]
 
 
-def _is_written_in(function: FunctionType, kind: type) -> bool:
+def _is_written_in(part: object, kind: type) -> bool:
+    function = part.__func__ if isinstance(part, classmethod | staticmethod) else part
+    if not isinstance(function, FunctionType):
+        return False
     code = function.__code__
     return os.path.isfile(code.co_filename) and function.__globals__.get("__name__") == kind.__module__
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
+from pytest_tfharness.config import files, testfiles
 from pytest_tfharness.engine.pins import is_commit
 from pytest_tfharness.features.changed.inputs import Doubt, Inputs
 from pytest_tfharness.features.changed.python_reader import PythonReader, StackCall, add_path
@@ -16,6 +17,7 @@ from pytest_tfharness.features.changed.python_values import is_plain
 from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
 from pytest_tfharness.features.changed.unit_inputs import UNIT_FILE, read_unit
 from pytest_tfharness.model.addresses import without_keys
+from pytest_tfharness.model.values import digest
 from pytest_tfharness.staging import git
 from pytest_tfharness.staging.places import INLINE
 from pytest_tfharness.staging.reach import given_texts
@@ -64,7 +66,8 @@ class StackCalls:
                     self._read_call(call, {**given, "module_sources": each.get("module_sources")})
             except Doubt as doubt:
                 raise Doubt(f"{doubt} ({call.place})") from None
-        if uses.in_copy and any(call.method == "terragrunt" for call in uses.stacks):
+        names_files = uses.in_copy or uses.test_folders - {"", testfiles.DEFAULT_FOLDER}
+        if names_files and any(call.method == "terragrunt" for call in uses.stacks):
             raise Doubt("it reads a file in a unit's copy")
         self.add_mentioned(self._roots)
 
@@ -118,7 +121,22 @@ class StackCalls:
         addresses = [without_keys(address) for address in stubs if isinstance(address, str)]
         for root in found:
             self._roots.append(root)
-            self._inputs.update(self.stacks.read(root, added, sources, self.given(), addresses))
+            tests: dict[str, bytes] = {}
+            for folder in sorted(self.python.uses.test_folders):
+                tests |= self.test_files_in(os.path.join(root, folder), root, added)
+            self._inputs.update(self.stacks.read(root, added | tests, sources, self.given(), addresses))
+
+    def test_files_in(self, folder: str, root: str, added: Mapping[str, bytes] = {}) -> dict[str, bytes]:
+        """To add to the stack, since the engine looks in that folder only when it is told to. It then loads all."""
+        self._inputs.add_module(folder := os.path.normpath(folder))
+        paths = (Path(folder, name) for name in files.names_in(folder) if name.endswith(testfiles.SUFFIXES))
+        found = [(path.name, path.read_bytes()) for path in paths if path.is_file()]
+        found += [
+            (os.path.basename(name), data)
+            for name, data in added.items()
+            if name.endswith(testfiles.SUFFIXES) and os.path.dirname(os.path.normpath(f"{root}/{name}")) == folder
+        ]
+        return {f"{digest([folder, number])}.{name}": data for number, (name, data) in enumerate(found)}
 
     def _read_units(self, places: Sequence[str], sources: Mapping[str, Path]) -> None:
         folders = [place.removesuffix(f"/{UNIT_FILE}") for place in places]

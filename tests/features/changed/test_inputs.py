@@ -24,6 +24,17 @@ PROJECT = {
     "modules/lists/main.tf": 'output "o" { value = fileset("${path.module}/../../policies", "*") }',
     "modules/program/main.tf": 'resource "terraform_data" "x" {\nprovisioner "local-exec" { command = "true" }\n}',
     "modules/broken/main.tf": call("../gone"),
+    "modules/commented/main.tf": 'output "o" { value = file /* why */ ("${path.module}/../../data/read.md") }',
+    "modules/writes/main.tf": """
+        resource "local_file" "it" { filename = "${path.module}/out/${var.name}" }
+        resource "aws_iam_role" "it" { path = var.name }
+        data "archive_file" "it" {
+          source_dir  = "${path.module}/../../policies"
+          output_path = "${var.name}.zip"
+        }
+        resource "aws_lambda_function" "it" { filename = data.archive_file.it.output_path }
+        """,
+    "modules/twice/main.tf": "\n".join(f'module "{name}" {{ source = "../remote" }}' for name in "xy"),
     "data/read.md": "",
     "data/extra.tf": call("../b"),
     "data/dev.tfvars": "",
@@ -63,8 +74,14 @@ PROJECT = {
           contents = "module \\"m\\" { source = \\"../b\\" }"
         }
         """,
+    "live/values/terragrunt.hcl": 'terraform { source = "../../modules/b" }',
+    "live/values/terragrunt.values.hcl": 'x = [1-file\n("../../data/read.md")]',
+    "live/overlay/terragrunt.hcl": 'terraform { source = "../../modules/b" }',
+    "live/overlay/tests/x.auto.tfvars": "",
+    "rules/reads.rego": 'x := parse_config_file("README.md")',
     "tested/main.tf": "",
     "tested/checks/it.tftest.hcl": 'run "it" {\nmodule { source = "../modules/b" }\n}',
+    "tested/checks/other.tftest.hcl": 'run "it" {\nmodule { source = "../modules/reads" }\n}',
     "helpers.py": """
         from deeper import PREFIX
 
@@ -125,6 +142,26 @@ FOLLOWED = {
     "unit": ('tf.terragrunt("live/net")', {B, "live/net/terragrunt.hcl"}),
     "dependency": ('tf.terragrunt("live/app")', {*OF_A, *OF_APP, B, "live/net/terragrunt.hcl"}),
     "generated": ('tf.terragrunt("live/made")', {*OF_A, B}),
+    "test file": ('tf.workspace("tested").test("checks/it.tftest.hcl")', {B, "data/read.md"}),
+    "added test file": (
+        """files = {"x/a.tftest.hcl": 'run "it" {\\nmodule { source = "../b" }\\n}'}\n"""
+        'tf.workspace("modules/a", files=files).test(files=["x/a.tftest.hcl"])',
+        {*OF_A, B},
+    ),
+    "values": ('tf.terragrunt("live/values")', {B, "data/read.md"}),
+    "comment in a call": ('tf.workspace("modules/commented")', {"data/read.md"}),
+    "computed outputs": ('tf.workspace("modules/writes")', {"policies/one.json"}),
+    "stubs": ('tf.workspace("modules/twice", stubs={"module.x.module.m": {}, "module.y.module.m[0]": {}})', set()),
+    "rego": (
+        'command = ["conftest", "test", "--policy", ROOT / "policies", "-"]\nsubprocess.run(command, input="")',
+        {"policies/one.json"},
+    ),
+    "other method": ('print((ROOT / "README.md").as_uri())', {"README.md"}),
+    "inherited": (
+        "class Base:\n    def test_it(self, tf):\n        tf.workspace(self.AT)\n"
+        'class TestIt(Base):\n    AT = "modules/b"',
+        {B},
+    ),
     "no tf": ("def test_it():\n    assert json.dumps(1)", set()),
     "fixture": ("def test_it(stack):\n    stack.apply()", OF_A),
     "factory": ('def test_it(make):\n    make("b").apply()', {B}),
@@ -176,6 +213,24 @@ IN_DOUBT = {
     "open passed on": 'list(map(open, ["README.md"]))',
     "appended": 'names = ["modules/a"]\nnames.append("modules/b")\nfor name in names:\n    tf.workspace(name)',
     "altered": 'files = {"a.tf": ""}\nother = files\nother["b.tf"] = "x"\ntf.workspace(files=files)',
+    "altered in a loop": 'all = [{1: "modules/a"}]\nfor one in all:\n    one[1] = "x"\ntf.workspace(all[0][1])',
+    "altered in a copy": 'old = {1: {}}\nnew = {**old}\nnew[1]["a.tf"] = ""\ntf.workspace(files=old[1])',
+    "hidden name": 'def go(at):\n    (lambda: ([at for at in ["modules/a"]], tf.workspace(at)))()\ngo(os.getenv("X"))',
+    "one stub of two": 'tf.workspace("modules/twice", stubs={"module.x.module.m": {}})',
+    "computed input": """tf.workspace(hcl='data "local_file" "it" { filename = var.name }')""",
+    "template as text": """tf.workspace(hcl='output "o" { value = templatestring(var.text, {}) }')""",
+    "overlay": 'tf.terragrunt("live/overlay")',
+    "computed test file": 'tf.workspace("tested").test(os.environ["X"])',
+    "fmt": 'tf.workspace("modules/a").run("fmt", "-check", "-recursive")',
+    "from module": 'tf.workspace(hcl="").run("init", f"-from-module={ROOT}/modules/b")',
+    "rego elsewhere": 'subprocess.run(["conftest", "test", "-"], cwd="modules")',
+    "rego that reads": 'subprocess.run(["conftest", "test", "--policy=rules", "-"])',
+    "condition as text": """@pytest.mark.skipif("os.path.exists('README.md')")\ndef test_it(): ...""",
+    "node": 'def go():\n    open("README.md")\ndef test_it(request):\n    request.node.module.go()',
+    "subclass hook": (
+        "class Base:\n    def __init_subclass__(cls):\n        subprocess.getoutput\n"
+        "class Other(Base): ...\ndef test_it(): ..."
+    ),
     "augmented": 'name = "modules"\nname += "/a"\ntf.workspace(name)',
     "written stack": '(tmp_path / "main.tf").write_text("")\ntf.workspace(tmp_path)',
     "written copy": '(tf.workspace("modules/a").path / "x.tf").write_text("")',
@@ -304,8 +359,8 @@ def test_tests_that_change_and_read_one_workspace_run_together(causes):
     assert set(change) == set(look) == {B, "README.md", *ALWAYS}
 
 
-def test_a_test_file_runs_for_its_helper_modules(causes):
-    assert [set(found) for found in causes("tested/")] == [{B, *ALWAYS}]
+def test_a_test_file_runs_for_the_helper_modules_of_its_whole_folder(causes):
+    assert [set(found) for found in causes("tested/")] == [{B, "data/read.md", *ALWAYS}] * 2
 
 
 def test_another_plugins_item_runs_unless_it_says_what_it_reads(causes):
