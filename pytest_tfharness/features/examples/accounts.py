@@ -13,8 +13,8 @@ _AZURE_ID = "11111111-1111-4111-8111-111111111111"
 # For each provider, patterns for the end of a variable's name. The first that matches counts.
 _VALUES = {
     "google": {
-        "project_number|(org|organization|folder|parent|parent_resource)_id": "123456789012",
-        "project(_id)?": _PROJECT,
+        "project_number|(org|organization|folder)(_id)?|parent(_resource)?_id": "123456789012",
+        "project(.*_id)?": _PROJECT,
         "billing_account(_id)?": "000000-000000-000000",
         "region|location": "us-central1",
         "zone": "us-central1-a",
