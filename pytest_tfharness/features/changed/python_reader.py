@@ -189,9 +189,14 @@ class PythonReader:
             case ast.Attribute(ctx=ast.Load()):
                 owners = self.evaluator.values(node.value, scope)
                 may_alter = any(map(is_mutable, owners)) and node.attr not in facts.READING_METHODS
-                is_lost = any(value is ANY for value in self.evaluator.values(node, scope))
+                is_lost = self._is_lost(node, scope)
                 yield node.value, Use.ANYTHING if may_alter else Use.READS if is_lost else Use.TAKES_ATTRIBUTE
-            case ast.Subscript(ctx=ast.Load()) | ast.Compare() | ast.BinOp() | ast.FormattedValue() | ast.Starred():
+            case ast.Starred():
+                yield node.value, passed_on
+            case ast.Subscript(ctx=ast.Load()) | ast.BinOp() if self._is_lost(node, scope):
+                # The result may hold what the operands hold, and where it goes is not followed.
+                yield from ((each, Use.ANYTHING) for each in ast.iter_child_nodes(node))
+            case ast.Subscript(ctx=ast.Load()) | ast.Compare() | ast.BinOp() | ast.FormattedValue():
                 yield from ((each, Use.READS) for each in ast.iter_child_nodes(node))
             case ast.For() | ast.comprehension():
                 yield from ((each, Use.READS if each is node.iter else use) for each in ast.iter_child_nodes(node))
@@ -209,6 +214,9 @@ class PythonReader:
                 yield from ((each, passed_on) for each in ast.iter_child_nodes(node))
             case _:
                 yield from ((each, Use.ANYTHING) for each in ast.iter_child_nodes(node))
+
+    def _is_lost(self, node: ast.AST, scope: Scope) -> bool:
+        return any(value is ANY for value in self.evaluator.values(node, scope))
 
     def _use_of_base(self, base: ast.expr, scope: Scope) -> Use:
         """A module's class is live, so what it inherits is found when it is used."""
@@ -254,7 +262,7 @@ class PythonReader:
 
     def _attribute(self, node: ast.Attribute, scope: Scope, use: Use) -> None:
         owners = self.evaluator.values(node.value, scope)
-        if not any(value is ANY for value in self.evaluator.values(node, scope)) and node.attr != "importorskip":
+        if not self._is_lost(node, scope) and node.attr != "importorskip":
             return
         is_ours = node.attr in facts.STACK_METHODS or node.attr in facts.PATH_METHODS
         gives_code = node.attr in facts.REQUEST_ATTRIBUTES and any(isinstance(owner, Known) for owner in owners)

@@ -13,7 +13,7 @@ from pytest_tfharness.config import files, testfiles
 from pytest_tfharness.engine.pins import is_commit
 from pytest_tfharness.features.changed.inputs import Doubt, Inputs
 from pytest_tfharness.features.changed.python_reader import PythonReader, StackCall, add_path
-from pytest_tfharness.features.changed.python_values import is_plain
+from pytest_tfharness.features.changed.python_values import ANY, is_plain
 from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
 from pytest_tfharness.features.changed.unit_inputs import UNIT_FILE, read_unit
 from pytest_tfharness.model.addresses import without_keys
@@ -90,6 +90,9 @@ class StackCalls:
         for name, value in given.items():
             if name not in _WITHOUT_FILES and value is not None and not (name in _FOLLOWED and is_plain(value)):
                 raise Doubt(f"{call.method}() is given its {name} in a way that cannot be followed")
+        if given.get("env") is ANY:
+            # TF_CLI_ARGS may be among its names.
+            raise Doubt(f"{call.method}() is given its env in a way that cannot be followed")
         source = given.get("unit", given.get("source"))
         roots = [_INLINE_ROOT] if source is None else self._places(source, self.folders)
         for name in _paths(given.get("var_files") or ()):
