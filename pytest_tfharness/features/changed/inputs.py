@@ -12,7 +12,7 @@ _MOST_LINKS = 40
 _READ_UNASKED = (".tftest.hcl", ".tftest.json", ".tofutest.hcl", ".tofutest.json", ".tfmock.hcl", ".tfmock.json")
 
 
-class Doubt(Exception):
+class CannotFollow(Exception):
     """It cannot be told what a test reads. The text ends the sentence "it runs because", and holds no value."""
 
 
@@ -56,7 +56,7 @@ class Inputs:
         if (real := self.follow(path)) in paths:
             return
         if real == "/":
-            raise Doubt("it names the top of the file system")
+            raise CannotFollow("it names the top of the file system")
         paths.add(real)
         for folder, below, names in os.walk(real):
             below[:] = [name for name in below if name not in (".git", ".terraform")]

@@ -20,7 +20,7 @@ import pytest
 from pytest_tfharness.config import files, testfiles
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.changed import python_facts as facts
-from pytest_tfharness.features.changed.inputs import Doubt, Inputs
+from pytest_tfharness.features.changed.inputs import CannotFollow, Inputs
 from pytest_tfharness.features.changed.python_reader import PythonReader
 from pytest_tfharness.features.changed.python_values import (
     ANY,
@@ -76,16 +76,16 @@ class ItemReader:
             try:
                 self._read(item, found)
                 found.doubt = ""
-            except Doubt as doubt:
+            except CannotFollow as doubt:
                 found.doubt = str(doubt)
         return found
 
     def _read(self, item: pytest.Item, found: ItemInputs) -> None:
         if not isinstance(item, pytest.Function) and STACKS not in item.stash:
-            raise Doubt("it is no Python test, and does not say what it reads")
+            raise CannotFollow("it is no Python test, and does not say what it reads")
         marks = (mark for name in ("skipif", "xfail") for mark in item.iter_markers(name))
         if any(isinstance(each, str) for mark in marks for each in (*mark.args, mark.kwargs.get("condition"))):
-            raise Doubt("a marker has its condition as text")
+            raise CannotFollow("a marker has its condition as text")
         fixtures = _settled(self._top, lambda python: _Fixtures(item, python).read_test())
         python = fixtures.python
         folders = list(dict.fromkeys([item.path.parent, *fixtures.folders, *self._folders]))
@@ -118,10 +118,10 @@ class ItemReader:
         python, choices = fixtures.python, []
         folders = [*fixtures.default_folders, self._config.rootpath]
         if default_choices.NAME in python.uses.altered:
-            raise Doubt("tf_defaults is altered")
+            raise CannotFollow("tf_defaults is altered")
         for defaults in fixtures.defaults:
             if not isinstance(defaults, dict) or not is_plain(sources := defaults.get("module_sources") or {}):
-                raise Doubt("tf_defaults is computed")
+                raise CannotFollow("tf_defaults is computed")
             python.mention([defaults.get("vars"), defaults.get("env")])
             every = {**setup_of(self._config).module_sources, **sources}
             choices.append(found_sources(every, folders, python.uses.inputs))
@@ -138,7 +138,7 @@ class ItemReader:
         """A conftest.py counts for its own folder, but some of its hooks are called for every test."""
         for plugin in self._plugins:
             if not isinstance(plugin, ModuleType):
-                raise Doubt(f"the project's plugin {type(plugin).__name__} may read any file")
+                raise CannotFollow(f"the project's plugin {type(plugin).__name__} may read any file")
             path = Path(vars(plugin)["__file__"])
             is_for_all = path.name != "conftest.py" or _hooks(vars(plugin)).keys() - {"pytest_generate_tests"}
             if is_for_all or within(str(item.path), str(path.parent)):
@@ -157,7 +157,7 @@ class ItemReader:
             modules += [more for key, more in python.uses.modules.items() if key not in seen]
             seen.update(python.uses.modules)
         if any(doubts):
-            raise Doubt(next(filter(None, doubts)))
+            raise CannotFollow(next(filter(None, doubts)))
 
     def _read_module(self, names: dict[str, Any]) -> tuple[PythonReader, str]:
         def read(python: PythonReader) -> PythonReader:
@@ -169,9 +169,9 @@ class ItemReader:
         try:
             python = _settled(self._top, read)
             if python.uses.stacks:
-                raise Doubt(f"{python.uses.stacks[0].place} makes a workspace outside any test or fixture")
+                raise CannotFollow(f"{python.uses.stacks[0].place} makes a workspace outside any test or fixture")
             StackCalls(self._stacks, python, self._folders, []).add_mentioned([])
-        except Doubt as doubt:
+        except CannotFollow as doubt:
             return PythonReader(self._top), str(doubt)
         return python, ""
 
@@ -238,7 +238,7 @@ class _Fixtures:
         if name in self._parameters and name != "tf" and str(function.__module__).startswith("_pytest."):
             return [self._parameters[name]]
         if definition and name not in facts.HARMLESS_FIXTURES and not definition._autouse:
-            raise Doubt(f'the fixture "{name}" of another plugin may read any file')
+            raise CannotFollow(f'the fixture "{name}" of another plugin may read any file')
         known = {"tf": HARNESS, "tf_defaults": {}, "tmp_path": TEMPORARY, "tmp_path_factory": Known({})}
         return [{**known, "request": self._request(""), "pytestconfig": self._config()}.get(name, ANY)]
 

@@ -1,6 +1,7 @@
 """Goes through all the project's Python that a test can run, and notes each file and stack that it uses.
 
-Whatever the code names must be the project's own, and is then read too, or be known as harmless. All else is a `Doubt`.
+Whatever the code names must be the project's own, and is then read too, or be known as harmless. All else raises
+`CannotFollow`.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from typing import Any
 
 from pytest_tfharness.config.files import small_text
 from pytest_tfharness.features.changed import python_facts as facts
-from pytest_tfharness.features.changed.inputs import Doubt, Inputs
+from pytest_tfharness.features.changed.inputs import CannotFollow, Inputs
 from pytest_tfharness.features.changed.python_files import FunctionNode, body_of
 from pytest_tfharness.features.changed.python_values import (
     ANY,
@@ -140,8 +141,8 @@ class PythonReader:
         for each in inner:
             self.meet(each, name)
 
-    def doubt(self, what: str) -> Doubt:
-        return Doubt(f"{self._place or 'it'} {what}")
+    def doubt(self, what: str) -> CannotFollow:
+        return CannotFollow(f"{self._place or 'it'} {what}")
 
     def _visit(self, node: ast.AST | None, scope: Scope, use: Use = Use.ANYTHING) -> None:
         if node is None:

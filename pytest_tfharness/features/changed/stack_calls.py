@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_tfharness.config import files, testfiles
 from pytest_tfharness.engine.pins import is_commit
-from pytest_tfharness.features.changed.inputs import Doubt, Inputs
+from pytest_tfharness.features.changed.inputs import CannotFollow, Inputs
 from pytest_tfharness.features.changed.python_reader import PythonReader, StackCall, add_path
 from pytest_tfharness.features.changed.python_values import ANY, is_plain
 from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
@@ -64,11 +64,11 @@ class StackCalls:
             try:
                 for each in [other for other in others if "source" in other and other is not given] or [given]:
                     self._read_call(call, {**given, "module_sources": each.get("module_sources")})
-            except Doubt as doubt:
-                raise Doubt(f"{doubt} ({call.place})") from None
+            except CannotFollow as doubt:
+                raise CannotFollow(f"{doubt} ({call.place})") from None
         names_files = uses.in_copy or uses.test_folders - {"", testfiles.DEFAULT_FOLDER}
         if names_files and any(call.method == "terragrunt" for call in uses.stacks):
-            raise Doubt("it reads a file in a unit's copy")
+            raise CannotFollow("it reads a file in a unit's copy")
         self.add_mentioned(self._roots)
 
     def add_mentioned(self, roots: Sequence[str]) -> None:
@@ -89,10 +89,10 @@ class StackCalls:
     def _read_call(self, call: StackCall, given: dict[str, Any]) -> None:
         for name, value in given.items():
             if name not in _WITHOUT_FILES and value is not None and not (name in _FOLLOWED and is_plain(value)):
-                raise Doubt(f"{call.method}() is given its {name} in a way that cannot be followed")
+                raise CannotFollow(f"{call.method}() is given its {name} in a way that cannot be followed")
         if given.get("env") is ANY:
             # TF_CLI_ARGS may be among its names.
-            raise Doubt(f"{call.method}() is given its env in a way that cannot be followed")
+            raise CannotFollow(f"{call.method}() is given its env in a way that cannot be followed")
         source = given.get("unit", given.get("source"))
         roots = [_INLINE_ROOT] if source is None else self._places(source, self.folders)
         for name in _paths(given.get("var_files") or ()):
@@ -119,7 +119,7 @@ class StackCalls:
             root for root in roots if root == _INLINE_ROOT or has_configuration(root) or (added and os.path.isdir(root))
         ]
         if not found:
-            raise Doubt("its stack is not among the project's files")
+            raise CannotFollow("its stack is not among the project's files")
         stubs = given["stubs"] if isinstance(given.get("stubs"), dict) else {}
         addresses = [without_keys(address) for address in stubs if isinstance(address, str)]
         for root in found:
@@ -146,7 +146,7 @@ class StackCalls:
         for folder in folders:
             self._inputs.add_file(os.path.join(folder, UNIT_FILE))
         if not (found := list(filter(os.path.exists, folders))):
-            raise Doubt("its unit is not among the project's files")
+            raise CannotFollow("its unit is not among the project's files")
         for folder in found:
             self._inputs.update(read_unit(folder, self.stacks, sources, self.given()))
         self._roots += sorted(self._inputs.modules)
@@ -154,9 +154,9 @@ class StackCalls:
     def _require_fixed(self, ref: str, sources: Mapping[str, Path], given: Mapping[str, Any]) -> None:
         """A tag's or a commit's files are the same whatever has changed, unless they are led to the working tree."""
         if sources or given.get("hcl") or given.get("files"):
-            raise Doubt("a stack at a git ref is joined with other files")
+            raise CannotFollow("a stack at a git ref is joined with other files")
         if not is_commit(ref) and git.run(self.stacks.top, "show-ref", "--verify", f"refs/tags/{ref}") is None:
-            raise Doubt("git_ref= names no tag and no whole commit id")
+            raise CannotFollow("git_ref= names no tag and no whole commit id")
 
     def _added(self, given: Mapping[str, Any]) -> Iterator[tuple[str, bytes]]:
         inline = {} if given.get("hcl") is None else {"main.tf": given["hcl"]}
@@ -166,7 +166,7 @@ class StackCalls:
                 for place in places:
                     self._inputs.add_file(place)
                 if len(found := {os.path.realpath(place) for place in places if os.path.isfile(place)}) != 1:
-                    raise Doubt("a Path in files= is not one file of the project")
+                    raise CannotFollow("a Path in files= is not one file of the project")
                 content = Path(*found).read_bytes()
             yield os.fspath(name), content if isinstance(content, bytes) else content.encode("utf-8", "replace")
 
@@ -186,7 +186,7 @@ def found_sources(given: Mapping[str, Any], folders: Sequence[Path], inputs: Inp
         for place in places:
             inputs.add_module(place) if not os.path.isdir(place) else inputs.follow(place)
         if len(found := {os.path.realpath(place) for place in places if os.path.isdir(place)}) != 1:
-            raise Doubt("a folder of module_sources is missing, or could be one of several")
+            raise CannotFollow("a folder of module_sources is missing, or could be one of several")
         sources[source] = Path(*found)
     return sources
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_tfharness.config import files, testfiles
-from pytest_tfharness.features.changed.inputs import Doubt, Inputs
+from pytest_tfharness.features.changed.inputs import CannotFollow, Inputs
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging.module_sources import ModuleSources
 from pytest_tfharness.staging.path_expressions import Value, values_in
@@ -55,12 +55,12 @@ class StackReader:
         if key not in self._known:
             try:
                 self._known[key] = self._read(root, added, sources, given, stubs)
-            except Doubt as doubt:
+            except CannotFollow as doubt:
                 self._known[key] = f"in {self.name(root)}, {doubt}"
             except UsageError:
                 self._known[key] = f"{self.name(root)} or one of its modules cannot be read"
         if isinstance(found := self._known[key], str):
-            raise Doubt(found)
+            raise CannotFollow(found)
         return found
 
     def name(self, root: str) -> str:
@@ -95,7 +95,7 @@ class StackReader:
             reach = find_reach(stack, given, may_be_computed=_names_no_input)
             if reach.reason:
                 # It may quote a module's address, with a password in that.
-                raise Doubt(re.sub(r"(?<=://)[^/]*@|\?[^\"]*", "", reach.reason))
+                raise CannotFollow(re.sub(r"(?<=://)[^/]*@|\?[^\"]*", "", reach.reason))
             self._check(stack, placed)
             for folder in reach.modules:
                 inputs.add_module(folder)
@@ -107,15 +107,15 @@ class StackReader:
     def _check(self, stack: Stack, placed: Mapping[str, bytes]) -> None:
         """What a copy can pass over, since it is no reason to copy more."""
         if any(os.path.realpath(route) not in stack.modules for route in stack.routes):
-            raise Doubt("a module's folder is missing")
+            raise CannotFollow("a module's folder is missing")
         if not all(within(folder, self.top) or within(folder, INLINE) for folder in stack.modules):
-            raise Doubt("a module is outside the repository")
+            raise CannotFollow("a module is outside the repository")
         if any(call.computed for module in stack.modules.values() for call in module.calls()):
-            raise Doubt("a module's source is computed")
+            raise CannotFollow("a module's source is computed")
         values = [value.text for module in stack.modules.values() for value in values_in(module)]
         spellings = {self.top, self.top.replace(os.path.expanduser("~"), "~", 1)}
         if any(top in text for text in (*values, *stack.tests) for top in spellings):
-            raise Doubt("a file is named by its absolute path")
+            raise CannotFollow("a file is named by its absolute path")
         for path, data in placed.items():
             if not files.is_engine_input(os.path.basename(path)) and not path.endswith(testfiles.SUFFIXES):
                 _require_plain_template(data.decode("utf-8", "replace"))
@@ -148,4 +148,4 @@ def _without_stubbed(stack: Stack, stubs: Collection[str], replacement: Callable
 def _require_plain_template(text: str) -> None:
     """`find_reach` looks into a template only if that is on disk."""
     if ("${" in text or "%{" in text) and "file" in text:
-        raise Doubt("an added template may read files")
+        raise CannotFollow("an added template may read files")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.syntax import Attribute, Block, Expression
-from pytest_tfharness.features.changed.inputs import Doubt, Inputs, is_read_unasked
+from pytest_tfharness.features.changed.inputs import CannotFollow, Inputs, is_read_unasked
 from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging.path_expressions import GAP
@@ -46,10 +46,10 @@ def read_unit(folder: str, stacks: StackReader, sources: Mapping[str, Path], giv
         unit = _Unit(inputs.follow(each), stacks.top, inputs)
         try:
             unit.read()
-        except Doubt as doubt:
-            raise Doubt(f"in {stacks.name(each)}, {doubt}") from None
+        except CannotFollow as doubt:
+            raise CannotFollow(f"in {stacks.name(each)}, {doubt}") from None
         except UsageError:
-            raise Doubt(f"a file of {stacks.name(each)} cannot be read") from None
+            raise CannotFollow(f"a file of {stacks.name(each)} cannot be read") from None
         folders += sorted(unit.dependencies.difference(folders))
         for root in unit.roots or [unit.folder]:
             inputs.update(found := stacks.read(root, unit.added, sources, given))
@@ -60,7 +60,7 @@ def read_unit(folder: str, stacks: StackReader, sources: Mapping[str, Path], giv
             for path in (path for path in found.modules if within(path, root) and root not in (path, unit.folder)):
                 inputs.add_module(own := unit.folder + path.removeprefix(root))
                 if any(map(is_read_unasked, files.names_in(own))):
-                    raise Doubt(f"{stacks.name(own)} is laid over a folder of the unit's source")
+                    raise CannotFollow(f"{stacks.name(own)} is laid over a folder of the unit's source")
     return inputs
 
 
@@ -86,7 +86,7 @@ class _Unit:
         for name in _UNREAD_FILES:
             self.inputs.add_file(path := os.path.join(self.folder, name))
             if os.path.exists(path):
-                raise Doubt(f"there is a {name}")
+                raise CannotFollow(f"there is a {name}")
         self.inputs.add_file(values := os.path.join(self.folder, "terragrunt.values.hcl"))
         if os.path.exists(values):
             self._read_file(values, self.folder, 0)
@@ -97,12 +97,12 @@ class _Unit:
 
     def _read_file(self, path: str, evaluated_in: str, depth: int) -> None:
         if depth > _DEEPEST or not path.endswith(".hcl"):
-            raise Doubt(f"{os.path.basename(path)} is not followed")
+            raise CannotFollow(f"{os.path.basename(path)} is not followed")
         self.inputs.add_file(path)
         file = _File(path, files.parse(files.read_bytes(Path(path), Path(path)), Path(path)).body, evaluated_in, depth)
         for block in file.body.walk():
             if block.type not in _BLOCKS:
-                raise Doubt(f"the block {block.type} may run a program")
+                raise CannotFollow(f"the block {block.type} may run a program")
             for name, attribute in block.attributes.items():
                 self._read_calls(attribute.text, file)
                 self._read_attribute(block, name, attribute, file)
@@ -117,7 +117,7 @@ class _Unit:
                 for path in paths:
                     self.inputs.add_module(path)
                 if not any(map(has_configuration, paths)):
-                    raise Doubt("the source is no local module")
+                    raise CannotFollow("the source is no local module")
                 self.roots += filter(has_configuration, paths)
             case ("dependency", "config_path") | ("dependencies", "paths"):
                 for value in _each(attribute.value):
@@ -125,7 +125,7 @@ class _Unit:
                     for path in paths:
                         self.inputs.add_file(os.path.join(path, UNIT_FILE))
                     if not any(map(os.path.exists, paths)):
-                        raise Doubt("a dependency is missing")
+                        raise CannotFollow("a dependency is missing")
                     self.dependencies.update(map(os.path.realpath, filter(os.path.exists, paths)))
             case "extra_arguments", "required_var_files" | "optional_var_files" | "arguments":
                 for value in _each(attribute.value):
@@ -134,18 +134,20 @@ class _Unit:
             case "generate", "contents":
                 self._generate(block.literal_text("path"), attribute)
             case ("extra_arguments", "env_vars") if re.search(r"TF_CLI|\A[^{]", attribute.text):
-                raise Doubt("env_vars may give the engine arguments")
+                raise CannotFollow("env_vars may give the engine arguments")
             case "", "generate" | "terraform_binary":
-                raise Doubt(f"the attribute {name} is not followed")
+                raise CannotFollow(f"the attribute {name} is not followed")
 
     def _add_var_file(self, name: str, file: _File) -> None:
         """The engine runs in a copy of the source, so a relative name may also be the module's."""
         if ".." in name.split("/") and not os.path.isabs(name):
-            raise Doubt("an argument leads out of the module's folder")
+            raise CannotFollow("an argument leads out of the module's folder")
         for start in (self.folder, *self.roots):
             self.inputs.add_file(os.path.join(start, name))
         if name.endswith((".tfvars", ".json")) and not os.path.isabs(name) and not self.roots:
-            raise Doubt(f"{os.path.basename(file.path)} names a variables file of a module that it does not name")
+            raise CannotFollow(
+                f"{os.path.basename(file.path)} names a variables file of a module that it does not name"
+            )
 
     def _generate(self, name: str | None, contents: Attribute) -> None:
         """Each interpolation is taken for a value. One that is not between quotes makes the file invalid."""
@@ -153,7 +155,7 @@ class _Unit:
         if isinstance(text, Expression) and text.text.startswith("<<"):
             text = "\n".join(text.text.strip().split("\n")[1:-1])
         if not name or not isinstance(text, str):
-            raise Doubt("a generated file is computed")
+            raise CannotFollow("a generated file is computed")
         if "${" in contents.text.replace("$${", ""):
             text = _INTERPOLATION.sub("${var.generated}", text)
         # Under a name of its own, since `if_exists` may keep the module's file.
@@ -167,10 +169,10 @@ class _Unit:
                 self._evaluate(text[call.start() :], file)
                 continue
             if function != "read_terragrunt_config" and not _READS_FILE.fullmatch(function):
-                raise Doubt(f"{function}() may read any file")
+                raise CannotFollow(f"{function}() may read any file")
             name, rest = self._evaluate(text[call.end() :], file)
             if not rest.lstrip().startswith((",", ")")):
-                raise Doubt(f"{function}() is given a computed path")
+                raise CannotFollow(f"{function}() is given a computed path")
             for path in self._paths(name, file):
                 self.inputs.add_file(path)
                 if function == "read_terragrunt_config" and os.path.exists(path):
@@ -253,8 +255,8 @@ class _Unit:
         raise _computed(file)
 
 
-def _computed(file: _File) -> Doubt:
-    return Doubt(f"{os.path.basename(file.path)} computes a path")
+def _computed(file: _File) -> CannotFollow:
+    return CannotFollow(f"{os.path.basename(file.path)} computes a path")
 
 
 def _each(value: object) -> Iterator[object]:
