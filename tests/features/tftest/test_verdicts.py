@@ -129,7 +129,7 @@ def test_a_provider_that_only_a_test_file_has_a_block_for_is_there_if_the_engine
 @pytest.mark.parametrize(
     ("files", "names", "message"),
     [
-        ({}, [], "has no test files"),
+        ({}, (), "has no test files"),
         ({"tests/a.tftest.hcl": ""}, ["tests/aa.tftest.hcl"], 'Did you mean "tests/a.tftest.hcl"'),
         ({}, ["a/a.tftest.hcl", "b/b.tftest.hcl"], "one folder at a time"),
         ({}, 3, "takes a path"),
