@@ -1,5 +1,6 @@
 """An engine that loaded before its command was known gives the same results as any other."""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -27,6 +28,13 @@ output "root" { value = abspath(path.root) }
 """
 
 
+def is_live_spare(process):
+    """Another process, such as a provider's, may end while it is looked at."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE and any(it.startswith("-chdir=") for it in process.cmdline())
+    return False
+
+
 class Run:
     def __init__(self, harness):
         self.harness = harness
@@ -34,8 +42,7 @@ class Run:
 
     def spares(self):
         own = set(psutil.Process().children(recursive=True)) - self._others
-        alive = (one for one in own if one.status() != psutil.STATUS_ZOMBIE)
-        return [one for one in alive if any(word.startswith("-chdir=") for word in one.cmdline())]
+        return list(filter(is_live_spare, own))
 
     def applied(self, length, more="", **options):
         files = {"main.tf": STACK + more, "note.txt": f"note {length}"}
