@@ -6,7 +6,6 @@ import logging
 import os
 from types import TracebackType
 
-from pytest_tfharness.model import secrets
 from pytest_tfharness.model.errors import UsageError
 
 # Not from `getLogger`, where pytest would find it and capture it into each report.
@@ -14,20 +13,22 @@ log = logging.Logger("tfharness", logging.DEBUG)
 log.disabled = True
 
 
-class _Masking(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return secrets.mask(super().format(record))
-
-
 def write_to(path: str | os.PathLike[str] | None) -> None:
     """Append this process's log to `path`. pytest, its workers and their supervisors can share one file."""
     if not path or log.handlers:
         return
+    # Not at the top, since this module loads in every pytest run.
+    from pytest_tfharness.model import secrets
+
+    class Masking(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return secrets.mask(super().format(record))
+
     try:
         handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
     except OSError as error:
         raise UsageError(f"cannot write the debug log {path}: {error.strerror}.") from None
-    handler.setFormatter(_Masking("%(asctime)s %(process)d %(module)s:%(lineno)d %(message)s"))
+    handler.setFormatter(Masking("%(asctime)s %(process)d %(module)s:%(lineno)d %(message)s"))
     log.addHandler(handler)
     log.disabled = False
 
