@@ -40,7 +40,7 @@ import pytest
 
 @pytest.mark.parametrize("number", range({tests}))
 def test_stack(tf, number):
-    ws = tf.workspace("stack")
+    ws = tf.workspace("stack"{arguments})
     ws.apply()
     assert "-" in ws.outputs["name"]
 """
@@ -92,8 +92,10 @@ class Contender:
     once: Sequence[Sequence[str]] = ()
 
 
-def ours(engine: str, tests: int, *flags: str) -> Contender:
-    return Contender({"test_it.py": _OURS.format(tests=tests)}, [*pytest_command(*OUR_PLUGINS), *flags])
+def ours(engine: str, tests: int, *flags: str, arguments: str = "") -> Contender:
+    return Contender(
+        {"test_it.py": _OURS.format(arguments=arguments, tests=tests)}, [*pytest_command(*OUR_PLUGINS), *flags]
+    )
 
 
 def _tftest(engine: str, tests: int) -> Contender:
@@ -112,7 +114,8 @@ def _terraform_test(engine: str, tests: int) -> Contender:
 
 CONTENDERS: dict[str, Callable[[str, int], Contender]] = {
     "relay": ours,
-    "native": lambda engine, tests: ours(engine, tests, "--tfh-providers=native"),
+    # With no relay, nothing can look for a topic whose name is known only after apply, so the look is waived.
+    "native": lambda engine, tests: ours(engine, tests, "--tfh-providers=native", arguments=", destroy_imported=True"),
     "tftest": _tftest,
     "pytest-terraform": _pytest_terraform,
     "terraform-test": _terraform_test,
