@@ -1,5 +1,6 @@
 """What counts as an example, as the repository's own address, as a break and as a rename."""
 
+import zlib
 from pathlib import PurePath
 
 import pytest
@@ -71,7 +72,7 @@ def test_which_tags_are_releases_of_a_module(module, tags, releases):
 
 def call(source, *arguments):
     given = "".join(f"  {name} = 1\n" for name in arguments)
-    return f'module "m{abs(hash(source))}" {{\n  source = "{source}"\n{given}}}\n'
+    return f'module "m{zlib.crc32(source.encode())}" {{\n  source = "{source}"\n{given}}}\n'
 
 
 @pytest.mark.parametrize(
