@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from pytest_tfharness.cli.project_options import ini_file
-from pytest_tfharness.config.files import is_configuration, names_in
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging.project import repository_of
 
@@ -33,5 +33,5 @@ def check(target: str, baseline: str | None, engine: str | None, more: Sequence[
 def _without_git(folder: Path) -> Path:
     """The top of a project that is in no repository: the current folder, if that holds `folder` and a module."""
     here = Path.cwd()
-    is_project = (here / "conftest.py").exists() or any(map(is_configuration, names_in(here)))
+    is_project = (here / "conftest.py").exists() or has_configuration(here)
     return here if is_project and folder.is_relative_to(here) else folder

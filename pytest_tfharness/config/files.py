@@ -73,6 +73,10 @@ def names_in(folder: str | Path) -> list[str]:
         return []
 
 
+def has_configuration(folder: str | Path) -> bool:
+    return any(map(is_configuration, names_in(folder)))
+
+
 def as_file_name(text: str) -> str:
     """How Python, in any locale, spells a name that a configuration gives in UTF-8."""
     try:

@@ -46,7 +46,7 @@ class ModuleSources:
         """An absolute source that names no module, such as an archive, is left to the engine."""
         path = absolute_path(source)
         folder = path and self._version_of(os.path.realpath(path))
-        return folder if folder and any(map(files.is_configuration, files.names_in(folder))) else None
+        return folder if folder and files.has_configuration(folder) else None
 
     def _replacement(self, source: str) -> str | None:
         """The folder that stands in for `source`."""
@@ -56,7 +56,7 @@ class ModuleSources:
         self._matched.update(key for key in self._folders if _rest(source, key) is not None)
         key, rest = best
         folder = os.path.realpath(os.path.join(self._folders[key], rest))
-        if not any(map(files.is_configuration, files.names_in(folder))):
+        if not files.has_configuration(folder):
             raise UsageError(
                 f'module_sources: "{key}" leads the source "{source}" to {folder}, which holds no configuration.'
                 "\n  Give the folder that stands for the key itself: the rest of the source is added to it."

@@ -125,7 +125,7 @@ def _possible_sources(folder: str, text: str) -> Iterator[str]:
     for source in sorted(set(re.findall(r'"(\.\.?/[^"\n]*)"', text))):
         pattern = "*".join(glob.escape(part) for part in re.split(r"\$\{[^}]*\}", files.as_file_name(source)))
         for match in glob.glob(pattern, root_dir=folder):
-            if any(map(files.is_configuration, files.names_in(os.path.join(folder, match)))):
+            if files.has_configuration(os.path.join(folder, match)):
                 yield os.path.join(folder, match)
 
 

@@ -191,3 +191,10 @@ def engines(config: pytest.Config) -> list[str]:
 def engine_ids(specs: list[str]) -> list[str]:
     short = [spec if spec.startswith("docker:") else os.path.basename(spec) for spec in specs]
     return short if len(set(short)) == len(short) else specs
+
+
+def engine_suffixes(config: pytest.Config) -> dict[str, str]:
+    """For an item that is no Python test: maps each engine's spec, or "" for the default, to the end of its name."""
+    if len(specs := engines(config)) <= 1:
+        return dict.fromkeys(specs or [""], "")
+    return {spec: f"[{name}]" for spec, name in zip(specs, engine_ids(specs), strict=True)}

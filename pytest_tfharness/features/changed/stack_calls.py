@@ -10,11 +10,12 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from pytest_tfharness.config import files, testfiles
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.engine.pins import is_commit
 from pytest_tfharness.features.changed.inputs import CannotFollow, Inputs
 from pytest_tfharness.features.changed.python_reader import PythonReader, StackCall, add_path
 from pytest_tfharness.features.changed.python_values import ANY, is_plain
-from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
+from pytest_tfharness.features.changed.stack_inputs import StackReader
 from pytest_tfharness.features.changed.unit_inputs import UNIT_FILE, read_unit
 from pytest_tfharness.model.addresses import without_keys
 from pytest_tfharness.model.values import digest

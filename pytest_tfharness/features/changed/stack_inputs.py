@@ -28,10 +28,6 @@ _WRITTEN_FILE = re.compile(
 )
 
 
-def has_configuration(folder: str | Path) -> bool:
-    return any(map(files.is_configuration, files.names_in(folder)))
-
-
 class StackReader:
     """Reads each stack once, however many tests use it. `top` is the top of the repository."""
 

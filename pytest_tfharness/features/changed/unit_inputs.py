@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pytest_tfharness.config import files
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.config.syntax import Attribute, Block, Expression
 from pytest_tfharness.features.changed.inputs import CannotFollow, Inputs, is_read_unasked
-from pytest_tfharness.features.changed.stack_inputs import StackReader, has_configuration
+from pytest_tfharness.features.changed.stack_inputs import StackReader
 from pytest_tfharness.model.errors import UsageError
 from pytest_tfharness.staging.path_expressions import GAP
 from pytest_tfharness.staging.places import ancestors, within

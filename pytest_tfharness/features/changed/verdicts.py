@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from pytest_tfharness.config import files
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.features.changed.git_changes import Changes
 from pytest_tfharness.features.changed.inputs import is_read_unasked
 from pytest_tfharness.features.changed.item_inputs import ItemInputs
-from pytest_tfharness.features.changed.stack_inputs import has_configuration
 from pytest_tfharness.features.changed.unit_inputs import UNIT_FILE
 from pytest_tfharness.staging.places import ancestors, within
 

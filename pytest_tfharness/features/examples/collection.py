@@ -13,13 +13,14 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.features.examples.baseline import Baseline, NoRelease, find_baseline
 from pytest_tfharness.features.examples.dropped import dropped_examples
 from pytest_tfharness.features.examples.example import Example, read_example
 from pytest_tfharness.features.examples.items import Check, Folder, InterfaceCheck, LifeCheck, UpgradeCheck
 from pytest_tfharness.features.examples.life import Life
-from pytest_tfharness.features.examples.repository import Repository, has_configuration
+from pytest_tfharness.features.examples.repository import Repository
 from pytest_tfharness.features.examples.selection import Selection
 from pytest_tfharness.model.errors import UsageError, suggest
 from pytest_tfharness.model.state import count
@@ -116,9 +117,7 @@ class Collection:
                 check.stash[STACKS] = [folder]
             yield check
         if example := self._examples.get(folder) or self._dropped.get(folder):
-            specs = options.engines(self._config)
-            suffixes = [f"[{name}]" for name in options.engine_ids(specs)] if len(specs) > 1 else [""]
-            for spec, suffix in zip(specs or [""], suffixes, strict=True):
+            for spec, suffix in options.engine_suffixes(self._config).items():
                 for other in self._checks_of(example, node, suffix):
                     other.stash[SPEC] = spec
                     if folder in self._examples:

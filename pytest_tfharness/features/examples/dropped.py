@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from itertools import filterfalse
 from pathlib import Path
 
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.example import Example, read_example
 from pytest_tfharness.features.examples.finding import examples_among
-from pytest_tfharness.features.examples.repository import has_configuration
 from pytest_tfharness.features.examples.selection import Selection
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pytest_tfharness.config import files
 from pytest_tfharness.config.configuration import declarations
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.config.module import Module, read_module
 from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.failure import CheckFailed
-from pytest_tfharness.features.examples.repository import has_configuration
 from pytest_tfharness.features.examples.variables import required_variables
 from pytest_tfharness.model.errors import nearest
 from pytest_tfharness.model.state import count

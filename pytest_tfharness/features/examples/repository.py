@@ -71,10 +71,6 @@ class Repository:
         return folder.is_relative_to(self.top) and Repository.holding(folder, self.top) == self
 
 
-def has_configuration(folder: Path) -> bool:
-    return any(map(files.is_configuration, files.names_in(folder)))
-
-
 def module_now(folder: Path) -> Module:
     """With the files of both engines."""
     return or_empty(partial(read_module, folder, tofu=True))

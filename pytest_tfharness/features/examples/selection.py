@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.features.examples.example import Example, read_example
 from pytest_tfharness.features.examples.finding import find_below
-from pytest_tfharness.features.examples.repository import Repository, has_configuration
+from pytest_tfharness.features.examples.repository import Repository
 from pytest_tfharness.testrun import options
 from pytest_tfharness.testrun.run_sources import given_sources
 

@@ -9,10 +9,11 @@ from typing import Protocol, cast
 
 import pytest
 
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.features.examples.aliases import missing_providers
 from pytest_tfharness.features.examples.baseline import Baseline
 from pytest_tfharness.features.examples.example import Example, read_example
-from pytest_tfharness.features.examples.repository import has_configuration, module_now
+from pytest_tfharness.features.examples.repository import module_now
 from pytest_tfharness.features.examples.variables import supply_variables
 from pytest_tfharness.model.plan import Plan
 from pytest_tfharness.model.result import TerraformError

@@ -13,12 +13,13 @@ from typing import Any
 import pytest
 
 from pytest_tfharness.config import files, testfiles
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.debug import swallowed
 from pytest_tfharness.engine.environment import engine_environment
 from pytest_tfharness.engine.home import Home, private_folder
 from pytest_tfharness.engine.shims import engine_for
 from pytest_tfharness.features.tftest.execution import FileExecution, require_test_command
-from pytest_tfharness.features.tftest.rewriting import ending_with, has_configuration, module_of
+from pytest_tfharness.features.tftest.rewriting import ending_with, module_of
 from pytest_tfharness.model.diagnostics import Diagnostic, from_events
 from pytest_tfharness.model.engine import Engine, is_tofu
 from pytest_tfharness.model.errors import HarnessError, UsageError
@@ -48,8 +49,7 @@ class TftestFile(pytest.File):
         specs = options.engines(self.config)
         if errors := self._errors(data, module, specs):
             raise self.CollectError("\n\n".join(map(str, errors)))
-        suffixes = [f"[{name}]" for name in options.engine_ids(specs)] if len(specs) > 1 else [""]
-        for spec, suffix in zip(specs or [""], suffixes, strict=True):
+        for spec, suffix in options.engine_suffixes(self.config).items():
             batch = _Batch(self, module, data, list(runs))
             for name, block in runs.items():
                 item = TftestRun.from_parent(self, name=name + suffix, run=name, line=block.line, batch=batch)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pytest_tfharness.config import files
+from pytest_tfharness.config.files import has_configuration
 from pytest_tfharness.config.syntax import Block, Span, edited
 from pytest_tfharness.config.testfiles import DEFAULT_FOLDER, runs_in
 from pytest_tfharness.model.errors import UsageError
@@ -21,10 +22,6 @@ def module_of(file: Path, top: Path) -> Path:
     else:
         candidates = [folder, *(parent for parent in folder.parents if parent.is_relative_to(top))]
     return next(filter(has_configuration, candidates), candidates[0])
-
-
-def has_configuration(folder: Path) -> bool:
-    return any(map(files.is_configuration, files.names_in(folder)))
 
 
 def ending_with(last: str, data: bytes, shown: Path) -> bytes:
